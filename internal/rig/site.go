@@ -1,0 +1,151 @@
+package rig
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+const (
+	// SiteHost is the host name of every site.
+	SiteHost = "example.test"
+	// SecondSitePath is where a network's second site lives on SiteHost.
+	SecondSitePath = "/second/"
+)
+
+// PluginState says what a site has of the Queuety plugin.
+type PluginState int
+
+// The states that the plugin can be in.
+const (
+	// PluginAbsent leaves the plugin out.
+	PluginAbsent PluginState = iota
+	// PluginActive activates the plugin and lets it create its tables.
+	PluginActive
+	// PluginInactive puts the plugin in wp-content/plugins and never loads it.
+	PluginInactive
+)
+
+// SiteOptions configures NewSite. DBHost, Config and MustUse take effect after WordPress is installed,
+// so they may break the site on purpose. Only with PluginActive must the site boot under Config,
+// which can rename the plugin's tables.
+type SiteOptions struct {
+	Plugin PluginState
+	// Multisite makes a subdirectory network with a second site at SecondSitePath. Plugin applies to both sites.
+	Multisite bool
+	// DBHost is the value of DB_HOST, by default 127.0.0.1 and the server's port.
+	DBHost string
+	// TablePrefix is WordPress's table prefix, by default "wp_".
+	TablePrefix string
+	// Config is PHP code for wp-config.php, without an opening tag.
+	Config string
+	// MustUse lists files to copy into wp-content/mu-plugins.
+	MustUse []string
+}
+
+// Site is an installed WordPress that spawns no cron, sends no mail and makes requests only to loopback.
+// Its wp-includes, wp-admin and plugin are links to shared copies: do not write there.
+type Site struct {
+	// Dir holds wp-load.php, wp-config.php and wp-content.
+	Dir string
+
+	root        string // the temporary folder around Dir, which also holds the rig's own PHP
+	requestPath string
+}
+
+// NewSite installs WordPress into db and a temporary folder.
+func NewSite(ctx context.Context, db *Database, opts SiteOptions) (*Site, error) {
+	root, err := os.MkdirTemp("", "queuety-site-")
+	if err != nil {
+		return nil, fmt.Errorf("create a site: %w", err)
+	}
+	s := &Site{Dir: filepath.Join(root, "wordpress"), root: root, requestPath: "/"}
+	if err := s.install(ctx, db, opts); err != nil {
+		return nil, errors.Join(fmt.Errorf("create a site: %w", err), s.Remove())
+	}
+	return s, nil
+}
+
+// Second returns a view of a network whose Command and Eval boot the site at SecondSitePath.
+func (s *Site) Second() *Site {
+	second := *s
+	second.requestPath = SecondSitePath
+	return &second
+}
+
+// Remove deletes the site's files. Its tables go with the database.
+func (s *Site) Remove() error {
+	return os.RemoveAll(s.root)
+}
+
+func (s *Site) install(ctx context.Context, db *Database, opts SiteOptions) error {
+	if err := s.layOutFiles(opts.Plugin); err != nil {
+		return err
+	}
+
+	config := siteConfig{db: db, host: db.Server.address(), tablePrefix: cmp.Or(opts.TablePrefix, "wp_")}
+	if err := s.installWordPress(ctx, config, opts); err != nil {
+		return err
+	}
+	config.multisite, config.extra = opts.Multisite, opts.Config
+	if opts.Plugin == PluginActive {
+		if err := s.createPluginTables(ctx, config); err != nil {
+			return err
+		}
+	}
+
+	for _, file := range opts.MustUse {
+		if err := copyFile(file, s.mustUseDir()); err != nil {
+			return err
+		}
+	}
+	config.host = cmp.Or(opts.DBHost, config.host)
+	return config.write(s.Dir)
+}
+
+func (s *Site) installWordPress(ctx context.Context, config siteConfig, opts SiteOptions) error {
+	var args []string
+	if opts.Plugin == PluginActive {
+		args = append(args, "activate")
+	}
+	if opts.Multisite {
+		args = append(args, "network")
+	}
+
+	if err := s.runInstaller(ctx, config, "install-site.php", args); err != nil || !opts.Multisite {
+		return err
+	}
+	config.multisite = true
+	return s.runInstaller(ctx, config, "install-second-site.php", args)
+}
+
+func (s *Site) runInstaller(ctx context.Context, config siteConfig, script string, args []string) error {
+	config.extra = "define('WP_INSTALLING', true);"
+	if err := config.write(s.Dir); err != nil {
+		return err
+	}
+	if _, err := outputOf(s.scriptCommand(ctx, s.phpFile(script), args...)); err != nil {
+		return fmt.Errorf("%s: %w", script, err)
+	}
+	return nil
+}
+
+// createPluginTables boots each site once, which is when the plugin creates what it lacks.
+func (s *Site) createPluginTables(ctx context.Context, config siteConfig) error {
+	if err := config.write(s.Dir); err != nil {
+		return err
+	}
+	sites := []*Site{s}
+	if config.multisite {
+		sites = append(sites, s.Second())
+	}
+	for _, site := range sites {
+		if _, err := site.Eval(ctx, `\Queuety\Queuety::queue();`); err != nil {
+			return fmt.Errorf("load the plugin: %w", err)
+		}
+	}
+	return nil
+}

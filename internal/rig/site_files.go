@@ -1,0 +1,72 @@
+package rig
+
+import (
+	"embed"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+//go:embed php/*.php
+var phpFiles embed.FS
+
+// layOutFiles copies core's top-level files, since ABSPATH follows from where wp-load.php really is,
+// and links the rest.
+func (s *Site) layOutFiles(plugin PluginState) error {
+	if _, err := os.Stat(filepath.Join(wordPressCore, "wp-load.php")); err != nil {
+		return fmt.Errorf("find WordPress: %w; run scripts/deps run", err)
+	}
+	if err := os.CopyFS(s.root, phpFiles); err != nil {
+		return err
+	}
+	for _, dir := range []string{"plugins", "mu-plugins", "themes"} {
+		if err := os.MkdirAll(filepath.Join(s.Dir, "wp-content", dir), 0o755); err != nil {
+			return err
+		}
+	}
+
+	entries, err := os.ReadDir(wordPressCore)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		source := filepath.Join(wordPressCore, entry.Name())
+		switch name := entry.Name(); {
+		case name == "wp-includes" || name == "wp-admin":
+			err = os.Symlink(source, filepath.Join(s.Dir, name))
+		case filepath.Ext(name) == ".php" && name != "wp-config.php":
+			err = copyFile(source, s.Dir)
+		}
+		if err != nil {
+			return err
+		}
+	}
+
+	if err := copyFile(s.phpFile("stay-offline.php"), s.mustUseDir()); err != nil {
+		return err
+	}
+	if plugin == PluginAbsent {
+		return nil
+	}
+	dir, ok := PluginDir()
+	if !ok {
+		return fmt.Errorf("no Queuety plugin with a Composer autoloader in %s; set QUEUETY_PLUGIN_DIR", dir)
+	}
+	return os.Symlink(dir, filepath.Join(s.Dir, "wp-content", "plugins", "queuety"))
+}
+
+func (s *Site) mustUseDir() string {
+	return filepath.Join(s.Dir, "wp-content", "mu-plugins")
+}
+
+func (s *Site) phpFile(name string) string {
+	return filepath.Join(s.root, "php", name)
+}
+
+func copyFile(file, intoDir string) error {
+	content, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(intoDir, filepath.Base(file)), content, 0o644)
+}
