@@ -101,10 +101,10 @@ func (r *payloadReshaper) peek() byte {
 }
 
 func (r *payloadReshaper) noteMismatch(text []byte, target reflect.Type) {
-	if target == nil || r.mismatch != nil {
+	if target == nil || target.Kind() == reflect.Interface || r.mismatch != nil {
 		return
 	}
-	if err := newPayloadDecoder(text).Decode(reflect.New(target).Interface()); err != nil {
+	if err := json.Unmarshal(text, reflect.New(target).Interface()); err != nil {
 		r.mismatch = describeMismatch(r.path, err)
 	}
 }
