@@ -7,6 +7,8 @@
 
 declare(strict_types=1);
 
+// phpcs:disable PSR1.Files.SideEffects -- WordPress is configured through constants.
+
 $_SERVER += [
     'SERVER_PORT' => '80',
     'SERVER_PROTOCOL' => 'HTTP/1.1',

@@ -6,6 +6,8 @@
 
 declare(strict_types=1);
 
+// phpcs:disable PSR1.Files.SideEffects -- WordPress is configured through constants.
+
 define('WP_SITEURL', 'http://' . $_SERVER['HTTP_HOST']);
 
 require ABSPATH . 'wp-admin/includes/upgrade.php';

@@ -1,0 +1,103 @@
+version: "2"
+
+run:
+  timeout: 10m
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofumpt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/queuety-worker/queuety-worker]
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - depguard
+    - errorlint
+    - gocritic
+    - misspell
+    - noctx
+    - nolintlint
+    - revive
+    - rowserrcheck
+    - sqlclosecheck
+    - testifylint
+    - unconvert
+    - unparam
+
+  exclusions:
+    presets:
+      - std-error-handling # unchecked Close, Flush, Remove and printing
+
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    rowserrcheck:
+      packages: [github.com/jmoiron/sqlx]
+    depguard:
+      rules:
+        test-packages:
+          files: ["$all", "!$test", "!${base-path}/internal/rig/rigtest/**"]
+          deny:
+            - { pkg: testing, desc: only for tests }
+            - { pkg: net/http/httptest, desc: only for tests }
+            - { pkg: github.com/stretchr/testify, desc: only for tests }
+            - { pkg: go.uber.org/goleak, desc: only for tests }
+            - { pkg: pgregory.net/rapid, desc: only for tests }
+            - { pkg: github.com/queuety-worker/queuety-worker/internal/rig/rigtest, desc: only for tests }
+        rig-is-not-shipped:
+          files:
+            - "${base-path}/*.go"
+            - "${base-path}/{app,bridge,examples,jobs,limiter,worker,wpdb}/**"
+            - "!$test"
+          deny:
+            - { pkg: github.com/queuety-worker/queuety-worker/internal/rig, desc: not part of the product }
+        rig-stands-alone:
+          files: ["${base-path}/internal/rig/*.go", "!$test"]
+          deny:
+            - { pkg: github.com/queuety-worker/queuety-worker, desc: every package's tests import the rig }
+
+        # app -> worker -> limiter -> wpdb -> jobs, and app -> bridge -> jobs.
+        worker:
+          files: ["${base-path}/worker/**", "!$test"]
+          deny:
+            - { pkg: github.com/queuety-worker/queuety-worker/app, desc: imports point one way }
+            - { pkg: github.com/queuety-worker/queuety-worker/bridge, desc: imports point one way }
+        limiter:
+          files: ["${base-path}/limiter/**", "!$test"]
+          deny:
+            - { pkg: github.com/queuety-worker/queuety-worker/app, desc: imports point one way }
+            - { pkg: github.com/queuety-worker/queuety-worker/bridge, desc: imports point one way }
+            - { pkg: github.com/queuety-worker/queuety-worker/worker, desc: imports point one way }
+        wpdb:
+          files: ["${base-path}/wpdb/**", "!$test"]
+          deny:
+            - { pkg: github.com/queuety-worker/queuety-worker/app, desc: imports point one way }
+            - { pkg: github.com/queuety-worker/queuety-worker/bridge, desc: imports point one way }
+            - { pkg: github.com/queuety-worker/queuety-worker/limiter, desc: imports point one way }
+            - { pkg: github.com/queuety-worker/queuety-worker/worker, desc: imports point one way }
+        bridge:
+          files: ["${base-path}/bridge/**", "!$test"]
+          deny:
+            - { pkg: github.com/queuety-worker/queuety-worker/app, desc: imports point one way }
+            - { pkg: github.com/queuety-worker/queuety-worker/limiter, desc: imports point one way }
+            - { pkg: github.com/queuety-worker/queuety-worker/worker, desc: imports point one way }
+            - { pkg: github.com/queuety-worker/queuety-worker/wpdb, desc: imports point one way }
+        jobs:
+          files: ["${base-path}/jobs/**", "!$test"]
+          deny:
+            - { pkg: github.com/queuety-worker/queuety-worker/app, desc: imports point one way }
+            - { pkg: github.com/queuety-worker/queuety-worker/bridge, desc: imports point one way }
+            - { pkg: github.com/queuety-worker/queuety-worker/limiter, desc: imports point one way }
+            - { pkg: github.com/queuety-worker/queuety-worker/worker, desc: imports point one way }
+            - { pkg: github.com/queuety-worker/queuety-worker/wpdb, desc: imports point one way }
+            - { pkg: database/sql, desc: jobs has no SQL }
+            - { pkg: github.com/go-sql-driver/mysql, desc: jobs has no SQL }
+            - { pkg: github.com/jmoiron/sqlx, desc: jobs has no SQL }
+            - { pkg: os/exec, desc: jobs starts no processes }
