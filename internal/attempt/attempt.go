@@ -1,0 +1,120 @@
+// Package attempt is the seam between the worker and the code that runs handlers, in Go or in PHP.
+package attempt
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/policy"
+)
+
+// Runner runs handlers of one kind.
+type Runner interface {
+	// Describe returns what a handler declares. An error means that the runner itself is not working.
+	Describe(ctx context.Context, handler string) (Handler, error)
+	// Run makes one attempt, and stops it when ctx ends. It calls start just before the handler runs,
+	// with the settings that only the job's own middleware could tell, and gives up if start says no.
+	Run(ctx context.Context, job *Job, start func(declared policy.Settings) bool) Result
+}
+
+// Handler describes a handler.
+type Handler struct {
+	Name     string
+	Found    bool
+	Settings policy.Settings
+	// BootLimit was registered with the plugin while the site booted.
+	BootLimit policy.Limit
+	// HasMiddleware and HasFailedHook report the optional methods of a PHP job class.
+	HasMiddleware bool
+	HasFailedHook bool
+	Defaults      RowDefaults
+}
+
+// RowDefaults are the settings of a handler that a dispatch copies into the job's row.
+type RowDefaults struct {
+	MaxAttempts int    `json:"max_attempts"`
+	Group       string `json:"concurrency_group"`
+	GroupLimit  int    `json:"concurrency_limit"`
+	Cost        int    `json:"cost_units"`
+}
+
+// Job is a claimed row, with the settings that apply to it.
+type Job struct {
+	ID       int64
+	Queue    string
+	Handler  Handler
+	Payload  []byte // JSON, whatever the row holds
+	Priority int
+	Attempt  int
+	Settings policy.Settings
+
+	WorkflowID *int64
+	StepIndex  *int64
+	BatchID    *int64
+	ChainCatch bool
+}
+
+// IsLast reports whether a failure of this attempt buries the job.
+func (j *Job) IsLast() bool {
+	return j.Attempt >= j.Settings.MaxAttempts
+}
+
+// BelongsToEngine reports whether the plugin's own code runs the job and writes its rows.
+func (j *Job) BelongsToEngine() bool {
+	return j.WorkflowID != nil || j.Handler.Name == "__queuety_state_machine_action"
+}
+
+// Verdict is how an attempt ended.
+type Verdict int
+
+// The verdicts.
+const (
+	// NotStarted hands the job back as it was.
+	NotStarted Verdict = iota
+	Succeeded
+	// Failed retries the job, or buries it after its last attempt.
+	Failed
+	// Hopeless buries the job whatever attempts are left.
+	Hopeless
+	// Snoozed puts the job off at no cost in attempts.
+	Snoozed
+	// SettledByEngine means that the plugin has written the outcome itself.
+	SettledByEngine
+)
+
+// Result is the outcome of an attempt.
+type Result struct {
+	Verdict  Verdict
+	Failure  Failure       // of Failed and Hopeless
+	Err      error         // why a job was NotStarted, if the runner is at fault
+	Delay    time.Duration // of Snoozed
+	Note     string        // for the context column of the log row
+	MemoryKB *int64
+	// Release, if set, must be called once the result is written: the runner keeps the job's object
+	// until it knows whether to run its burial hooks.
+	Release func(ctx context.Context, buried bool)
+}
+
+// Failure fills the error columns of a log row.
+type Failure struct {
+	Message string `json:"message"`
+	Class   string `json:"class"`
+	Trace   string `json:"trace"`
+}
+
+// TimedOut is the result of a job that ran too long, in the plugin's words.
+func TimedOut(limit time.Duration) Result {
+	return Result{Verdict: Failed, Failure: Failure{
+		Message: fmt.Sprintf("Job exceeded maximum execution time of %g seconds.", limit.Seconds()),
+		Class:   `Queuety\Exceptions\TimeoutException`,
+	}}
+}
+
+// Unreadable is the result of a job whose payload cannot be given to its handler.
+func Unreadable(cause error) Result {
+	return Result{Verdict: Hopeless, Failure: Failure{
+		Message: "Unreadable payload: " + cause.Error(),
+		Class:   `QueuetyWorker\UnreadablePayload`,
+	}}
+}

@@ -1,0 +1,11 @@
+package attempt
+
+import "context"
+
+// Host is what the worker's database does for a running Go handler.
+// Request is a type parameter because its package imports this one.
+type Host[Request any] interface {
+	Dispatch(ctx context.Context, request Request) (int64, error)
+	// SaveProgress stores JSON in the heartbeat_data of a job that is still ours.
+	SaveProgress(ctx context.Context, job *Job, progress []byte) error
+}

@@ -1,0 +1,49 @@
+// Package site describes a WordPress site: where it is, and what it says about itself once booted.
+package site
+
+// Info is what a booted site reports.
+type Info struct {
+	// PluginVersion is empty where Queuety is not installed.
+	PluginVersion string            `json:"plugin_version"`
+	Database      Database          `json:"database"`
+	TablePrefix   string            `json:"table_prefix"`
+	Tables        map[string]string `json:"tables"`
+	Constants     Constants         `json:"constants"`
+	// KeepsCache reports an object cache whose memory cannot be emptied, so each job needs a new process.
+	KeepsCache bool `json:"keeps_cache"`
+}
+
+// Database is the connection that wp-config.php describes.
+type Database struct {
+	Host     string `json:"host"` // DB_HOST, in any of its forms
+	Name     string `json:"name"`
+	User     string `json:"user"`
+	Password string `json:"password"`
+	TLS      bool   `json:"tls"`
+	// DefaultSocket and DefaultPort are PHP's, for a Host that names neither.
+	DefaultSocket string `json:"default_socket"`
+	DefaultPort   int    `json:"default_port"`
+}
+
+// Constants are the QUEUETY_* constants that steer a worker. Times are in seconds.
+type Constants struct {
+	MaxExecutionTime int64          `json:"MAX_EXECUTION_TIME"`
+	StaleTimeout     int64          `json:"STALE_TIMEOUT"`
+	RetryBackoff     string         `json:"RETRY_BACKOFF"`
+	WorkerMaxJobs    int            `json:"WORKER_MAX_JOBS"`
+	WorkerMaxMemory  int64          `json:"WORKER_MAX_MEMORY"` // MB
+	QueueBudgets     map[string]int `json:"RESOURCE_QUEUE_COST_BUDGETS"`
+	GroupBudgets     map[string]int `json:"RESOURCE_GROUP_COST_BUDGETS"`
+}
+
+// DefaultConstants are the values for a site that defines none. They are the plugin's, but for
+// WorkerMaxJobs: at the plugin's 1,000 a process would spend more time booting than working.
+func DefaultConstants() Constants {
+	return Constants{
+		MaxExecutionTime: 300,
+		StaleTimeout:     600,
+		RetryBackoff:     "exponential",
+		WorkerMaxJobs:    100_000,
+		WorkerMaxMemory:  128,
+	}
+}

@@ -1,0 +1,65 @@
+package jobs
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/policy"
+)
+
+// Option is a setting of a handler. A payload's __queuety_runtime overrules it.
+type Option interface {
+	apply(h *handler) error
+}
+
+type option func(h *handler) error
+
+func (o option) apply(h *handler) error {
+	return o(h)
+}
+
+// RateLimit allows at most runs successful runs to start in any window, across all workers.
+// The jobs beyond that stay pending and spend no attempt.
+func RateLimit(runs int, window time.Duration) Option {
+	return option(func(h *handler) error {
+		h.Settings.RateLimit = policy.NewLimit(int64(runs), window)
+		return h.Settings.RateLimit.Check(h.Name)
+	})
+}
+
+// MaxAttempts buries a job when its nth attempt fails. The default is the max_attempts of the job's row.
+func MaxAttempts(n int) Option {
+	return option(func(h *handler) error {
+		if n < 1 || n > mostAttempts {
+			return fmt.Errorf("MaxAttempts is %d, but must be from 1 to %d", n, mostAttempts)
+		}
+		h.Settings.MaxAttempts = n
+		h.Defaults.MaxAttempts = n
+		return nil
+	})
+}
+
+// Backoff gives the delay after each failed attempt; the last one repeats. Delays are rounded up to
+// whole seconds. The default is the site's QUEUETY_RETRY_BACKOFF.
+func Backoff(delays ...time.Duration) Option {
+	return option(func(h *handler) error {
+		if len(delays) == 0 || slices.Min(delays) < 0 {
+			return errors.New("the Backoff option needs at least one delay, and none may be negative")
+		}
+		h.Settings.Backoff = policy.Backoff{Delays: slices.Clone(delays)}
+		return nil
+	})
+}
+
+// Timeout ends the handler's context after d. The default is the site's QUEUETY_MAX_EXECUTION_TIME.
+func Timeout(d time.Duration) Option {
+	return option(func(h *handler) error {
+		if d <= 0 {
+			return fmt.Errorf("the Timeout is %s, but must be above zero", d)
+		}
+		h.Settings.Timeout = d
+		return nil
+	})
+}

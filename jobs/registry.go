@@ -1,0 +1,93 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+)
+
+// Registry holds a program's Go handlers. Fill it with [Register], then pass it to app.Main.
+type Registry struct {
+	handlers map[string]*handler
+	mistakes []error
+}
+
+type handler struct {
+	attempt.Handler
+	run func(ctx context.Context, job *Job) error
+}
+
+// NewRegistry returns an empty registry.
+func NewRegistry() *Registry {
+	return &Registry{handlers: map[string]*handler{}}
+}
+
+// Register makes fn the handler of the jobs dispatched under exactly this name. It takes the place of
+// a PHP handler of the same name.
+//
+// The payload is decoded into P as by encoding/json; unknown keys are ignored, and a payload that does
+// not fit buries the job. A nil error completes the job. Any other error, or a panic, fails the attempt,
+// except for [Bury] and [Snooze]. fn runs on many goroutines at once. Its context ends when the job
+// times out or the worker loses its claim, but not when the worker begins to shut down.
+//
+// A mistake, such as a name registered twice, stops the program when it starts.
+func Register[P any](reg *Registry, name string, fn func(ctx context.Context, job *Job, payload P) error, options ...Option) {
+	h := &handler{Handler: attempt.Handler{Name: name, Found: true}}
+	h.run = func(ctx context.Context, job *Job) error {
+		var payload P
+		if err := bindPayload(job.Payload, &payload); err != nil {
+			return &unfitPayloadError{err}
+		}
+		return fn(ctx, job, payload)
+	}
+
+	mistakes := []error{checkName("handler", name, longestHandler)}
+	if fn == nil {
+		mistakes = append(mistakes, errors.New("the function is nil"))
+	}
+	if reg.handlers[name] != nil {
+		mistakes = append(mistakes, errors.New("the name is already registered"))
+	}
+	for _, option := range options {
+		mistakes = append(mistakes, option.apply(h))
+	}
+	if err := errors.Join(mistakes...); err != nil {
+		reg.mistakes = append(reg.mistakes, fmt.Errorf("register %q: %w", name, err))
+		return
+	}
+	reg.handlers[name] = h
+}
+
+// Names returns the registered names in order, or the mistakes that were made in registering.
+// A nil registry is empty.
+func (r *Registry) Names() ([]string, error) {
+	if r == nil {
+		return nil, nil
+	}
+	return slices.Sorted(maps.Keys(r.handlers)), errors.Join(r.mistakes...)
+}
+
+// The widths of the plugin's columns, in characters.
+const (
+	longestHandler = 255
+	longestQueue   = 64
+	longestGroup   = 191
+)
+
+func checkName(kind, name string, longest int) error {
+	switch {
+	case strings.TrimSpace(name) == "":
+		return fmt.Errorf("the %s name is empty", kind)
+	case !utf8.ValidString(name):
+		return fmt.Errorf("the %s name is not UTF-8", kind)
+	case utf8.RuneCountInString(name) > longest:
+		return fmt.Errorf("the %s name is longer than %d characters", kind, longest)
+	}
+	return nil
+}

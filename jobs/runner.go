@@ -1,0 +1,99 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/policy"
+)
+
+// Runner is how the worker calls the handlers. It is of no use outside this module.
+func (r *Registry) Runner(host attempt.Host[Request]) attempt.Runner {
+	if r == nil {
+		r = NewRegistry()
+	}
+	return &runner{registry: r, host: host}
+}
+
+type runner struct {
+	registry *Registry
+	host     attempt.Host[Request]
+}
+
+var errTimedOut = errors.New("the job ran past its timeout")
+
+func (r *runner) Describe(_ context.Context, name string) (attempt.Handler, error) {
+	if h := r.registry.handlers[name]; h != nil {
+		return h.Handler, nil
+	}
+	return attempt.Handler{Name: name}, nil
+}
+
+func (r *runner) Run(ctx context.Context, job *attempt.Job, start func(policy.Settings) bool) attempt.Result {
+	if !start(policy.Settings{}) {
+		return attempt.Result{Verdict: attempt.NotStarted}
+	}
+	if job.Settings.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, job.Settings.Timeout, errTimedOut)
+		defer cancel()
+	}
+	ctx = context.WithValue(ctx, scopeKey{}, &scope{runner: r, job: job})
+
+	result := r.call(ctx, job)
+	if result.Verdict == attempt.Failed && errors.Is(context.Cause(ctx), errTimedOut) {
+		return attempt.TimedOut(job.Settings.Timeout)
+	}
+	return result
+}
+
+// call runs the handler on a goroutine of its own, so that even runtime.Goexit ends only the attempt.
+func (r *runner) call(ctx context.Context, job *attempt.Job) attempt.Result {
+	done := make(chan attempt.Result, 1)
+	go func() {
+		var result attempt.Result
+		defer func() {
+			if value := recover(); value != nil {
+				result = crashed(fmt.Sprintf("panic: %v", value))
+			} else if result.Verdict == attempt.NotStarted {
+				result = crashed("the handler called runtime.Goexit")
+			}
+			done <- result
+		}()
+		result = resultOf(r.registry.handlers[job.Handler.Name].run(ctx, &Job{
+			ID:          job.ID,
+			Queue:       job.Queue,
+			Handler:     job.Handler.Name,
+			Priority:    Priority(job.Priority),
+			Attempt:     job.Attempt,
+			MaxAttempts: job.Settings.MaxAttempts,
+			Payload:     job.Payload,
+		}))
+	}()
+	return <-done
+}
+
+func crashed(message string) attempt.Result {
+	return attempt.Result{
+		Verdict: attempt.Failed,
+		Failure: attempt.Failure{Message: message, Class: "panic", Trace: string(debug.Stack())},
+	}
+}
+
+// scope is what a handler's context knows about the attempt.
+type scope struct {
+	runner *runner
+	job    *attempt.Job
+}
+
+type scopeKey struct{}
+
+func scopeOf(ctx context.Context) (*scope, error) {
+	if s, ok := ctx.Value(scopeKey{}).(*scope); ok {
+		return s, nil
+	}
+	return nil, errors.New("the context is not a handler's")
+}

@@ -1,0 +1,102 @@
+package wpdb
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/queuety-worker/queuety-worker/internal/site"
+)
+
+// errBadDSN quotes nothing, since any part of a mistyped DSN may be its password.
+var errBadDSN = errors.New("the DSN is not valid; write it as user:password@tcp(host:3306)/database, " +
+	"user:password@unix(/path/to/socket)/database or mysql://user:password@host:3306/database")
+
+func (c Config) driverConfig() (*mysql.Config, error) {
+	var config *mysql.Config
+	if c.DSN == "" && c.Site != nil {
+		config = siteConfig(c.Site)
+	} else if config = parseDSN(strings.TrimSpace(c.DSN)); config == nil {
+		return nil, errBadDSN
+	}
+	config.Timeout = cmp.Or(config.Timeout, 10*time.Second)
+	config.InterpolateParams = true
+	config.ParseTime = true
+	config.Loc = time.UTC
+	config.ClientFoundRows = false
+	config.ColumnsWithAlias = false
+	config.RejectReadOnly = true
+	config.MaxAllowedPacket = 0        // ask the server
+	config.Logger = &mysql.NopLogger{} // each error is also returned
+	return config, config.Apply(mysql.Charset("utf8mb4", ""))
+}
+
+// parseDSN returns nil for a DSN that is malformed or names no database.
+func parseDSN(dsn string) *mysql.Config {
+	var login *url.Userinfo
+	if strings.HasPrefix(dsn, "mysql://") {
+		address, err := url.Parse(dsn)
+		if err != nil {
+			return nil
+		}
+		login, dsn = address.User, fmt.Sprintf("tcp(%s)%s?%s", address.Host, address.EscapedPath(), address.RawQuery)
+	}
+	config, err := mysql.ParseDSN(dsn)
+	if err != nil || config.DBName == "" || (config.Net != "unix" && !strings.HasPrefix(config.Net, "tcp")) {
+		return nil
+	}
+	if login != nil {
+		config.User = login.Username()
+		config.Passwd, _ = login.Password()
+	}
+	return config
+}
+
+func siteConfig(database *site.Database) *mysql.Config {
+	config := mysql.NewConfig()
+	config.User, config.Passwd, config.DBName = database.User, database.Password, database.Name
+	config.Net, config.Addr = siteAddress(database)
+	if database.TLS {
+		// All that MYSQL_CLIENT_FLAGS can ask of PHP: WordPress has no setting for a CA.
+		config.TLSConfig = "skip-verify"
+	}
+	return config
+}
+
+// siteAddress reads DB_HOST as PHP does, where localhost means a socket whatever the port.
+func siteAddress(database *site.Database) (network, address string) {
+	if strings.HasPrefix(database.Host, "/") {
+		return "unix", database.Host
+	}
+	host, socket := database.Host, database.DefaultSocket
+	if before, path, found := strings.Cut(host, ":/"); found {
+		host, socket = before, "/"+path
+	}
+	var port string
+	if name, number, err := net.SplitHostPort(host); err == nil {
+		host, port = name, number
+	}
+	if host == "" || strings.EqualFold(host, "localhost") {
+		return "unix", cmp.Or(socket, "/tmp/mysql.sock")
+	}
+	return "tcp", net.JoinHostPort(strings.Trim(host, "[]"), cmp.Or(port, strconv.Itoa(cmp.Or(database.DefaultPort, 3306))))
+}
+
+func explainConnect(err error, config *mysql.Config) error {
+	switch errorNumber(err) {
+	case 0:
+		return fmt.Errorf("cannot reach the database at %s: %w; check the address, and that the server is running", config.Addr, err)
+	case errAccessDenied, errAccessDeniedNoPassword:
+		return fmt.Errorf("the database refused the login: %w; check the user name and password", err)
+	case errDatabaseDenied, errNoDatabase:
+		return fmt.Errorf("cannot use the database %q: %w; check its name and the user's grants", config.DBName, err)
+	}
+	return fmt.Errorf("connect to the database at %s: %w", config.Addr, err)
+}

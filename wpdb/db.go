@@ -1,0 +1,74 @@
+// Package wpdb talks to Queuety's tables in a site's MySQL or MariaDB database.
+package wpdb
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+	"github.com/jmoiron/sqlx"
+
+	"github.com/queuety-worker/queuety-worker/internal/site"
+)
+
+// Config says where the tables are.
+type Config struct {
+	// DSN is user:password@tcp(host:3306)/name as go-sql-driver/mysql reads it, or a mysql:// URL.
+	DSN string
+	// TablePrefix is WordPress's $table_prefix. It defaults to "wp_".
+	TablePrefix string
+	// Tables gives the full names of renamed tables by their short names, such as "jobs".
+	Tables map[string]string
+	// Site is the connection that a booted site reported. It applies where DSN is empty.
+	Site *site.Database
+}
+
+// DB is a pool of connections to one site's tables. It is safe for concurrent use.
+type DB struct {
+	pool   *sqlx.DB
+	prefix string
+	tables map[string]string
+}
+
+// mostConnections is enough for any number of slots, because claims and results are batched.
+const mostConnections = 8
+
+// Open connects, and explains what to change if it cannot.
+func Open(ctx context.Context, config Config) (*DB, error) {
+	driverConfig, err := config.driverConfig()
+	if err != nil {
+		return nil, err
+	}
+	connector, err := mysql.NewConnector(driverConfig)
+	if err != nil {
+		return nil, fmt.Errorf("configure the database connection: %w", err)
+	}
+	pool := sqlx.NewDb(sql.OpenDB(connector), "mysql")
+	pool.SetMaxOpenConns(mostConnections)
+	pool.SetMaxIdleConns(mostConnections)
+	pool.SetConnMaxIdleTime(20 * time.Second)
+	pool.SetConnMaxLifetime(10 * time.Minute)
+	if err := pool.PingContext(ctx); err != nil {
+		_ = pool.Close()
+		return nil, explainConnect(err, driverConfig)
+	}
+	return &DB{pool: pool, prefix: cmp.Or(config.TablePrefix, "wp_"), tables: config.Tables}, nil
+}
+
+// Close closes the connections.
+func (db *DB) Close() error {
+	return db.pool.Close()
+}
+
+func (db *DB) tableName(short string) string {
+	return cmp.Or(db.tables[short], db.prefix+"queuety_"+short)
+}
+
+// table is the quoted name of a table.
+func (db *DB) table(short string) string {
+	return "`" + strings.ReplaceAll(db.tableName(short), "`", "``") + "`"
+}

@@ -1,0 +1,28 @@
+package wpdb
+
+import (
+	"errors"
+
+	"github.com/go-sql-driver/mysql"
+)
+
+// The server's error numbers that we act on.
+const (
+	errDatabaseDenied         = 1044
+	errAccessDenied           = 1045
+	errNoDatabase             = 1049
+	errNoColumn               = 1054
+	errTableDenied            = 1142
+	errNoTable                = 1146
+	errNoIndex                = 1176
+	errDeadlock               = 1213
+	errAccessDeniedNoPassword = 1698
+)
+
+// errorNumber is 0 for an error that did not come from the server.
+func errorNumber(err error) uint16 {
+	if serverErr, ok := errors.AsType[*mysql.MySQLError](err); ok {
+		return serverErr.Number
+	}
+	return 0
+}
