@@ -1,8 +1,10 @@
 package jobs
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -60,6 +62,38 @@ func Timeout(d time.Duration) Option {
 			return fmt.Errorf("the Timeout is %s, but must be above zero", d)
 		}
 		h.Settings.Timeout = d
+		return nil
+	})
+}
+
+// Group starts a job only while fewer than limit jobs of the named concurrency group are running, in any worker.
+// It applies to the jobs that were dispatched without a group.
+func Group(name string, limit int) Option {
+	return option(func(h *handler) error {
+		h.Defaults.Group, h.Defaults.GroupLimit = name, limit
+		return checkGroup(name, limit)
+	})
+}
+
+// Cost is what a running job takes from the site's cost budgets. It applies to the jobs that were
+// dispatched with the default cost of 1.
+func Cost(units int) Option {
+	return option(func(h *handler) error {
+		h.Defaults.Cost = units
+		return checkRange("cost", int64(units), 1, math.MaxUint32)
+	})
+}
+
+// Middleware surrounds an attempt. It calls next to run the handler, and its own error is the attempt's.
+type Middleware func(ctx context.Context, job *Job, next func(context.Context) error) error
+
+// Use surrounds the handler with middleware, the first outermost.
+func Use(middleware ...Middleware) Option {
+	return option(func(h *handler) error {
+		if slices.ContainsFunc(middleware, func(m Middleware) bool { return m == nil }) {
+			return errors.New("a middleware is nil")
+		}
+		h.middleware = append(h.middleware, middleware...)
 		return nil
 	})
 }

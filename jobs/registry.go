@@ -20,7 +20,30 @@ type Registry struct {
 
 type handler struct {
 	attempt.Handler
-	run func(ctx context.Context, job *Job) error
+	run        func(ctx context.Context, job *Job) error
+	middleware []Middleware
+}
+
+// serve runs the handler inside its middleware. A middleware may skip the handler or swallow its error,
+// which completes the job with a note.
+func (h *handler) serve(ctx context.Context, job *Job) attempt.Result {
+	note := "A middleware skipped the job."
+	next := func(ctx context.Context) error {
+		err := h.run(ctx, job)
+		if note = ""; err != nil {
+			note = "A middleware swallowed the error: " + err.Error()
+		}
+		return err
+	}
+	for _, middleware := range slices.Backward(h.middleware) {
+		inner := next
+		next = func(ctx context.Context) error { return middleware(ctx, job, inner) }
+	}
+	result := resultOf(next(ctx))
+	if result.Verdict == attempt.Succeeded {
+		result.Note = note
+	}
+	return result
 }
 
 // NewRegistry returns an empty registry.

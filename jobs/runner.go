@@ -63,7 +63,7 @@ func (r *runner) call(ctx context.Context, job *attempt.Job) attempt.Result {
 			}
 			done <- result
 		}()
-		result = resultOf(r.registry.handlers[job.Handler.Name].run(ctx, &Job{
+		result = r.registry.handlers[job.Handler.Name].serve(ctx, &Job{
 			ID:          job.ID,
 			Queue:       job.Queue,
 			Handler:     job.Handler.Name,
@@ -71,7 +71,7 @@ func (r *runner) call(ctx context.Context, job *attempt.Job) attempt.Result {
 			Attempt:     job.Attempt,
 			MaxAttempts: job.Settings.MaxAttempts,
 			Payload:     job.Payload,
-		}))
+		})
 	}()
 	return <-done
 }

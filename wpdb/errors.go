@@ -15,7 +15,6 @@ const (
 	errTableDenied            = 1142
 	errNoTable                = 1146
 	errNoIndex                = 1176
-	errDeadlock               = 1213
 	errAccessDeniedNoPassword = 1698
 )
 

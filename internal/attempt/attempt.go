@@ -20,11 +20,10 @@ type Runner interface {
 
 // Handler describes a handler.
 type Handler struct {
-	Name     string
+	Name string
+	// Found is false for a name that is unknown, or whose settings could not be read.
 	Found    bool
 	Settings policy.Settings
-	// BootLimit was registered with the plugin while the site booted.
-	BootLimit policy.Limit
 	// HasMiddleware and HasFailedHook report the optional methods of a PHP job class.
 	HasMiddleware bool
 	HasFailedHook bool

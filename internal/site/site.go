@@ -9,6 +9,9 @@ type Info struct {
 	TablePrefix   string            `json:"table_prefix"`
 	Tables        map[string]string `json:"tables"`
 	Constants     Constants         `json:"constants"`
+	// CronFallback reports that WP-Cron runs a job from the default queue each minute.
+	CronFallback bool   `json:"cron_fallback"`
+	MustUseDir   string `json:"must_use_dir"`
 	// KeepsCache reports an object cache whose memory cannot be emptied, so each job needs a new process.
 	KeepsCache bool `json:"keeps_cache"`
 }
@@ -32,6 +35,7 @@ type Constants struct {
 	RetryBackoff     string         `json:"RETRY_BACKOFF"`
 	WorkerMaxJobs    int            `json:"WORKER_MAX_JOBS"`
 	WorkerMaxMemory  int64          `json:"WORKER_MAX_MEMORY"` // MB
+	PoolIdleGrace    int64          `json:"WORKER_POOL_IDLE_GRACE"`
 	QueueBudgets     map[string]int `json:"RESOURCE_QUEUE_COST_BUDGETS"`
 	GroupBudgets     map[string]int `json:"RESOURCE_GROUP_COST_BUDGETS"`
 }
@@ -45,5 +49,6 @@ func DefaultConstants() Constants {
 		RetryBackoff:     "exponential",
 		WorkerMaxJobs:    100_000,
 		WorkerMaxMemory:  128,
+		PoolIdleGrace:    15,
 	}
 }

@@ -1,0 +1,100 @@
+// Package app is the command line of queuety-worker. A program with Go handlers gets all of it by calling [Main].
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/queuety-worker/queuety-worker/jobs"
+)
+
+// Main runs the command in os.Args with the given Go handlers, which may be nil, and exits:
+// with 0 on success, and with 1 after printing an error.
+func Main(registry *jobs.Registry) {
+	if err := run(registry, os.Args); err != nil {
+		fmt.Fprintln(os.Stderr, "Error:", printable(strings.ReplaceAll(err.Error(), "\n", "; ")))
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// program is what every command has to work with.
+type program struct {
+	registry   *jobs.Registry
+	goHandlers []string
+}
+
+func run(registry *jobs.Registry, args []string) error {
+	goHandlers, err := registry.Names()
+	if err != nil {
+		return err
+	}
+	p := &program{registry: registry, goHandlers: goHandlers}
+	app := &cli.App{
+		Name:            "queuety-worker",
+		Usage:           "run the jobs of a WordPress site that uses the Queuety plugin",
+		UsageText:       "queuety-worker COMMAND [ARGUMENTS] [FLAGS]",
+		Description:     "Flags may stand anywhere. See `queuety-worker COMMAND --help` for a command's own.",
+		Flags:           commonFlags(),
+		Commands:        p.commands(),
+		HideHelpCommand: true,
+		ExitErrHandler:  func(*cli.Context, error) {}, // only Main exits
+	}
+	ordered, err := reorder(app, args[1:])
+	if err != nil {
+		return err
+	}
+	return app.RunContext(context.Background(), append(args[:1:1], ordered...))
+}
+
+func (p *program) commands() []*cli.Command {
+	return []*cli.Command{
+		p.workCommand(),
+		p.flushCommand(),
+		p.dispatchCommand(),
+		p.statusCommand(),
+		p.recoverCommand(),
+		group("schedule", "enqueue the jobs of schedules", p.scheduleRunCommand()),
+		group("limit", "see and set rate limits", p.limitListCommand(), p.limitSetCommand(), p.limitUnsetCommand()),
+		group("companion", "manage the must-use plugin that stores the limits given at dispatch",
+			p.companionInstallCommand(), p.companionRemoveCommand()),
+		group("handler", "manage the fleet's record of Go handlers", p.handlerForgetCommand()),
+		group("schema", "create or upgrade the plugin's tables", p.schemaInstallCommand(), p.schemaUpgradeCommand()),
+	}
+}
+
+func group(name, usage string, commands ...*cli.Command) *cli.Command {
+	return &cli.Command{Name: name, Usage: usage, Subcommands: commands, HideHelpCommand: true}
+}
+
+// command describes a command that does something.
+type command struct {
+	name, usage, example string
+	// arguments are the names of the arguments, all of which are required.
+	arguments []string
+	flags     []cli.Flag
+	action    func(*cli.Context) error
+}
+
+func (c command) build() *cli.Command {
+	return &cli.Command{
+		Name: c.name, Usage: c.usage, ArgsUsage: strings.Join(c.arguments, " "), HideHelpCommand: true,
+		Description:  "Example: queuety-worker " + c.example,
+		Flags:        append(c.flags, commonFlags()...),
+		OnUsageError: func(_ *cli.Context, err error, _ bool) error { return err },
+		Action: func(ctx *cli.Context) error {
+			example := "; for example: queuety-worker " + c.example
+			if given := ctx.Args().Slice(); len(given) > len(c.arguments) {
+				return fmt.Errorf("unexpected argument %q%s", given[len(c.arguments)], example)
+			} else if len(given) < len(c.arguments) {
+				return errors.New(c.arguments[len(given)] + " is missing" + example)
+			}
+			return c.action(ctx)
+		},
+	}
+}

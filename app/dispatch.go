@@ -1,0 +1,111 @@
+package app
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/queuety-worker/queuety-worker/jobs"
+)
+
+func (p *program) dispatchCommand() *cli.Command {
+	return command{
+		name: "dispatch", usage: "queue a job", arguments: []string{"HANDLER"},
+		example: `dispatch send_email --payload='{"to":"a@example.com"}' --priority=high --delay=5m`,
+		flags: []cli.Flag{
+			textFlag("payload", "a `JSON` object or list; @FILE reads it from a file, and - from standard input"),
+			textFlag("queue", "the `QUEUE` (default: default)"),
+			textFlag("priority", "`low`, normal, high or urgent, or 0 to 3 (default: low)"),
+			textFlag("delay", "the `TIME` before the job may run, such as 90, 90s or 5m"),
+			switchFlag("unique", "give the id of a pending or running job with this handler and payload, if there is one"),
+		},
+		action: func(c *cli.Context) error {
+			request, err := parseRequest(c)
+			if err != nil {
+				return err
+			}
+			return connected(func(c *cli.Context, conn *connection) error { return p.dispatch(c, conn, request) })(c)
+		},
+	}.build()
+}
+
+func (p *program) dispatch(c *cli.Context, conn *connection, request jobs.Request) error {
+	if err := conn.db.CheckSchema(c.Context); err != nil {
+		return err
+	}
+	// As in the plugin, the handler's defaults go into the row, but for its queue.
+	request = p.registry.WithDefaults(request)
+	if conn.pool != nil && !slices.Contains(p.goHandlers, request.Handler) {
+		handler, err := conn.pool.Describe(c.Context, request.Handler)
+		if err != nil {
+			return err
+		}
+		defaults := handler.Defaults
+		request.MaxAttempts, request.Cost = min(max(defaults.MaxAttempts, 0), 255), defaults.Cost
+		if defaults.GroupLimit > 0 {
+			request.Group, request.GroupLimit = defaults.Group, defaults.GroupLimit
+		}
+	}
+	id, err := conn.db.Dispatch(c.Context, request)
+	if err != nil {
+		return err
+	}
+	conn.succeed("Dispatched job #%d", id)
+	return nil
+}
+
+func parseRequest(c *cli.Context) (request jobs.Request, err error) {
+	request = jobs.Request{Handler: strings.TrimSpace(c.Args().First()), Queue: text(c, "queue"), Unique: c.Bool("unique")}
+	if strings.Contains(request.Queue, ",") {
+		return request, fmt.Errorf("--queue is %q, but a job goes to one queue", request.Queue)
+	}
+	if request.Priority, err = parsePriority(text(c, "priority")); err != nil {
+		return request, err
+	}
+	if request.Delay, err = parseDuration("--delay", text(c, "delay")); err != nil {
+		return request, err
+	}
+	stored, err := readPayload(text(c, "payload"))
+	if err != nil {
+		return request, fmt.Errorf("cannot read --payload: %w", err)
+	}
+	if request.Payload, err = jobs.DecodePayload(stored); err == nil {
+		_, err = jobs.EncodePayload(request.Payload)
+	}
+	if err != nil {
+		return request, fmt.Errorf(`--payload is not valid: %w; give a JSON object, as in --payload='{"id":7}'`, err)
+	}
+	return request, request.Validate()
+}
+
+func readPayload(value string) ([]byte, error) {
+	from := os.Stdin
+	if path, found := strings.CutPrefix(value, "@"); found {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		from = file
+	} else if value != "-" {
+		return []byte(value), nil
+	}
+	// One byte more than the limit is enough to be refused.
+	return io.ReadAll(io.LimitReader(from, jobs.MaxPayloadSize+1))
+}
+
+func parsePriority(value string) (jobs.Priority, error) {
+	for priority, name := range []string{"low", "normal", "high", "urgent"} {
+		if strings.EqualFold(cmp.Or(value, "low"), name) || value == strconv.Itoa(priority) {
+			return jobs.Priority(priority), nil
+		}
+	}
+	return 0, errors.New("--priority is " + strconv.Quote(value) + ", but must be low, normal, high or urgent, or 0 to 3")
+}

@@ -1,0 +1,92 @@
+package app
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+func commonFlags() []cli.Flag {
+	return []cli.Flag{
+		textFlag("path", "the `FOLDER` of the site (default: the site that the current folder is in)"),
+		textFlag("url", "the `ADDRESS` of one site of a network"),
+		textFlag("php", "the PHP `BINARY` (default: php)"),
+		textFlag("dsn", "the database, as `user:password@tcp(host:3306)/name`; without --path, no PHP is used"),
+		textFlag("table-prefix", "WordPress's table `PREFIX` (default: the site's, or wp_)"),
+		textFlag("table-names", "renamed tables, as `jobs=wp_tasks,logs=wp_task_log` (default: the site's)"),
+		switchFlag("allow-root", "do not warn about running the site's PHP as root"),
+		switchFlag("quiet", "print errors only"),
+	}
+}
+
+func environmentName(flag string) []string {
+	return []string{"QUEUETY_WORKER_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))}
+}
+
+// textFlag has no default, so that an empty environment variable means the same as none.
+// Numbers are text too, because the library would read 010 as eight.
+func textFlag(name, usage string) cli.Flag {
+	return &cli.StringFlag{Name: name, Usage: usage, EnvVars: environmentName(name)}
+}
+
+func switchFlag(name, usage string) cli.Flag {
+	return &cli.BoolFlag{Name: name, Usage: usage, EnvVars: environmentName(name), DisableDefaultText: true}
+}
+
+func text(c *cli.Context, flag string) string {
+	return strings.TrimSpace(c.String(flag))
+}
+
+// list splits at commas, and drops spaces and empty entries.
+func list(value string) []string {
+	var entries []string
+	for entry := range strings.SplitSeq(value, ",") {
+		if entry = strings.TrimSpace(entry); entry != "" {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
+}
+
+// queues reads --queue. A queue that is named twice keeps its first place.
+func queues(c *cli.Context) []string {
+	var names []string
+	for _, name := range list(c.String("queue")) {
+		if !slices.ContainsFunc(names, func(other string) bool { return rows.Fold(other) == rows.Fold(name) }) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func parseCount(what, value string, least, most int) (int, error) {
+	n, err := strconv.Atoi(strings.TrimSpace(value))
+	if err != nil || n < least || n > most {
+		return 0, fmt.Errorf("%s is %q, but must be a whole number from %d to %d", what, value, least, most)
+	}
+	return n, nil
+}
+
+// parseDuration reads seconds, days such as 1d, or what time.ParseDuration does. An empty value is zero.
+func parseDuration(what, value string) (time.Duration, error) {
+	spelled := cmp.Or(strings.ToLower(strings.ReplaceAll(value, " ", "")), "0")
+	scale := time.Duration(1)
+	if days, found := strings.CutSuffix(spelled, "d"); found && !strings.ContainsAny(days, "hms") {
+		spelled, scale = days+"h", 24
+	} else if strings.Trim(spelled, "0123456789.") == "" {
+		spelled += "s"
+	}
+	d, err := time.ParseDuration(spelled)
+	if err != nil || d < 0 || d > math.MaxInt64/scale {
+		return 0, fmt.Errorf("%s is %q, but must be a time such as 90, 90s, 5m, 2h or 1d", what, value)
+	}
+	return d * scale, nil
+}

@@ -1,0 +1,149 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/queuety-worker/queuety-worker/internal/policy"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+func (p *program) limitListCommand() *cli.Command {
+	return command{
+		name: "list", usage: "show each rate limit and its use", example: "limit list --format=json",
+		flags: []cli.Flag{formatFlag()}, action: tabulated(p.listLimits),
+	}.build()
+}
+
+func (p *program) listLimits(c *cli.Context, conn *connection) (*table, error) {
+	if err := conn.openStore(c.Context, nil); err != nil {
+		return nil, err
+	}
+	pending, err := conn.store.CountPending(c.Context)
+	if err != nil {
+		return nil, err
+	}
+	declared, err := p.declaredLimits(c.Context, conn, pending)
+	if err != nil {
+		return nil, err
+	}
+	usages, err := conn.limiter.All(c.Context, declared)
+	if err != nil {
+		return nil, err
+	}
+	waiting := map[string]int64{}
+	for handler, jobs := range pending {
+		waiting[rows.Fold(handler)] += jobs
+	}
+
+	result := &table{columns: []string{"handler", "max", "window", "source", "used", "running", "waiting", "frees_in"}}
+	for _, usage := range usages {
+		rule, jobs := usage.Rule, waiting[rows.Fold(usage.Rule.Handler)]
+		if err := rule.Limit.Check(rule.Handler); err != nil {
+			conn.log.Warn(err.Error())
+			result.add(rule.Handler, nil, nil, rule.Source, nil, nil, jobs, nil)
+			continue
+		}
+		result.add(rule.Handler, rule.Limit.Max, rule.Limit.Window.Seconds(), rule.Source,
+			usage.Completed, usage.Running, jobs, policy.WholeSeconds(usage.Wait))
+	}
+	return result, nil
+}
+
+// declaredLimits are those in today's code, which no worker may have stored yet.
+func (p *program) declaredLimits(ctx context.Context, conn *connection, pending map[string]int64) ([]rows.Rule, error) {
+	opts := p.workerOptions(conn)
+	stored, err := conn.store.Rules(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var declared []rows.Rule
+	names := slices.Clone(p.goHandlers)
+	if opts.Site != nil {
+		for name := range pending {
+			names = append(names, name)
+		}
+		for _, rule := range stored {
+			names = append(names, rule.Handler)
+			if rule.Source == rows.FromBoot {
+				declared = append(declared, rows.Rule{Handler: rule.Handler, Source: rule.Source}) // unless it is declared below
+			}
+		}
+		for name, limit := range opts.Site.BootLimits() {
+			declared = append(declared, rows.Rule{Handler: name, Source: rows.FromBoot, Limit: limit})
+		}
+	}
+	for _, name := range names {
+		handler, err := opts.Go.Describe(ctx, name)
+		if !handler.Found && opts.Site != nil {
+			handler, err = opts.Site.Describe(ctx, name)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if handler.Found {
+			declared = append(declared, rows.Rule{Handler: name, Source: rows.FromConfig, Limit: handler.Settings.RateLimit})
+		}
+	}
+	return declared, nil
+}
+
+func (p *program) limitSetCommand() *cli.Command {
+	return command{
+		name: "set", usage: "limit a handler in all workers, whatever its code says", arguments: []string{"HANDLER", "MAX", "WINDOW"},
+		example: "limit set send_email 100 1m",
+		action: func(c *cli.Context) error {
+			rule := rows.Rule{Handler: strings.TrimSpace(c.Args().Get(0)), Source: rows.FromOperator}
+			runs, badRuns := parseCount("MAX of "+rule.Handler, c.Args().Get(1), 1, math.MaxInt32)
+			window, badWindow := parseDuration("WINDOW of "+rule.Handler, c.Args().Get(2))
+			rule.Limit = policy.NewLimit(int64(runs), window)
+			if err := cmp.Or(badRuns, badWindow, rule.Limit.Check(rule.Handler)); err != nil {
+				return err
+			}
+			return withStore(func(c *cli.Context, conn *connection) error {
+				if err := conn.limiter.Set(c.Context, rule); err != nil {
+					return err
+				}
+				conn.succeed("Limited %s to %s.", rule.Handler, rule.Limit)
+				return nil
+			})(c)
+		},
+	}.build()
+}
+
+func (p *program) limitUnsetCommand() *cli.Command {
+	return command{
+		name: "unset", usage: "remove the limit that `limit set` gave a handler", arguments: []string{"HANDLER"},
+		example: "limit unset send_email",
+		flags:   []cli.Flag{textFlag("source", "remove the stored limit from this `SOURCE` instead, such as dispatch (default: operator)")},
+		action:  withStore(unsetLimit),
+	}.build()
+}
+
+func unsetLimit(c *cli.Context, conn *connection) error {
+	rule := rows.Rule{Handler: strings.TrimSpace(c.Args().First()), Source: cmp.Or(rows.Source(strings.ToLower(text(c, "source"))), rows.FromOperator)}
+	if !slices.Contains(rows.Precedence, rule.Source) {
+		return fmt.Errorf("--source is %q, but must be one of %v", rule.Source, rows.Precedence)
+	}
+	stored, err := conn.store.Rules(c.Context)
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(stored, func(r rows.Rule) bool {
+		return r.Source == rule.Source && rows.Fold(r.Handler) == rows.Fold(rule.Handler)
+	}) {
+		return errors.New(rule.Handler + " has no " + string(rule.Source) + " limit; see `limit list`, and --source")
+	}
+	if err := conn.limiter.Set(c.Context, rule); err != nil {
+		return err
+	}
+	conn.succeed("Removed the %s limit of %s.", rule.Source, rule.Handler)
+	return nil
+}

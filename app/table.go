@@ -1,0 +1,110 @@
+package app
+
+import (
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/urfave/cli/v2"
+)
+
+// table is a command's result. A nil cell has no value.
+type table struct {
+	// columns are the keys of the JSON form, and give the headings.
+	columns []string
+	rows    [][]any
+}
+
+func (t *table) add(cells ...any) {
+	t.rows = append(t.rows, cells)
+}
+
+type format func(*table, io.Writer) error
+
+func formatFlag() cli.Flag {
+	return textFlag("format", "`table`, json or csv (default: table)")
+}
+
+func parseFormat(c *cli.Context) (format, error) {
+	switch strings.ToLower(text(c, "format")) {
+	case "", "table":
+		return (*table).writeAligned, nil
+	case "json":
+		return (*table).writeJSON, nil
+	case "csv":
+		return (*table).writeCSV, nil
+	}
+	return nil, fmt.Errorf("--format is %q, but must be table, json or csv", c.String("format"))
+}
+
+// tabulated runs a command whose result is a table.
+func tabulated(build func(*cli.Context, *connection) (*table, error)) func(*cli.Context) error {
+	return func(c *cli.Context) error {
+		write, err := parseFormat(c)
+		if err != nil {
+			return err
+		}
+		return connected(func(c *cli.Context, conn *connection) error {
+			result, err := build(c, conn)
+			if err != nil {
+				return err
+			}
+			return write(result, c.App.Writer)
+		})(c)
+	}
+}
+
+func (t *table) writeAligned(to io.Writer) error {
+	aligned := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
+	headings := make([]string, len(t.columns))
+	for i, column := range t.columns {
+		headings[i] = strings.ToUpper(column[:1]) + strings.ReplaceAll(column[1:], "_", " ")
+	}
+	fmt.Fprintln(aligned, strings.Join(headings, "\t"))
+	for _, row := range t.rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			switch cell {
+			case nil, false:
+				cells[i] = "-"
+			case true:
+				cells[i] = "yes"
+			default:
+				cells[i] = printable(fmt.Sprint(cell))
+			}
+		}
+		fmt.Fprintln(aligned, strings.Join(cells, "\t"))
+	}
+	return aligned.Flush()
+}
+
+func (t *table) writeJSON(to io.Writer) error {
+	objects := make([]map[string]any, len(t.rows))
+	for i, row := range t.rows {
+		objects[i] = map[string]any{}
+		for j, cell := range row {
+			objects[i][t.columns[j]] = cell
+		}
+	}
+	return json.NewEncoder(to).Encode(objects)
+}
+
+func (t *table) writeCSV(to io.Writer) error {
+	records := [][]string{t.columns}
+	for _, row := range t.rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			if text, ok := cell.(string); ok && text != "" && strings.ContainsAny(text[:1], "=+-@\t\r") {
+				cell = "'" + text // or a spreadsheet would run it as a formula
+			}
+			if cell != nil {
+				cells[i] = fmt.Sprint(cell)
+			}
+		}
+		records = append(records, cells)
+	}
+	return csv.NewWriter(to).WriteAll(records)
+}

@@ -1,0 +1,59 @@
+package app
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/worker"
+)
+
+func (p *program) recoverCommand() *cli.Command {
+	return command{
+		name: "recover", usage: "retry or bury the jobs of workers that have died", example: "recover",
+		action: withStore(func(c *cli.Context, conn *connection) error {
+			recovered, err := worker.Recover(c.Context, conn.store, p.workerOptions(conn))
+			if err != nil {
+				return err
+			}
+			conn.succeed("Recovered %d stale jobs.", recovered)
+			return nil
+		}),
+	}.build()
+}
+
+func (p *program) scheduleRunCommand() *cli.Command {
+	return command{
+		name: "run", usage: "enqueue a job for each schedule that is due", example: "schedule run",
+		action: withStore(func(c *cli.Context, conn *connection) error {
+			if conn.info.PluginVersion == "" {
+				return errors.New("schedules are worked out by the Queuety plugin; give --path a site that has it")
+			}
+			enqueued, err := conn.pool.Upkeep(c.Context, attempt.TickSchedules)
+			if err != nil {
+				return err
+			}
+			conn.succeed("Scheduler tick complete. Enqueued %d jobs.", enqueued)
+			return nil
+		}),
+	}.build()
+}
+
+func (p *program) handlerForgetCommand() *cli.Command {
+	return command{
+		name: "forget", usage: "let PHP have the jobs of a name that is no longer served in Go", arguments: []string{"HANDLER"},
+		example: "handler forget resize",
+		action: withStore(func(c *cli.Context, conn *connection) error {
+			name := c.Args().First()
+			if known, err := conn.store.ForgetGoHandler(c.Context, name); err != nil {
+				return err
+			} else if !known {
+				return fmt.Errorf("no worker has served %q in Go; names are exact", name)
+			}
+			conn.succeed("Forgot the Go handler %s. A worker that still serves it will record it again.", name)
+			return nil
+		}),
+	}.build()
+}

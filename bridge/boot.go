@@ -1,0 +1,71 @@
+package bridge
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/options"
+	"github.com/queuety-worker/queuety-worker/internal/policy"
+	"github.com/queuety-worker/queuety-worker/internal/site"
+)
+
+const (
+	bootTimeout = 2 * time.Minute
+	// processLifetime bounds how long code from before a deploy, and hooks that jobs have added, live on.
+	processLifetime = 10 * time.Minute
+)
+
+// booted is what a process says when it is ready.
+type booted struct {
+	info   site.Info
+	limits map[string]policy.Limit
+}
+
+// boot starts a process and waits for its word that the site is up. An exit status would prove nothing:
+// WordPress exits with 0 when it cannot reach its database.
+func boot(ctx context.Context, opts options.Bridge) (*process, booted, error) {
+	p, err := startProcess(opts)
+	if err != nil {
+		return nil, booted{}, fmt.Errorf("cannot run PHP: %w; install the PHP CLI (on Debian, php-cli) or give --php its path", err)
+	}
+	ready, death := p.ask(ctx, bootTimeout, request{Path: opts.Path, URL: opts.URL})
+	if death != nil {
+		p.stop()
+		return nil, booted{}, explainBoot(opts, death, p.output.last())
+	}
+
+	result := booted{info: site.Info{Constants: site.DefaultConstants()}, limits: map[string]policy.Limit{}}
+	if err := json.Unmarshal(ready.Site, &result.info); err != nil {
+		p.stop()
+		return nil, booted{}, fmt.Errorf("read the site's settings: %w", err)
+	}
+	for handler, pair := range ready.BootLimits {
+		result.limits[handler] = policy.ReadLimit(pair)
+	}
+	// Jitter keeps the processes of a pool from being replaced all at once.
+	share := 1 - rand.Float64()/5
+	p.jobsLeft = int(share * float64(result.info.Constants.WorkerMaxJobs))
+	p.retireAt = time.Now().Add(time.Duration(share * float64(processLifetime)))
+	p.pingedAt = time.Now()
+	return p, result, nil
+}
+
+func explainBoot(opts options.Bridge, death *deathError, printed string) error {
+	if printed != "" {
+		printed = fmt.Sprintf(" (it printed %.400q)", printed)
+	}
+	switch {
+	case death.interruption != nil:
+		return fmt.Errorf("the site failed to boot: %w%s", death.interruption, printed)
+	case death.Class == `QueuetyWorker\ProcessDied`:
+		return fmt.Errorf("%s ended before the site had booted: %s%s; check that --php is the PHP CLI, 8.2 or later",
+			opts.PHP, death.Message, printed)
+	case death.Class == `QueuetyWorker\Exited`:
+		return errors.New(death.Message + printed)
+	}
+	return errors.New(death.Message)
+}

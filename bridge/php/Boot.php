@@ -1,0 +1,129 @@
+<?php
+
+declare(strict_types=1);
+
+namespace QueuetyWorker;
+
+/** What comes before and after wp-load.php, which itself must be required at global scope. */
+final class Boot
+{
+    private static array $request = [];
+
+    /** Returns the file to require. */
+    public static function prepare(array $request): string
+    {
+        self::$request = $request += ['url' => ''];
+        if (!extension_loaded('mysqli')) {
+            throw new Refusal(PHP_BINARY . ' lacks the mysqli extension; install it (on Debian, php-mysql) or give --php');
+        }
+        chdir($request['path']);
+        $_SERVER = [
+            'REQUEST_METHOD' => 'GET',
+            'SERVER_PROTOCOL' => 'HTTP/1.1',
+            'REMOTE_ADDR' => '127.0.0.1',
+            'HTTP_USER_AGENT' => 'queuety-worker',
+            'PHP_SELF' => '/index.php',
+            'SCRIPT_NAME' => '/index.php',
+            'SCRIPT_FILENAME' => $request['path'] . '/index.php',
+            'DOCUMENT_ROOT' => $request['path'],
+        ] + $_SERVER;
+        self::setUrl($request['url'] ?: 'localhost');
+        // Core's handler would call wp_die(), and a throw from there cancels our report of the fatal error.
+        define('WP_DISABLE_FATAL_ERROR_HANDLER', true);
+        self::seedHooks();
+        return $request['path'] . '/wp-load.php';
+    }
+
+    /** Gives handlers the surroundings that they have under WP-CLI. */
+    public static function finish(): void
+    {
+        self::checkUrl();
+        require_once ABSPATH . 'wp-admin/includes/admin.php';
+        remove_filter('wp_redirect', [self::class, 'refuseRedirect']);
+        add_filter('filesystem_method', static fn (): string => 'direct', 99);
+        add_filter('wp_mail_from', static function (mixed $from): mixed {
+            return $from === 'wordpress@' ? 'wordpress@' . wp_parse_url(network_home_url(), PHP_URL_HOST) : $from;
+        });
+        if (!self::$request['url']) {
+            self::setUrl(home_url());
+        }
+    }
+
+    /** Says why the site did not boot, and what to do about it. */
+    public static function explain(string $cause): string
+    {
+        $wpdb = $GLOBALS['wpdb'] ?? null;
+        if ($wpdb !== null && empty($wpdb->ready) && mysqli_connect_errno()) {
+            $fix = in_array(mysqli_connect_errno(), [1045, 1698], true)
+                ? 'check DB_USER and DB_PASSWORD'
+                : 'check that the server is running, and DB_HOST';
+            return 'WordPress cannot connect to its database at ' . DB_HOST . ': ' . mysqli_connect_error()
+                . "; $fix in wp-config.php";
+        }
+        if ($wpdb !== null && empty($wpdb->ready) && $wpdb->dbh instanceof \mysqli && $wpdb->dbh->errno) {
+            return "WordPress cannot use its database: {$wpdb->dbh->error}; check DB_NAME in wp-config.php";
+        }
+        return "the site failed to boot: $cause; mend that, or check --path and --url";
+    }
+
+    /** During the boot, a redirect is followed by a silent exit. */
+    public static function refuseRedirect(mixed $location): never
+    {
+        if (str_ends_with((string) $location, '/wp-admin/install.php')) {
+            throw new Refusal('WordPress is not installed in its database; install it, or check $table_prefix in wp-config.php');
+        }
+        throw new Refusal("the site failed to boot: it redirects to $location; check --url");
+    }
+
+    private static function seedHooks(): void
+    {
+        $noSite = static function (): never {
+            $url = $_SERVER['HTTP_HOST'] . $_SERVER['REQUEST_URI'];
+            throw new Refusal("the network has no site at $url; give --url the address of one of its sites");
+        };
+        $hooks = [
+            'enable_loading_advanced_cache_dropin' => static fn (): bool => false,
+            'ms_site_check' => static fn (): bool => true,
+            'ms_site_not_found' => $noSite,
+            'ms_network_not_found' => $noSite,
+            'wp_redirect' => [self::class, 'refuseRedirect'],
+            // The first hook after wp-config.php, and before a network picks its site.
+            'enable_wp_debug_mode_checks' => static function (mixed $enabled): mixed {
+                if (!self::$request['url'] && defined('DOMAIN_CURRENT_SITE')) {
+                    self::setUrl(DOMAIN_CURRENT_SITE . (defined('PATH_CURRENT_SITE') ? PATH_CURRENT_SITE : '/'));
+                }
+                return $enabled;
+            },
+            'plugins_loaded' => static fn (): bool => remove_action('init', 'wp_cron'),
+        ];
+        foreach (['', 'ajax_', 'json_', 'jsonp_', 'xml_', 'xmlrpc_'] as $kind) {
+            $hooks["wp_die_{$kind}handler"] = static fn (): array => [WpDie::class, 'raise'];
+        }
+        foreach ($hooks as $name => $function) {
+            $priority = $name === 'wp_redirect' ? 10 : PHP_INT_MAX;
+            $GLOBALS['wp_filter'][$name][$priority][] = ['function' => $function, 'accepted_args' => 1];
+        }
+    }
+
+    private static function setUrl(string $url): void
+    {
+        $parts = parse_url(str_contains($url, '://') ? $url : "http://$url");
+        if (empty($parts['host'])) {
+            throw new Refusal("--url=$url is not an address; write it as example.com/blog");
+        }
+        $secure = strtolower($parts['scheme']) === 'https';
+        $_SERVER['SERVER_NAME'] = strtolower($parts['host']);
+        $_SERVER['HTTP_HOST'] = $_SERVER['SERVER_NAME'] . (isset($parts['port']) ? ":{$parts['port']}" : '');
+        $_SERVER['SERVER_PORT'] = (string) ($parts['port'] ?? ($secure ? 443 : 80));
+        $_SERVER['REQUEST_URI'] = rtrim($parts['path'] ?? '', '/') . '/';
+        $_SERVER['HTTPS'] = $secure ? 'on' : '';
+    }
+
+    /** A network answers a path that it does not know with its main site, whose jobs were not asked for. */
+    private static function checkUrl(): void
+    {
+        if (self::$request['url'] && is_multisite() && strcasecmp(get_site()->path, $_SERVER['REQUEST_URI']) !== 0) {
+            do_action('ms_site_not_found', get_network(), $_SERVER['HTTP_HOST'], $_SERVER['REQUEST_URI']);
+        }
+    }
+}

@@ -1,0 +1,39 @@
+<?php
+
+declare(strict_types=1);
+
+namespace QueuetyWorker;
+
+/** The error columns of a log row. */
+final class Failure
+{
+    /** More than the columns hold, so that Go makes the cut, at a whole character. */
+    private const LONGEST = 66000;
+
+    public static function of(\Throwable $error): array
+    {
+        return self::make($error::class, $error->getMessage(), $error->getTraceAsString());
+    }
+
+    public static function make(string $class, string $message, string $trace = ''): array
+    {
+        return [
+            'class' => substr($class, 0, self::LONGEST),
+            'message' => substr($message, 0, self::LONGEST),
+            'trace' => substr($trace, 0, self::LONGEST),
+        ];
+    }
+
+    /** Why the process is ending, for a shutdown function. */
+    public static function ofShutdown(): array
+    {
+        $error = error_get_last();
+        $fatal = E_ERROR | E_PARSE | E_CORE_ERROR | E_COMPILE_ERROR | E_USER_ERROR | E_RECOVERABLE_ERROR;
+        if ($error === null || !($error['type'] & $fatal)) {
+            return self::make('QueuetyWorker\Exited', 'PHP ended through exit() or die()');
+        }
+        // The stack of an uncaught error can show arguments, such as a password.
+        $message = explode("\nStack trace:", $error['message'])[0];
+        return self::make('QueuetyWorker\FatalError', "PHP fatal error: $message", "{$error['file']}({$error['line']})");
+    }
+}

@@ -1,0 +1,173 @@
+<?php
+
+declare(strict_types=1);
+
+namespace QueuetyWorker;
+
+use Queuety\Queuety;
+
+/** Answers the Go process, one request at a time. */
+final class Server
+{
+    private static Channel $channel;
+    private static bool $booted = false;
+    private static bool $finished = false;
+    /** Freed to make room for reporting that memory has run out. */
+    private static ?string $spareMemory = null;
+
+    private readonly bool $hasPlugin;
+    private readonly Handlers $handlers;
+    private readonly Connections $connections;
+    private readonly State $state;
+    private readonly ?Limits $limits;
+    /** The failed job whose hooks will run if Go buries it. */
+    private ?Attempt $held = null;
+    /** Set when this process is no longer fit for another job. */
+    private bool $spent = false;
+
+    /** Returns the file that boots the site. */
+    public static function open(): string
+    {
+        self::$channel = new Channel();
+        self::$spareMemory = str_repeat(' ', 256 << 10);
+        register_shutdown_function(static function (): void {
+            self::$spareMemory = null;
+            if (!self::$finished && self::$channel->isOwner()) {
+                $failure = Failure::ofShutdown();
+                if (!self::$booted) {
+                    $where = $failure['trace'] ? " in {$failure['trace']}" : '';
+                    $failure['message'] = Boot::explain($failure['message'] . $where);
+                }
+                self::$channel->send(['died' => $failure, 'secret' => self::secret()]);
+            }
+        });
+        return Boot::prepare(self::$channel->receive());
+    }
+
+    public static function refuse(\Throwable $error): never
+    {
+        $where = $error instanceof WpDie ? '' : ' (' . $error::class . " in {$error->getFile()}:{$error->getLine()})";
+        $message = $error instanceof Refusal ? $error->getMessage() : Boot::explain($error->getMessage() . $where);
+        self::$finished = true;
+        self::$channel->send(['died' => Failure::make($error::class, $message), 'secret' => self::secret()]);
+        exit(1);
+    }
+
+    /** The password, so that Go can blank it out of whatever the site has said. */
+    private static function secret(): string
+    {
+        return defined('DB_PASSWORD') ? (string) DB_PASSWORD : '';
+    }
+
+    public function __construct()
+    {
+        Boot::finish();
+        $this->hasPlugin = SiteInfo::hasPlugin();
+        $this->handlers = $this->hasPlugin ? new PluginHandlers() : new PlainHandlers();
+        $this->connections = new Connections($this->hasPlugin ? Queuety::connection()->pdo() : null);
+        $this->limits = $this->hasPlugin ? new Limits(self::$channel) : null;
+        $this->state = new State();
+        self::$channel->send([
+            'site' => SiteInfo::gather($this->hasPlugin),
+            'boot_limits' => (object) $this->limits?->atBoot(),
+            'secret' => self::secret(),
+        ]);
+        self::$booted = true;
+    }
+
+    public function serve(): void
+    {
+        while (($request = self::$channel->receive()) !== null) {
+            $reply = match ($request['op']) {
+                'ping' => ['alive' => $this->connections->areAlive()],
+                'describe' => $this->perform(fn (): array => $this->describe($request['handler'])),
+                'run' => $this->perform(fn (): array => $this->run($request)),
+                'release' => $this->perform(fn (): array => $this->release($request['buried'] ?? false)),
+                'callback' => $this->perform(fn (): array => $this->callback($request)),
+                'upkeep' => $this->perform(static fn (): array => ['count' => Engine::upkeep($request['task'])]),
+            };
+            unset($request);
+            self::$channel->send($reply + ['spent' => $this->spent || WpDie::$called, 'memory' => memory_get_usage(true)]);
+        }
+        self::$finished = true;
+    }
+
+    /** Runs the site's code on fresh state, and cleans up after it. */
+    private function perform(\Closure $work): array
+    {
+        try {
+            if ($this->held === null) {
+                $this->state->refresh();
+            }
+            $reply = $work();
+        } catch (\Throwable $error) {
+            $reply = ['failure' => Failure::of($error)];
+        }
+        if (!self::$channel->isOwner()) {
+            exit(0);
+        }
+        try {
+            if ($this->connections->rollBack($broken)) {
+                $this->spent = true; // the session's other settings, such as autocommit, are now unknown
+                $reply['failure'] ??= Failure::make('QueuetyWorker\OpenTransaction', self::OPEN_TRANSACTION);
+            }
+            $this->spent = $this->spent || $broken;
+            $this->limits?->afterJob();
+            if ($this->held === null) {
+                $this->state->tidy();
+            }
+        } catch (\Throwable $error) {
+            error_log('Could not clean up after a job: ' . $error->getMessage());
+            $this->spent = true;
+        }
+        return $reply;
+    }
+
+    private const OPEN_TRANSACTION = 'The handler left a database transaction open, which was rolled back.';
+
+    private function describe(string $name): array
+    {
+        $description = $this->handlers->describe($name);
+        return $description === null ? [] : ['description' => (object) $description];
+    }
+
+    private function run(array $request): array
+    {
+        memory_reset_peak_usage();
+        $before = memory_get_usage();
+        $attempt = new Attempt($request);
+        $declare = static function (array $declared) use ($request): void {
+            if (isset($request['declare'])) {
+                self::$channel->send(['declared' => (object) $declared]);
+                if (empty(self::$channel->receive()['proceed'])) {
+                    throw new \RuntimeException('The job was not admitted.');
+                }
+            }
+        };
+        try {
+            $note = $this->handlers->run($attempt, $declare);
+            return ['note' => $note, 'memory_kb' => intdiv(memory_get_peak_usage() - $before, 1024)];
+        } catch (\Throwable $error) {
+            $attempt->error = $error;
+            $this->held = isset($request['hold']) && $this->hasPlugin ? $attempt : null;
+            return ['failure' => Failure::of($error), 'held' => $this->held !== null];
+        }
+    }
+
+    private function release(bool $buried): array
+    {
+        [$attempt, $this->held] = [$this->held, null];
+        if ($buried) {
+            Callbacks::afterBurial($attempt, Engine::jobRow($attempt->id));
+        }
+        return [];
+    }
+
+    private function callback(array $request): array
+    {
+        if ($this->hasPlugin) {
+            Callbacks::run($request['callback'], $request['payload']);
+        }
+        return [];
+    }
+}

@@ -1,0 +1,107 @@
+<?php
+
+declare(strict_types=1);
+
+namespace QueuetyWorker;
+
+use Queuety\Config;
+use Queuety\Queuety;
+
+/** What Go needs to know about a booted site. */
+final class SiteInfo
+{
+    /** Tells a running plugin from an absent one, and refuses anything between. */
+    public static function hasPlugin(): bool
+    {
+        if (class_exists(Queuety::class)) {
+            try {
+                Queuety::connection();
+                return true;
+            } catch (\RuntimeException) {
+                $installed = true;
+            }
+        } elseif (defined('QUEUETY_VERSION')) {
+            throw new Refusal('the Queuety plugin cannot load its classes; run `composer install` in its folder');
+        } else {
+            $folders = is_dir(WP_PLUGIN_DIR) ? scandir(WP_PLUGIN_DIR) : [];
+            $installed = array_filter($folders, static fn (string $dir): bool => is_file(WP_PLUGIN_DIR . "/$dir/queuety.php"));
+        }
+        if ($installed) {
+            throw new Refusal('the Queuety plugin is installed but not active on this site; run `wp plugin activate queuety`');
+        }
+        return false;
+    }
+
+    public static function gather(bool $hasPlugin): array
+    {
+        global $wpdb;
+        return [
+            'plugin_version' => $hasPlugin ? (defined('QUEUETY_VERSION') ? (string) QUEUETY_VERSION : 'unknown') : '',
+            'database' => [
+                'host' => (string) DB_HOST,
+                'name' => (string) DB_NAME,
+                'user' => (string) DB_USER,
+                'password' => (string) DB_PASSWORD,
+                'tls' => defined('MYSQL_CLIENT_FLAGS') && (MYSQL_CLIENT_FLAGS & MYSQLI_CLIENT_SSL),
+                'default_socket' => (string) ini_get('mysqli.default_socket'),
+                'default_port' => (int) ini_get('mysqli.default_port'),
+            ],
+            'table_prefix' => $hasPlugin ? Queuety::connection()->prefix() : $wpdb->prefix,
+            'tables' => (object) ($hasPlugin ? self::pluginTables() : self::configuredTables($wpdb->prefix)),
+            'constants' => (object) self::constants(),
+            'cron_fallback' => (bool) has_action('queuety_cron_process'),
+            'must_use_dir' => WPMU_PLUGIN_DIR,
+            'keeps_cache' => !State::canEmptyCache(),
+        ];
+    }
+
+    private const TABLES = [
+        'jobs', 'logs', 'workflows', 'schedules', 'queue_states', 'webhooks', 'locks', 'batches', 'signals', 'chunks',
+        'artifacts', 'workflow_events', 'workflow_dependencies', 'workflow_dispatch_keys', 'state_machines',
+        'state_machine_events',
+    ];
+
+    private static function pluginTables(): array
+    {
+        $name = static fn (string $short): string => Queuety::connection()->table([Config::class, "table_$short"]());
+        return array_combine(self::TABLES, array_map($name, self::TABLES));
+    }
+
+    /** The names that the constants give, for a site without the plugin. */
+    private static function configuredTables(string $prefix): array
+    {
+        $base = trim((string) (self::constant('TABLE_PREFIX') ?? 'queuety_'));
+        $base = $base === '' ? '' : rtrim($base, '_') . '_';
+        $name = static fn (string $short): string => $prefix . (self::constant('TABLE_' . strtoupper($short)) ?: $base . $short);
+        return array_combine(self::TABLES, array_map($name, self::TABLES));
+    }
+
+    /** Only those that are defined, so that the defaults stand in one place. */
+    private static function constants(): array
+    {
+        $values = [];
+        foreach (['MAX_EXECUTION_TIME', 'STALE_TIMEOUT', 'WORKER_MAX_JOBS', 'WORKER_MAX_MEMORY', 'WORKER_POOL_IDLE_GRACE'] as $name) {
+            if (is_scalar(self::constant($name))) {
+                $values[$name] = (int) self::constant($name);
+            }
+        }
+        if (is_string(self::constant('RETRY_BACKOFF'))) {
+            $values['RETRY_BACKOFF'] = self::constant('RETRY_BACKOFF');
+        }
+        foreach (['RESOURCE_QUEUE_COST_BUDGETS', 'RESOURCE_GROUP_COST_BUDGETS'] as $name) {
+            $budgets = [];
+            foreach (is_array(self::constant($name)) ? self::constant($name) : [] as $key => $budget) {
+                if (is_string($key) && is_scalar($budget) && (int) $budget > 0) {
+                    $budgets[trim($key)] = (int) $budget;
+                }
+            }
+            $values[$name] = (object) $budgets;
+        }
+        return $values;
+    }
+
+    private static function constant(string $name): mixed
+    {
+        return defined("QUEUETY_$name") ? constant("QUEUETY_$name") : null;
+    }
+}

@@ -1,0 +1,84 @@
+<?php
+
+declare(strict_types=1);
+
+namespace QueuetyWorker;
+
+/** Puts PHP and WordPress back as they were after the boot. A job that touched nothing costs no query here. */
+final class State
+{
+    private readonly int $bufferLevel;
+    private readonly string $directory;
+    private readonly string $timeZone;
+    private readonly array $superglobals;
+    private readonly ?Roles $roles;
+
+    public function __construct()
+    {
+        $this->bufferLevel = ob_get_level();
+        $this->directory = (string) getcwd();
+        $this->timeZone = date_default_timezone_get();
+        $this->superglobals = [$_GET, $_POST, $_COOKIE, $_REQUEST, $_SERVER];
+        $this->roles = Roles::install();
+        $this->tidy();
+    }
+
+    public static function canEmptyCache(): bool
+    {
+        return !wp_using_ext_object_cache() || (function_exists('wp_cache_supports') && wp_cache_supports('flush_runtime'));
+    }
+
+    /** Just before a job: forget what other processes may have changed since it was read. */
+    public function refresh(): void
+    {
+        // Never wp_cache_flush(), which would empty a cache that the web servers share.
+        if (self::canEmptyCache()) {
+            wp_cache_flush_runtime();
+        }
+        $this->roles?->forget();
+        clearstatcache(true);
+        set_time_limit(0);
+    }
+
+    /** Just after a job: undo what it left switched on, and finish what it deferred. */
+    public function tidy(): void
+    {
+        global $wpdb;
+        // A throw from inside a hook leaves the hook's name on this stack.
+        $GLOBALS['wp_current_filter'] = [];
+        wp_suspend_cache_addition(false);
+        wp_suspend_cache_invalidation(false);
+        wp_defer_term_counting(false);
+        wp_defer_comment_counting(false);
+        while (is_multisite() && ms_is_switched()) {
+            restore_current_blog();
+        }
+        restore_current_locale();
+        wp_set_current_user(0);
+        kses_remove_filters(); // a change of user turns them on
+        $GLOBALS['wp_query'] = $GLOBALS['wp_the_query'];
+        $GLOBALS['post'] = $GLOBALS['phpmailer'] = null;
+        $wpdb->flush();
+        $wpdb->queries = [];
+        $GLOBALS['EZSQL_ERROR'] = [];
+
+        [$_GET, $_POST, $_COOKIE, $_REQUEST, $_SERVER] = $this->superglobals;
+        $this->flushBuffers();
+        if (getcwd() !== $this->directory) {
+            chdir($this->directory);
+        }
+        date_default_timezone_set($this->timeZone);
+    }
+
+    private function flushBuffers(): void
+    {
+        while (ob_get_level() > $this->bufferLevel) {
+            if (!@ob_end_flush()) {
+                throw new \RuntimeException('A job left an output buffer that cannot be removed.');
+            }
+        }
+        if (ob_get_length()) {
+            @ob_flush(); // one that a plugin left open at boot would grow for ever
+        }
+    }
+}

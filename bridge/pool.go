@@ -1,0 +1,212 @@
+// Package bridge runs PHP handlers in a pool of long-lived PHP-CLI processes, each of which boots WordPress once.
+package bridge
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/options"
+	"github.com/queuety-worker/queuety-worker/internal/policy"
+	"github.com/queuety-worker/queuety-worker/internal/site"
+)
+
+// pingInterval is how long a process's database connections are trusted without being tried.
+const pingInterval = time.Second
+
+// Pool is the processes of one site. They are started as they are needed. It is of no use outside this module.
+type Pool struct {
+	opts options.Bridge
+	info site.Info
+	// ctx ends with Close, and with it the boots under way.
+	ctx     context.Context
+	cancel  context.CancelFunc
+	helpers sync.WaitGroup
+
+	mu sync.Mutex
+	// idle is a stack, so that processes beyond the need stay unused and can be retired.
+	idle    []*process
+	waiters []chan handout
+	// size counts the processes that are idle, in use or booting.
+	size     int
+	booting  int
+	failedAt time.Time
+	limits   map[string]policy.Limit
+}
+
+type handout struct {
+	process *process
+	err     error
+}
+
+// Start boots the first process, and explains what to change if it cannot. The pool must be closed.
+func Start(ctx context.Context, opts options.Bridge) (*Pool, error) {
+	first, result, err := boot(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	pool := &Pool{opts: opts, info: result.info, limits: result.limits, size: 1}
+	pool.ctx, pool.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	pool.release(first)
+	pool.helpers.Go(pool.tend)
+	return pool, nil
+}
+
+// Info returns what the site said about itself when the pool started.
+func (p *Pool) Info() site.Info {
+	return p.info
+}
+
+// BootLimits implements attempt.Site.
+func (p *Pool) BootLimits() map[string]policy.Limit {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.limits
+}
+
+// Close ends the processes. None may be in use.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	p.cancel()
+	for _, proc := range p.idle {
+		p.retire(proc)
+	}
+	p.idle = nil
+	p.mu.Unlock()
+	p.helpers.Wait()
+}
+
+// acquire returns a process that is alive and whose database connections work.
+func (p *Pool) acquire(ctx context.Context) (*process, error) {
+	for {
+		proc, err := p.next(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if !proc.hasExited() && time.Since(proc.pingedAt) > pingInterval {
+			rep, death := proc.ask(ctx, bootTimeout, request{Op: "ping"})
+			proc.spent, proc.pingedAt = proc.spent || death != nil || !rep.Alive, time.Now()
+		}
+		if !proc.spent && !proc.hasExited() {
+			return proc, nil
+		}
+		p.release(proc)
+	}
+}
+
+// next returns an idle process, or else the first to be released or to finish booting.
+func (p *Pool) next(ctx context.Context) (*process, error) {
+	p.mu.Lock()
+	if last := len(p.idle) - 1; last >= 0 {
+		proc := p.idle[last]
+		p.idle = p.idle[:last]
+		p.mu.Unlock()
+		return proc, nil
+	}
+	turn := make(chan handout, 1)
+	p.waiters = append(p.waiters, turn)
+	p.grow()
+	p.mu.Unlock()
+
+	select {
+	case got := <-turn:
+		return got.process, got.err
+	case <-ctx.Done():
+	}
+	p.mu.Lock()
+	p.waiters = slices.DeleteFunc(p.waiters, func(waiter chan handout) bool { return waiter == turn })
+	p.mu.Unlock()
+	if len(turn) > 0 {
+		if got := <-turn; got.process != nil {
+			p.release(got.process)
+		}
+	}
+	return nil, context.Cause(ctx)
+}
+
+func (p *Pool) release(proc *process) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case p.isWornOut(proc):
+		p.retire(proc)
+		p.grow()
+	case len(p.waiters) > 0:
+		p.handOut(handout{process: proc})
+	default:
+		proc.idleAt = time.Now()
+		p.idle = append(p.idle, proc)
+	}
+}
+
+func (p *Pool) isWornOut(proc *process) bool {
+	return proc.spent || proc.hasExited() || p.ctx.Err() != nil || time.Now().After(proc.retireAt)
+}
+
+func (p *Pool) handOut(got handout) {
+	p.waiters[0] <- got
+	p.waiters = p.waiters[1:]
+}
+
+func (p *Pool) retire(proc *process) {
+	p.size--
+	p.helpers.Go(proc.stop)
+}
+
+// grow boots a process for each waiter, and up to the least size. Booting is all CPU, so only a few boot at once.
+func (p *Pool) grow() {
+	wantsSpare := func() bool { return p.size < p.opts.Least && time.Since(p.failedAt) > 5*time.Second }
+	for p.ctx.Err() == nil && p.size < p.opts.Most && p.booting <= runtime.NumCPU() && (p.booting < len(p.waiters) || wantsSpare()) {
+		p.size++
+		p.booting++
+		p.helpers.Go(p.bootOne)
+	}
+}
+
+func (p *Pool) bootOne() {
+	proc, result, err := boot(p.ctx, p.opts)
+	if err == nil {
+		p.release(proc)
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.booting--
+	if err == nil {
+		p.limits = result.limits
+	} else {
+		p.size--
+		p.failedAt = time.Now()
+		// Each would only wait to hear the same.
+		for len(p.waiters) > 0 {
+			p.handOut(handout{err: err})
+		}
+	}
+	p.grow()
+}
+
+// tend retires the idle processes that are worn out or no longer needed, and replaces those that are.
+func (p *Pool) tend() {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	idleGrace := policy.Seconds(p.info.Constants.PoolIdleGrace)
+	for {
+		select {
+		case <-ticker.C:
+		case <-p.ctx.Done():
+			return
+		}
+		p.mu.Lock()
+		p.idle = slices.DeleteFunc(p.idle, func(proc *process) bool {
+			goes := p.isWornOut(proc) || (p.size > p.opts.Least && time.Since(proc.idleAt) > idleGrace)
+			if goes {
+				p.retire(proc)
+			}
+			return goes
+		})
+		p.grow()
+		p.mu.Unlock()
+	}
+}

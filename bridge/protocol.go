@@ -1,0 +1,127 @@
+package bridge
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/policy"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+// request is a line of JSON, followed by its payload. php/Server.php is the other side.
+type request struct {
+	Op   string `json:"op,omitempty"`
+	Path string `json:"path,omitempty"`
+	URL  string `json:"url,omitempty"`
+
+	Handler string `json:"handler,omitempty"`
+	Job     int64  `json:"job,omitempty"`
+	Engine  bool   `json:"engine,omitempty"`
+	// Declare asks for a reply with the middleware's settings before the job runs. Proceed answers that reply.
+	Declare bool `json:"declare,omitempty"`
+	Proceed bool `json:"proceed,omitempty"`
+	// Hold asks for a job that fails to be kept until its release, which says whether it was Buried.
+	Hold   bool `json:"hold,omitempty"`
+	Buried bool `json:"buried,omitempty"`
+
+	Callback *attempt.Callback  `json:"callback,omitempty"`
+	Task     attempt.UpkeepTask `json:"task,omitempty"`
+
+	// Usage answers a Question.
+	Usage *usage `json:"usage,omitempty"`
+
+	Bytes   int `json:"bytes,omitempty"`
+	payload []byte
+}
+
+// reply is a line of JSON.
+type reply struct {
+	// Site, BootLimits and Secret come with the first reply.
+	Site       json.RawMessage            `json:"site"`
+	BootLimits map[string]json.RawMessage `json:"boot_limits"`
+	Secret     string                     `json:"secret"`
+
+	Alive       bool             `json:"alive"`
+	Description *description     `json:"description"`
+	Declared    *description     `json:"declared"`
+	Failure     *attempt.Failure `json:"failure"`
+	Held        bool             `json:"held"`
+	Note        string           `json:"note"`
+	MemoryKB    *int64           `json:"memory_kb"`
+	Count       int              `json:"count"`
+
+	// Question comes in the middle of other work, which goes on once it is answered.
+	Question *rows.UsageQuery `json:"question"`
+	// Died is the last word of a process that is ending.
+	Died *attempt.Failure `json:"died"`
+	// Spent reports that the process must be replaced, and Memory how many bytes it holds.
+	Spent  bool  `json:"spent"`
+	Memory int64 `json:"memory"`
+}
+
+// usage is the state of a rate limit, in the terms of the plugin's limiter.
+type usage struct {
+	Registered bool   `json:"registered"`
+	Limited    bool   `json:"limited"`
+	Seconds    int64  `json:"seconds"`
+	Error      string `json:"error,omitempty"`
+}
+
+// description is a handler's settings as PHP has them.
+type description struct {
+	MaxAttempts   int                 `json:"max_attempts"`
+	Timeout       *int64              `json:"timeout"`
+	Backoff       json.RawMessage     `json:"backoff"`
+	RateLimit     json.RawMessage     `json:"rate_limit"`
+	HasMiddleware bool                `json:"has_middleware"`
+	HasFailedHook bool                `json:"has_failed_hook"`
+	Defaults      attempt.RowDefaults `json:"defaults"`
+}
+
+func (d *description) settings() policy.Settings {
+	settings := policy.Settings{MaxAttempts: d.MaxAttempts, Backoff: policy.ReadBackoff(d.Backoff), RateLimit: policy.ReadLimit(d.RateLimit)}
+	if d.Timeout != nil {
+		settings.Timeout = policy.TimeoutSeconds(*d.Timeout)
+	}
+	return settings
+}
+
+func writeRequest(to *bufio.Writer, req request) error {
+	req.Bytes = len(req.payload)
+	if err := json.NewEncoder(to).Encode(req); err != nil {
+		return err
+	}
+	if _, err := to.Write(req.payload); err != nil {
+		return err
+	}
+	return to.Flush()
+}
+
+// longestReply is several times the longest that php/Failure.php lets through.
+const longestReply = 4 << 20
+
+var errProtocol = errors.New("PHP sent something that is not a reply")
+
+func newReplyReader(from io.Reader) *bufio.Scanner {
+	lines := bufio.NewScanner(from)
+	lines.Buffer(nil, longestReply)
+	return lines
+}
+
+func readReply(lines *bufio.Scanner) (reply, error) {
+	var rep reply
+	if !lines.Scan() {
+		if errors.Is(lines.Err(), bufio.ErrTooLong) {
+			return rep, fmt.Errorf("%w: it is too long", errProtocol)
+		}
+		return rep, io.EOF
+	}
+	if err := json.Unmarshal(lines.Bytes(), &rep); err != nil {
+		return rep, fmt.Errorf("%w: %w", errProtocol, err)
+	}
+	return rep, nil
+}

@@ -1,0 +1,185 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/policy"
+)
+
+const (
+	describeTimeout = 10 * time.Second
+	// engineGrace lets the plugin's own alarm end an engine job first, since the plugin then also tells the workflow.
+	engineGrace = 2 * time.Second
+)
+
+// Describe implements attempt.Runner. A handler that breaks while it is described counts as not found:
+// its job then fails with the cause when it is run.
+func (p *Pool) Describe(ctx context.Context, name string) (attempt.Handler, error) {
+	handler := attempt.Handler{Name: name}
+	// A second try tells a handler that kills its process from a process that happened to die.
+	for range 2 {
+		rep, death, err := p.ask(ctx, describeTimeout, request{Op: "describe", Handler: name})
+		if err != nil {
+			return handler, err
+		}
+		if d := rep.Description; d != nil {
+			handler.Found, handler.Settings, handler.Defaults = true, d.settings(), d.Defaults
+			handler.HasMiddleware, handler.HasFailedHook = d.HasMiddleware, d.HasFailedHook
+		}
+		if handler.Found || (death == nil && rep.Failure == nil) || (death != nil && death.interruption != nil) {
+			break
+		}
+	}
+	return handler, ctx.Err()
+}
+
+// Run implements attempt.Runner.
+func (p *Pool) Run(ctx context.Context, job *attempt.Job, start func(policy.Settings) bool) attempt.Result {
+	engine := job.BelongsToEngine()
+	if engine && p.info.PluginVersion == "" {
+		return attempt.Result{Verdict: attempt.Hopeless, Failure: attempt.Failure{
+			Class: "RuntimeException", Message: "Workflows and state machines need the Queuety plugin, which this site does not have.",
+		}}
+	}
+	req := request{
+		Op: "run", Job: job.ID, Handler: job.Handler.Name, payload: job.Payload, Engine: engine,
+		Declare: !engine && job.Handler.HasMiddleware,
+		Hold:    !engine && job.IsLast() && (job.Handler.HasFailedHook || job.ChainCatch),
+	}
+	proc, err := p.deliver(ctx, req)
+	if err != nil && ctx.Err() != nil {
+		return attempt.Result{Verdict: attempt.NotStarted}
+	} else if err != nil {
+		return attempt.Result{Verdict: attempt.NotStarted, Err: err}
+	}
+
+	result, held := converse(ctx, proc, job, req.Declare, start)
+	proc.jobsLeft--
+	proc.spent = proc.spent || proc.jobsLeft <= 0 || proc.memory>>20 >= p.info.Constants.WorkerMaxMemory || p.info.KeepsCache
+	if !held {
+		p.release(proc)
+		return result
+	}
+	result.Release = func(ctx context.Context, buried bool) {
+		defer p.release(proc)
+		rep, death := proc.ask(ctx, p.callbackTimeout(), request{Op: "release", Buried: buried})
+		p.logCallback(job.ID, rep, death)
+	}
+	return result
+}
+
+// deliver gives a request to a process. One that turns out to be dead has not seen it, so the next is tried.
+func (p *Pool) deliver(ctx context.Context, req request) (*process, error) {
+	for tries := 0; ; tries++ {
+		proc, err := p.acquire(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if err = proc.send(req); err == nil {
+			return proc, nil
+		}
+		p.release(proc)
+		if tries > p.opts.Most {
+			return nil, fmt.Errorf("no PHP process takes the job: %w", err)
+		}
+	}
+}
+
+// converse sees a delivered job to its end, and reports whether the process holds it for its burial hooks.
+func converse(ctx context.Context, proc *process, job *attempt.Job, declares bool, start func(policy.Settings) bool) (attempt.Result, bool) {
+	timeout, grace := job.Settings.Timeout, time.Duration(0)
+	if job.BelongsToEngine() && timeout > 0 {
+		grace = engineGrace
+	}
+	receive := func() (reply, *deathError) {
+		ctx, cancel := withLimit(ctx, timeout+grace)
+		defer cancel()
+		return proc.receive(ctx)
+	}
+
+	if !declares {
+		start(policy.Settings{}) // with nothing declared there is no reason to refuse
+	}
+	rep, death := receive()
+	if declares && rep.Declared == nil {
+		start(policy.Settings{}) // the job failed while it was being built
+	} else if declares {
+		declared := rep.Declared.settings()
+		timeout = cmp.Or(declared.Timeout, timeout)
+		proceed := start(declared)
+		_ = proc.send(request{Proceed: proceed}) // if the process is gone, receive says why
+		if rep, death = receive(); !proceed {
+			return attempt.Result{Verdict: attempt.NotStarted}, rep.Held
+		}
+	}
+
+	switch {
+	case death != nil && errors.As(death.interruption, new(timeoutError)):
+		return attempt.TimedOut(timeout), false
+	case death != nil:
+		return attempt.Result{Verdict: attempt.Failed, Failure: death.Failure}, false
+	case rep.Failure != nil:
+		return attempt.Result{Verdict: attempt.Failed, Failure: *rep.Failure}, rep.Held
+	case job.BelongsToEngine():
+		return attempt.Result{Verdict: attempt.SettledByEngine}, false
+	}
+	return attempt.Result{Verdict: attempt.Succeeded, Note: rep.Note, MemoryKB: rep.MemoryKB}, false
+}
+
+// RunCallback implements attempt.Site.
+func (p *Pool) RunCallback(ctx context.Context, callback attempt.Callback) error {
+	rep, death, err := p.ask(ctx, p.callbackTimeout(), request{Op: "callback", Callback: &callback, payload: callback.Payload})
+	if err != nil {
+		return err
+	}
+	if death != nil && ctx.Err() != nil {
+		return death
+	}
+	p.logCallback(callback.JobID, rep, death)
+	return nil
+}
+
+// Upkeep implements attempt.Site.
+func (p *Pool) Upkeep(ctx context.Context, task attempt.UpkeepTask) (int, error) {
+	rep, death, err := p.ask(ctx, p.callbackTimeout(), request{Op: "upkeep", Task: task})
+	switch {
+	case err != nil:
+		return 0, err
+	case death != nil:
+		return 0, death
+	case rep.Failure != nil:
+		return 0, fmt.Errorf("the plugin threw %s: %s", rep.Failure.Class, rep.Failure.Message)
+	}
+	return rep.Count, nil
+}
+
+// ask puts one request to any process. The error is that of finding a process.
+func (p *Pool) ask(ctx context.Context, limit time.Duration, req request) (reply, *deathError, error) {
+	proc, err := p.deliver(ctx, req)
+	if err != nil {
+		return reply{}, nil, err
+	}
+	defer p.release(proc)
+	ctx, cancel := withLimit(ctx, limit)
+	defer cancel()
+	rep, death := proc.receive(ctx)
+	return rep, death, nil
+}
+
+func (p *Pool) callbackTimeout() time.Duration {
+	return policy.TimeoutSeconds(p.info.Constants.MaxExecutionTime)
+}
+
+func (p *Pool) logCallback(jobID int64, rep reply, death *deathError) {
+	if death != nil {
+		rep.Failure = &death.Failure
+	}
+	if rep.Failure != nil {
+		p.opts.Log.Warn("a callback failed", "job", jobID, "error", rep.Failure.Message)
+	}
+}

@@ -1,0 +1,49 @@
+package attempt
+
+import (
+	"context"
+
+	"github.com/queuety-worker/queuety-worker/internal/policy"
+)
+
+// Site is a Runner for PHP handlers, with the other things that only the site's own code can do.
+type Site interface {
+	Runner
+	// BootLimits returns the rate limits that the newest process found registered once it had booted.
+	BootLimits() map[string]policy.Limit
+	// RunCallback runs one callback. What the callback itself throws is dropped, as in the plugin;
+	// an error means that it did not start.
+	RunCallback(ctx context.Context, callback Callback) error
+	// Upkeep runs one of the plugin's periodic tasks and returns its count.
+	Upkeep(ctx context.Context, task UpkeepTask) (int, error)
+}
+
+// UpkeepTask is a periodic task of the plugin's engine.
+type UpkeepTask string
+
+// The tasks.
+const (
+	TickSchedules  UpkeepTask = "schedules"
+	CheckDeadlines UpkeepTask = "deadlines"
+)
+
+// Callback is PHP code that is owed because of a job's result. Its JSON is a stored format.
+type Callback struct {
+	// ID is its row in the table of callbacks, if it has one.
+	ID int64 `json:"-"`
+	// Kind is "burial" for a job's hooks, or the batch option that names the class: "then", "catch" or "finally".
+	Kind    string `json:"kind"`
+	JobID   int64  `json:"job_id"`
+	BatchID int64  `json:"batch_id,omitempty"`
+	// Created is the created_at of the job or batch, which tells it from a row that took its id after a truncation.
+	Created string `json:"created"`
+	// Failure is why the job was buried.
+	Failure *Failure `json:"failure,omitempty"`
+	// Stale reports that the job was buried because its worker died.
+	Stale bool `json:"stale,omitempty"`
+	// Payload is the job's, as JSON. It is read when the callback is about to run.
+	Payload []byte `json:"-"`
+}
+
+// BurialCallback is the Kind of the callback that runs failed(), the chain's catch and the engine's failure handling.
+const BurialCallback = "burial"

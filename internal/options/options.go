@@ -1,0 +1,78 @@
+// Package options holds the settings with which app starts the worker and the bridge.
+// They are internal so that they can change without breaking anyone's program.
+package options
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/site"
+)
+
+// Mode says when a worker ends by itself.
+type Mode int
+
+// The modes.
+const (
+	// Forever waits for more jobs, and does the upkeep.
+	Forever Mode = iota
+	// Flush ends when nothing can run now.
+	Flush
+	// Once ends after one job, or when none can run now.
+	Once
+)
+
+// Worker sets up a worker.
+type Worker struct {
+	Mode  Mode
+	Slots int
+	// Go runs the handlers named in GoHandlers. Site runs all others, and is nil in a Go-only worker.
+	Go         attempt.Runner
+	GoHandlers []string
+	Site       attempt.Site
+	HasPlugin  bool
+	Constants  site.Constants
+	// Abort, when closed, stops the running jobs and hands them back.
+	Abort <-chan struct{}
+	// Progress, if set, is told the totals whenever they change.
+	Progress func(Totals)
+	Log      *slog.Logger
+}
+
+// Totals count the attempts that a worker has made.
+type Totals struct {
+	Attempts int64
+	Failures int64
+}
+
+// Summary is what a worker did, and what it left.
+type Summary struct {
+	Totals
+	// Waiting are the jobs that were due at the end of a Flush or Once, but could not run.
+	Waiting []Waiting
+}
+
+// Waiting is the jobs of one handler that could not run.
+type Waiting struct {
+	Handler string
+	Jobs    int64
+	Reason  string
+	// For is how long it is until the first can run, if that is known.
+	For time.Duration
+}
+
+// Bridge sets up a pool of PHP processes.
+type Bridge struct {
+	PHP  string
+	Path string
+	URL  string
+	// Most is the most processes that run at once, and Least how many are kept while there is no work.
+	Most  int
+	Least int
+	// Usage answers a running job's questions to the plugin's rate limiter.
+	Usage func(context.Context, rows.UsageQuery) (rows.Usage, error)
+	Log   *slog.Logger
+}

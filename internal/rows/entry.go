@@ -1,0 +1,59 @@
+package rows
+
+import (
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+)
+
+// Event is something that happens to a claimed job.
+type Event int
+
+// The events. All but Started end the claim.
+const (
+	Started Event = iota
+	Completed
+	Retried
+	Buried
+	Snoozed
+	HandedBack
+	// LeftToEngine writes nothing: the plugin has.
+	LeftToEngine
+	// Abandoned retries, and Forsaken buries, the job of a worker that has died.
+	Abandoned
+	Forsaken
+)
+
+// Entry is an event that is waiting to be written.
+type Entry struct {
+	Event    Event
+	Job      *attempt.Job
+	Duration time.Duration
+	Delay    time.Duration
+	MemoryKB *int64
+	Failure  attempt.Failure
+	Note     string
+	// Limited asks for the exact time of a completion to be kept, for the handler's rate limit.
+	Limited bool
+	// OwesBurial asks for a callback that runs the hooks of a buried job.
+	OwesBurial bool
+
+	// The rest is set by the write. Applied reports that the row still showed the claim.
+	Applied bool
+	// Callbacks are owed because of this entry, in this order.
+	Callbacks []attempt.Callback
+}
+
+// Write is a batch of entries that is written in one transaction, and exactly once however often it is tried.
+type Write struct {
+	Entries []*Entry
+	// RunsCallbacks reserves the callbacks that the entries give rise to for the writer.
+	RunsCallbacks bool
+
+	// Webhooks are the URLs of each event at the time of the write.
+	Webhooks map[string][]string
+	// Unconfirmed is set while it is unknown whether a commit took effect.
+	Unconfirmed bool
+	// FirstLogID is the first log row of that commit, if it had any.
+	FirstLogID int64
+}

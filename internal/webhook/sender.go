@@ -1,0 +1,142 @@
+package webhook
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+)
+
+const (
+	// requestTimeout is the plugin's.
+	requestTimeout = time.Second
+	// linesPerURL is how many requests go to one URL at once. A job's events share a line, and so keep their order.
+	linesPerURL = 8
+	// backlogBytes bounds what waits for one URL. Beyond it, new events for that URL are dropped.
+	backlogBytes = 8 << 20
+	// longestDrain bounds the wait for a slow URL at exit.
+	longestDrain = 30 * time.Second
+)
+
+// Sender delivers each event once, with no retry, as the plugin does. A slow URL delays only its own events.
+type Sender struct {
+	log     *slog.Logger
+	client  *http.Client
+	ctx     context.Context // of all requests; Drain ends it
+	abandon context.CancelFunc
+	sending sync.WaitGroup
+
+	mu      sync.Mutex
+	targets map[string]*target
+}
+
+type target struct {
+	url string
+	// A line has a goroutine while it is not empty. Its first body is the one being sent.
+	lines    [linesPerURL][][]byte
+	bytes    int
+	lost     int
+	warnedAt time.Time
+}
+
+// NewSender returns a sender, which must be drained in the end.
+func NewSender(log *slog.Logger) *Sender {
+	ctx, abandon := context.WithCancel(context.Background())
+	return &Sender{
+		log: log, ctx: ctx, abandon: abandon, targets: map[string]*target{},
+		client: &http.Client{
+			Timeout:   requestTimeout,
+			Transport: &http.Transport{MaxIdleConnsPerHost: linesPerURL, IdleConnTimeout: 2 * time.Second},
+		},
+	}
+}
+
+func (s *Sender) enqueue(address string, jobID int64, body []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := s.targets[address]
+	if t == nil {
+		t = &target{url: address}
+		s.targets[address] = t
+	}
+	if t.bytes+len(body) > backlogBytes {
+		s.noteLoss(t, errors.New("its backlog is full"))
+		return
+	}
+	t.bytes += len(body)
+	line := &t.lines[jobID%linesPerURL]
+	if *line = append(*line, body); len(*line) == 1 {
+		s.sending.Go(func() { s.sendLine(t, line, body) })
+	}
+}
+
+func (s *Sender) sendLine(t *target, line *[][]byte, body []byte) {
+	for body != nil {
+		err := s.post(t.url, body)
+
+		s.mu.Lock()
+		if err != nil {
+			s.noteLoss(t, err)
+		}
+		t.bytes -= len(body)
+		(*line)[0], body = nil, nil
+		if *line = (*line)[1:]; len(*line) > 0 {
+			body = (*line)[0]
+		}
+		s.mu.Unlock()
+	}
+}
+
+func (s *Sender) post(address string, body []byte) error {
+	request, err := http.NewRequestWithContext(s.ctx, http.MethodPost, address, bytes.NewReader(body))
+	if err != nil {
+		return errors.New("the URL is not valid")
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := s.client.Do(request)
+	if err != nil {
+		return errors.Unwrap(err) // without the URL, which often holds a secret
+	}
+	defer response.Body.Close()
+	_, _ = io.CopyN(io.Discard, response.Body, 64<<10) // so that the connection can be used again
+	if response.StatusCode >= http.StatusBadRequest {
+		return fmt.Errorf("it answered with status %d", response.StatusCode)
+	}
+	return nil
+}
+
+// noteLoss logs at most once a minute for each URL.
+func (s *Sender) noteLoss(t *target, cause error) {
+	if t.lost++; time.Since(t.warnedAt) > time.Minute {
+		s.warn(t, cause)
+	}
+}
+
+func (s *Sender) warn(t *target, cause error) {
+	host := "?"
+	if parsed, err := url.Parse(t.url); err == nil {
+		host = parsed.Host
+	}
+	s.log.Warn("webhook events were not delivered", "host", host, "events", t.lost, "cause", cause)
+	t.lost, t.warnedAt = 0, time.Now()
+}
+
+// Drain sends what is queued. When ctx ends, or after half a minute, the rest is dropped.
+func (s *Sender) Drain(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, longestDrain)
+	defer cancel()
+	context.AfterFunc(ctx, s.abandon)
+	s.sending.Wait()
+	s.client.CloseIdleConnections()
+	for _, t := range s.targets {
+		if t.lost > 0 {
+			s.warn(t, errors.New("they failed, or were still waiting at exit"))
+		}
+	}
+}

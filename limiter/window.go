@@ -1,0 +1,140 @@
+package limiter
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/policy"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+// history is where a window learns what a handler has done.
+type history interface {
+	Activity(ctx context.Context, ask rows.ActivityQuery) (rows.Activity, error)
+	NthNewestLog(ctx context.Context, handler string, n int) (int64, error)
+	Completions(ctx context.Context, handler string, window time.Duration, below int64, most int, visit func(rows.LogRow)) error
+}
+
+const (
+	// overlap is how many known log rows are read again. They show that the table is still the one we knew,
+	// and among them appear the rows that the plugin's workers committed out of order.
+	overlap = 32
+	// longestTail is how many new rows are worth reading. Beyond it, starting over is cheaper.
+	longestTail = 4096
+)
+
+// window counts the places that a handler's runs hold. It follows the logs table from where it last
+// looked, so a check costs the same whatever the history and however many places there are.
+//
+// Rows are dated by their age, which the database works out, so no worker's clock is compared with another's.
+type window struct {
+	handler string
+	limit   policy.Limit
+	clock   func() time.Duration
+
+	loaded  bool
+	ledger  ledger
+	running []int64
+	recent  []rows.LogRow // the newest known rows, by id
+}
+
+// free returns the places that were free at the last sync, plus those that time has freed since.
+func (w *window) free() int {
+	return w.limit.Max - len(w.running) - w.ledger.count(w.clock())
+}
+
+// wait returns how long it takes for a place to free, if that many running jobs succeed at once.
+func (w *window) wait(running int) time.Duration {
+	if running >= w.limit.Max {
+		return w.limit.Window
+	}
+	now := w.clock()
+	return w.ledger.whenFewerThan(w.limit.Max-running, now) - now
+}
+
+// sync brings the count up to date.
+//
+// A result that commits late can have a log id below rows that we have passed. But its job was running
+// when we passed them, because the job's row changes in the same commit. So those jobs are looked up by id.
+func (w *window) sync(ctx context.Context, from history) error {
+	if !w.loaded {
+		return w.load(ctx, from)
+	}
+	ask := rows.ActivityQuery{Handler: w.handler, Most: longestTail, WereRunning: w.running}
+	if len(w.recent) >= overlap {
+		ask.FromID = w.recent[0].ID
+	}
+	activity, err := from.Activity(ctx, ask)
+	if err != nil {
+		return err
+	}
+	if len(activity.Logs) >= longestTail || !w.recognises(activity.Logs) {
+		return w.load(ctx, from)
+	}
+	w.absorb(activity, ask.FromID)
+	return nil
+}
+
+// recognises reports whether the known rows are all still there: not purged, truncated or replaced from a dump.
+func (w *window) recognises(logs []rows.LogRow) bool {
+	for _, known := range w.recent {
+		i, found := findLog(logs, known.ID)
+		if !found || logs[i].Stamp != known.Stamp || logs[i].JobID != known.JobID {
+			return false
+		}
+	}
+	return true
+}
+
+func (w *window) absorb(activity rows.Activity, fromID int64) {
+	slices.Sort(activity.Running)
+	now := w.clock()
+	for _, log := range activity.Logs {
+		_, known := findLog(w.recent, log.ID)
+		_, stillRunning := slices.BinarySearch(activity.Running, log.JobID)
+		fromAnEarlierRun := log.ID < fromID && stillRunning
+		if log.Completed && !known && !fromAnEarlierRun {
+			w.hold(log, now)
+		}
+	}
+	tail, _ := findLog(activity.Logs, fromID)
+	w.recent = slices.Clone(activity.Logs[max(tail, len(activity.Logs)-overlap):])
+	w.running = activity.Running
+}
+
+// hold gives a completed run its place. A row that we can see is not from the future, whatever its age says.
+func (w *window) hold(log rows.LogRow, now time.Duration) {
+	if log.Age < w.limit.Window {
+		w.ledger.add(now-max(log.Age, 0), w.limit.Window)
+	}
+}
+
+// load starts over. Only the newest Max completions are read, since older ones cannot decide anything.
+func (w *window) load(ctx context.Context, from history) error {
+	w.loaded, w.ledger, w.running, w.recent = false, ledger{}, nil, nil
+	var activity rows.Activity
+	var fromID int64
+	for first := true; first || len(activity.Logs) >= longestTail; first = false {
+		var err error
+		if fromID, err = from.NthNewestLog(ctx, w.handler, overlap); err != nil {
+			return err
+		}
+		if activity, err = from.Activity(ctx, rows.ActivityQuery{Handler: w.handler, FromID: fromID, Most: longestTail}); err != nil {
+			return err
+		}
+	}
+	w.absorb(activity, fromID)
+	if fromID > 0 {
+		err := from.Completions(ctx, w.handler, w.limit.Window, fromID, w.limit.Max, func(log rows.LogRow) { w.hold(log, w.clock()) })
+		if err != nil {
+			return err
+		}
+	}
+	w.loaded = true
+	return nil
+}
+
+func findLog(logs []rows.LogRow, id int64) (int, bool) {
+	return slices.BinarySearchFunc(logs, id, func(log rows.LogRow, id int64) int { return int(log.ID - id) })
+}

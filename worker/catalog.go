@@ -1,0 +1,147 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/options"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/limiter"
+	"github.com/queuety-worker/queuety-worker/wpdb"
+)
+
+const (
+	// descriptionMaxAge is how long a PHP handler's config() is believed, since it may read options.
+	descriptionMaxAge = 5 * time.Second
+	// goHandlersMaxAge is how long the list of the fleet's Go handlers is believed.
+	goHandlersMaxAge = time.Second
+	// siteRest is how long PHP jobs are left pending after PHP has failed to start.
+	siteRest = 2 * time.Second
+)
+
+// handler is a handler that this worker can run.
+type handler struct {
+	attempt.Handler
+	runner attempt.Runner
+	native bool
+	pace   *pace
+	// round and describedAt say when a PHP handler was last described.
+	round       int
+	describedAt time.Time
+}
+
+// complete applies a Go handler's group and cost to a job that was dispatched, from PHP, without them.
+func (h *handler) complete(need rows.Need) rows.Need {
+	if h.native && need.Group == "" {
+		need.Group, need.GroupLimit = h.Defaults.Group, h.Defaults.GroupLimit
+	}
+	if h.native && need.Cost == 1 && h.Defaults.Cost > 0 {
+		need.Cost = int64(h.Defaults.Cost)
+	}
+	return need
+}
+
+// catalog says who runs a job, and with which settings.
+type catalog struct {
+	store     *wpdb.Store
+	admission *limiter.Admission
+	site      attempt.Site
+	native    map[string]*handler
+	php       map[string]*handler
+	round     int
+
+	// fleetGo are the Go handlers of all workers, which PHP must leave alone.
+	fleetGo     map[string]bool
+	fleetReadAt time.Time
+	siteFailure error
+	siteRetryAt time.Time
+}
+
+func newCatalog(ctx context.Context, store *wpdb.Store, admission *limiter.Admission, opts options.Worker) (*catalog, error) {
+	c := &catalog{store: store, admission: admission, site: opts.Site, native: map[string]*handler{}, php: map[string]*handler{}}
+	for _, name := range opts.GoHandlers {
+		described, err := opts.Go.Describe(ctx, name)
+		if err != nil {
+			return nil, fmt.Errorf("describe %s: %w", name, err)
+		}
+		c.native[name] = &handler{Handler: described, runner: opts.Go, native: true, pace: &pace{}}
+	}
+	return c, nil
+}
+
+// beginRound tells the limiter of the limits that are known without looking at any job.
+func (c *catalog) beginRound(ctx context.Context) error {
+	c.round++
+	for _, h := range c.native {
+		if err := c.admission.Declare(ctx, h.Handler); err != nil {
+			return err
+		}
+	}
+	if c.site == nil {
+		return nil
+	}
+	maps.DeleteFunc(c.php, func(_ string, h *handler) bool { return time.Since(h.describedAt) > time.Hour })
+	return c.admission.DeclareBoot(ctx, c.site.BootLimits())
+}
+
+// lookup returns the handler of that name, or nil if its jobs are not ours to run now.
+// Where the answer needs a PHP process and mayAsk is false, it reports that it cannot tell.
+func (c *catalog) lookup(ctx context.Context, name string, mayAsk bool) (h *handler, canTell bool, err error) {
+	if h := c.native[name]; h != nil || c.site == nil {
+		return h, true, nil
+	}
+	if isGo, err := c.servedByGo(ctx, name, goHandlersMaxAge); isGo || err != nil || time.Now().Before(c.siteRetryAt) {
+		return nil, true, err
+	}
+	h = c.php[name]
+	// An unknown name is asked about again in each round: running a job can register an alias.
+	if h != nil && (h.round == c.round || (h.Found && time.Since(h.describedAt) < descriptionMaxAge)) {
+		return h, true, nil
+	}
+	if !mayAsk {
+		return nil, false, nil
+	}
+	h, err = c.describe(ctx, name)
+	return h, true, err
+}
+
+func (c *catalog) describe(ctx context.Context, name string) (*handler, error) {
+	described, err := c.site.Describe(ctx, name)
+	if err != nil {
+		c.siteFailed(err)
+		return nil, nil
+	}
+	if described.Found {
+		err = c.admission.Declare(ctx, described)
+	} else if isGo, err := c.servedByGo(ctx, name, 0); isGo || err != nil {
+		// A Go worker may have started since we last looked, and an attempt is at stake.
+		return nil, err
+	}
+	h := &handler{Handler: described, runner: c.site, pace: &pace{}, round: c.round, describedAt: time.Now()}
+	if old := c.php[name]; old != nil {
+		h.pace = old.pace
+	}
+	if err == nil {
+		c.php[name] = h
+	}
+	return h, err
+}
+
+func (c *catalog) servedByGo(ctx context.Context, name string, maxAge time.Duration) (bool, error) {
+	if time.Since(c.fleetReadAt) >= maxAge {
+		names, err := c.store.GoHandlers(ctx)
+		if err != nil {
+			return false, err
+		}
+		c.fleetGo, c.fleetReadAt = names, time.Now()
+	}
+	return c.fleetGo[name], nil
+}
+
+// siteFailed leaves PHP jobs pending for a while, so that a site that cannot boot spends no attempts.
+func (c *catalog) siteFailed(err error) {
+	c.siteFailure, c.siteRetryAt = err, time.Now().Add(siteRest)
+}

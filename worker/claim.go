@@ -1,0 +1,192 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/wpdb"
+)
+
+// roundResult is how a look for jobs ended.
+type roundResult struct {
+	claimed int
+	// exhausted reports that no further job can run now.
+	exhausted bool
+	// needsSlot reports that the next job has to wait for a free slot.
+	needsSlot bool
+	// gateBusy reports that limited jobs were left because another worker was admitting its own.
+	gateBusy bool
+}
+
+// round finds jobs for the given room, claims them in one transaction and gives them to the slots.
+func (w *worker) round(ctx context.Context, space room) (roundResult, error) {
+	anyPending, err := w.backlog.look(ctx)
+	if err != nil || !anyPending {
+		return roundResult{exhausted: err == nil}, err
+	}
+	if err := w.admission.BeginRound(ctx); err != nil {
+		return roundResult{}, err
+	}
+	if err := w.catalog.beginRound(ctx); err != nil {
+		return roundResult{}, err
+	}
+
+	p := &picker{ctx: ctx, catalog: w.catalog, admission: w.admission, room: space, hadIdleSlot: space.idle > 0, lastClaim: w.lastClaim}
+	exhausted, err := w.backlog.walk(ctx, p)
+	if err == nil {
+		err = p.err
+	}
+	result := roundResult{exhausted: exhausted, needsSlot: p.needsSlot}
+	if err == nil && len(p.picks) > 0 {
+		err = w.claim(ctx, p.picks, space, &result)
+	}
+	if err != nil {
+		for _, picked := range p.picks {
+			w.backlog.expect(picked.lane, picked.id, 0)
+		}
+	}
+	return result, err
+}
+
+func (w *worker) claim(ctx context.Context, picks []pick, space room, result *roundResult) error {
+	claim, err := w.store.BeginClaim(ctx)
+	if err != nil {
+		return err
+	}
+	defer claim.Close()
+
+	candidates, err := w.lock(ctx, claim, picks, space, result)
+	if err != nil {
+		return err
+	}
+	if err := w.refuseCancelled(ctx, claim, candidates); err != nil {
+		return err
+	}
+	admitted, err := w.admit(ctx, claim, candidates, space, result)
+	if err != nil {
+		return err
+	}
+	ids := make([]int64, len(admitted))
+	amended := map[rows.Need][]int64{}
+	for i, t := range admitted {
+		if ids[i] = t.job.ID; t.need != t.rowNeed {
+			amended[t.need] = append(amended[t.need], t.job.ID)
+		}
+	}
+	if err := claim.Amend(ctx, amended); err != nil {
+		return err
+	}
+	if err := claim.Commit(ctx, ids); err != nil {
+		return err
+	}
+
+	for _, t := range admitted {
+		w.admission.Start(t.job.ID, t.ticket)
+	}
+	result.claimed, w.lastClaim = len(admitted), len(admitted)
+	w.unsettled += len(admitted)
+	w.slots.add(admitted...)
+	return nil
+}
+
+// lock locks the picks that no other worker has taken, and reads their payloads as far as there is room.
+func (w *worker) lock(ctx context.Context, claim *wpdb.Claim, picks []pick, space room, result *roundResult) ([]*task, error) {
+	ids := make([]int64, len(picks))
+	for i, picked := range picks {
+		ids[i] = picked.id
+	}
+	locked, err := claim.Lock(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+
+	candidates := make([]*task, 0, len(locked))
+	for _, picked := range picks {
+		row := locked[picked.id]
+		if row == nil || row.Need.Handler != picked.handler.Name {
+			continue
+		}
+		picked.forecast.bytes = row.PayloadSize
+		if len(candidates) >= space.idle {
+			if space.aheadBytes -= row.PayloadSize; space.aheadBytes < 0 {
+				w.putBack(picked, result)
+				result.needsSlot = true
+				continue
+			}
+		}
+		ready, err := prepare(ctx, claim, row, picked.handler.Handler, w.opts.Constants)
+		if err != nil {
+			return nil, err
+		}
+		if ready.refusal == nil && !ready.carried.IsZero() {
+			if err := w.admission.Carry(ctx, row.Need.Handler, rows.FromPayload, ready.carried); err != nil {
+				return nil, err
+			}
+		}
+		candidates = append(candidates, &task{pick: picked, prepared: ready, need: picked.handler.complete(row.Need), rowNeed: row.Need})
+	}
+	return candidates, nil
+}
+
+func (w *worker) refuseCancelled(ctx context.Context, claim *wpdb.Claim, candidates []*task) error {
+	var batches []int64
+	for _, t := range candidates {
+		if t.job.BatchID != nil {
+			batches = append(batches, *t.job.BatchID)
+		}
+	}
+	if len(batches) == 0 {
+		return nil
+	}
+	cancelled, err := claim.CancelledBatches(ctx, batches)
+	for _, t := range candidates {
+		if t.job.BatchID != nil && cancelled[*t.job.BatchID] {
+			t.refusal = refusal("BatchCancelled", fmt.Sprintf("Not run: batch #%d was cancelled.", *t.job.BatchID))
+		}
+	}
+	return err
+}
+
+// admit makes the exact checks, now that the rows are locked and their payloads known.
+func (w *worker) admit(ctx context.Context, claim *wpdb.Claim, candidates []*task, space room, result *roundResult) ([]*task, error) {
+	needs := make([]rows.Need, len(candidates))
+	for i, t := range candidates {
+		needs[i] = t.need
+	}
+	verified, err := w.admission.Verify(ctx, claim, needs)
+	if err != nil {
+		return nil, err
+	}
+	result.gateBusy = !verified
+
+	admitted := candidates[:0]
+	overtaken := false
+	for _, t := range candidates {
+		ticket, unmet := w.admission.Check(t.need)
+		if unmet != nil || (ticket.Constrained() && !verified) {
+			w.putBack(t.pick, result)
+			continue
+		}
+		if len(admitted) >= space.idle && !overtaken && (ticket.Constrained() || t.job.IsLast()) {
+			// Only the payload could tell. The jobs after it go back too, to keep the order.
+			t.handler.pace.doubt()
+			overtaken, result.needsSlot = true, true
+		}
+		if overtaken {
+			w.putBack(t.pick, result)
+			continue
+		}
+		t.ticket = ticket
+		t.rule, _ = w.admission.Rule(t.need.Handler)
+		w.admission.Reserve(ticket)
+		admitted = append(admitted, t)
+	}
+	return admitted, nil
+}
+
+// putBack leaves a picked job pending, to be looked at again in the next round.
+func (w *worker) putBack(picked pick, result *roundResult) {
+	w.backlog.expect(picked.lane, picked.id, 0)
+	result.exhausted = false
+}

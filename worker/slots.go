@@ -1,0 +1,152 @@
+package worker
+
+import (
+	"slices"
+	"sync"
+	"time"
+)
+
+// slots runs tasks in the order in which they were added, a fixed number at once.
+// A slot is a goroutine only while it has work.
+type slots struct {
+	size int
+	run  func(*task)
+	// wake is signalled when the state that the claimer last asked for is reached.
+	wake chan struct{}
+
+	mu           sync.Mutex
+	waiting      []*task
+	waitingTime  time.Duration
+	waitingBytes int64
+	running      map[*task]struct{}
+	// slow is how many of the running tasks are not known to be quick.
+	slow int
+	// wakeEarly asks for a signal when half of the work claimed ahead is done, and not only when a slot is idle.
+	wakeEarly bool
+}
+
+func newSlots(size int, run func(*task)) *slots {
+	return &slots{size: size, run: run, wake: make(chan struct{}, 1), running: map[*task]struct{}{}}
+}
+
+func (s *slots) add(tasks ...*task) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := time.Now()
+	for _, t := range tasks {
+		t.addedAt = now
+		s.weigh(t, 1)
+	}
+	s.waiting = append(s.waiting, tasks...)
+	for len(s.running) < s.size && len(s.waiting) > 0 {
+		go s.work(s.next())
+	}
+}
+
+func (s *slots) weigh(t *task, sign int64) {
+	s.waitingTime += time.Duration(sign) * t.forecast.duration
+	s.waitingBytes += sign * t.forecast.bytes
+}
+
+// next moves the first waiting task to a slot.
+func (s *slots) next() *task {
+	t := s.waiting[0]
+	s.waiting[0], s.waiting = nil, s.waiting[1:]
+	s.weigh(t, -1)
+	s.running[t] = struct{}{}
+	if t.forecast.duration == 0 {
+		s.slow++
+	}
+	return t
+}
+
+func (s *slots) work(t *task) {
+	for t != nil {
+		s.run(t)
+		t = s.finish(t)
+	}
+}
+
+func (s *slots) finish(t *task) (next *task) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.running, t)
+	if t.forecast.duration == 0 {
+		s.slow--
+	}
+	if len(s.waiting) > 0 {
+		next = s.next()
+	}
+	if next == nil || (s.wakeEarly && s.halfEmpty()) {
+		s.wakeEarly = false
+		signal(s.wake)
+	}
+	return next
+}
+
+func (s *slots) aheadBudget() time.Duration {
+	return time.Duration(s.size-s.slow) * aheadTime
+}
+
+func (s *slots) halfEmpty() bool {
+	return len(s.waiting) <= aheadJobs/2 && s.waitingTime < s.aheadBudget()/2 && s.waitingBytes <= aheadBytes/2
+}
+
+// room reports what may be claimed, and whether it is enough to be worth a transaction.
+// If it is not, wake will be signalled when it is.
+func (s *slots) room(needsSlot bool) (space room, worthIt bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	space = room{
+		idle:       s.size - len(s.running),
+		aheadJobs:  max(aheadJobs-len(s.waiting), 0),
+		aheadTime:  s.aheadBudget() - s.waitingTime,
+		aheadBytes: aheadBytes - s.waitingBytes,
+	}
+	worthIt = space.idle > 0 || (!needsSlot && s.halfEmpty())
+	s.wakeEarly = !worthIt && !needsSlot
+	return space, worthIt
+}
+
+// withdraw removes and returns the waiting jobs, if the first has waited for at least patience.
+func (s *slots) withdraw(patience time.Duration) []*task {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.waiting) == 0 || time.Since(s.waiting[0].addedAt) < patience {
+		return nil
+	}
+	var withdrawn []*task
+	s.waiting = slices.DeleteFunc(s.waiting, func(t *task) bool {
+		if t.job != nil {
+			s.weigh(t, -1)
+			withdrawn = append(withdrawn, t)
+		}
+		return t.job != nil
+	})
+	return withdrawn
+}
+
+func (s *slots) busy() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.running) > 0
+}
+
+// tasks returns the running tasks and those that wait.
+func (s *slots) tasks() []*task {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	all := slices.Clone(s.waiting)
+	for t := range s.running {
+		all = append(all, t)
+	}
+	return all
+}
+
+// signal wakes the reader of a channel of capacity 1, without ever blocking.
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}

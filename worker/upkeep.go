@@ -1,0 +1,69 @@
+package worker
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+)
+
+const (
+	// engineInterval is how often due schedules and workflow deadlines are looked for, with one query.
+	engineInterval = time.Second
+	// engineRest is the pause after the plugin has failed at one of its tasks, which it will again until someone acts.
+	engineRest      = time.Minute
+	recoverInterval = 10 * time.Second
+	tidyInterval    = time.Minute
+)
+
+// startUpkeep starts the periodic tasks. Each has a goroutine, so that none waits for another or for a slot.
+func (w *worker) startUpkeep(ctx context.Context, running *sync.WaitGroup) {
+	start := func(name string, interval time.Duration, task func(context.Context) error) {
+		running.Go(func() {
+			every(ctx, interval, func(ctx context.Context) {
+				if err := task(ctx); err != nil && ctx.Err() == nil {
+					w.log.Error("upkeep failed", "task", name, "error", err)
+				}
+			})
+		})
+	}
+	start("recover", recoverInterval, func(ctx context.Context) error {
+		_, err := recoverStale(ctx, w.store, w.recorder, w.opts)
+		return err
+	})
+	start("tidy", tidyInterval, func(ctx context.Context) error {
+		if err := w.store.ServeGoHandlers(ctx, w.opts.GoHandlers); err != nil {
+			return err
+		}
+		return w.store.Prune(ctx)
+	})
+	if w.opts.Site != nil && w.opts.HasPlugin {
+		restUntil := map[attempt.UpkeepTask]time.Time{}
+		start("engine", engineInterval, func(ctx context.Context) error { return w.runEngineTasks(ctx, restUntil) })
+	}
+}
+
+// runEngineTasks has the plugin do those of its tasks that have something to do.
+func (w *worker) runEngineTasks(ctx context.Context, restUntil map[attempt.UpkeepTask]time.Time) error {
+	due, err := w.store.DueEngineTasks(ctx)
+	if err != nil {
+		return err
+	}
+	for _, task := range due {
+		if time.Now().Before(restUntil[task]) {
+			continue
+		}
+		// The plugin takes no lock for deadlines, so two workers would both call a workflow's deadline handler.
+		// A task that has begun is left to finish, like a job.
+		err := w.store.Alone(w.jobsCtx, task, func() error {
+			_, err := w.opts.Site.Upkeep(w.jobsCtx, task)
+			return err
+		})
+		if err != nil {
+			restUntil[task] = time.Now().Add(engineRest)
+			w.log.Error("upkeep failed", "task", task, "error", err)
+		}
+	}
+	return nil
+}

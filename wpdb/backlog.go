@@ -1,0 +1,123 @@
+package wpdb
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+// Survey finds the lanes that have pending jobs. With the lanes of the last survey it takes one query,
+// each of whose branches reads a single index entry.
+func (s *Store) Survey(ctx context.Context, last rows.Survey) (rows.Survey, error) {
+	for {
+		survey, err := s.surveyBelow(ctx, last.Newest)
+		if err != nil {
+			return survey, fmt.Errorf("survey the queues: %w", err)
+		}
+		complete := true
+		for lane := range survey.Newest {
+			_, known := last.Newest[lane]
+			complete = complete && known
+		}
+		if complete {
+			return survey, nil
+		}
+		// Nobody has looked below the new lanes yet.
+		last = survey
+	}
+}
+
+// surveyBelow finds the top lane of each queue, and the next lane below each of the known ones.
+func (s *Store) surveyBelow(ctx context.Context, known map[rows.Lane]int64) (rows.Survey, error) {
+	var query strings.Builder
+	var args []any
+	query.WriteString(`SELECT -1, NULL, TIMESTAMPDIFF(SECOND, '1970-01-01', UTC_TIMESTAMP())`)
+	lookBelow := func(lane rows.Lane) {
+		query.WriteString(` UNION ALL (SELECT ?, priority, id FROM ` + s.db.table("jobs") + ` FORCE INDEX (idx_queue_claim)
+			WHERE queue = ? AND status = 'pending' AND priority <= ? ORDER BY priority DESC, id DESC LIMIT 1)`)
+		args = append(args, lane.Queue, s.queues[lane.Queue], lane.Priority-1)
+	}
+	for queue, name := range s.queues {
+		query.WriteString(` UNION ALL (SELECT ?, NULL, 0 FROM ` + s.db.table("queue_states") + ` WHERE queue = ? AND paused)`)
+		args = append(args, queue, name)
+		lookBelow(rows.Lane{Queue: queue, Priority: math.MaxInt8 + 1})
+	}
+	for lane := range known {
+		lookBelow(lane)
+	}
+
+	survey := rows.Survey{Newest: map[rows.Lane]int64{}}
+	paused := make([]bool, len(s.queues))
+	err := s.each(ctx, query.String(), args, func(row *sql.Rows) error {
+		var queue int
+		var priority *int
+		var value int64
+		err := row.Scan(&queue, &priority, &value)
+		switch {
+		case err != nil:
+		case queue < 0:
+			survey.Now = value
+		case priority == nil:
+			paused[queue] = true
+		default:
+			survey.Newest[rows.Lane{Queue: queue, Priority: *priority}] = value
+		}
+		return err
+	})
+	for lane := range survey.Newest {
+		if paused[lane.Queue] {
+			delete(survey.Newest, lane)
+		}
+	}
+	return survey, err
+}
+
+// Scan reads up to most pending jobs of a lane, with ids in (after, through], in order and without locks.
+func (s *Store) Scan(ctx context.Context, lane rows.Lane, after, through int64, most int) ([]rows.Pending, error) {
+	jobs := s.db.table("jobs")
+	// Scalar subqueries, because the optimizer may answer an EXISTS by reading every completed job.
+	query := `SELECT id, attempts, max_attempts, IFNULL(TIMESTAMPDIFF(SECOND, '1970-01-01', available_at), 0),
+			(depends_on IS NOT NULL AND IFNULL(
+				(SELECT parent.status <> 'completed' FROM ` + jobs + ` parent WHERE parent.id = job.depends_on), TRUE))
+			OR (workflow_id IS NOT NULL AND IFNULL(
+				(SELECT flow.status NOT IN ('running', 'paused') FROM ` + s.db.table("workflows") + ` flow
+					WHERE flow.id = job.workflow_id), TRUE)),
+			` + needColumns + `
+		FROM ` + jobs + ` job FORCE INDEX (idx_queue_claim)
+		WHERE queue = ? AND status = 'pending' AND priority = ? AND id > ? AND id <= ? ORDER BY id LIMIT ?`
+
+	queue := s.queues[lane.Queue]
+	found := make([]rows.Pending, 0, most)
+	job := rows.Pending{Need: rows.Need{Queue: queue}}
+	columns := append([]any{&job.ID, &job.Attempts, &job.MaxAttempts, &job.DueAt, &job.Blocked}, needFields(&job.Need)...)
+	err := s.each(ctx, query, []any{queue, lane.Priority, after, through, most}, func(row *sql.Rows) error {
+		err := row.Scan(columns...)
+		found = append(found, job)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read the pending jobs: %w", err)
+	}
+	return found, nil
+}
+
+const needColumns = `handler, IFNULL(concurrency_group, ''), IFNULL(concurrency_limit, 0), cost_units`
+
+func needFields(need *rows.Need) []any {
+	return []any{&need.Handler, &need.Group, &need.GroupLimit, &need.Cost}
+}
+
+// Dependents returns the pending jobs that wait for any of the given ones.
+func (s *Store) Dependents(ctx context.Context, parents []int64) ([]int64, error) {
+	var ids []int64
+	err := s.db.pool.SelectContext(ctx, &ids, `SELECT id FROM `+s.db.table("jobs")+` FORCE INDEX (idx_depends)
+		WHERE depends_on IN `+idList(parents)+` AND status = 'pending'`)
+	if err != nil {
+		return nil, fmt.Errorf("find dependent jobs: %w", err)
+	}
+	return ids, nil
+}

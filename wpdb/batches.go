@@ -1,0 +1,112 @@
+package wpdb
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+// CancelledBatches returns which of the batches have been cancelled.
+func (c *Claim) CancelledBatches(ctx context.Context, ids []int64) (map[int64]bool, error) {
+	var found []int64
+	err := c.tx.SelectContext(ctx, &found, `SELECT id FROM `+c.db.table("batches")+`
+		WHERE id IN `+idList(slices.Compact(ids))+` AND cancelled_at IS NOT NULL`)
+	if err != nil {
+		return nil, fmt.Errorf("look for cancelled batches: %w", err)
+	}
+	cancelled := map[int64]bool{}
+	for _, id := range found {
+		cancelled[id] = true
+	}
+	return cancelled, nil
+}
+
+// batch is a locked row of an unfinished batch.
+type batch struct {
+	ID           int64
+	PendingJobs  int64     `db:"pending_jobs"`
+	FailedJobs   int64     `db:"failed_jobs"`
+	FailedJobIDs []byte    `db:"failed_job_ids"`
+	Options      []byte    `db:"options"`
+	CreatedAt    time.Time `db:"created_at"`
+}
+
+// countInBatches counts the members that have ended, and notes the callbacks that this makes due.
+// The row lock decides which worker's member is the first to fail and which the last to end.
+func (s *Store) countInBatches(ctx context.Context, tx *sqlx.Tx, entries []*rows.Entry, held map[int64]runningJob) error {
+	members := map[int64][]*rows.Entry{}
+	for _, entry := range entries {
+		ends := entry.Event == rows.Completed || entry.Event == rows.Buried || entry.Event == rows.Forsaken
+		if id := entry.Job.BatchID; id != nil && ends && !held[entry.Job.ID].completedBefore {
+			members[*id] = append(members[*id], entry)
+		}
+	}
+	if len(members) == 0 {
+		return nil
+	}
+
+	var batches []batch
+	err := tx.SelectContext(ctx, &batches, `SELECT id, pending_jobs, failed_jobs, failed_job_ids, options, created_at
+		FROM `+s.db.table("batches")+` FORCE INDEX (PRIMARY)
+		WHERE id IN `+idList(slices.Collect(maps.Keys(members)))+` AND finished_at IS NULL FOR UPDATE`)
+	if err != nil {
+		return err
+	}
+	for _, b := range batches {
+		finished := b.count(members[b.ID])
+		_, err := tx.ExecContext(ctx, `UPDATE `+s.db.table("batches")+`
+			SET pending_jobs = ?, failed_jobs = ?, failed_job_ids = ?, finished_at = IF(?, NOW(), NULL) WHERE id = ?`,
+			b.PendingJobs, b.FailedJobs, string(b.FailedJobIDs), finished, b.ID)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// count applies ended members to the counters, and reports whether the batch is then finished.
+func (b *batch) count(members []*rows.Entry) (finished bool) {
+	// As in the plugin, a column that is not the JSON it should be counts as empty.
+	var options map[string]any
+	var failed []int64
+	_ = json.Unmarshal(b.Options, &options)
+	_ = json.Unmarshal(b.FailedJobIDs, &failed)
+	owe := func(entry *rows.Entry, kind string) {
+		if _, named := options[kind].(string); named {
+			entry.Callbacks = append(entry.Callbacks, attempt.Callback{
+				Kind: kind, JobID: entry.Job.ID, BatchID: b.ID, Created: b.CreatedAt.Format(time.DateTime),
+			})
+		}
+	}
+
+	for _, entry := range members {
+		if finished || slices.Contains(failed, entry.Job.ID) {
+			continue // a revived member was counted when it was buried
+		}
+		if entry.Event != rows.Completed {
+			failed = append(failed, entry.Job.ID)
+			if b.FailedJobs++; b.FailedJobs == 1 {
+				owe(entry, "catch")
+			}
+		}
+		b.PendingJobs = max(b.PendingJobs-1, 0)
+		if finished = b.PendingJobs == 0; finished {
+			if b.FailedJobs == 0 || !slices.Contains([]any{nil, false, 0.0, "", "0"}, options["allow_failures"]) {
+				owe(entry, "then")
+			}
+			owe(entry, "finally")
+		}
+	}
+	if len(failed) > 0 {
+		b.FailedJobIDs, _ = json.Marshal(failed) // numbers always encode
+	}
+	return finished
+}

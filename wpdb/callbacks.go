@@ -1,0 +1,121 @@
+package wpdb
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/policy"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+// insertCallbacks stores the callbacks that are owed, so that they outlive a worker that has no PHP or dies.
+func (s *Store) insertCallbacks(ctx context.Context, tx *sqlx.Tx, entries []*rows.Entry, reserved bool) error {
+	if !s.ownTables {
+		return nil
+	}
+	for _, entry := range entries {
+		for i := range entry.Callbacks {
+			encoded, err := json.Marshal(entry.Callbacks[i])
+			if err != nil {
+				return err
+			}
+			result, err := tx.ExecContext(ctx, `INSERT INTO `+s.db.table("worker_callbacks")+` (callback, reserved_at)
+				VALUES (?, IF(?, UTC_TIMESTAMP(), NULL))`, string(encoded), reserved)
+			if err != nil {
+				return err
+			}
+			if entry.Callbacks[i].ID, err = result.LastInsertId(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// TakeCallbacks reserves the oldest callbacks that nobody has reserved, or renewed within the lease.
+func (s *Store) TakeCallbacks(ctx context.Context, lease time.Duration) ([]attempt.Callback, error) {
+	if !s.ownTables {
+		return nil, nil
+	}
+	callbacks, err := s.takeCallbacks(ctx, lease)
+	if err != nil {
+		return nil, fmt.Errorf("take owed callbacks: %w", err)
+	}
+	return callbacks, nil
+}
+
+func (s *Store) takeCallbacks(ctx context.Context, lease time.Duration) ([]attempt.Callback, error) {
+	table := s.db.table("worker_callbacks")
+	free := ` FROM ` + table + ` WHERE reserved_at IS NULL OR reserved_at < UTC_TIMESTAMP() - INTERVAL ? SECOND ORDER BY id`
+	var ids []int64
+	if err := s.db.pool.SelectContext(ctx, &ids, `SELECT id`+free+` LIMIT 1`, policy.WholeSeconds(lease)); err != nil || len(ids) == 0 {
+		return nil, err
+	}
+
+	tx, err := s.db.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = tx.Rollback() }()
+	var callbacks []attempt.Callback
+	ids = nil
+	err = Reader{db: s.db, q: tx}.each(ctx, `SELECT id, callback`+free+` LIMIT 100 FOR UPDATE`, []any{policy.WholeSeconds(lease)},
+		func(row *sql.Rows) error {
+			var callback attempt.Callback
+			var encoded []byte
+			if err := row.Scan(&callback.ID, &encoded); err != nil {
+				return err
+			}
+			// A damaged row is taken like any other, does nothing and is deleted. Refusing it would block those behind it.
+			_ = json.Unmarshal(encoded, &callback)
+			callbacks, ids = append(callbacks, callback), append(ids, callback.ID)
+			return nil
+		})
+	if err != nil {
+		return nil, err
+	}
+	if _, err := tx.ExecContext(ctx, `UPDATE `+table+` SET reserved_at = UTC_TIMESTAMP() WHERE id IN `+idList(ids)); err != nil {
+		return nil, err
+	}
+	return callbacks, tx.Commit()
+}
+
+// RenewCallbacks keeps callbacks reserved.
+func (s *Store) RenewCallbacks(ctx context.Context, ids []int64) error {
+	if !s.ownTables || len(ids) == 0 {
+		return nil
+	}
+	_, err := s.db.pool.ExecContext(ctx, `UPDATE `+s.db.table("worker_callbacks")+` SET reserved_at = UTC_TIMESTAMP() WHERE id IN `+idList(ids))
+	if err != nil {
+		return fmt.Errorf("renew callbacks: %w", err)
+	}
+	return nil
+}
+
+// DeleteCallback notes that a callback has run.
+func (s *Store) DeleteCallback(ctx context.Context, id int64) error {
+	if !s.ownTables {
+		return nil
+	}
+	if _, err := s.db.pool.ExecContext(ctx, `DELETE FROM `+s.db.table("worker_callbacks")+` WHERE id = ?`, id); err != nil {
+		return fmt.Errorf("delete a callback that has run: %w", err)
+	}
+	return nil
+}
+
+// Payload returns a job's payload, or nil if the job is gone or the payload is larger than most.
+func (s *Store) Payload(ctx context.Context, id, most int64) ([]byte, error) {
+	var payload []byte
+	err := s.db.pool.GetContext(ctx, &payload, `SELECT payload FROM `+s.db.table("jobs")+` WHERE id = ? AND LENGTH(payload) <= ?`, id, most)
+	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return nil, fmt.Errorf("read the payload of job %d: %w", id, err)
+	}
+	return payload, nil
+}

@@ -1,0 +1,103 @@
+package wpdb
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+// inlinePayload is the largest payload that is read along with the lock. It bounds the memory of a claim.
+const inlinePayload = 8 << 10
+
+// Claim is a transaction that takes jobs. It is of no use outside this module.
+type Claim struct {
+	Reader
+	tx *sqlx.Tx
+}
+
+// BeginClaim starts a claim. The caller must end it with Close.
+func (s *Store) BeginClaim(ctx context.Context) (*Claim, error) {
+	tx, err := s.db.begin(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("begin a claim: %w", err)
+	}
+	return &Claim{Reader: Reader{db: s.db, q: tx, ownTables: s.ownTables}, tx: tx}, nil
+}
+
+// Lock locks those of the jobs that are still pending and due, and that no other worker is taking.
+// It goes by primary key, so it locks no row but these.
+func (c *Claim) Lock(ctx context.Context, ids []int64) (map[int64]*rows.Locked, error) {
+	locked, err := c.lockWhere(ctx, ids, `status = 'pending' AND available_at <= UTC_TIMESTAMP()`)
+	if err != nil {
+		return nil, fmt.Errorf("lock jobs: %w", err)
+	}
+	return locked, nil
+}
+
+func (c *Claim) lockWhere(ctx context.Context, ids []int64, condition string, args ...any) (map[int64]*rows.Locked, error) {
+	query := `SELECT id, attempts, max_attempts, priority, workflow_id, step_index, batch_id,
+			LENGTH(payload), IF(LENGTH(payload) <= ?, payload, NULL), queue, ` + needColumns + `
+		FROM ` + c.db.table("jobs") + ` FORCE INDEX (PRIMARY)
+		WHERE id IN ` + idList(ids) + ` AND ` + condition + ` FOR UPDATE SKIP LOCKED`
+
+	locked := make(map[int64]*rows.Locked, len(ids))
+	var job rows.Locked
+	columns := append([]any{
+		&job.ID, &job.Attempts, &job.MaxAttempts, &job.Priority, &job.WorkflowID, &job.StepIndex, &job.BatchID,
+		&job.PayloadSize, &job.Payload, &job.Need.Queue,
+	}, needFields(&job.Need)...)
+	err := c.each(ctx, query, append([]any{inlinePayload}, args...), func(row *sql.Rows) error {
+		err := row.Scan(columns...)
+		locked[job.ID] = new(job)
+		return err
+	})
+	return locked, err
+}
+
+// LoadPayload reads the payload of a locked job, if it did not come with the lock.
+func (c *Claim) LoadPayload(ctx context.Context, job *rows.Locked) error {
+	if job.PayloadSize <= inlinePayload {
+		return nil
+	}
+	if err := c.tx.GetContext(ctx, &job.Payload, `SELECT payload FROM `+c.db.table("jobs")+` WHERE id = ?`, job.ID); err != nil {
+		return fmt.Errorf("read the payload of job %d: %w", job.ID, err)
+	}
+	return nil
+}
+
+// Amend stores the group and cost under which locked jobs were admitted, since all workers count by those columns.
+func (c *Claim) Amend(ctx context.Context, jobs map[rows.Need][]int64) error {
+	for need, ids := range jobs {
+		_, err := c.tx.ExecContext(ctx, `UPDATE `+c.db.table("jobs")+` FORCE INDEX (PRIMARY)
+			SET concurrency_group = ?, concurrency_limit = ?, cost_units = ? WHERE id IN `+idList(ids),
+			orNull(need.Group), orNull(need.GroupLimit), need.Cost)
+		if err != nil {
+			return fmt.Errorf("store the group and cost of jobs: %w", err)
+		}
+	}
+	return nil
+}
+
+// Commit marks the given locked jobs as running. The others stay as they were.
+func (c *Claim) Commit(ctx context.Context, ids []int64) error {
+	if len(ids) > 0 {
+		_, err := c.tx.ExecContext(ctx, `UPDATE `+c.db.table("jobs")+` FORCE INDEX (PRIMARY)
+			SET status = 'processing', reserved_at = NOW(), attempts = LEAST(attempts + 1, 255) WHERE id IN `+idList(ids))
+		if err != nil {
+			return fmt.Errorf("claim jobs: %w", err)
+		}
+	}
+	if err := c.tx.Commit(); err != nil {
+		return fmt.Errorf("commit a claim: %w", err)
+	}
+	return nil
+}
+
+// Close undoes a claim that was not committed.
+func (c *Claim) Close() {
+	_ = c.tx.Rollback() // a failed rollback drops the connection, which has the same effect
+}

@@ -1,0 +1,36 @@
+package wpdb
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+)
+
+// DueEngineTasks returns the plugin's periodic tasks that have something to do.
+func (s *Store) DueEngineTasks(ctx context.Context) ([]attempt.UpkeepTask, error) {
+	var due []attempt.UpkeepTask
+	// A schedule whose expression does not advance is always due. It gets the plugin's one run a minute.
+	err := s.db.pool.SelectContext(ctx, &due, `
+		(SELECT ? FROM `+s.db.table("schedules")+` WHERE enabled = 1 AND next_run <= UTC_TIMESTAMP()
+			AND (last_run IS NULL OR last_run <> next_run OR last_run <= UTC_TIMESTAMP() - INTERVAL 1 MINUTE) LIMIT 1)
+		UNION ALL (SELECT ? FROM `+s.db.table("workflows")+` WHERE status = 'running' AND deadline_at <= UTC_TIMESTAMP() LIMIT 1)`,
+		string(attempt.TickSchedules), string(attempt.CheckDeadlines))
+	if err != nil {
+		return nil, fmt.Errorf("look for due schedules and deadlines: %w", err)
+	}
+	return due, nil
+}
+
+// Alone runs do, unless another worker is running the same task.
+func (s *Store) Alone(ctx context.Context, task attempt.UpkeepTask, do func() error) error {
+	claim, err := s.BeginClaim(ctx)
+	if err != nil {
+		return err
+	}
+	defer claim.Close()
+	if locked, err := claim.tryLock(ctx, string(task)); !locked {
+		return err
+	}
+	return do()
+}

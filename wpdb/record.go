@@ -1,0 +1,194 @@
+package wpdb
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/policy"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+// Record writes a batch of events, with their log rows, in one transaction. An event that ends a claim
+// is written only while the row still shows that claim. After an error, call it again with the same write.
+func (s *Store) Record(ctx context.Context, write *rows.Write) error {
+	if err := s.record(ctx, write); err != nil {
+		return fmt.Errorf("write results: %w", err)
+	}
+	return nil
+}
+
+func (s *Store) record(ctx context.Context, write *rows.Write) error {
+	tx, err := s.db.begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+
+	if write.Unconfirmed {
+		if done, err := s.wasCommitted(ctx, tx, write); done || err != nil {
+			return err
+		}
+		write.Unconfirmed = false
+	}
+	held, err := s.verifyClaims(ctx, tx, write.Entries)
+	if err != nil {
+		return err
+	}
+	applied := slices.DeleteFunc(slices.Clone(write.Entries), func(entry *rows.Entry) bool { return !entry.Applied })
+	if err := s.updateJobs(ctx, tx, applied); err != nil {
+		return err
+	}
+	if write.FirstLogID, err = s.insertLogs(ctx, tx, applied); err != nil {
+		return err
+	}
+	if err := s.keepFinishTimes(ctx, tx, applied); err != nil {
+		return err
+	}
+	if err := s.countInBatches(ctx, tx, applied, held); err != nil {
+		return err
+	}
+	if err := s.insertCallbacks(ctx, tx, applied, write.RunsCallbacks); err != nil {
+		return err
+	}
+	if write.Webhooks, err = (Reader{db: s.db, q: tx}).webhooks(ctx); err != nil {
+		return err
+	}
+	write.Unconfirmed = true
+	return tx.Commit()
+}
+
+// wasCommitted finds out whether a commit whose reply was lost took effect.
+// The read locks, so that it waits for a commit that is still under way.
+func (s *Store) wasCommitted(ctx context.Context, tx *sqlx.Tx, write *rows.Write) (bool, error) {
+	if write.FirstLogID == 0 {
+		// Hand-backs leave no trace, and a second one could undo another worker's new claim. Stale recovery is the safe way.
+		return true, nil
+	}
+	var found []int
+	err := tx.SelectContext(ctx, &found, `SELECT 1 FROM `+s.db.table("logs")+` WHERE id = ? FOR UPDATE`, write.FirstLogID)
+	return len(found) > 0, err
+}
+
+// verifyClaims locks the jobs whose claims end here, and marks the entries that may be written.
+func (s *Store) verifyClaims(ctx context.Context, tx *sqlx.Tx, entries []*rows.Entry) (map[int64]runningJob, error) {
+	var ids []int64
+	for _, entry := range entries {
+		if entry.Event != rows.Started && entry.Event != rows.LeftToEngine {
+			ids = append(ids, entry.Job.ID)
+		}
+	}
+	held, err := Reader{db: s.db, q: tx}.runningJobs(ctx, ids, `FOR UPDATE`)
+	for _, entry := range entries {
+		job, running := held[entry.Job.ID]
+		entry.Applied = entry.Event == rows.Started || (running && job.attempt == entry.Job.Attempt)
+		entry.Callbacks = nil
+		if entry.Applied && entry.OwesBurial {
+			entry.Callbacks = []attempt.Callback{{
+				Kind: attempt.BurialCallback, JobID: entry.Job.ID, Created: job.created.Format(time.DateTime), Stale: entry.Event == rows.Forsaken,
+				Failure: &attempt.Failure{Message: fitText(entry.Failure.Message, textBytes), Class: fitText(entry.Failure.Class, classBytes)},
+			}}
+		}
+	}
+	return held, err
+}
+
+type runningJob struct {
+	attempt int
+	created time.Time
+	// completedBefore reports a job that completed once and was then revived.
+	completedBefore bool
+}
+
+// runningJobs returns those of the jobs that are running.
+func (r Reader) runningJobs(ctx context.Context, ids []int64, locking string) (map[int64]runningJob, error) {
+	running := make(map[int64]runningJob, len(ids))
+	if len(ids) == 0 {
+		return running, nil
+	}
+	query := `SELECT id, attempts, created_at, completed_at IS NOT NULL FROM ` + r.db.table("jobs") + ` FORCE INDEX (PRIMARY)
+		WHERE id IN ` + idList(ids) + ` AND status = 'processing' ` + locking
+	var id int64
+	var job runningJob
+	return running, r.each(ctx, query, nil, func(row *sql.Rows) error {
+		err := row.Scan(&id, &job.attempt, &job.created, &job.completedBefore)
+		running[id] = job
+		return err
+	})
+}
+
+// webhooks returns the URLs of each event.
+func (r Reader) webhooks(ctx context.Context) (map[string][]string, error) {
+	urls := map[string][]string{}
+	return urls, r.each(ctx, `SELECT LOWER(RTRIM(event)), url FROM `+r.db.table("webhooks")+` ORDER BY id`, nil, func(row *sql.Rows) error {
+		var event, url string
+		err := row.Scan(&event, &url)
+		urls[event] = append(urls[event], url)
+		return err
+	})
+}
+
+// change is an update that several jobs may share.
+type change struct {
+	assignments string
+	argument    any
+}
+
+func changeFor(entry *rows.Entry) change {
+	const (
+		requeue = `status = 'pending', reserved_at = NULL`
+		delay   = `, available_at = UTC_TIMESTAMP() + INTERVAL ? SECOND`
+		refund  = `, attempts = GREATEST(attempts, 1) - 1`
+	)
+	switch entry.Event {
+	case rows.Completed:
+		return change{assignments: `status = 'completed', completed_at = NOW()`}
+	case rows.Retried, rows.Abandoned:
+		return change{requeue + delay + `, error_message = NULL`, policy.WholeSeconds(entry.Delay)}
+	case rows.Buried, rows.Forsaken:
+		return change{`status = 'buried', failed_at = NOW(), error_message = ?`, fitText(entry.Failure.Message, textBytes)}
+	case rows.Snoozed:
+		return change{requeue + delay + refund, policy.WholeSeconds(entry.Delay)}
+	case rows.HandedBack:
+		return change{assignments: requeue + refund}
+	default:
+		return change{}
+	}
+}
+
+func (s *Store) updateJobs(ctx context.Context, tx *sqlx.Tx, entries []*rows.Entry) error {
+	changes := map[change][]int64{}
+	for _, entry := range entries {
+		if c := changeFor(entry); c.assignments != "" {
+			changes[c] = append(changes[c], entry.Job.ID)
+		}
+	}
+	for c, ids := range changes {
+		var args []any
+		if c.argument != nil {
+			args = append(args, c.argument)
+		}
+		query := `UPDATE ` + s.db.table("jobs") + ` FORCE INDEX (PRIMARY) SET ` + c.assignments + ` WHERE id IN ` + idList(ids)
+		if _, err := tx.ExecContext(ctx, query, args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keepFinishTimes notes when limited jobs were logged, finer than the logs table's whole seconds.
+func (s *Store) keepFinishTimes(ctx context.Context, tx *sqlx.Tx, entries []*rows.Entry) error {
+	finishes := insert{into: s.db.table("worker_finishes") + ` (job_id, logged_at)`, onConflict: `logged_at = NOW(6)`}
+	for _, entry := range entries {
+		if s.ownTables && entry.Limited && entry.Event == rows.Completed {
+			finishes.add(`(?, NOW(6))`, entry.Job.ID)
+		}
+	}
+	_, err := finishes.exec(ctx, tx)
+	return err
+}

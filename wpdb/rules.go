@@ -1,0 +1,51 @@
+package wpdb
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/policy"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+// Rules returns the rate limits that the fleet shares.
+func (r Reader) Rules(ctx context.Context) ([]rows.Rule, error) {
+	if !r.ownTables {
+		return nil, nil
+	}
+	var rules []rows.Rule
+	query := `SELECT handler, source, max_runs, window_ms, IFNULL(TIMESTAMPDIFF(MICROSECOND, UTC_TIMESTAMP(3), expires_at), 0)
+		FROM ` + r.db.table("worker_limits") + ` WHERE expires_at IS NULL OR expires_at > UTC_TIMESTAMP(3)`
+	err := r.each(ctx, query, nil, func(row *sql.Rows) error {
+		var rule rows.Rule
+		var runs, windowMillis, lifetimeMicros int64
+		err := row.Scan(&rule.Handler, &rule.Source, &runs, &windowMillis, &lifetimeMicros)
+		rule.Limit = policy.NewLimit(runs, time.Duration(min(windowMillis, 1<<42))*time.Millisecond)
+		rule.Lifetime = time.Duration(lifetimeMicros) * time.Microsecond
+		rules = append(rules, rule)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read the rate limits: %w", err)
+	}
+	return rules, nil
+}
+
+// SaveRule shares a rule with the fleet. A rule without a usable limit is removed.
+func (s *Store) SaveRule(ctx context.Context, rule rows.Rule) error {
+	if !s.ownTables {
+		return nil
+	}
+	query, args := `DELETE FROM `+s.db.table("worker_limits")+` WHERE handler = ? AND source = ?`, []any{rule.Handler, string(rule.Source)}
+	if rule.Limit.Max > 0 {
+		query = `REPLACE INTO ` + s.db.table("worker_limits") + ` (handler, source, max_runs, window_ms, expires_at)
+			VALUES (?, ?, ?, ?, UTC_TIMESTAMP(3) + INTERVAL ? MICROSECOND)`
+		args = append(args, rule.Limit.Max, rule.Limit.Window.Milliseconds(), orNull(rule.Lifetime.Microseconds()))
+	}
+	if _, err := s.db.pool.ExecContext(ctx, query, args...); err != nil {
+		return fmt.Errorf("store the rate limit of %s: %w", rule.Handler, err)
+	}
+	return nil
+}

@@ -1,0 +1,67 @@
+package wpdb
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+)
+
+// ownFormat is the version of the worker's own tables, stored in worker_state.
+const ownFormat = 1
+
+// ownTables are the worker's own. None refers to a row of the plugin's by its id alone,
+// because those ids start again when the plugin's tables are truncated.
+var ownTables = []struct{ name, columns string }{
+	{"worker_state", `
+		name  VARCHAR(64) NOT NULL PRIMARY KEY,
+		value BIGINT NOT NULL`},
+	{"worker_limits", `
+		handler    VARCHAR(255) COLLATE utf8mb4_bin NOT NULL,
+		source     VARCHAR(16) NOT NULL,
+		max_runs   BIGINT NOT NULL,
+		window_ms  BIGINT NOT NULL,
+		origin     VARCHAR(1024) NULL COMMENT 'the PHP file that gave the limit at dispatch',
+		mentions   INT NULL COMMENT 'how often that file then said rate_limit',
+		expires_at DATETIME(3) NULL COMMENT 'UTC',
+		PRIMARY KEY (handler, source)`},
+	{"worker_finishes", `
+		job_id    BIGINT UNSIGNED NOT NULL PRIMARY KEY,
+		logged_at DATETIME(6) NOT NULL COMMENT 'the clock of logs.created_at',
+		KEY idx_logged (logged_at)`},
+	{"worker_handlers", `
+		name    VARCHAR(255) COLLATE utf8mb4_bin NOT NULL PRIMARY KEY,
+		seen_at DATETIME NOT NULL COMMENT 'UTC'`},
+	{"worker_callbacks", `
+		id          BIGINT UNSIGNED NOT NULL AUTO_INCREMENT PRIMARY KEY,
+		callback    MEDIUMTEXT NOT NULL COMMENT 'JSON',
+		reserved_at DATETIME NULL COMMENT 'UTC'`},
+}
+
+func (db *DB) installOwnTables(ctx context.Context) error {
+	var format int
+	err := db.pool.GetContext(ctx, &format, `SELECT value FROM `+db.table("worker_state")+` WHERE name = 'format'`)
+	if err != nil && errorNumber(err) != errNoTable && !errors.Is(err, sql.ErrNoRows) {
+		return err
+	}
+	if format > ownFormat {
+		return fmt.Errorf("they have format %d, and this release knows only %d; upgrade queuety-worker", format, ownFormat)
+	}
+
+	for _, table := range ownTables {
+		// CREATE needs its privilege even for a table that exists, so look first.
+		_, err := db.pool.ExecContext(ctx, `SELECT 1 FROM `+db.table(table.name)+` LIMIT 0`)
+		if errorNumber(err) == errNoTable {
+			_, err = db.pool.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS `+db.table(table.name)+` (`+table.columns+`)
+				ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_ci`)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if format == ownFormat {
+		return nil
+	}
+	_, err = db.pool.ExecContext(ctx, `INSERT IGNORE INTO `+db.table("worker_state")+` VALUES ('format', ?)`, ownFormat)
+	return err
+}

@@ -1,0 +1,86 @@
+package wpdb
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+// Counts returns the jobs of each queue by status: of the scope's queues, or else of all that have any or are paused.
+// It is of no use outside this module.
+func (db *DB) Counts(ctx context.Context, scope rows.Scope) ([]rows.Counts, error) {
+	var all []rows.Counts
+	err := db.pool.SelectContext(ctx, &all, `SELECT queue, MAX(status = 'paused') AS paused,
+			SUM(n * (status = 'pending')) AS pending, SUM(n * (status = 'processing')) AS processing,
+			SUM(n * (status = 'completed')) AS completed, SUM(n * (status = 'failed')) AS failed,
+			SUM(n * (status = 'buried')) AS buried
+		FROM (SELECT queue, status, COUNT(*) AS n FROM `+db.table("jobs")+` GROUP BY queue, status
+			UNION ALL SELECT queue, 'paused', 0 FROM `+db.table("queue_states")+` WHERE paused) counted
+		GROUP BY queue ORDER BY queue`)
+	if err != nil {
+		return nil, fmt.Errorf("count the jobs: %w", err)
+	}
+	if len(scope.Queues) == 0 {
+		return all, nil
+	}
+	chosen := make([]rows.Counts, len(scope.Queues))
+	for i, queue := range scope.Queues {
+		chosen[i].Queue = queue
+		for _, counts := range all {
+			if rows.Fold(counts.Queue) == rows.Fold(queue) {
+				chosen[i] = counts
+			}
+		}
+	}
+	return chosen, nil
+}
+
+// CountDue returns how many pending jobs of the store's queues have reached their time, by handler.
+func (s *Store) CountDue(ctx context.Context) (map[string]int64, error) {
+	due := map[string]int64{}
+	for _, queue := range s.queues {
+		var counts []struct {
+			Handler string
+			Jobs    int64
+		}
+		err := s.db.pool.SelectContext(ctx, &counts, `SELECT MIN(handler) AS handler, COUNT(*) AS jobs FROM `+s.db.table("jobs")+`
+			WHERE queue = ? AND status = 'pending' AND available_at <= UTC_TIMESTAMP()
+				AND NOT EXISTS (SELECT 1 FROM `+s.db.table("queue_states")+` WHERE queue = ? AND paused)
+			GROUP BY CAST(handler AS BINARY)`, queue, queue)
+		if err != nil {
+			return nil, fmt.Errorf("count the due jobs: %w", err)
+		}
+		for _, count := range counts {
+			due[count.Handler] += count.Jobs
+		}
+	}
+	return due, nil
+}
+
+// ClockOffset is how far the database's clock is from UTC, in minutes.
+func (s *Store) ClockOffset(ctx context.Context) (int, error) {
+	var minutes int
+	if err := s.db.pool.GetContext(ctx, &minutes, `SELECT TIMESTAMPDIFF(MINUTE, UTC_TIMESTAMP(), NOW())`); err != nil {
+		return 0, fmt.Errorf("read the database's clock: %w", err)
+	}
+	return minutes, nil
+}
+
+// CountPending returns how many jobs are pending in all queues, by handler.
+func (s *Store) CountPending(ctx context.Context) (map[string]int64, error) {
+	pending := map[string]int64{}
+	query := `SELECT handler, COUNT(*) FROM ` + s.db.table("jobs") + ` WHERE status = 'pending' GROUP BY handler`
+	err := s.each(ctx, query, nil, func(row *sql.Rows) error {
+		var handler string
+		var jobs int64
+		err := row.Scan(&handler, &jobs)
+		pending[handler] = jobs
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("count the pending jobs: %w", err)
+	}
+	return pending, nil
+}

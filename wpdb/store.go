@@ -1,0 +1,70 @@
+package wpdb
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/jobs"
+)
+
+// Store is the SQL behind the worker and its limiter. It is of no use outside this module.
+type Store struct {
+	Reader
+	queues []string
+	// Lacking is why the worker's own tables are not there, or nil.
+	Lacking error
+}
+
+// Reader has the queries that run both inside and outside a claim's transaction.
+type Reader struct {
+	db        *DB
+	q         sqlx.QueryerContext
+	ownTables bool
+}
+
+// NewStore checks the plugin's tables and sets up the worker's own.
+func NewStore(ctx context.Context, db *DB, scope rows.Scope) (*Store, error) {
+	if err := db.CheckSchema(ctx); err != nil {
+		return nil, err
+	}
+	store := &Store{Reader: Reader{db: db, q: db.pool}, queues: scope.Queues}
+	switch err := db.installOwnTables(ctx); {
+	case err == nil:
+		store.ownTables = true
+	case errorNumber(err) == errTableDenied:
+		store.Lacking = err
+	default:
+		return nil, fmt.Errorf("set up the worker's own tables: %w", err)
+	}
+	return store, nil
+}
+
+// Dispatch is [DB.Dispatch].
+func (s *Store) Dispatch(ctx context.Context, request jobs.Request) (int64, error) {
+	return s.db.Dispatch(ctx, request)
+}
+
+// begin uses READ COMMITTED, which takes no gap locks and so never blocks the site's own dispatches.
+func (db *DB) begin(ctx context.Context) (*sqlx.Tx, error) {
+	return db.pool.BeginTxx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
+}
+
+// each runs a query and calls scan for every row. Unlike sqlx's Select it needs no reflection,
+// which matters in the queries that every job passes through.
+func (r Reader) each(ctx context.Context, query string, args []any, scan func(*sql.Rows) error) error {
+	result, err := r.q.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	defer result.Close()
+	for result.Next() {
+		if err := scan(result); err != nil {
+			return err
+		}
+	}
+	return result.Err()
+}
