@@ -43,7 +43,7 @@ linters:
     depguard:
       rules:
         test-packages:
-          files: ["$all", "!$test", "!${base-path}/internal/rig/rigtest/**"]
+          files: ["$all", "!$test", "!${base-path}/internal/rig/rigtest/**", "!${base-path}/internal/e2e/**"]
           deny:
             - { pkg: testing, desc: only for tests }
             - { pkg: net/http/httptest, desc: only for tests }
