@@ -50,7 +50,7 @@ func (w *window) wait(running int) time.Duration {
 		return w.limit.Window
 	}
 	now := w.clock()
-	return w.ledger.whenFewerThan(w.limit.Max-running, now) - now
+	return min(w.ledger.whenFewerThan(w.limit.Max-running, now)-now, w.limit.Window)
 }
 
 // sync brings the count up to date.

@@ -31,7 +31,7 @@ func prepare(ctx context.Context, claim *wpdb.Claim, row *rows.Locked, h attempt
 	var payload []byte
 	var unreadable error
 	if row.PayloadSize > jobs.MaxPayloadSize {
-		unreadable = fmt.Errorf("it has %d bytes, and the limit is %d", row.PayloadSize, jobs.MaxPayloadSize)
+		unreadable = fmt.Errorf("unreadable payload: it has %d bytes, and the size limit is %d", row.PayloadSize, jobs.MaxPayloadSize)
 	} else if err := claim.LoadPayload(ctx, row); err != nil {
 		return prepared{}, err
 	} else {

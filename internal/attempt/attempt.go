@@ -113,7 +113,7 @@ func TimedOut(limit time.Duration) Result {
 // Unreadable is the result of a job whose payload cannot be given to its handler.
 func Unreadable(cause error) Result {
 	return Result{Verdict: Hopeless, Failure: Failure{
-		Message: "Unreadable payload: " + cause.Error(),
+		Message: "Not run: " + cause.Error(),
 		Class:   `QueuetyWorker\UnreadablePayload`,
 	}}
 }
