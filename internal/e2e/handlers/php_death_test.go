@@ -1,0 +1,183 @@
+package handlers
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/queuety-worker/queuety-worker/internal/rig"
+)
+
+type phpFailure struct {
+	name, php string
+	want      failure // patterns
+}
+
+// assertFailures runs each case between two jobs that must complete, in one process unless the case ends it.
+func assertFailures(t *testing.T, runtime string, replacesProcess bool, cases []phpFailure) {
+	t.Helper()
+	env := withSite(t, rig.SiteOptions{})
+	ids := make([]int64, len(cases))
+	for i, c := range cases {
+		addPHP(env, "before "+c.name, "")
+		payload := strings.TrimSuffix(snippet(c.name, c.php), "}") + `,"__queuety_runtime":{` + runtime + `}}`
+		ids[i] = env.Add(`Handlers\Run`, payload, oneAttempt)
+		addPHP(env, "after "+c.name, "return get_option('half_done');")
+	}
+
+	worker := env.Work("--workers=1")
+	for i, c := range cases {
+		env.WaitForMarks(2 * (i + 1))
+		t.Run(c.name, func(t *testing.T) {
+			c.want.assertMatches(t, burialOf(t, env, ids[i]))
+			assert.Equal(t, []string{"started", "buried"}, env.Events(ids[i]))
+			before, after := markOf(t, env, "before "+c.name), markOf(t, env, "after "+c.name)
+			assert.Equal(t, replacesProcess, before.Pid != after.Pid, "whether the process was replaced")
+			assert.Equal(t, "false", string(after.Data), "what an open transaction wrote")
+		})
+	}
+	worker.Stop()
+}
+
+const halfDone = `$wpdb->query('START TRANSACTION'); add_option('half_done', 1);`
+
+func TestThrowKeepsTheProcess(t *testing.T) {
+	t.Parallel()
+	const inRun = `Handlers\\run\(`
+	assertFailures(t, "", false, []phpFailure{
+		{"Error", `missing();`, failure{"Error", `^Call to undefined function missing\(\)$`, inRun}},
+		{"no message", `throw new Exception();`, failure{"Exception", `^$`, inRun}},
+		{"inside a hook", `add_action('x', fn () => throw new Exception('hooked')); do_action('x');`, failure{"Exception", `^hooked$`, `do_action`}},
+		{
+			"long text", `throw new Exception('x' . str_repeat('é', 5 << 20));`,
+			failure{"Exception", "^x" + strings.Repeat("é{1000}", 30) + "[^\ufffd]*$", inRun},
+		},
+		{"long text of control characters", `throw new Exception(str_repeat("\1", 1 << 20));`, failure{"Exception", `^\x01{1000}`, inRun}},
+		{"text that is not UTF-8", `throw new Exception("caf\xe9 \0 au lait");`, failure{"Exception", `^caf.* au lait$`, inRun}},
+		{
+			"long trace", `function down($n) { $n ? down($n - 1) : throw new Exception('deep'); } down(20000);`,
+			failure{"Exception", `^deep$`, `^#0 .*down\(`},
+		},
+	})
+}
+
+func TestDeathIsAnOrdinaryFailure(t *testing.T) {
+	t.Parallel()
+	const (
+		exited = `QueuetyWorker\Exited`
+		fatal  = `QueuetyWorker\FatalError`
+		wpDie  = `QueuetyWorker\WpDie`
+		died   = `QueuetyWorker\ProcessDied`
+		where  = `handlers\.php\(\d+\)`
+	)
+	assertFailures(t, "", true, []phpFailure{
+		{"exit", halfDone + `exit;`, failure{exited, `exit\(\)`, ""}},
+		{"die with a reason", `die('cannot reach the shop');`, failure{exited, `die\(\)`, "cannot reach the shop"}},
+		{"wp_die", `wp_die('<b>No</b> &amp; never');`, failure{wpDie, `^wp_die: No & never$`, where}},
+		{"wp_die with a WP_Error", `try { wp_die(new WP_Error('x', 'Denied')); } catch (Exception) {}`, failure{wpDie, `Denied`, where}},
+		{"fatal error", `eval('function wp_die() {}');`, failure{fatal, `Cannot redeclare .*wp_die`, where}},
+		{
+			"out of memory", `ini_set('memory_limit', memory_get_usage(true) + (8 << 20)); for ($all = []; ; $all = [$all, str_repeat('x', rand(1, 99))]);`,
+			failure{fatal, `Allowed memory size`, where},
+		},
+		{
+			"out of memory by recursion", `ini_set('memory_limit', memory_get_usage(true) + (8 << 20)); function down() { down(); } down();`,
+			failure{fatal, `Allowed memory size`, where},
+		},
+		{"SIGKILL", `echo "last words\n"; posix_kill(getmypid(), SIGKILL);`, failure{died, `signal: killed`, "last words"}},
+		{"SIGTERM", `posix_kill(getmypid(), SIGTERM); sleep(60);`, failure{died, `signal: terminated`, ""}},
+		{
+			"a signal, with a child that holds the pipes", `proc_open(Handlers\LINGER, [], $pipes); posix_kill(getmypid(), SIGKILL);`,
+			failure{died, `signal: killed`, ""},
+		},
+	})
+}
+
+func TestOpenTransactionIsRolledBack(t *testing.T) {
+	t.Parallel()
+	open := failure{`QueuetyWorker\OpenTransaction`, `transaction open, which was rolled back`, ""}
+	env := withSite(t, rig.SiteOptions{})
+	begun := addPHP(env, "begun", halfDone)
+	implied := addPHP(env, "implied", `$wpdb->query('SET autocommit = 0'); add_option('half_done', 1);`)
+	thrown := addPHP(env, "thrown", halfDone+`throw new Exception('midway');`)
+	addPHP(env, "committed", `$wpdb->query('START TRANSACTION'); add_option('done', 1); $wpdb->query('COMMIT');`)
+	addPHP(env, "leaves autocommit off", `$wpdb->query('SET autocommit = 0'); add_option('done_too', 1); $wpdb->query('COMMIT');`)
+	innocent := addPHP(env, "innocent", `add_option('done_as_well', 1);`)
+
+	env.MustRun("flush", "--workers=1")
+
+	open.assertMatches(t, burialOf(t, env, begun))
+	open.assertMatches(t, burialOf(t, env, implied))
+	assert.Equal(t, "midway", burialOf(t, env, thrown).message)
+	assert.Zero(t, env.Int("SELECT COUNT(*) FROM wp_options WHERE option_name = 'half_done'"))
+	finish(t, env, innocent)
+	assert.Equal(t, 3, env.Int("SELECT COUNT(*) FROM wp_options WHERE option_name LIKE 'done%'"))
+}
+
+func TestTimeoutStopsPHPWhateverItDoes(t *testing.T) {
+	t.Parallel()
+	timedOut := failure{`Queuety\Exceptions\TimeoutException`, `^Job exceeded maximum execution time of 1 seconds\.$`, ""}
+	assertFailures(t, `"timeout_seconds":1`, true, []phpFailure{
+		{"asleep", halfDone + `while (true) sleep(100);`, timedOut},
+		{"spinning", `pcntl_signal(SIGTERM, SIG_IGN); while (true);`, timedOut},
+		{"reading a socket", `$ends = stream_socket_pair(STREAM_PF_UNIX, STREAM_SOCK_STREAM, 0); fgets($ends[0]);`, timedOut},
+		{"in a query", `$wpdb->query('SELECT SLEEP(100)');`, timedOut},
+		{"waiting for a child", `exec(Handlers\LINGER);`, timedOut},
+	})
+}
+
+func TestTimeoutEndsTheHandlersChildren(t *testing.T) {
+	t.Parallel()
+	env := withSite(t, rig.SiteOptions{Config: `define('QUEUETY_MAX_EXECUTION_TIME', 2);`})
+	// The child inherits the lock, which is therefore free only when both processes are gone.
+	const lock = `$file = fopen(getenv('TEST_DIR') . '/lock', 'c'); flock($file, LOCK_EX);`
+	stopped := addPHP(env, "stopped", lock+`exec(Handlers\LINGER);`)
+	next := addPHP(env, "next", lock)
+
+	env.MustRun("flush", "--workers=1")
+
+	assert.Contains(t, burialOf(t, env, stopped).message, "maximum execution time")
+	finish(t, env, next)
+}
+
+func TestConfigThatHangsHoldsUpNoOtherJob(t *testing.T) {
+	t.Parallel()
+	env := withSite(t, rig.SiteOptions{})
+	hanging := env.Add(`Handlers\ConfigHangs`, "[]")
+	worker := env.Work()
+	env.WaitForMarks(1)
+
+	finish(t, env, env.Add(goKind.act, tagged("other")))
+
+	assert.Equal(t, []string{"config", "other"}, env.Tags())
+	assert.Equal(t, "pending", env.Job(hanging).Status, "the other job ran while the first question was still open")
+	env.Release("config")
+	finish(t, env, hanging)
+	worker.Stop()
+}
+
+func TestHandlerThatCannotBeBuiltUsesUpItsAttempts(t *testing.T) {
+	t.Parallel()
+	env := withSite(t, rig.SiteOptions{})
+	wants := map[string]failure{
+		`Handlers\Missing`:      {"RuntimeException", `^Handler not found: Handlers\\Missing$`, ""},
+		`Handlers\NoHandler`:    {"RuntimeException", `handle\(array\) and config\(\)`, ""},
+		`Handlers\ConfigThrows`: {"LogicException", `^no settings today$`, `config\(\)`},
+		`Handlers\ConfigExits`:  {`QueuetyWorker\Exited`, `exit\(\)`, ""},
+	}
+	ids := map[string]int64{}
+	for handler := range wants {
+		ids[handler] = env.Add(handler, fmt.Sprintf(`{"tag":%q,"__queuety_runtime":{"backoff":[0]}}`, handler), columns{"max_attempts": 2})
+	}
+	env.Add(phpKind.act, tagged("next"))
+
+	env.MustRun("flush", "--workers=1")
+
+	assert.Equal(t, []string{"next"}, env.Tags())
+	for handler, want := range wants {
+		want.assertMatches(t, burialOf(t, env, ids[handler]))
+		assert.Equal(t, []string{"started", "failed", "retried", "started", "buried"}, env.Events(ids[handler]), handler)
+	}
+}
