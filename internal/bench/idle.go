@@ -1,0 +1,92 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"time"
+)
+
+// idleGap is random, so that inserts fall at every phase of a worker's polling.
+func idleGap() time.Duration {
+	return 50*time.Millisecond + rand.N(200*time.Millisecond)
+}
+
+func (b *bench) pickUp(ctx context.Context) ([]figure, error) {
+	ours, err := b.pickUpTimes(ctx, b.ours(), b.count(200))
+	if err != nil {
+		return nil, err
+	}
+	work := fmt.Sprintf("Pick-up of %d PHP jobs on an idle worker, default flags", len(ours))
+	figures := []figure{
+		{work: work + ": median", ours: median(ours), unit: "ms"},
+		{work: work + ": 99th percentile", ours: percentile99(ours), unit: "ms", target: under(100)},
+	}
+	if !b.hasPlugin {
+		return figures, nil
+	}
+	theirs, err := b.pickUpTimes(ctx, b.plugin(), b.count(60))
+	if err != nil {
+		return nil, err
+	}
+	figures[0].against, figures[0].theirs = "the plugin", median(theirs)
+	figures[1].against, figures[1].theirs = "the plugin", percentile99(theirs)
+	return figures, nil
+}
+
+// pickUpTimes returns the milliseconds from each insert's commit to its handler's first line.
+func (b *bench) pickUpTimes(ctx context.Context, who contender, jobs int) (times []float64, err error) {
+	err = b.during(ctx, who, 1, limit{}, func() error {
+		committed := map[*backlog]time.Time{}
+		for i := range jobs {
+			job := &backlog{jobs: 1, handler: phpHandler, tag: strconv.Itoa(i)}
+			if err := cmp.Or(pause(ctx, idleGap()), b.add(ctx, job)); err != nil {
+				return err
+			}
+			committed[job] = time.Now()
+		}
+		for job, at := range committed {
+			waited, err := b.waitOf(ctx, job, at, time.Minute)
+			if err != nil {
+				return err
+			}
+			times = append(times, waited)
+		}
+		return nil
+	})
+	return times, cmp.Or(err, who.verify(ctx, &backlog{first: 1, jobs: jobs, handler: phpHandler}, jobs))
+}
+
+func (b *bench) idle(ctx context.Context) ([]figure, error) {
+	if err := b.startWith(ctx); err != nil {
+		return nil, err
+	}
+	slots, period := b.count(16), b.span(15*time.Second)
+	worker := b.startWorker(ctx, launch{args: []string{"work", fmt.Sprint("--workers=", slots), "--queue=default,b,c,d,e,f,g,h"}, php: true})
+	defer worker.kill()
+	if err := worker.settle(ctx); err != nil {
+		return nil, err
+	}
+
+	cpuBefore := worker.cpu()
+	before, err := b.statementsSoFar(ctx)
+	if err := cmp.Or(err, pause(ctx, period)); err != nil {
+		return nil, err
+	}
+	after, err := b.statementsSoFar(ctx)
+	cpu := worker.cpu() - cpuBefore
+
+	work := fmt.Sprintf("An idle worker with %d PHP slots and 8 queues", slots)
+	return []figure{
+		{work: work + ": CPU of all its processes", ours: 100 * cpu.Seconds() / period.Seconds(), unit: "% of a core", target: under(2)},
+		// One of the statements is the second reading.
+		{work: work + ": queries", ours: float64(after-before-1) / period.Seconds(), unit: "a second", target: atMost(25)},
+	}, cmp.Or(err, worker.stop())
+}
+
+func (b *bench) statementsSoFar(ctx context.Context) (n int, err error) {
+	err = b.server.Root.QueryRowContext(ctx, "SHOW GLOBAL STATUS LIKE 'Questions'").Scan(new(string), &n)
+	return n, err
+}

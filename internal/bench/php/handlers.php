@@ -1,0 +1,63 @@
+<?php
+
+/**
+ * Plugin Name: Benchmark handlers
+ * Description: The PHP twins of the Go handlers in worker/main.go.
+ */
+
+declare(strict_types=1);
+
+// phpcs:disable PSR1.Files.SideEffects, PSR1.Classes.ClassDeclaration -- a must-use plugin is one file.
+
+namespace Bench;
+
+function mark(string $tag): void
+{
+    file_put_contents((string) getenv('BENCH_TRACE'), sprintf("%d %s\n", microtime(true) * 1e6, $tag), FILE_APPEND);
+}
+
+// The plugin's interface, if there is one, loads after must-use plugins.
+add_action('plugins_loaded', static function (): void {
+    if (interface_exists(\Queuety\Handler::class)) {
+        interface Handler extends \Queuety\Handler
+        {
+        }
+    } else {
+        interface Handler
+        {
+        }
+    }
+
+    class Act implements Handler
+    {
+        /** @param array{tag?: string, wait_ms?: int} $payload */
+        public function handle(array $payload): void
+        {
+            if (($payload['tag'] ?? '') !== '') {
+                mark($payload['tag']);
+            }
+            if (($payload['wait_ms'] ?? 0) > 0) {
+                usleep(1000 * $payload['wait_ms']);
+            }
+        }
+
+        /** @return array<string, mixed> */
+        public function config(): array
+        {
+            return [];
+        }
+    }
+
+    class Limited extends Act
+    {
+        /** @return array<string, mixed> */
+        public function config(): array
+        {
+            return ['rate_limit' => array_map('intval', explode('/', (string) getenv('BENCH_LIMIT')))];
+        }
+    }
+
+    class OtherLimited extends Limited
+    {
+    }
+}, 20);

@@ -1,0 +1,69 @@
+// Command worker is the program that the benchmark measures. The environment configures it:
+//
+//	BENCH_TRACE    the file where a job with a tag notes its start
+//	BENCH_LIMIT    the limit of the limited handlers, as RUNS/SECONDS; with 0/0 there are no such handlers
+//	BENCH_PROFILE  the start of the names of CPU profiles, if any are wanted
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"runtime/pprof"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/app"
+	"github.com/queuety-worker/queuety-worker/jobs"
+)
+
+type payload struct {
+	Tag        string `json:"tag"`
+	WaitMillis int    `json:"wait_ms"`
+}
+
+func main() {
+	trace, err := os.OpenFile(os.Getenv("BENCH_TRACE"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		log.Fatal("BENCH_TRACE: ", err)
+	}
+	var runs, seconds int
+	if _, err := fmt.Sscanf(os.Getenv("BENCH_LIMIT"), "%d/%d", &runs, &seconds); err != nil {
+		log.Fatal("BENCH_LIMIT: ", err)
+	}
+	if prefix := os.Getenv("BENCH_PROFILE"); prefix != "" {
+		go func() { log.Fatal("BENCH_PROFILE: ", profileForever(prefix)) }()
+	}
+
+	act := func(_ context.Context, _ *jobs.Job, p payload) (err error) {
+		if p.Tag != "" {
+			_, err = fmt.Fprintln(trace, time.Now().UnixMicro(), p.Tag)
+		}
+		time.Sleep(time.Duration(p.WaitMillis) * time.Millisecond)
+		return err
+	}
+	reg := jobs.NewRegistry()
+	jobs.Register(reg, "act", act)
+	if runs > 0 {
+		limit := jobs.RateLimit(runs, time.Duration(seconds)*time.Second)
+		jobs.Register(reg, "limited", act, limit)
+		jobs.Register(reg, "other_limited", act, limit)
+	}
+	app.Main(reg)
+}
+
+// profileForever writes a file for each whole second, because app.Main exits without notice. pprof merges them.
+func profileForever(prefix string) error {
+	for second := 0; ; second++ {
+		var profile bytes.Buffer
+		if err := pprof.StartCPUProfile(&profile); err != nil {
+			return err
+		}
+		time.Sleep(time.Second)
+		pprof.StopCPUProfile()
+		if err := os.WriteFile(fmt.Sprintf("%s-%d-%d.pprof", prefix, os.Getpid(), second), profile.Bytes(), 0o600); err != nil {
+			return err
+		}
+	}
+}
