@@ -1,0 +1,91 @@
+package limits
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestOperatorSteersARunningFleet(t *testing.T) {
+	t.Parallel()
+	env := goOnly(t, "GO_LIMIT=6 1h")
+	env.Work()
+	env.Work()
+	settlesAt := func(completed int) {
+		t.Helper()
+		waitForCompleted(env, "limited", completed)
+		letWorkersLook(env)
+		require.Equal(t, 12-completed, jobsOf(env, "limited", "pending"))
+	}
+
+	// The jobs follow at once: a tighter limit has no delay at all.
+	assert.Contains(t, env.MustRun("limit", "set", "limited", "2", "1h"), "Limited limited to 2 in 3600s.")
+	env.AddMany(12, "limited", "{}")
+	settlesAt(2)
+	env.MustRun("limit", "set", "limited", "4", "1h")
+	settlesAt(4)
+	env.MustRun("limit", "unset", "limited")
+	settlesAt(6)
+	env.MustRun("limit", "set", "limited", "9", "1h")
+	settlesAt(9)
+}
+
+func TestLimitList(t *testing.T) {
+	t.Parallel()
+	env := goOnly(t, "GO_LIMIT=3 1h")
+	assert.Equal(t, []listed{{Handler: "limited", Source: "config", Max: 3, Window: 3600}}, list(env), "before any worker has run")
+
+	addLogs(env, 2, "limited", "completed", 600, "+00:00")
+	env.AddMany(5, "limited", `{"until":"listed"}`)
+	env.Work()
+	env.WaitForMarks(1)
+	limit := list(env)[0]
+	assert.InDelta(t, 2940, limit.FreesIn, 61)
+	limit.FreesIn = 0
+	assert.Equal(t, listed{Handler: "limited", Source: "config", Max: 3, Window: 3600, Used: 2, Running: 1, Waiting: 4}, limit)
+	assert.Regexp(t, `^Handler +Max +Window +Source +Used +Running +Waiting +Frees in\nlimited +3 +3600 +config +2 +1 +4 +\d+\n$`,
+		env.MustRun("limit", "list"))
+}
+
+func TestWindowSpellings(t *testing.T) {
+	t.Parallel()
+	env := goOnly(t)
+	for typed, seconds := range map[string]float64{"60": 60, "90s": 90, "2m": 120, "1d": 86400, "500ms": 0.5} {
+		env.MustRun("limit", "set", "mail", "5", typed)
+		assert.InDelta(t, seconds, list(env)[0].Window, 0, typed)
+	}
+}
+
+func TestBadLimitCommandsNameTheHandlerAndChangeNothing(t *testing.T) {
+	t.Parallel()
+	env := goOnly(t)
+	env.MustRun("limit", "set", "send_fax", "5", "60")
+	for _, args := range [][]string{
+		{"set", "send_fax", "0", "60"},
+		{"set", "send_fax", "-1", "60"},
+		{"set", "send_fax", "1.5", "60"},
+		{"set", "send_fax", "5", "0"},
+		{"set", "send_fax", "5", "-60"},
+		{"set", "send_fax", "5", ""},
+		{"set", "send_fax", "5", "soon"},
+		{"set", "send_fax", "5", "400d"},
+		{"unset", "send_fax", "--source=dispatch"},
+		{"unset", "send_fax_2"},
+	} {
+		result := env.Run(append([]string{"limit"}, args...)...)
+		assert.Equal(t, 1, result.Code, args)
+		assert.Contains(t, result.Stderr, "send_fax", args)
+	}
+	assert.Equal(t, []string{"send_fax: 5 in 60s from operator"}, rules(env))
+}
+
+func TestLimitSetWithoutCreateSaysWhy(t *testing.T) {
+	t.Parallel()
+	env := goOnly(t, "GO_LIMIT=3 1h")
+	withoutCreate(env)
+	result := env.Run("limit", "set", "limited", "5", "60")
+	assert.Equal(t, 1, result.Code)
+	assert.Contains(t, result.Stderr, "may not create")
+	assert.Equal(t, []string{"limited: 3 in 3600s from config"}, rules(env))
+}
