@@ -16,6 +16,12 @@ import (
 // Main runs the command in os.Args with the given Go handlers, which may be nil, and exits:
 // with 0 on success, and with 1 after printing an error.
 func Main(registry *jobs.Registry) {
+	for i, arg := range os.Args {
+		os.Args[i] = strings.Clone(arg) // the originals are about to be overwritten
+	}
+	hideArguments(os.Args, func(i int) bool {
+		return i > 0 && (strings.HasPrefix(strings.TrimLeft(os.Args[i], "-"), "dsn=") || strings.TrimLeft(os.Args[i-1], "-") == "dsn")
+	})
 	if err := run(registry, os.Args); err != nil {
 		fmt.Fprintln(os.Stderr, "Error:", printable(strings.ReplaceAll(err.Error(), "\n", "; ")))
 		os.Exit(1)

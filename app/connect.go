@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -31,15 +32,12 @@ type connection struct {
 	limiter *limiter.Limiter
 }
 
-// poolSize bounds the number of PHP processes.
-type poolSize struct {
-	least, most int
-}
+const defaultProcessAge = 10 * time.Minute
 
 // connected runs a command that needs at most one PHP process.
 func connected(action func(*cli.Context, *connection) error) func(*cli.Context) error {
 	return func(c *cli.Context) error {
-		conn, err := connect(c.Context, c, poolSize{most: 1})
+		conn, err := connect(c.Context, c, options.Bridge{Most: 1, MaxAge: defaultProcessAge})
 		if err != nil {
 			return err
 		}
@@ -58,14 +56,15 @@ func withStore(action func(*cli.Context, *connection) error) func(*cli.Context) 
 	})
 }
 
-func connect(ctx context.Context, c *cli.Context, size poolSize) (*connection, error) {
+// connect takes the size and the lifetimes of the PHP pool from php. Only a worker that keeps processes waits out a maintenance.
+func connect(ctx context.Context, c *cli.Context, php options.Bridge) (*connection, error) {
 	conn := &connection{console: newConsole(c.Bool("quiet")), info: site.Info{Constants: site.DefaultConstants()}}
 	renamed, err := parseTableNames(text(c, "table-names"))
 	if err != nil {
 		return nil, err
 	}
 	if text(c, "dsn") == "" || text(c, "path") != "" {
-		if err := conn.bootSite(ctx, c, size); err != nil {
+		if err := conn.bootSite(ctx, c, php); err != nil {
 			return nil, err
 		}
 	} else if text(c, "url") != "" {
@@ -83,7 +82,7 @@ func connect(ctx context.Context, c *cli.Context, size poolSize) (*connection, e
 	return conn, nil
 }
 
-func (conn *connection) bootSite(ctx context.Context, c *cli.Context, size poolSize) error {
+func (conn *connection) bootSite(ctx context.Context, c *cli.Context, php options.Bridge) error {
 	locate := site.LocateUpward
 	if given := text(c, "path"); given != "" {
 		locate = func() (string, error) { return site.Locate(given) }
@@ -92,11 +91,14 @@ func (conn *connection) bootSite(ctx context.Context, c *cli.Context, size poolS
 	if err != nil {
 		return err
 	}
-	conn.pool, err = bridge.Start(ctx, options.Bridge{
-		PHP: cmp.Or(text(c, "php"), "php"), Path: path, URL: text(c, "url"),
-		Least: size.least, Most: size.most, Log: conn.log, Usage: conn.usage,
-	})
-	if err != nil {
+	if php.Least > 0 && site.InMaintenance(path) {
+		conn.log.Info("the site is in maintenance; waiting for that to end")
+		for ctx.Err() == nil && site.InMaintenance(path) {
+			time.Sleep(200 * time.Millisecond)
+		}
+	}
+	php.PHP, php.Path, php.URL, php.Log, php.Usage = cmp.Or(text(c, "php"), "php"), path, text(c, "url"), conn.log, conn.usage
+	if conn.pool, err = bridge.Start(ctx, php); err != nil {
 		return err
 	}
 	conn.info = conn.pool.Info()
@@ -113,7 +115,10 @@ func (conn *connection) usage(ctx context.Context, query rows.UsageQuery) (rows.
 // databaseConfig lets the flags overrule the site, but not part it from the tables that its plugin uses.
 func (conn *connection) databaseConfig(c *cli.Context, renamed map[string]string) (wpdb.Config, error) {
 	info := conn.info
-	config := wpdb.Config{DSN: text(c, "dsn"), TablePrefix: cmp.Or(text(c, "table-prefix"), info.TablePrefix), Tables: map[string]string{}}
+	config := wpdb.Config{
+		DSN: text(c, "dsn"), CAFile: text(c, "tls-ca"),
+		TablePrefix: cmp.Or(text(c, "table-prefix"), info.TablePrefix), Tables: map[string]string{},
+	}
 	if conn.pool != nil {
 		config.Site = &info.Database
 	}

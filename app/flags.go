@@ -20,6 +20,7 @@ func commonFlags() []cli.Flag {
 		textFlag("url", "the `ADDRESS` of one site of a network"),
 		textFlag("php", "the PHP `BINARY` (default: php)"),
 		textFlag("dsn", "the database, as `user:password@tcp(host:3306)/name`; without --path, no PHP is used"),
+		textFlag("tls-ca", "reach the database over TLS, and trust only the authority in this PEM `FILE`"),
 		textFlag("table-prefix", "WordPress's table `PREFIX` (default: the site's, or wp_)"),
 		textFlag("table-names", "renamed tables, as `jobs=wp_tasks,logs=wp_task_log` (default: the site's)"),
 		switchFlag("allow-root", "do not warn about running the site's PHP as root"),

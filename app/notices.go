@@ -40,7 +40,8 @@ func (p *program) giveNotices(ctx context.Context, c *cli.Context, conn *connect
 	}
 	if lacking := conn.store.Lacking; lacking != nil {
 		conn.log.Warn("the database user may not create the worker's own tables, so limits are not shared or settable, "+
-			"other workers do not learn of Go handlers, and callbacks do not outlive this worker", "cause", lacking)
+			"other workers do not learn of Go handlers, callbacks do not outlive this worker, "+
+			"and if it dies its jobs wait for the stale timeout", "cause", lacking)
 	}
 	return nil
 }

@@ -6,26 +6,51 @@ import (
 	"os/signal"
 	"sync"
 	"syscall"
+	"time"
 )
 
-// watchSignals ends ctx at the first SIGTERM or Ctrl-C, and closes abort at the second.
-func watchSignals(parent context.Context) (ctx context.Context, abort <-chan struct{}, release func()) {
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	ctx, stop := context.WithCancel(parent)
-	aborted := make(chan struct{})
+// signals turns the process's signals into the steps of a shutdown, and into reloads.
+type signals struct {
+	// ctx ends at the first SIGTERM or Ctrl-C. abort is closed at the second, or when the time to drain is up.
+	ctx   context.Context
+	abort chan struct{}
 
-	var watcher sync.WaitGroup
-	watcher.Go(func() {
-		_, open := <-signals
+	stops, hangUps chan os.Signal
+	watchers       sync.WaitGroup
+}
+
+func watchSignals(parent context.Context, drainTime time.Duration) *signals {
+	ctx, stop := context.WithCancel(parent)
+	s := &signals{ctx: ctx, abort: make(chan struct{}), stops: make(chan os.Signal, 2), hangUps: make(chan os.Signal, 1)}
+	signal.Notify(s.stops, os.Interrupt, syscall.SIGTERM)
+	signal.Notify(s.hangUps, syscall.SIGHUP)
+	// A log reader that has gone away must not kill the worker in the middle of its jobs.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	s.watchers.Go(func() {
+		<-s.stops
 		stop()
-		if _, again := <-signals; open && again {
-			close(aborted)
+		select {
+		case <-s.stops:
+		case <-time.After(drainTime):
+		}
+		close(s.abort)
+	})
+	return s
+}
+
+func (s *signals) onHangUp(do func()) {
+	s.watchers.Go(func() {
+		for range s.hangUps {
+			do()
 		}
 	})
-	return ctx, aborted, func() {
-		signal.Stop(signals)
-		close(signals)
-		watcher.Wait()
+}
+
+func (s *signals) release() {
+	for _, watched := range []chan os.Signal{s.stops, s.hangUps} {
+		signal.Stop(watched)
+		close(watched)
 	}
+	s.watchers.Wait()
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/worker"
 )
 
@@ -14,11 +15,13 @@ func (p *program) recoverCommand() *cli.Command {
 	return command{
 		name: "recover", usage: "retry or bury the jobs of workers that have died", example: "recover",
 		action: withStore(func(c *cli.Context, conn *connection) error {
-			recovered, err := worker.Recover(c.Context, conn.store, p.workerOptions(conn))
+			opts := p.workerOptions(conn)
+			opts.Mode = options.Recover
+			summary, err := worker.Run(c.Context, conn.store, opts)
 			if err != nil {
 				return err
 			}
-			conn.succeed("Recovered %d stale jobs.", recovered)
+			conn.succeed("Recovered %d stale jobs.", summary.Recovered)
 			return nil
 		}),
 	}.build()

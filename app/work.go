@@ -23,6 +23,8 @@ func workFlags() []cli.Flag {
 		textFlag("workers", "how many jobs run at once; with 1 they run in exactly the plugin's order (default: 4)"),
 		textFlag("max-workers", "like --workers, but PHP processes come and go with demand"),
 		textFlag("min-workers", "how many PHP processes --max-workers keeps when idle (default: 1)"),
+		textFlag("shutdown-timeout", "the `TIME` that running jobs get after SIGTERM, before they are stopped and handed back (default: 25s)"),
+		textFlag("max-process-age", "the `TIME` after which a PHP process is replaced (default: 10m)"),
 		switchFlag("once", "run one job, if any can run now, and exit"),
 	}
 }
@@ -49,18 +51,29 @@ func (p *program) work(c *cli.Context, mode options.Mode) error {
 	if c.Bool("once") {
 		mode = options.Once
 	}
-	size := poolSize{most: slots}
+	drainTime, badDrain := parseDuration("--shutdown-timeout", cmp.Or(text(c, "shutdown-timeout"), "25s"))
+	maxAge, badAge := parseDuration("--max-process-age", cmp.Or(text(c, "max-process-age"), defaultProcessAge.String()))
+	if err := cmp.Or(badDrain, badAge); err != nil {
+		return err
+	}
+	if maxAge < time.Second {
+		return errors.New("--max-process-age must be at least a second")
+	}
+	signals := watchSignals(c.Context, drainTime)
+	defer signals.release()
+	ctx := signals.ctx
+	signals.watchers.Go(func() { reapOrphans(ctx) })
+
+	php := options.Bridge{Most: slots, MaxAge: maxAge, Abort: signals.abort}
 	if mode == options.Forever {
-		size = poolSize{least: least, most: slots + 1} // one more, so that the upkeep never waits for a job
+		php.Least, php.Most = least, slots+1 // one more, so that the upkeep never waits for a job
 	}
 	names := queues(c)
 	if len(names) == 0 {
 		names = []string{"default"}
 	}
 
-	ctx, abort, release := watchSignals(c.Context)
-	defer release()
-	conn, err := connect(ctx, c, size)
+	conn, err := connect(ctx, c, php)
 	if err != nil {
 		return unlessStopped(ctx, err)
 	}
@@ -72,8 +85,15 @@ func (p *program) work(c *cli.Context, mode options.Mode) error {
 		return unlessStopped(ctx, err)
 	}
 
+	signals.onHangUp(func() {
+		if conn.pool != nil {
+			conn.log.Info("reloading PHP")
+			conn.pool.Reload()
+		}
+	})
+
 	opts := p.workerOptions(conn)
-	opts.Mode, opts.Slots, opts.Abort = mode, slots, abort
+	opts.Mode, opts.Slots, opts.Abort = mode, slots, signals.abort
 	isFlush := c.Command.Name == "flush"
 	if !isFlush {
 		conn.say("Starting worker on queue: %s%s", strings.Join(names, ","), map[bool]string{true: " (once)"}[mode == options.Once])
@@ -82,7 +102,9 @@ func (p *program) work(c *cli.Context, mode options.Mode) error {
 	if mode == options.Flush {
 		opts.Progress, clearProgress = showProgress(ctx, conn)
 	}
-	defer context.AfterFunc(ctx, func() { conn.log.Info("stopping once the running jobs are done; a second signal stops them now") })()
+	defer context.AfterFunc(ctx, func() {
+		conn.log.Info("stopping once the running jobs are done; a second signal stops them now", "at_most", drainTime)
+	})()
 
 	summary, err := worker.Run(limiter.NewContext(ctx, conn.limiter), conn.store, opts)
 	clearProgress()

@@ -13,11 +13,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/site"
 )
 
-const (
-	bootTimeout = 2 * time.Minute
-	// processLifetime bounds how long code from before a deploy, and hooks that jobs have added, live on.
-	processLifetime = 10 * time.Minute
-)
+const bootTimeout = 2 * time.Minute
 
 // booted is what a process says when it is ready.
 type booted struct {
@@ -49,7 +45,7 @@ func boot(ctx context.Context, opts options.Bridge) (*process, booted, error) {
 	// Jitter keeps the processes of a pool from being replaced all at once.
 	share := 1 - rand.Float64()/5
 	p.jobsLeft = int(share * float64(result.info.Constants.WorkerMaxJobs))
-	p.retireAt = time.Now().Add(time.Duration(share * float64(processLifetime)))
+	p.retireAt = time.Now().Add(time.Duration(share * float64(opts.MaxAge)))
 	p.pingedAt = time.Now()
 	return p, result, nil
 }

@@ -13,8 +13,11 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/site"
 )
 
-// pingInterval is how long a process's database connections are trusted without being tried.
-const pingInterval = time.Second
+// A process's database connections are tried before a job, unless it has been at work all along and they were lately.
+const (
+	pingInterval = time.Second
+	pingIdle     = 20 * time.Millisecond
+)
 
 // Pool is the processes of one site. They are started as they are needed. It is of no use outside this module.
 type Pool struct {
@@ -34,6 +37,9 @@ type Pool struct {
 	booting  int
 	failedAt time.Time
 	limits   map[string]policy.Limit
+	// generation counts the reloads.
+	generation    int
+	inMaintenance bool
 }
 
 type handout struct {
@@ -85,7 +91,7 @@ func (p *Pool) acquire(ctx context.Context) (*process, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !proc.hasExited() && time.Since(proc.pingedAt) > pingInterval {
+		if !proc.hasExited() && (time.Since(proc.pingedAt) > pingInterval || time.Since(proc.idleAt) > pingIdle) {
 			rep, death := proc.ask(ctx, bootTimeout, request{Op: "ping"})
 			proc.spent, proc.pingedAt = proc.spent || death != nil || !rep.Alive, time.Now()
 		}
@@ -129,6 +135,11 @@ func (p *Pool) next(ctx context.Context) (*process, error) {
 func (p *Pool) release(proc *process) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.place(proc)
+}
+
+func (p *Pool) place(proc *process) {
+	proc.idleAt = time.Now()
 	switch {
 	case p.isWornOut(proc):
 		p.retire(proc)
@@ -136,13 +147,12 @@ func (p *Pool) release(proc *process) {
 	case len(p.waiters) > 0:
 		p.handOut(handout{process: proc})
 	default:
-		proc.idleAt = time.Now()
 		p.idle = append(p.idle, proc)
 	}
 }
 
 func (p *Pool) isWornOut(proc *process) bool {
-	return proc.spent || proc.hasExited() || p.ctx.Err() != nil || time.Now().After(proc.retireAt)
+	return proc.spent || proc.hasExited() || p.ctx.Err() != nil || time.Now().After(proc.retireAt) || proc.generation != p.generation
 }
 
 func (p *Pool) handOut(got handout) {
@@ -157,41 +167,47 @@ func (p *Pool) retire(proc *process) {
 
 // grow boots a process for each waiter, and up to the least size. Booting is all CPU, so only a few boot at once.
 func (p *Pool) grow() {
-	wantsSpare := func() bool { return p.size < p.opts.Least && time.Since(p.failedAt) > 5*time.Second }
+	wantsSpare := func() bool {
+		return p.size < p.opts.Least && !p.inMaintenance && time.Since(p.failedAt) > 5*time.Second
+	}
 	for p.ctx.Err() == nil && p.size < p.opts.Most && p.booting <= runtime.NumCPU() && (p.booting < len(p.waiters) || wantsSpare()) {
 		p.size++
 		p.booting++
-		p.helpers.Go(p.bootOne)
+		generation := p.generation
+		p.helpers.Go(func() { p.bootOne(generation) })
 	}
 }
 
-func (p *Pool) bootOne() {
+func (p *Pool) bootOne(generation int) {
 	proc, result, err := boot(p.ctx, p.opts)
-	if err == nil {
-		p.release(proc)
-	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	defer p.grow()
 	p.booting--
 	if err == nil {
-		p.limits = result.limits
-	} else {
-		p.size--
-		p.failedAt = time.Now()
-		// Each would only wait to hear the same.
-		for len(p.waiters) > 0 {
-			p.handOut(handout{err: err})
+		if !p.failedAt.IsZero() {
+			p.opts.Log.Info("the site boots again")
 		}
+		p.limits, p.failedAt, proc.generation = result.limits, time.Time{}, generation
+		p.place(proc)
+		return
 	}
-	p.grow()
+	p.size--
+	if p.failedAt.IsZero() && len(p.waiters) == 0 && p.ctx.Err() == nil {
+		p.opts.Log.Error("cannot start a PHP process", "error", err)
+	}
+	p.failedAt = time.Now()
+	// Each would only wait to hear the same.
+	for len(p.waiters) > 0 {
+		p.handOut(handout{err: err})
+	}
 }
 
 // tend retires the idle processes that are worn out or no longer needed, and replaces those that are.
 func (p *Pool) tend() {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
-	idleGrace := policy.Seconds(p.info.Constants.PoolIdleGrace)
 	for {
 		select {
 		case <-ticker.C:
@@ -199,14 +215,19 @@ func (p *Pool) tend() {
 			return
 		}
 		p.mu.Lock()
-		p.idle = slices.DeleteFunc(p.idle, func(proc *process) bool {
-			goes := p.isWornOut(proc) || (p.size > p.opts.Least && time.Since(proc.idleAt) > idleGrace)
-			if goes {
-				p.retire(proc)
-			}
-			return goes
-		})
-		p.grow()
+		p.cull()
 		p.mu.Unlock()
 	}
+}
+
+func (p *Pool) cull() {
+	idleGrace := policy.Seconds(p.info.Constants.PoolIdleGrace)
+	p.idle = slices.DeleteFunc(p.idle, func(proc *process) bool {
+		goes := p.isWornOut(proc) || (p.size > p.opts.Least && time.Since(proc.idleAt) > idleGrace)
+		if goes {
+			p.retire(proc)
+		}
+		return goes
+	})
+	p.grow()
 }

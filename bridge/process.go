@@ -40,12 +40,13 @@ type process struct {
 	exited chan struct{}
 
 	// spent reports that it must get no more work.
-	spent    bool
-	memory   int64
-	jobsLeft int
-	retireAt time.Time
-	pingedAt time.Time
-	idleAt   time.Time
+	spent      bool
+	memory     int64
+	jobsLeft   int
+	generation int
+	retireAt   time.Time
+	pingedAt   time.Time
+	idleAt     time.Time
 }
 
 // startProcess starts PHP, which then waits to be told which site to boot.
@@ -115,8 +116,12 @@ func (p *process) kill() {
 // stop lets the process run its shutdown hooks, and waits until it is gone.
 func (p *process) stop() {
 	_ = p.requests.Close()
-	timer := time.AfterFunc(exitGrace, p.kill)
-	defer timer.Stop()
+	select {
+	case <-p.exited:
+	case <-time.After(exitGrace):
+	case <-p.opts.Abort:
+	}
+	p.kill()
 	<-p.exited
 	_ = p.replies.Close()
 }

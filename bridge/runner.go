@@ -51,7 +51,11 @@ func (p *Pool) Run(ctx context.Context, job *attempt.Job, start func(policy.Sett
 		Declare: !engine && job.Handler.HasMiddleware,
 		Hold:    !engine && job.IsLast() && (job.Handler.HasFailedHook || job.ChainCatch),
 	}
-	proc, err := p.deliver(ctx, req)
+	var beforeSending func()
+	if job.Crashes > 0 && !req.Declare {
+		beforeSending = func() { start(policy.Settings{}) }
+	}
+	proc, err := p.deliver(ctx, req, beforeSending)
 	if err != nil && ctx.Err() != nil {
 		return attempt.Result{Verdict: attempt.NotStarted}
 	} else if err != nil {
@@ -74,11 +78,14 @@ func (p *Pool) Run(ctx context.Context, job *attempt.Job, start func(policy.Sett
 }
 
 // deliver gives a request to a process. One that turns out to be dead has not seen it, so the next is tried.
-func (p *Pool) deliver(ctx context.Context, req request) (*process, error) {
+func (p *Pool) deliver(ctx context.Context, req request, beforeSending func()) (*process, error) {
 	for tries := 0; ; tries++ {
 		proc, err := p.acquire(ctx)
 		if err != nil {
 			return nil, err
+		}
+		if beforeSending != nil {
+			beforeSending()
 		}
 		if err = proc.send(req); err == nil {
 			return proc, nil
@@ -160,7 +167,7 @@ func (p *Pool) Upkeep(ctx context.Context, task attempt.UpkeepTask) (int, error)
 
 // ask puts one request to any process. The error is that of finding a process.
 func (p *Pool) ask(ctx context.Context, limit time.Duration, req request) (reply, *deathError, error) {
-	proc, err := p.deliver(ctx, req)
+	proc, err := p.deliver(ctx, req, nil)
 	if err != nil {
 		return reply{}, nil, err
 	}

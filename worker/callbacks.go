@@ -7,22 +7,17 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/jobs"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
-const (
-	// callbacksInterval is how often a worker with PHP looks for callbacks that Go-only or dead workers left.
-	callbacksInterval = time.Second
-	// callbackLease is how long a callback stays with a worker that has stopped renewing it.
-	callbackLease = 30 * time.Second
-)
+// callbacksInterval is how often a worker with PHP looks for callbacks that Go-only or dead workers left.
+const callbacksInterval = time.Second
 
 // adoptCallbacks gives a slot the callbacks that nobody is running, and reports whether there were any.
 func (w *worker) adoptCallbacks(ctx context.Context) (bool, error) {
 	if w.opts.Site == nil || time.Since(w.callbacksLookedAt) < callbacksInterval {
 		return false, nil
 	}
-	callbacks, err := w.store.TakeCallbacks(ctx, callbackLease)
+	callbacks, err := w.store.TakeCallbacks(ctx, w.self.ID)
 	if len(callbacks) > 0 {
 		w.slots.add(&task{callbacks: callbacks})
 	} else if err == nil {
@@ -31,28 +26,34 @@ func (w *worker) adoptCallbacks(ctx context.Context) (bool, error) {
 	return len(callbacks) > 0, err
 }
 
-// runCallbacks runs callbacks in order. If one cannot be started, it and the rest stay owed.
-func runCallbacks(ctx context.Context, store *wpdb.Store, opts options.Worker, callbacks []attempt.Callback) {
+// runCallbacks runs callbacks in order. While the site cannot be started it waits, unless the worker is stopping:
+// then they stay owed, and pass to another worker.
+func (w *worker) runCallbacks(callbacks []attempt.Callback) {
 	for _, callback := range callbacks {
-		if err := runCallback(ctx, store, opts, callback); err != nil {
-			opts.Log.Error("a callback is put off", "kind", callback.Kind, "job", callback.JobID, "error", err)
+		for err := w.runCallback(callback); err != nil; err = w.runCallback(callback) {
+			w.troubles.report("a callback waits", err)
+			select {
+			case <-time.After(siteRest):
+			case <-w.stopping:
+				return
+			}
+			if w.opts.Mode != options.Forever {
+				return
+			}
+		}
+		// Once it has run it must not run again, so this is tried for as long as results are.
+		if err := retry(w.writesCtx, w.troubles, func(ctx context.Context) error { return w.store.DeleteCallback(ctx, callback.ID) }); err != nil {
 			return
 		}
 	}
 }
 
-func runCallback(ctx context.Context, store *wpdb.Store, opts options.Worker, callback attempt.Callback) error {
-	stored, err := store.Payload(ctx, callback.JobID, jobs.MaxPayloadSize)
+func (w *worker) runCallback(callback attempt.Callback) error {
+	stored, err := w.store.Payload(w.jobsCtx, callback.JobID, jobs.MaxPayloadSize)
 	if err != nil {
 		return err
 	}
 	// An unreadable payload is no reason to withhold a callback: it may be the very cause of the burial.
 	callback.Payload, _ = jobs.DecodePayload(stored)
-	if err := opts.Site.RunCallback(ctx, callback); err != nil {
-		return err
-	}
-	// Once it has run it must not run again, even if the worker is being stopped.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callbackLease)
-	defer cancel()
-	return retry(ctx, opts.Log, func(ctx context.Context) error { return store.DeleteCallback(ctx, callback.ID) })
+	return w.opts.Site.RunCallback(w.jobsCtx, callback)
 }

@@ -52,6 +52,8 @@ type catalog struct {
 	native    map[string]*handler
 	php       map[string]*handler
 	round     int
+	// generation is that of the code which the descriptions are of.
+	generation int
 
 	// fleetGo are the Go handlers of all workers, which PHP must leave alone.
 	fleetGo     map[string]bool
@@ -82,6 +84,10 @@ func (c *catalog) beginRound(ctx context.Context) error {
 	}
 	if c.site == nil {
 		return nil
+	}
+	if generation := c.site.Generation(); generation != c.generation {
+		c.generation, c.siteRetryAt = generation, time.Time{}
+		clear(c.php)
 	}
 	maps.DeleteFunc(c.php, func(_ string, h *handler) bool { return time.Since(h.describedAt) > time.Hour })
 	return c.admission.DeclareBoot(ctx, c.site.BootLimits())

@@ -3,7 +3,9 @@ package worker
 import (
 	"context"
 	"fmt"
+	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
@@ -67,27 +69,48 @@ func (w *worker) claim(ctx context.Context, picks []pick, space room, result *ro
 	if err != nil {
 		return err
 	}
-	ids := make([]int64, len(admitted))
+	if len(admitted) == 0 {
+		return nil
+	}
+	if err := w.take(ctx, claim, admitted); err != nil {
+		return err
+	}
+	result.claimed, w.lastClaim = len(admitted), len(admitted)
+	w.slots.add(admitted...)
+	return nil
+}
+
+// take commits the claim.
+func (w *worker) take(ctx context.Context, claim *wpdb.Claim, admitted []*task) error {
+	token := randomID()
+	taken := make([]*attempt.Job, len(admitted))
 	amended := map[rows.Need][]int64{}
 	for i, t := range admitted {
-		if ids[i] = t.job.ID; t.need != t.rowNeed {
+		t.job.Token, taken[i] = token, t.job
+		if t.need != t.rowNeed {
 			amended[t.need] = append(amended[t.need], t.job.ID)
 		}
 	}
 	if err := claim.Amend(ctx, amended); err != nil {
 		return err
 	}
-	if err := claim.Commit(ctx, ids); err != nil {
+	if err := claim.Take(ctx, w.self.ID, taken); err != nil {
 		return err
 	}
 
+	err := claim.Commit()
+	if err != nil && w.store.Lacking != nil {
+		return err
+	}
+	w.unsettled += len(admitted)
 	for _, t := range admitted {
 		w.admission.Start(t.job.ID, t.ticket)
+		if err != nil {
+			// The commit may have happened. By its token, a hand-back applies only if it did.
+			w.end(t, attempt.Result{Verdict: attempt.NotStarted}, 0)
+		}
 	}
-	result.claimed, w.lastClaim = len(admitted), len(admitted)
-	w.unsettled += len(admitted)
-	w.slots.add(admitted...)
-	return nil
+	return err
 }
 
 // lock locks the picks that no other worker has taken, and reads their payloads as far as there is room.
@@ -107,6 +130,11 @@ func (w *worker) lock(ctx context.Context, claim *wpdb.Claim, picks []pick, spac
 		if row == nil || row.Need.Handler != picked.handler.Name {
 			continue
 		}
+		if row.Held {
+			// Someone made it pending while it runs. Its worker will stop it in a moment.
+			w.backlog.expect(picked.lane, picked.id, time.Second)
+			continue
+		}
 		picked.forecast.bytes = row.PayloadSize
 		if len(candidates) >= space.idle {
 			if space.aheadBytes -= row.PayloadSize; space.aheadBytes < 0 {
@@ -115,7 +143,7 @@ func (w *worker) lock(ctx context.Context, claim *wpdb.Claim, picks []pick, spac
 				continue
 			}
 		}
-		ready, err := prepare(ctx, claim, row, picked.handler.Handler, w.opts.Constants)
+		ready, err := prepare(ctx, claim, row, row.Attempts+1, picked.handler.Handler, w.opts.Constants)
 		if err != nil {
 			return nil, err
 		}
@@ -168,6 +196,13 @@ func (w *worker) admit(ctx context.Context, claim *wpdb.Claim, candidates []*tas
 			w.putBack(t.pick, result)
 			continue
 		}
+		alone := needsIsolation(t.job)
+		if alone && !overtaken && (len(admitted) > 0 || !w.quiet()) {
+			if overtaken = w.isolation.request(); !overtaken {
+				w.backlog.expect(t.lane, t.id, isolationRest)
+				continue
+			}
+		}
 		if len(admitted) >= space.idle && !overtaken && (ticket.Constrained() || t.job.IsLast()) {
 			// Only the payload could tell. The jobs after it go back too, to keep the order.
 			t.handler.pace.doubt()
@@ -181,6 +216,7 @@ func (w *worker) admit(ctx context.Context, claim *wpdb.Claim, candidates []*tas
 		t.rule, _ = w.admission.Rule(t.need.Handler)
 		w.admission.Reserve(ticket)
 		admitted = append(admitted, t)
+		overtaken, w.isolation.running = alone, alone
 	}
 	return admitted, nil
 }

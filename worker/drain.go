@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
@@ -9,40 +10,59 @@ import (
 
 const (
 	// abortGrace is how long aborted handlers get to return.
-	abortGrace = 2 * time.Second
-	// lastWriteGrace is how long the database then gets to take the last results.
-	lastWriteGrace = 5 * time.Second
+	abortGrace = time.Second
+	// lastWriteGrace is how long the database then gets to take the last results, and webhook URLs their last events.
+	lastWriteGrace = 3 * time.Second
 )
 
 // drain hands back the jobs that have not started, and waits until the others have finished and all is written.
-func (w *worker) drain() {
+func (w *worker) drain() error {
+	w.backlog.lanes = nil // nothing more is claimed, so nothing need be found
 	w.handBack(0)
-	if w.awaitQuiet(w.jobsCtx.Done()) || w.awaitQuietFor(abortGrace) {
-		return
+	if !w.await(w.jobsCtx.Done(), w.quiet) {
+		w.awaitFor(abortGrace, w.quiet)
 	}
+
+	// The handlers that still run end with the process, in a moment.
 	for _, t := range w.slots.tasks() {
-		if t.job != nil && w.end(t, attempt.Result{Verdict: attempt.NotStarted}, 0) {
-			w.log.Error("a handler ignored its context; its job is handed back as the worker exits", "job", t.job.ID, "handler", t.handler.Name)
+		if t.job == nil || t.ended.Load() {
+			continue
 		}
+		result := attempt.Result{Verdict: attempt.NotStarted}
+		if !w.slots.excuse(t) {
+			result = attempt.TimedOut(t.job.Settings.Timeout)
+		}
+		w.end(t, result, time.Since(t.addedAt))
+		w.log.Error("a handler ignored its context; the worker exits without it", "job", t.job.ID, "handler", t.handler.Name)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), lastWriteGrace)
-	defer cancel()
-	w.await(ctx.Done(), func() bool { return w.unsettled == 0 })
+	if !w.awaitFor(lastWriteGrace, func() bool { return w.unsettled == 0 }) {
+		return fmt.Errorf("the database did not take the results of %d jobs in time; another worker will run them again", w.unsettled)
+	}
+	return nil
 }
 
-func (w *worker) awaitQuietFor(limit time.Duration) bool {
+// leave sends the last webhooks and, if all is written, takes the worker out of the fleet. If not, it will be found dead.
+func (w *worker) leave(ctx context.Context, allWritten bool) {
+	ctx = context.WithoutCancel(ctx)
+	if allWritten {
+		ctx, cancel := context.WithTimeout(ctx, lastWriteGrace)
+		defer cancel()
+		_ = w.store.Leave(ctx, w.self.ID) // or else it will be found dead, with nothing to recover
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(w.jobsCtx, func() { time.AfterFunc(abortGrace, cancel) })()
+	w.recorder.webhooks.Drain(ctx)
+}
+
+func (w *worker) awaitFor(limit time.Duration, reached func() bool) bool {
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
-	return w.awaitQuiet(ctx.Done())
-}
-
-func (w *worker) awaitQuiet(giveUp <-chan struct{}) bool {
-	return w.await(giveUp, w.quiet)
+	return w.await(ctx.Done(), reached)
 }
 
 // await takes note of results until reached or giveUp, and reports which it was.
 func (w *worker) await(giveUp <-chan struct{}, reached func() bool) bool {
-	w.backlog.lanes = nil // nothing more is claimed, so nothing need be found
 	for {
 		if _, err := w.absorbSettled(w.jobsCtx); err != nil && w.jobsCtx.Err() == nil {
 			w.log.Warn("could not share a rate limit with the fleet", "error", err)

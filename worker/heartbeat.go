@@ -2,55 +2,91 @@ package worker
 
 import (
 	"context"
-	"errors"
+	"sync"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
-// beatInterval is how often claims are renewed, unless the site's stale timeout asks for more.
-const beatInterval = 5 * time.Second
+const (
+	// beatInterval is how often a worker reports that it is alive, and checks its claims.
+	beatInterval = 2 * time.Second
+	// stubbornAfter is how long a Go handler may carry on after its context has ended.
+	stubbornAfter = 3 * time.Second
+)
 
-// keepClaims renews the claims of long-running jobs until ctx ends, and stops a job whose claim is gone.
-func (w *worker) keepClaims(ctx context.Context) {
-	interval := min(beatInterval, max(policy.Seconds(w.opts.Constants.StaleTimeout)/3, 250*time.Millisecond))
-	var suspects map[*attempt.Job]bool
-	every(ctx, interval, func(ctx context.Context) {
-		lost, err := w.renew(ctx, interval/2, suspects)
-		if err != nil && !errors.Is(err, context.Canceled) {
-			w.log.Warn("could not renew the claims of the running jobs", "error", err)
-		}
-		suspects = lost
+// steadiness is for how long this worker has reached the database without a break.
+type steadiness struct {
+	mu          sync.Mutex
+	since, last time.Time
+}
+
+func (s *steadiness) note(reached bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !reached {
+		s.last = time.Time{}
+		return
+	}
+	if time.Since(s.last) > 2*beatInterval {
+		s.since = time.Now()
+	}
+	s.last = time.Now()
+}
+
+// mayJudge reports whether the others have had a whole grace period in which they could have reported, as we did.
+// Without this, the first worker back after an outage would take all the others for dead.
+func (s *steadiness) mayJudge() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return time.Since(s.last) <= 2*beatInterval && s.last.Sub(s.since) >= rows.Grace
+}
+
+// beat reports this worker alive until ctx ends. It shares a goroutine with nothing that could wait for a job's row.
+func (w *worker) beat(ctx context.Context) {
+	every(ctx, beatInterval, func(ctx context.Context) {
+		ctx, cancel := context.WithTimeout(ctx, 2*beatInterval)
+		defer cancel()
+		w.steadiness.note(w.store.Beat(ctx, w.self) == nil) // the claimer reports an outage
 	})
 }
 
-// renew returns the jobs whose claims are gone. It stops those that were suspects already: a first miss may be
-// the engine, which changes its job's row a moment before it is done.
-func (w *worker) renew(ctx context.Context, minAge time.Duration, suspects map[*attempt.Job]bool) (map[*attempt.Job]bool, error) {
-	tasks := map[*attempt.Job]*task{}
-	var running []*attempt.Job
-	var callbacks []int64
-	for _, t := range w.slots.tasks() {
-		for _, callback := range t.callbacks {
-			callbacks = append(callbacks, callback.ID)
+// watchClaims keeps the claims of long jobs fresh until ctx ends, and stops a job whose claim is gone.
+func (w *worker) watchClaims(ctx context.Context) {
+	// The plugin's stale recovery goes by reserved_at alone.
+	maxAge := min(policy.Seconds(w.opts.Constants.StaleTimeout)/3, 30*time.Second)
+	every(ctx, min(beatInterval, max(maxAge, 250*time.Millisecond)), func(ctx context.Context) {
+		var tasks []*task
+		var running []*attempt.Job
+		for _, t := range w.slots.tasks() {
+			if t.job != nil && time.Since(t.addedAt) > aheadPatience && !t.ended.Load() {
+				tasks, running = append(tasks, t), append(running, t.job)
+				w.noticeStubborn(t)
+			}
 		}
-		if t.job != nil && time.Since(t.addedAt) >= minAge && !t.ended.Load() {
-			tasks[t.job], running = t, append(running, t.job)
+		ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+		defer cancel()
+		states, _ := w.store.Renew(ctx, running, maxAge) // the claimer reports an outage
+		for i, state := range states {
+			t := tasks[i]
+			// The engine changes its job's row a moment before it is done, so a change must be seen twice.
+			if state == rows.TakenOver || (state == rows.Changed && t.seenChanged) {
+				t.interrupt(errClaimLost)
+			}
+			t.seenChanged = state == rows.Changed
 		}
+	})
+}
+
+// noticeStubborn reports a handler that ignores its context, and gives its slot to other jobs. Its job stays claimed,
+// so that it cannot run a second time beside it.
+func (w *worker) noticeStubborn(t *task) {
+	stopBy := t.stopBy.Load()
+	if t.handler.native && stopBy != nil && time.Since(*stopBy) > stubbornAfter && w.slots.excuse(t) {
+		w.log.Error("a Go handler ignores its context; its job stays claimed until it returns", "job", t.job.ID, "handler", t.handler.Name)
 	}
-	lost, err := w.store.Renew(ctx, running)
-	if err != nil {
-		return nil, err
-	}
-	stillLost := map[*attempt.Job]bool{}
-	for _, job := range lost {
-		stillLost[job] = true
-		if stop := tasks[job].stop.Load(); stop != nil && suspects[job] {
-			(*stop)(errClaimLost)
-		}
-	}
-	return stillLost, w.store.RenewCallbacks(ctx, callbacks)
 }
 
 // every calls do at once and then at each interval, until ctx ends.

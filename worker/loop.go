@@ -2,19 +2,18 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"math"
 	"math/rand/v2"
 	"time"
 
-	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/queuety-worker/queuety-worker/internal/options"
-	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
 const (
 	// pollInterval is how often an idle worker looks for jobs, with one query.
-	pollInterval = 60 * time.Millisecond
+	pollInterval = 70 * time.Millisecond
 	// mostUnwritten stops the claiming when results pile up faster than they can be written.
 	mostUnwritten = 1500
 	// serialRereads is how many stepped-over jobs a serial worker reads again before each job, in case a handler changed one.
@@ -32,14 +31,15 @@ type claimer struct {
 	// confirming is set while a flush reads the whole backlog afresh, to be sure that it is done.
 	confirming bool
 	done       bool
+	// delays and workedAt pace the tries while the database fails.
+	delays   *backoff.ExponentialBackOff
+	workedAt time.Time
 }
 
 func (w *worker) claimUntilDone(ctx context.Context) error {
-	c := &claimer{worker: w}
+	c := &claimer{worker: w, delays: databaseBackoff(), workedAt: time.Now()}
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	delays := databaseBackoff()
-	workedAt := time.Now()
 
 	for ctx.Err() == nil && !c.done {
 		pause, err := c.step()
@@ -47,18 +47,16 @@ func (w *worker) claimUntilDone(ctx context.Context) error {
 			if w.opts.Mode != options.Forever {
 				return siteErr
 			}
-			w.log.Error("PHP jobs wait until the site can be started", "error", siteErr)
+			w.troubles.report("PHP jobs wait until the site can be started", siteErr)
 			w.catalog.siteFailure = nil
 		}
-		if err == nil {
-			delays.Reset()
-			workedAt = time.Now()
-		} else if w.opts.Mode != options.Forever && time.Since(workedAt) > outageLimit {
-			return err
-		} else {
-			pause = delays.NextBackOff()
+		if err != nil {
+			if w.opts.Mode != options.Forever && time.Since(c.workedAt) > outageLimit {
+				return err
+			}
+			pause = c.delays.NextBackOff()
 			c.idleUntil = time.Now().Add(pause)
-			logDatabaseTrouble(w.log, err, pause)
+			w.troubles.noteDatabase(err, pause)
 		}
 		if pause > 0 {
 			timer.Reset(pause)
@@ -96,8 +94,13 @@ func (c *claimer) step() (time.Duration, error) {
 		return wait, nil
 	}
 	space, worthIt := c.slots.room(c.last.needsSlot)
-	if !worthIt || c.unsettled > c.opts.Slots+mostUnwritten || (c.serial() && !wasQuiet) {
+	if !worthIt || c.unsettled > c.opts.Slots+mostUnwritten || (c.serial() && !wasQuiet) || c.isolation.holdsBack(wasQuiet) ||
+		(c.opts.Site != nil && c.opts.Site.InMaintenance()) {
+		c.workedAt = time.Now()
 		return pollInterval, nil
+	}
+	if c.rereadWanted.Swap(false) {
+		c.backlog.forget(math.MaxInt)
 	}
 	if c.serial() {
 		space = room{idle: 1}
@@ -109,6 +112,12 @@ func (c *claimer) step() (time.Duration, error) {
 	var err error
 	if c.last, err = c.round(ctx, space); err != nil {
 		return 0, err
+	}
+	// Reads go on working on a server that has turned read-only, so it takes a whole round to show that all is well.
+	if c.last.claimed > 0 || c.last.exhausted {
+		c.delays.Reset()
+		c.workedAt = time.Now()
+		c.troubles.resolve(databaseTrouble, "the database is back")
 	}
 	return c.pauseAfterRound(wasQuiet), nil
 }
@@ -133,85 +142,4 @@ func (c *claimer) pauseAfterRound(wasQuiet bool) time.Duration {
 	}
 	c.idleUntil = time.Now().Add(pause)
 	return pause
-}
-
-// absorbSettled takes note of the results that have been written, and reports whether there were any.
-func (w *worker) absorbSettled(ctx context.Context) (bool, error) {
-	settled := w.recorder.takeSettled()
-	var errs []error
-	for _, t := range settled {
-		w.unsettled--
-		w.admission.End(t.ticket)
-		w.noteEnding(t)
-		if t.siteErr != nil {
-			w.catalog.siteFailed(t.siteErr)
-		}
-		if !t.middlewareLimit.IsZero() {
-			errs = append(errs, w.admission.Carry(ctx, t.handler.Name, rows.FromMiddleware, t.middlewareLimit))
-		}
-		if len(t.ending.Callbacks) > 0 && w.opts.Site != nil {
-			w.slots.add(&task{callbacks: t.ending.Callbacks})
-		}
-	}
-	if len(settled) > 0 {
-		if w.serial() {
-			w.backlog.forget(serialRereads)
-		}
-		if w.opts.Progress != nil {
-			w.opts.Progress(w.totals)
-		}
-	}
-	if err := w.backlog.unblock(ctx, w.completed); err != nil {
-		return false, err
-	}
-	w.completed = w.completed[:0]
-	return len(settled) > 0, errors.Join(errs...)
-}
-
-func (w *worker) noteEnding(t *task) {
-	ending, job := &t.ending, t.job
-	if ending.Event != rows.HandedBack {
-		w.totals.Attempts++
-	}
-	switch ending.Event {
-	case rows.Completed:
-		w.completed = append(w.completed, job.ID)
-	case rows.LeftToEngine:
-		w.completed = append(w.completed, job.ID)
-		w.backlog.expect(t.lane, job.ID, 0) // it may have been retried
-	case rows.Retried, rows.Snoozed, rows.HandedBack:
-		w.backlog.expect(t.lane, job.ID, ending.Delay)
-	default:
-	}
-
-	if ending.Event == rows.Retried || ending.Event == rows.Buried {
-		w.totals.Failures++
-	}
-	switch {
-	case !ending.Applied && ending.Event != rows.LeftToEngine:
-		w.log.Warn("result dropped: the job was buried, deleted or recovered while it ran", "job", job.ID, "handler", job.Handler.Name)
-	case ending.Event == rows.Retried:
-		w.log.Warn("job failed", "job", job.ID, "handler", job.Handler.Name, "attempt", job.Attempt,
-			"retry_in", ending.Delay, "error", excerpt(ending.Failure.Message))
-	case ending.Event == rows.Buried:
-		w.log.Warn("job buried", "job", job.ID, "handler", job.Handler.Name, "attempt", job.Attempt, "error", excerpt(ending.Failure.Message))
-	}
-}
-
-// excerpt keeps a log line readable. The whole message is in the logs table.
-func excerpt(message string) string {
-	const longest = 500
-	if len(message) > longest {
-		return message[:longest] + "…"
-	}
-	return message
-}
-
-// handBack gives up the jobs that have waited at least this long for a slot, and reports whether there were any.
-func (w *worker) handBack(patience time.Duration) bool {
-	withdrawn := w.slots.withdraw(patience)
-	for _, t := range withdrawn {
-		w.end(t, attempt.Result{Verdict: attempt.NotStarted}, 0)
-	}
-	return len(withdrawn) > 0
 }

@@ -26,8 +26,9 @@ type prepared struct {
 	refusal *attempt.Result
 }
 
-// prepare reads a row's payload and works out its settings: the payload's, else the handler's, else the row's and the site's.
-func prepare(ctx context.Context, claim *wpdb.Claim, row *rows.Locked, h attempt.Handler, constants site.Constants) (prepared, error) {
+// prepare reads a row's payload and works out the settings of the attempt with that number:
+// the payload's, else the handler's, else the row's and the site's.
+func prepare(ctx context.Context, claim *wpdb.Claim, row *rows.Locked, number int, h attempt.Handler, constants site.Constants) (prepared, error) {
 	var payload []byte
 	var unreadable error
 	if row.PayloadSize > jobs.MaxPayloadSize {
@@ -43,10 +44,12 @@ func prepare(ctx context.Context, claim *wpdb.Claim, row *rows.Locked, h attempt
 	fallback.Timeout = policy.TimeoutSeconds(constants.MaxExecutionTime)
 	p := prepared{carried: reserved.Settings.RateLimit, job: &attempt.Job{
 		ID: row.ID, Queue: row.Need.Queue, Handler: h, Payload: payload, Priority: row.Priority,
-		Attempt:    min(row.Attempts+1, math.MaxUint8),
+		Attempt: min(number, math.MaxUint8), Created: row.Created, Crashes: row.Crashes,
 		Settings:   reserved.Settings.Or(h.Settings).Or(fallback),
 		WorkflowID: row.WorkflowID, StepIndex: row.StepIndex, BatchID: row.BatchID, ChainCatch: reserved.ChainCatch,
 	}}
+
+	p.job.RetryDelay = p.job.Settings.Backoff.Delay(p.job.Attempt, constants.RetryBackoff)
 
 	if unreadable != nil {
 		p.refusal = new(attempt.Unreadable(unreadable))

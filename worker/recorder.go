@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"log/slog"
 	"sync"
 	"time"
 
@@ -18,9 +17,9 @@ const linger = 5 * time.Millisecond
 type recorder struct {
 	store    *wpdb.Store
 	webhooks *webhook.Sender
-	log      *slog.Logger
-	// runsCallbacks reserves the callbacks that results give rise to for this worker.
-	runsCallbacks bool
+	troubles *troubles
+	// callbacksFor is this worker's id if it can run callbacks, and else 0.
+	callbacksFor int64
 
 	wake  chan struct{}
 	hurry chan struct{}
@@ -34,30 +33,35 @@ type recorder struct {
 
 type record struct {
 	entry *rows.Entry
-	task  *task // nil unless the entry ends it
+	// ends is the task that the entry ends, if any.
+	ends *task
+	// written, if set, is closed when the entry has been written.
+	written chan struct{}
+	// urgent skips the pause for a fuller batch.
+	urgent bool
 }
 
-func newRecorder(store *wpdb.Store, webhooks *webhook.Sender, log *slog.Logger, runsCallbacks bool) *recorder {
+func newRecorder(store *wpdb.Store, webhooks *webhook.Sender, troubles *troubles, callbacksFor int64) *recorder {
 	return &recorder{
-		store: store, webhooks: webhooks, log: log, runsCallbacks: runsCallbacks,
+		store: store, webhooks: webhooks, troubles: troubles, callbacksFor: callbacksFor,
 		wake: make(chan struct{}, 1), hurry: make(chan struct{}, 1), settledWake: make(chan struct{}, 1),
 	}
 }
 
-func (r *recorder) add(entry *rows.Entry, ends *task, urgent bool) {
+func (r *recorder) add(rec record) {
 	r.mu.Lock()
-	r.queue = append(r.queue, record{entry, ends})
+	r.queue = append(r.queue, rec)
 	length := len(r.queue)
 	r.mu.Unlock()
 	if length == 1 {
 		signal(r.wake)
 	}
-	if urgent || length == largestBatch {
+	if rec.urgent || rec.written != nil || length == largestBatch {
 		signal(r.hurry)
 	}
 }
 
-// run writes until ctx ends. From then on, whatever is left counts as settled without being written.
+// run writes until ctx ends.
 func (r *recorder) run(ctx context.Context) {
 	timer := time.NewTimer(linger)
 	defer timer.Stop()
@@ -89,38 +93,28 @@ func (r *recorder) nextBatch() []record {
 	return batch
 }
 
+// write writes a batch, however long that takes, unless ctx ends.
 func (r *recorder) write(ctx context.Context, batch []record) {
-	write := &rows.Write{Entries: make([]*rows.Entry, len(batch)), RunsCallbacks: r.runsCallbacks}
+	write := &rows.Write{Entries: make([]*rows.Entry, len(batch)), CallbacksFor: r.callbacksFor}
 	for i, rec := range batch {
 		write.Entries[i] = rec.entry
 	}
-	if err := r.persist(ctx, write); err != nil {
-		r.log.Error("gave up writing results; their jobs will be recovered and run again", "error", err)
-		for _, entry := range write.Entries {
-			entry.Applied, entry.Callbacks = false, nil
-		}
+	if retry(ctx, r.troubles, func(ctx context.Context) error { return r.store.Record(ctx, write) }) != nil {
+		return // drain reports what was not written
 	}
+	r.webhooks.Announce(write)
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, rec := range batch {
-		if rec.task != nil {
-			r.settled = append(r.settled, rec.task)
-			if rec.task.written != nil {
-				close(rec.task.written)
-			}
+		if rec.written != nil {
+			close(rec.written)
+		}
+		if rec.ends != nil {
+			r.settled = append(r.settled, rec.ends)
 			signal(r.settledWake)
 		}
 	}
-}
-
-// persist writes a batch however long that takes, and sends its webhooks.
-func (r *recorder) persist(ctx context.Context, write *rows.Write) error {
-	err := retry(ctx, r.log, func(ctx context.Context) error { return r.store.Record(ctx, write) })
-	if err == nil {
-		r.webhooks.Announce(write)
-	}
-	return err
 }
 
 // takeSettled returns the tasks whose endings have been written since the last call.

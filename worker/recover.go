@@ -3,97 +3,166 @@ package worker
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
-	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/internal/webhook"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
-// Recover retries or buries the jobs whose workers have died, and returns how many there were.
-// It is of no use outside this module.
-func Recover(ctx context.Context, store *wpdb.Store, opts options.Worker) (int, error) {
-	webhooks := webhook.NewSender(opts.Log)
-	defer webhooks.Drain(ctx)
-	return recoverStale(ctx, store, newRecorder(store, webhooks, opts.Log, opts.Site != nil), opts)
+var staleFailure = attempt.Failure{Message: "Stale: worker died without completing.", Class: "RuntimeException"}
+
+// recoverOnce is the command recover. If any of our workers looks dead, it first waits out the grace period.
+func (w *worker) recoverOnce(ctx context.Context) (int, error) {
+	recovered, doubtful, err := w.recoverStale(ctx)
+	if err != nil {
+		return recovered, err
+	}
+	dead, err := w.store.DeadWorkers(ctx)
+	if err == nil && (doubtful || len(dead) > 0) {
+		w.log.Info("waiting to see whether a silent worker reports back", "for", rows.Grace)
+		for ctx.Err() == nil && !w.steadiness.mayJudge() {
+			time.Sleep(beatInterval / 10)
+		}
+		var orphans int
+		orphans, err = w.recoverOrphans(ctx)
+		recovered += orphans
+	}
+	if err == nil {
+		_, err = w.adoptCallbacks(ctx)
+	}
+	return recovered, err
 }
 
-func recoverStale(ctx context.Context, store *wpdb.Store, recorder *recorder, opts options.Worker) (recovered int, err error) {
-	for after := int64(0); ; {
-		ids, err := store.Stale(ctx, policy.Seconds(opts.Constants.StaleTimeout), after)
-		if err != nil || len(ids) == 0 {
+// recoverOrphans settles the jobs of those of our workers that have died.
+func (w *worker) recoverOrphans(ctx context.Context) (recovered int, err error) {
+	if !w.steadiness.mayJudge() {
+		return 0, nil
+	}
+	dead, err := w.store.DeadWorkers(ctx)
+	if err != nil {
+		return 0, err
+	}
+	for _, id := range dead {
+		orphans, err := w.store.Orphans(ctx, id)
+		if err != nil {
 			return recovered, err
+		}
+		for chunk := range slices.Chunk(orphans, largestBatch) {
+			write := &rows.Write{DeadWorker: id}
+			for _, orphan := range chunk {
+				write.Entries = append(write.Entries, orphanEntry(orphan, len(orphans) == 1))
+			}
+			count, err := w.writeRecovery(ctx, write)
+			if recovered += count; err != nil {
+				return recovered, err
+			}
+		}
+		if err := w.store.Dismiss(ctx, id); err != nil {
+			return recovered, err
+		}
+	}
+	return recovered, nil
+}
+
+// orphanEntry buries a job only if it had started and was alone in its worker. Any other may be innocent of the death.
+func orphanEntry(orphan rows.Orphan, alone bool) *rows.Entry {
+	job := orphan.Job
+	switch {
+	case !orphan.Started:
+		return &rows.Entry{Event: rows.HandedBack, Job: job}
+	case !job.IsLast():
+		return &rows.Entry{Event: rows.Abandoned, Job: job, Delay: job.RetryDelay}
+	case !alone:
+		return &rows.Entry{Event: rows.Snoozed, Job: job, Note: "Its worker died while running other jobs too, so this attempt is not counted."}
+	}
+	return &rows.Entry{Event: rows.Forsaken, Job: job, Failure: staleFailure, OwesBurial: orphan.OwesBurial}
+}
+
+// recoverStale settles the jobs of the plugin's workers that have died, by the plugin's own test: the age of the claim.
+// It also reports whether any old claim is that of one of our workers, which is for its heartbeat to decide.
+func (w *worker) recoverStale(ctx context.Context) (recovered int, doubtful bool, err error) {
+	for after := int64(0); ; {
+		ids, err := w.store.Stale(ctx, policy.Seconds(w.opts.Constants.StaleTimeout), after)
+		if err != nil || len(ids) == 0 {
+			return recovered, doubtful, err
 		}
 		after = ids[len(ids)-1]
 
-		write := &rows.Write{RunsCallbacks: opts.Site != nil}
-		if write.Entries, err = staleEntries(ctx, store, opts, ids); err != nil {
-			return recovered, err
+		entries, anyOurs, err := w.staleEntries(ctx, ids)
+		if doubtful = doubtful || anyOurs; err != nil {
+			return recovered, doubtful, err
 		}
-		if err := recorder.persist(ctx, write); err != nil {
-			return recovered, err
-		}
-		for _, entry := range write.Entries {
-			if entry.Applied {
-				recovered++
-				opts.Log.Warn("recovered the job of a dead worker", "job", entry.Job.ID, "handler", entry.Job.Handler.Name,
-					"buried", entry.Event == rows.Forsaken)
-			}
-			if opts.Site != nil {
-				runCallbacks(ctx, store, opts, entry.Callbacks)
-			}
+		count, err := w.writeRecovery(ctx, &rows.Write{Entries: entries})
+		if recovered += count; err != nil {
+			return recovered, doubtful, err
 		}
 	}
 }
 
 // staleEntries decides the fate of those of the jobs whose settings this worker can know.
-func staleEntries(ctx context.Context, store *wpdb.Store, opts options.Worker, ids []int64) ([]*rows.Entry, error) {
-	claim, err := store.BeginClaim(ctx)
+func (w *worker) staleEntries(ctx context.Context, ids []int64) (entries []*rows.Entry, anyOurs bool, err error) {
+	claim, err := w.store.BeginClaim(ctx)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	defer claim.Close()
-	locked, err := claim.LockStale(ctx, ids, policy.Seconds(opts.Constants.StaleTimeout))
+	locked, err := claim.LockStale(ctx, ids, policy.Seconds(w.opts.Constants.StaleTimeout))
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 
-	var entries []*rows.Entry
 	for _, id := range ids {
 		row := locked[id]
-		if row == nil {
+		if row == nil || row.Owned {
+			anyOurs = anyOurs || row != nil
 			continue
 		}
-		var runner attempt.Runner = opts.Site
-		if slices.Contains(opts.GoHandlers, row.Need.Handler) {
-			runner = opts.Go
-		} else if opts.Site == nil {
+		var runner attempt.Runner = w.opts.Site
+		if slices.Contains(w.opts.GoHandlers, row.Need.Handler) {
+			runner = w.opts.Go
+		} else if w.opts.Site == nil {
 			continue
 		}
 		described, err := runner.Describe(ctx, row.Need.Handler)
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
-		ready, err := prepare(ctx, claim, row, described, opts.Constants)
+		ready, err := prepare(ctx, claim, row, row.Attempts, described, w.opts.Constants)
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
-		ready.job.Attempt, ready.job.Payload = row.Attempts, nil
-		entries = append(entries, staleEntry(ready.job, opts.Constants.RetryBackoff))
+		ready.job.Payload = nil
+		entries = append(entries, orphanEntry(rows.Orphan{Job: ready.job, Started: true, OwesBurial: ready.job.OwesBurialIfForsaken()}, true))
 	}
-	return entries, nil
+	return entries, anyOurs, nil
 }
 
-func staleEntry(job *attempt.Job, siteBackoff string) *rows.Entry {
-	if !job.IsLast() {
-		return &rows.Entry{Event: rows.Abandoned, Job: job, Delay: job.Settings.Backoff.Delay(job.Attempt, siteBackoff)}
+// writeRecovery returns how many jobs it settled. It tries once: after an outage, the verdicts must be made anew.
+// The callbacks that it gives rise to are left for any worker with PHP.
+func (w *worker) writeRecovery(ctx context.Context, write *rows.Write) (recovered int, err error) {
+	if len(write.Entries) == 0 {
+		return 0, nil
 	}
-	return &rows.Entry{
-		Event: rows.Forsaken, Job: job,
-		Failure: attempt.Failure{Message: "Stale: worker died without completing.", Class: "RuntimeException"},
-		// The plugin runs no hooks for a stale job. A batch member gets them, because its batch counts it as buried.
-		OwesBurial: job.BelongsToEngine() || (job.BatchID != nil && (job.Handler.HasFailedHook || job.ChainCatch)),
+	if err := w.store.Record(ctx, write); err != nil {
+		return 0, err
 	}
+	w.recorder.webhooks.Announce(write)
+	buried := 0
+	for _, entry := range write.Entries {
+		if entry.Applied {
+			recovered++
+		}
+		if entry.Applied && entry.Event == rows.Forsaken {
+			buried++
+		}
+		if w.store.Lacking != nil && w.opts.Site != nil {
+			w.runCallbacks(entry.Callbacks) // there is no table to leave them in
+		}
+	}
+	if recovered > 0 {
+		w.log.Warn("recovered the jobs of a dead worker", "jobs", recovered, "buried", buried)
+		w.rereadWanted.Store(true)
+	}
+	return recovered, nil
 }

@@ -21,6 +21,8 @@ type slots struct {
 	running      map[*task]struct{}
 	// slow is how many of the running tasks are not known to be quick.
 	slow int
+	// stubborn is how many of them are Go handlers that ignore their contexts. They take up no slot.
+	stubborn int
 	// wakeEarly asks for a signal when half of the work claimed ahead is done, and not only when a slot is idle.
 	wakeEarly bool
 }
@@ -38,9 +40,29 @@ func (s *slots) add(tasks ...*task) {
 		s.weigh(t, 1)
 	}
 	s.waiting = append(s.waiting, tasks...)
-	for len(s.running) < s.size && len(s.waiting) > 0 {
+	for s.idle() > 0 && len(s.waiting) > 0 {
 		go s.work(s.next())
 	}
+}
+
+func (s *slots) idle() int {
+	return s.size + s.stubborn - len(s.running)
+}
+
+// excuse frees the slot of a running task whose handler does not stop, and reports whether it had not before.
+func (s *slots) excuse(t *task) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, running := s.running[t]; !running || t.stubborn {
+		return false
+	}
+	t.stubborn = true
+	s.stubborn++
+	if len(s.waiting) > 0 {
+		go s.work(s.next())
+	}
+	signal(s.wake)
+	return true
 }
 
 func (s *slots) weigh(t *task, sign int64) {
@@ -74,7 +96,9 @@ func (s *slots) finish(t *task) (next *task) {
 	if t.forecast.duration == 0 {
 		s.slow--
 	}
-	if len(s.waiting) > 0 {
+	if t.stubborn {
+		s.stubborn--
+	} else if len(s.waiting) > 0 {
 		next = s.next()
 	}
 	if next == nil || (s.wakeEarly && s.halfEmpty()) {
@@ -85,7 +109,7 @@ func (s *slots) finish(t *task) (next *task) {
 }
 
 func (s *slots) aheadBudget() time.Duration {
-	return time.Duration(s.size-s.slow) * aheadTime
+	return time.Duration(s.size+s.stubborn-s.slow) * aheadTime
 }
 
 func (s *slots) halfEmpty() bool {
@@ -98,7 +122,7 @@ func (s *slots) room(needsSlot bool) (space room, worthIt bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	space = room{
-		idle:       s.size - len(s.running),
+		idle:       s.idle(),
 		aheadJobs:  max(aheadJobs-len(s.waiting), 0),
 		aheadTime:  s.aheadBudget() - s.waitingTime,
 		aheadBytes: aheadBytes - s.waitingBytes,
@@ -126,10 +150,10 @@ func (s *slots) withdraw(patience time.Duration) []*task {
 	return withdrawn
 }
 
-func (s *slots) busy() bool {
+func (s *slots) count() (running, stubborn int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.running) > 0
+	return len(s.running), s.stubborn
 }
 
 // tasks returns the running tasks and those that wait.

@@ -30,22 +30,33 @@ type task struct {
 	callbacks []attempt.Callback
 	addedAt   time.Time
 
-	// stop ends the job once it is running.
-	stop atomic.Pointer[context.CancelCauseFunc]
+	// stop ends the job once it is running, and stopBy is when it should have ended.
+	stop   atomic.Pointer[context.CancelCauseFunc]
+	stopBy atomic.Pointer[time.Time]
+	// stubborn belongs to the slots, and seenChanged to watchClaims.
+	stubborn, seenChanged bool
+
 	// ended makes sure that a task has one ending, even if the worker gives up on its handler.
 	ended atomic.Bool
 	// What the attempt left, for the claimer to read once it is written.
 	ending          rows.Entry
 	middlewareLimit policy.Limit
 	siteErr         error
-	// written, if set, is closed when the ending has been written.
-	written chan struct{}
+}
+
+func (t *task) interrupt(cause error) {
+	if stop := t.stop.Load(); stop != nil {
+		(*stop)(cause)
+		if stopBy := t.stopBy.Load(); stopBy == nil || time.Until(*stopBy) > 0 {
+			t.stopBy.Store(new(time.Now()))
+		}
+	}
 }
 
 // run runs a task in its slot.
 func (w *worker) run(t *task) {
 	if t.job == nil {
-		runCallbacks(w.jobsCtx, w.store, w.opts, t.callbacks)
+		w.runCallbacks(t.callbacks)
 		return
 	}
 	ctx, stop := context.WithCancelCause(w.jobsCtx)
@@ -53,26 +64,37 @@ func (w *worker) run(t *task) {
 	t.stop.Store(&stop)
 
 	result, duration := w.attempt(ctx, t)
+	t.job.Payload = nil // a result may wait a long time to be written
 	if result.Verdict == attempt.Failed && errors.Is(context.Cause(ctx), errAborted) {
 		result.Verdict = attempt.NotStarted
 	}
+	written := w.end(t, result, duration)
+	buried := w.awaitWrite(written) && t.ending.Applied && t.ending.Event == rows.Buried
 	if result.Release != nil {
-		t.written = make(chan struct{})
-	}
-	ended := w.end(t, result, duration)
-	if result.Release != nil {
-		buried := false
-		if ended {
-			<-t.written
-			buried = t.ending.Applied && t.ending.Event == rows.Buried
-		}
 		result.Release(w.jobsCtx, buried)
+	}
+}
+
+// awaitWrite waits for a record, if it has a channel, and reports whether it is known to be written.
+func (w *worker) awaitWrite(written chan struct{}) bool {
+	if written == nil {
+		return false
+	}
+	select {
+	case <-written:
+		return true
+	case <-w.writesCtx.Done():
+		return false
 	}
 }
 
 func (w *worker) attempt(ctx context.Context, t *task) (attempt.Result, time.Duration) {
 	if t.refusal != nil {
 		return *t.refusal, 0
+	}
+	if time.Since(t.addedAt) > rows.Grace/2 {
+		// The process has been frozen, and the job may by now be another worker's.
+		return attempt.Result{Verdict: attempt.NotStarted}, 0
 	}
 	var began time.Time
 	var refused *attempt.Result
@@ -84,10 +106,13 @@ func (w *worker) attempt(ctx context.Context, t *task) (attempt.Result, time.Dur
 		if t.middlewareLimit = declared.RateLimit; !t.admittedUnder(declared.RateLimit) {
 			return false
 		}
-		if !t.job.BelongsToEngine() {
-			w.recorder.add(&rows.Entry{Event: rows.Started, Job: t.job}, nil, false)
+		if began.IsZero() {
+			w.recordStart(t.job)
+			began = time.Now()
 		}
-		began = time.Now()
+		if timeout := t.job.Settings.Timeout; timeout > 0 {
+			t.stopBy.Store(new(began.Add(timeout)))
+		}
 		return true
 	})
 	if refused != nil {
@@ -101,6 +126,19 @@ func (w *worker) attempt(ctx context.Context, t *task) (attempt.Result, time.Dur
 	return result, duration
 }
 
+// recordStart waits for the row only if the job may be one that kills its worker, which it could do before the row is written.
+func (w *worker) recordStart(job *attempt.Job) {
+	if job.BelongsToEngine() {
+		return
+	}
+	started := record{entry: &rows.Entry{Event: rows.Started, Job: job}}
+	if job.Crashes > 0 {
+		started.written = make(chan struct{})
+	}
+	w.recorder.add(started)
+	w.awaitWrite(started.written)
+}
+
 // admittedUnder reports whether the job's admission took account of a limit that only its middleware could tell.
 // If not, the job goes back to be admitted again.
 func (t *task) admittedUnder(limit policy.Limit) bool {
@@ -108,10 +146,10 @@ func (t *task) admittedUnder(limit policy.Limit) bool {
 	return limit.IsZero() || limit == t.rule.Limit || (rank >= 0 && rank < slices.Index(rows.Precedence, rows.FromMiddleware))
 }
 
-// end sends a task's result to be written, unless it already has one.
-func (w *worker) end(t *task, result attempt.Result, duration time.Duration) bool {
+// end sends a task's result to be written, unless it already has one. It returns a channel if the slot is to wait for that.
+func (w *worker) end(t *task, result attempt.Result, duration time.Duration) (written chan struct{}) {
 	if t.ended.Swap(true) {
-		return false
+		return nil
 	}
 	job := t.job
 	t.siteErr = result.Err
@@ -130,15 +168,17 @@ func (w *worker) end(t *task, result attempt.Result, duration time.Duration) boo
 		t.ending.Event = rows.LeftToEngine
 	case attempt.Failed, attempt.Hopeless:
 		if result.Verdict == attempt.Failed && !job.IsLast() {
-			t.ending.Event, t.ending.Delay = rows.Retried, job.Settings.Backoff.Delay(job.Attempt, w.opts.Constants.RetryBackoff)
+			t.ending.Event, t.ending.Delay = rows.Retried, job.RetryDelay
 		} else {
 			t.ending.Event = rows.Buried
 			hasHooks := job.ChainCatch || (job.Handler.HasFailedHook && t.refusal == nil)
 			t.ending.OwesBurial = job.BelongsToEngine() || (hasHooks && result.Release == nil)
 		}
 	}
-	// Whatever waits for this result gets it without the usual pause for a fuller batch.
-	urgent := w.serial() || t.ticket.Constrained() || t.written != nil
-	w.recorder.add(&t.ending, t, urgent)
-	return true
+	// A job may have failed because the database is away. Waiting shows that it is not, before the next attempt is spent.
+	if result.Verdict == attempt.Failed || result.Release != nil {
+		written = make(chan struct{})
+	}
+	w.recorder.add(record{entry: &t.ending, ends: t, written: written, urgent: w.serial() || t.ticket.Constrained()})
+	return written
 }

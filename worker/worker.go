@@ -5,30 +5,44 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
+	"math"
+	"math/rand/v2"
+	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/options"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/webhook"
 	"github.com/queuety-worker/queuety-worker/limiter"
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 type worker struct {
-	opts     options.Worker
-	log      *slog.Logger
-	store    *wpdb.Store
-	slots    *slots
-	recorder *recorder
-	// jobsCtx outlives the claiming, so that running jobs can finish.
-	jobsCtx context.Context
+	opts       options.Worker
+	self       rows.Worker
+	log        *slog.Logger
+	troubles   *troubles
+	store      *wpdb.Store
+	slots      *slots
+	recorder   *recorder
+	steadiness steadiness
+	// A worker stops in three steps: claiming, then running, then writing.
+	stopping  <-chan struct{}
+	jobsCtx   context.Context
+	writesCtx context.Context
+	// rereadWanted asks the claimer to read the backlog afresh, because recovered jobs are pending again.
+	rereadWanted atomic.Bool
 
 	// The rest belongs to the claiming goroutine.
 	admission *limiter.Admission
 	catalog   *catalog
 	backlog   *backlog
+	isolation isolation
 	// unsettled counts the claimed jobs whose endings are not yet written.
 	unsettled int
 	lastClaim int
@@ -40,57 +54,81 @@ type worker struct {
 
 // Run works until ctx ends or the mode says so. Before it returns, the running jobs have finished,
 // the others are handed back and all results are written. It is of no use outside this module: see app.Main.
-func Run(ctx context.Context, store *wpdb.Store, opts options.Worker) (options.Summary, error) {
-	if opts.Mode == options.Once {
+func Run(ctx context.Context, store *wpdb.Store, opts options.Worker) (summary options.Summary, err error) {
+	if opts.Mode == options.Once || opts.Mode == options.Recover {
 		opts.Slots = 1
 	}
 	jobsCtx, abortJobs := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer abortJobs(nil)
-	webhooks := webhook.NewSender(opts.Log)
-	w := &worker{
-		opts: opts, log: opts.Log, store: store, jobsCtx: jobsCtx,
-		recorder:  newRecorder(store, webhooks, opts.Log, opts.Site != nil),
-		admission: limiter.NewAdmission(store, opts.Constants, opts.Log),
-		backlog:   newBacklog(store),
-	}
-	w.slots = newSlots(opts.Slots, w.run)
+	writesCtx, stopWrites := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopWrites()
+	w := newWorker(store, opts)
+	w.stopping, w.jobsCtx, w.writesCtx = ctx.Done(), jobsCtx, writesCtx
 	if err := w.introduce(ctx); err != nil {
-		return options.Summary{}, err
+		return summary, err
 	}
 
-	var background sync.WaitGroup
-	backgroundCtx, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
-	background.Go(func() { w.recorder.run(backgroundCtx) })
-	background.Go(func() { w.keepClaims(backgroundCtx) })
+	var background, upkeep sync.WaitGroup
+	background.Go(func() { w.recorder.run(writesCtx) })
+	background.Go(func() { w.beat(writesCtx) })
+	background.Go(func() { w.watchClaims(writesCtx) })
 	background.Go(func() {
 		select {
 		case <-opts.Abort:
 			abortJobs(errAborted)
-		case <-backgroundCtx.Done():
+		case <-writesCtx.Done():
 		}
 	})
-	var upkeep sync.WaitGroup
 	if opts.Mode == options.Forever {
 		w.startUpkeep(ctx, &upkeep)
 	}
 
-	err := w.claimUntilDone(ctx)
+	if opts.Mode == options.Recover {
+		summary.Recovered, err = w.recoverOnce(ctx)
+	} else {
+		err = w.claimUntilDone(ctx)
+	}
+	drainErr := w.drain()
 	upkeep.Wait()
-	w.drain()
-	stopBackground()
+	stopWrites()
 	background.Wait()
-	webhooks.Drain(jobsCtx)
+	w.leave(ctx, drainErr == nil)
 
-	summary := options.Summary{Totals: w.totals}
-	if err == nil && ctx.Err() == nil && (opts.Mode == options.Flush || w.totals.Attempts == 0) {
+	summary.Totals = w.totals
+	if err == nil && ctx.Err() == nil && (opts.Mode == options.Flush || (opts.Mode == options.Once && w.totals.Attempts == 0)) {
 		summary.Waiting, err = w.waiting(ctx)
 	}
-	return summary, err
+	return summary, cmp.Or(err, drainErr)
 }
 
-// introduce tells the fleet which Go handlers this worker serves, and which limits it knows.
+func newWorker(store *wpdb.Store, opts options.Worker) *worker {
+	host, _ := os.Hostname() // it is only shown to people
+	w := &worker{
+		opts: opts, log: opts.Log, troubles: newTroubles(opts.Log), store: store,
+		self:      rows.Worker{ID: randomID(), Host: host, PID: os.Getpid(), Slots: opts.Slots},
+		admission: limiter.NewAdmission(store, opts.Constants, opts.Log),
+		backlog:   newBacklog(store),
+	}
+	w.slots = newSlots(opts.Slots, w.run)
+	var callbacksFor int64
+	if opts.Site != nil {
+		callbacksFor = w.self.ID
+	}
+	w.recorder = newRecorder(store, webhook.NewSender(opts.Log), w.troubles, callbacksFor)
+	return w
+}
+
+// randomID is unique without the database, so that no truncation or restore can make it another's.
+func randomID() int64 {
+	return rand.Int64N(math.MaxInt64) + 1
+}
+
+// introduce tells the fleet of this worker, the Go handlers that it serves and the limits that it knows.
 func (w *worker) introduce(ctx context.Context) (err error) {
 	if w.catalog, err = newCatalog(ctx, w.store, w.admission, w.opts); err != nil {
+		return err
+	}
+	if err := w.store.Beat(ctx, w.self); err != nil {
 		return err
 	}
 	if err := w.store.ServeGoHandlers(ctx, w.opts.GoHandlers); err != nil {
@@ -107,6 +145,8 @@ func (w *worker) serial() bool {
 	return w.opts.Slots == 1
 }
 
+// quiet reports that nothing is running or unwritten, stubborn handlers aside.
 func (w *worker) quiet() bool {
-	return w.unsettled == 0 && !w.slots.busy()
+	running, stubborn := w.slots.count()
+	return running == stubborn && w.unsettled <= stubborn
 }

@@ -6,17 +6,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/jmoiron/sqlx"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
-	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
 // insertCallbacks stores the callbacks that are owed, so that they outlive a worker that has no PHP or dies.
-func (s *Store) insertCallbacks(ctx context.Context, tx *sqlx.Tx, entries []*rows.Entry, reserved bool) error {
+func (s *Store) insertCallbacks(ctx context.Context, tx *sqlx.Tx, entries []*rows.Entry, workerID int64) error {
 	if !s.ownTables {
 		return nil
 	}
@@ -26,8 +24,8 @@ func (s *Store) insertCallbacks(ctx context.Context, tx *sqlx.Tx, entries []*row
 			if err != nil {
 				return err
 			}
-			result, err := tx.ExecContext(ctx, `INSERT INTO `+s.db.table("worker_callbacks")+` (callback, reserved_at)
-				VALUES (?, IF(?, UTC_TIMESTAMP(), NULL))`, string(encoded), reserved)
+			result, err := tx.ExecContext(ctx, `INSERT INTO `+s.db.table("worker_callbacks")+` (callback, worker_id)
+				VALUES (?, ?)`, string(encoded), workerID)
 			if err != nil {
 				return err
 			}
@@ -39,23 +37,23 @@ func (s *Store) insertCallbacks(ctx context.Context, tx *sqlx.Tx, entries []*row
 	return nil
 }
 
-// TakeCallbacks reserves the oldest callbacks that nobody has reserved, or renewed within the lease.
-func (s *Store) TakeCallbacks(ctx context.Context, lease time.Duration) ([]attempt.Callback, error) {
+// TakeCallbacks reserves the oldest callbacks that no member of the fleet has reserved.
+func (s *Store) TakeCallbacks(ctx context.Context, workerID int64) ([]attempt.Callback, error) {
 	if !s.ownTables {
 		return nil, nil
 	}
-	callbacks, err := s.takeCallbacks(ctx, lease)
+	callbacks, err := s.takeCallbacks(ctx, workerID)
 	if err != nil {
 		return nil, fmt.Errorf("take owed callbacks: %w", err)
 	}
 	return callbacks, nil
 }
 
-func (s *Store) takeCallbacks(ctx context.Context, lease time.Duration) ([]attempt.Callback, error) {
+func (s *Store) takeCallbacks(ctx context.Context, workerID int64) ([]attempt.Callback, error) {
 	table := s.db.table("worker_callbacks")
-	free := ` FROM ` + table + ` WHERE reserved_at IS NULL OR reserved_at < UTC_TIMESTAMP() - INTERVAL ? SECOND ORDER BY id`
+	free := ` FROM ` + table + ` owed WHERE (SELECT id FROM ` + s.db.table("worker_workers") + ` WHERE id = owed.worker_id) IS NULL ORDER BY id`
 	var ids []int64
-	if err := s.db.pool.SelectContext(ctx, &ids, `SELECT id`+free+` LIMIT 1`, policy.WholeSeconds(lease)); err != nil || len(ids) == 0 {
+	if err := s.db.pool.SelectContext(ctx, &ids, `SELECT id`+free+` LIMIT 1`); err != nil || len(ids) == 0 {
 		return nil, err
 	}
 
@@ -66,7 +64,7 @@ func (s *Store) takeCallbacks(ctx context.Context, lease time.Duration) ([]attem
 	defer func() { _ = tx.Rollback() }()
 	var callbacks []attempt.Callback
 	ids = nil
-	err = Reader{db: s.db, q: tx}.each(ctx, `SELECT id, callback`+free+` LIMIT 100 FOR UPDATE`, []any{policy.WholeSeconds(lease)},
+	err = s.within(tx).each(ctx, `SELECT id, callback`+free+` LIMIT 100 FOR UPDATE`, nil,
 		func(row *sql.Rows) error {
 			var callback attempt.Callback
 			var encoded []byte
@@ -81,22 +79,10 @@ func (s *Store) takeCallbacks(ctx context.Context, lease time.Duration) ([]attem
 	if err != nil {
 		return nil, err
 	}
-	if _, err := tx.ExecContext(ctx, `UPDATE `+table+` SET reserved_at = UTC_TIMESTAMP() WHERE id IN `+idList(ids)); err != nil {
+	if _, err := tx.ExecContext(ctx, `UPDATE `+table+` SET worker_id = ? WHERE id IN `+idList(ids), workerID); err != nil {
 		return nil, err
 	}
 	return callbacks, tx.Commit()
-}
-
-// RenewCallbacks keeps callbacks reserved.
-func (s *Store) RenewCallbacks(ctx context.Context, ids []int64) error {
-	if !s.ownTables || len(ids) == 0 {
-		return nil
-	}
-	_, err := s.db.pool.ExecContext(ctx, `UPDATE `+s.db.table("worker_callbacks")+` SET reserved_at = UTC_TIMESTAMP() WHERE id IN `+idList(ids))
-	if err != nil {
-		return fmt.Errorf("renew callbacks: %w", err)
-	}
-	return nil
 }
 
 // DeleteCallback notes that a callback has run.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
@@ -25,7 +26,7 @@ func (s *Store) BeginClaim(ctx context.Context) (*Claim, error) {
 	if err != nil {
 		return nil, fmt.Errorf("begin a claim: %w", err)
 	}
-	return &Claim{Reader: Reader{db: s.db, q: tx, ownTables: s.ownTables}, tx: tx}, nil
+	return &Claim{Reader: s.within(tx), tx: tx}, nil
 }
 
 // Lock locks those of the jobs that are still pending and due, and that no other worker is taking.
@@ -39,16 +40,23 @@ func (c *Claim) Lock(ctx context.Context, ids []int64) (map[int64]*rows.Locked, 
 }
 
 func (c *Claim) lockWhere(ctx context.Context, ids []int64, condition string, args ...any) (map[int64]*rows.Locked, error) {
-	query := `SELECT id, attempts, max_attempts, priority, workflow_id, step_index, batch_id,
-			LENGTH(payload), IF(LENGTH(payload) <= ?, payload, NULL), queue, ` + needColumns + `
-		FROM ` + c.db.table("jobs") + ` FORCE INDEX (PRIMARY)
+	// Subqueries, because a join would lock the rows of our own tables as well.
+	ownership := `FALSE, FALSE, 0`
+	if c.ownTables {
+		ofClaim := ` FROM ` + c.db.table("worker_claims") + ` claim WHERE ` + sameJob
+		ownership = `IFNULL((SELECT worker_id <> 0 AND attempt = job.attempts` + ofClaim + `), FALSE),
+			IFNULL((SELECT ` + c.db.isAlive("claim.worker_id") + ofClaim + `), FALSE), IFNULL((SELECT crashes` + ofClaim + `), 0)`
+	}
+	query := `SELECT id, attempts, max_attempts, priority, workflow_id, step_index, batch_id, IFNULL(TO_SECONDS(created_at), 0),
+			` + ownership + `, LENGTH(payload), IF(LENGTH(payload) <= ?, payload, NULL), queue, ` + needColumns + `
+		FROM ` + c.db.table("jobs") + ` job FORCE INDEX (PRIMARY)
 		WHERE id IN ` + idList(ids) + ` AND ` + condition + ` FOR UPDATE SKIP LOCKED`
 
 	locked := make(map[int64]*rows.Locked, len(ids))
 	var job rows.Locked
 	columns := append([]any{
 		&job.ID, &job.Attempts, &job.MaxAttempts, &job.Priority, &job.WorkflowID, &job.StepIndex, &job.BatchID,
-		&job.PayloadSize, &job.Payload, &job.Need.Queue,
+		&job.Created, &job.Owned, &job.Held, &job.Crashes, &job.PayloadSize, &job.Payload, &job.Need.Queue,
 	}, needFields(&job.Need)...)
 	err := c.each(ctx, query, append([]any{inlinePayload}, args...), func(row *sql.Rows) error {
 		err := row.Scan(columns...)
@@ -82,19 +90,33 @@ func (c *Claim) Amend(ctx context.Context, jobs map[rows.Need][]int64) error {
 	return nil
 }
 
-// Commit marks the given locked jobs as running. The others stay as they were.
-func (c *Claim) Commit(ctx context.Context, ids []int64) error {
-	if len(ids) > 0 {
-		_, err := c.tx.ExecContext(ctx, `UPDATE `+c.db.table("jobs")+` FORCE INDEX (PRIMARY)
-			SET status = 'processing', reserved_at = NOW(), attempts = LEAST(attempts + 1, 255) WHERE id IN `+idList(ids))
-		if err != nil {
-			return fmt.Errorf("claim jobs: %w", err)
-		}
+// Take marks the given locked jobs as running in a worker. The others stay as they were.
+func (c *Claim) Take(ctx context.Context, workerID int64, jobs []*attempt.Job) error {
+	_, err := c.tx.ExecContext(ctx, `UPDATE `+c.db.table("jobs")+` FORCE INDEX (PRIMARY)
+		SET status = 'processing', reserved_at = NOW(), attempts = LEAST(attempts + 1, 255) WHERE id IN `+idList(idsOf(jobs)))
+	if err == nil {
+		err = c.own(ctx, workerID, jobs)
 	}
+	if err != nil {
+		return fmt.Errorf("claim jobs: %w", err)
+	}
+	return nil
+}
+
+// Commit ends the claim. After an error it is unknown whether the jobs were taken.
+func (c *Claim) Commit() error {
 	if err := c.tx.Commit(); err != nil {
 		return fmt.Errorf("commit a claim: %w", err)
 	}
 	return nil
+}
+
+func idsOf(jobs []*attempt.Job) []int64 {
+	ids := make([]int64, len(jobs))
+	for i, job := range jobs {
+		ids[i] = job.ID
+	}
+	return ids
 }
 
 // Close undoes a claim that was not committed.

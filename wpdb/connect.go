@@ -2,8 +2,10 @@ package wpdb
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/url"
 	"strconv"
@@ -19,6 +21,10 @@ import (
 var errBadDSN = errors.New("the DSN is not valid; write it as user:password@tcp(host:3306)/database, " +
 	"user:password@unix(/path/to/socket)/database or mysql://user:password@host:3306/database")
 
+// silenceLimit is how long the server waits for us. A worker that is frozen or cut off inside a transaction
+// would otherwise keep its locks, and nobody could recover its jobs. It is below the fleet's grace period.
+const silenceLimit = 10 * time.Second
+
 func (c Config) driverConfig() (*mysql.Config, error) {
 	var config *mysql.Config
 	if c.DSN == "" && c.Site != nil {
@@ -26,6 +32,13 @@ func (c Config) driverConfig() (*mysql.Config, error) {
 	} else if config = parseDSN(strings.TrimSpace(c.DSN)); config == nil {
 		return nil, errBadDSN
 	}
+	if err := c.secure(config); err != nil {
+		return nil, err
+	}
+	silence := strconv.Itoa(int(silenceLimit / time.Second))
+	settings := map[string]string{"wait_timeout": silence, "net_write_timeout": silence, "innodb_lock_wait_timeout": "5", "autocommit": "1"}
+	maps.Copy(settings, config.Params)
+	config.Params = settings
 	config.Timeout = cmp.Or(config.Timeout, 10*time.Second)
 	config.InterpolateParams = true
 	config.ParseTime = true
@@ -63,10 +76,6 @@ func siteConfig(database *site.Database) *mysql.Config {
 	config := mysql.NewConfig()
 	config.User, config.Passwd, config.DBName = database.User, database.Password, database.Name
 	config.Net, config.Addr = siteAddress(database)
-	if database.TLS {
-		// All that MYSQL_CLIENT_FLAGS can ask of PHP: WordPress has no setting for a CA.
-		config.TLSConfig = "skip-verify"
-	}
 	return config
 }
 
@@ -92,6 +101,9 @@ func siteAddress(database *site.Database) (network, address string) {
 func explainConnect(err error, config *mysql.Config) error {
 	switch errorNumber(err) {
 	case 0:
+		if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+			return fmt.Errorf("the database at %s is not trusted: %w; check the CA file, and that the host is named as in its certificate", config.Addr, err)
+		}
 		return fmt.Errorf("cannot reach the database at %s: %w; check the address, and that the server is running", config.Addr, err)
 	case errAccessDenied, errAccessDeniedNoPassword:
 		return fmt.Errorf("the database refused the login: %w; check the user name and password", err)

@@ -23,6 +23,8 @@ type Config struct {
 	TablePrefix string
 	// Tables gives the full names of renamed tables by their short names, such as "jobs".
 	Tables map[string]string
+	// CAFile, if set, turns on TLS and names the PEM file of the authority that the server must have its certificate from.
+	CAFile string
 	// Site is the connection that a booted site reported. It applies where DSN is empty.
 	Site *site.Database
 }
@@ -50,7 +52,7 @@ func Open(ctx context.Context, config Config) (*DB, error) {
 	pool := sqlx.NewDb(sql.OpenDB(connector), "mysql")
 	pool.SetMaxOpenConns(mostConnections)
 	pool.SetMaxIdleConns(mostConnections)
-	pool.SetConnMaxIdleTime(20 * time.Second)
+	pool.SetConnMaxIdleTime(silenceLimit / 2)
 	pool.SetConnMaxLifetime(10 * time.Minute)
 	if err := pool.PingContext(ctx); err != nil {
 		_ = pool.Close()

@@ -3,6 +3,7 @@ package wpdb
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 )
@@ -32,5 +33,14 @@ func (s *Store) Alone(ctx context.Context, task attempt.UpkeepTask, do func() er
 	if locked, err := claim.tryLock(ctx, string(task)); !locked {
 		return err
 	}
-	return do()
+	done := make(chan error, 1)
+	go func() { done <- do() }()
+	for {
+		select {
+		case err := <-done:
+			return err
+		case <-time.After(silenceLimit / 4):
+			_, _ = claim.tx.ExecContext(ctx, `DO 1`) // or the server would end the transaction, and free the lock
+		}
+	}
 }

@@ -13,6 +13,7 @@ const statementBytes = 1 << 20
 
 // insert gathers rows into as few statements as the packet size allows.
 type insert struct {
+	verb       string // INSERT unless set
 	into       string
 	onConflict string
 	parts      []*insertPart
@@ -45,7 +46,7 @@ func (in *insert) add(values string, args ...any) {
 // exec inserts the rows in order, and returns the id of the first.
 func (in *insert) exec(ctx context.Context, tx *sqlx.Tx) (firstID int64, err error) {
 	for _, part := range in.parts {
-		query := `INSERT INTO ` + in.into + ` VALUES ` + part.values.String()
+		query := cmp.Or(in.verb, "INSERT") + ` INTO ` + in.into + ` VALUES ` + part.values.String()
 		if in.onConflict != "" {
 			query += ` ON DUPLICATE KEY UPDATE ` + in.onConflict
 		}

@@ -36,12 +36,20 @@ func (s *Store) record(ctx context.Context, write *rows.Write) error {
 		}
 		write.Unconfirmed = false
 	}
+	if write.DeadWorker != 0 {
+		if dead, err := s.isStillDead(ctx, tx, write.DeadWorker); !dead || err != nil {
+			return err
+		}
+	}
 	held, err := s.verifyClaims(ctx, tx, write.Entries)
 	if err != nil {
 		return err
 	}
 	applied := slices.DeleteFunc(slices.Clone(write.Entries), func(entry *rows.Entry) bool { return !entry.Applied })
 	if err := s.updateJobs(ctx, tx, applied); err != nil {
+		return err
+	}
+	if err := s.disown(ctx, tx, write); err != nil {
 		return err
 	}
 	if write.FirstLogID, err = s.insertLogs(ctx, tx, applied); err != nil {
@@ -53,10 +61,10 @@ func (s *Store) record(ctx context.Context, write *rows.Write) error {
 	if err := s.countInBatches(ctx, tx, applied, held); err != nil {
 		return err
 	}
-	if err := s.insertCallbacks(ctx, tx, applied, write.RunsCallbacks); err != nil {
+	if err := s.insertCallbacks(ctx, tx, applied, write.CallbacksFor); err != nil {
 		return err
 	}
-	if write.Webhooks, err = (Reader{db: s.db, q: tx}).webhooks(ctx); err != nil {
+	if write.Webhooks, err = s.within(tx).webhooks(ctx); err != nil {
 		return err
 	}
 	write.Unconfirmed = true
@@ -67,11 +75,21 @@ func (s *Store) record(ctx context.Context, write *rows.Write) error {
 // The read locks, so that it waits for a commit that is still under way.
 func (s *Store) wasCommitted(ctx context.Context, tx *sqlx.Tx, write *rows.Write) (bool, error) {
 	if write.FirstLogID == 0 {
-		// Hand-backs leave no trace, and a second one could undo another worker's new claim. Stale recovery is the safe way.
-		return true, nil
+		// Hand-backs leave no log row. A claim's token makes it safe to write them again. Without tokens,
+		// a second one could undo another worker's new claim, and stale recovery is the safe way.
+		return !s.ownTables, nil
+	}
+	// After a crash the server may give the id to another row, so the row must also be about our first job.
+	var ours []int64
+	for _, entry := range write.Entries {
+		if entry.Applied && entry.Event != rows.HandedBack && entry.Event != rows.LeftToEngine {
+			ours = append(ours, entry.Job.ID)
+			break
+		}
 	}
 	var found []int
-	err := tx.SelectContext(ctx, &found, `SELECT 1 FROM `+s.db.table("logs")+` WHERE id = ? FOR UPDATE`, write.FirstLogID)
+	err := tx.SelectContext(ctx, &found, `SELECT 1 FROM `+s.db.table("logs")+` FORCE INDEX (PRIMARY)
+		WHERE id = ? AND job_id IN `+idList(ours)+` FOR UPDATE`, write.FirstLogID)
 	return len(found) > 0, err
 }
 
@@ -83,10 +101,10 @@ func (s *Store) verifyClaims(ctx context.Context, tx *sqlx.Tx, entries []*rows.E
 			ids = append(ids, entry.Job.ID)
 		}
 	}
-	held, err := Reader{db: s.db, q: tx}.runningJobs(ctx, ids, `FOR UPDATE`)
+	held, err := s.within(tx).runningJobs(ctx, ids, `FOR UPDATE`)
 	for _, entry := range entries {
 		job, running := held[entry.Job.ID]
-		entry.Applied = entry.Event == rows.Started || (running && job.attempt == entry.Job.Attempt)
+		entry.Applied = entry.Event == rows.Started || (running && job.shows(entry.Job, s.ownTables))
 		entry.Callbacks = nil
 		if entry.Applied && entry.OwesBurial {
 			entry.Callbacks = []attempt.Callback{{
@@ -96,30 +114,6 @@ func (s *Store) verifyClaims(ctx context.Context, tx *sqlx.Tx, entries []*rows.E
 		}
 	}
 	return held, err
-}
-
-type runningJob struct {
-	attempt int
-	created time.Time
-	// completedBefore reports a job that completed once and was then revived.
-	completedBefore bool
-}
-
-// runningJobs returns those of the jobs that are running.
-func (r Reader) runningJobs(ctx context.Context, ids []int64, locking string) (map[int64]runningJob, error) {
-	running := make(map[int64]runningJob, len(ids))
-	if len(ids) == 0 {
-		return running, nil
-	}
-	query := `SELECT id, attempts, created_at, completed_at IS NOT NULL FROM ` + r.db.table("jobs") + ` FORCE INDEX (PRIMARY)
-		WHERE id IN ` + idList(ids) + ` AND status = 'processing' ` + locking
-	var id int64
-	var job runningJob
-	return running, r.each(ctx, query, nil, func(row *sql.Rows) error {
-		err := row.Scan(&id, &job.attempt, &job.created, &job.completedBefore)
-		running[id] = job
-		return err
-	})
 }
 
 // webhooks returns the URLs of each event.

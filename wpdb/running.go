@@ -14,33 +14,53 @@ import (
 // longestList keeps an IN list below the length at which MariaDB turns it into a join.
 const longestList = 900
 
-// Renew refreshes reserved_at of running jobs, so that no stale recovery takes them,
-// and returns those whose rows no longer show our claim.
-func (s *Store) Renew(ctx context.Context, running []*attempt.Job) (lost []*attempt.Job, err error) {
-	for chunk := range slices.Chunk(running, longestList) {
-		ids := make([]int64, len(chunk))
-		for i, job := range chunk {
-			ids[i] = job.ID
+// Renew says how the claim on each of the jobs stands. Where it is held and reserved_at is older than maxAge,
+// it refreshes that, so that no stale recovery takes the job.
+func (s *Store) Renew(ctx context.Context, jobs []*attempt.Job, maxAge time.Duration) (states []rows.Holding, err error) {
+	for chunk := range slices.Chunk(jobs, longestList) {
+		running, err := s.runningJobs(ctx, idsOf(chunk), "")
+		var tokens map[int64]int64
+		if err == nil && s.ownTables {
+			tokens, err = s.tokens(ctx, idsOf(chunk))
 		}
-		held, err := s.runningJobs(ctx, ids, "")
 		if err != nil {
-			return nil, fmt.Errorf("check the running jobs: %w", err)
+			return states, fmt.Errorf("check the running jobs: %w", err)
 		}
-		ids = ids[:0]
+		var held []int64
 		for _, job := range chunk {
-			if held[job.ID].attempt == job.Attempt {
-				ids = append(ids, job.ID)
-			} else {
-				lost = append(lost, job)
+			switch {
+			case s.ownTables && tokens[job.ID] != job.Token:
+				states = append(states, rows.TakenOver)
+			case running[job.ID].shows(job, s.ownTables):
+				states, held = append(states, rows.Held), append(held, job.ID)
+			default:
+				states = append(states, rows.Changed)
 			}
 		}
-		_, err = s.db.pool.ExecContext(ctx, `UPDATE `+s.db.table("jobs")+` FORCE INDEX (PRIMARY)
-			SET reserved_at = NOW() WHERE id IN `+idList(ids)+` AND status = 'processing'`)
-		if err != nil {
-			return nil, fmt.Errorf("renew the running jobs: %w", err)
+		if err := s.refresh(ctx, held, maxAge); err != nil {
+			return states, fmt.Errorf("renew the running jobs: %w", err)
 		}
 	}
-	return lost, nil
+	return states, nil
+}
+
+// refresh skips a row that someone has locked, which would otherwise keep all the others from being refreshed.
+func (s *Store) refresh(ctx context.Context, ids []int64, maxAge time.Duration) error {
+	tx, err := s.db.begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	var old []int64
+	err = tx.SelectContext(ctx, &old, `SELECT id FROM `+s.db.table("jobs")+` FORCE INDEX (PRIMARY) WHERE id IN `+idList(ids)+`
+		AND status = 'processing' AND reserved_at <= NOW() - INTERVAL ? SECOND FOR UPDATE SKIP LOCKED`, int64(maxAge/time.Second))
+	if err != nil || len(old) == 0 {
+		return err
+	}
+	if _, err := tx.ExecContext(ctx, `UPDATE `+s.db.table("jobs")+` FORCE INDEX (PRIMARY) SET reserved_at = NOW() WHERE id IN `+idList(old)); err != nil {
+		return err
+	}
+	return tx.Commit()
 }
 
 // SaveProgress stores JSON in the heartbeat_data of a job that is still ours.
@@ -73,36 +93,4 @@ func (c *Claim) LockStale(ctx context.Context, ids []int64, age time.Duration) (
 		return nil, fmt.Errorf("lock stale jobs: %w", err)
 	}
 	return locked, nil
-}
-
-// Prune removes the rows of the worker's own tables that have served their purpose. The exact time of a run
-// is dropped after five minutes, when rounding to a second costs its limit no more than a third of a percent.
-func (s *Store) Prune(ctx context.Context) error {
-	if !s.ownTables {
-		return nil
-	}
-	for _, query := range []string{
-		`DELETE FROM ` + s.db.table("worker_finishes") + ` WHERE logged_at < NOW() - INTERVAL 5 MINUTE ORDER BY logged_at`,
-		`DELETE FROM ` + s.db.table("worker_limits") + ` WHERE expires_at < UTC_TIMESTAMP() ORDER BY handler, source`,
-	} {
-		if err := s.deleteInSteps(ctx, query); err != nil {
-			return fmt.Errorf("prune the worker's tables: %w", err)
-		}
-	}
-	return nil
-}
-
-// deleteInSteps keeps each transaction short, so that nobody waits long for its locks.
-func (s *Store) deleteInSteps(ctx context.Context, query string) error {
-	const step = 1000
-	for deleted := int64(step); deleted == step; {
-		result, err := s.db.pool.ExecContext(ctx, query+` LIMIT ?`, step)
-		if err != nil {
-			return err
-		}
-		if deleted, err = result.RowsAffected(); err != nil {
-			return err
-		}
-	}
-	return nil
 }

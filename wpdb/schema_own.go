@@ -35,7 +35,26 @@ var ownTables = []struct{ name, columns string }{
 	{"worker_callbacks", `
 		id          BIGINT UNSIGNED NOT NULL AUTO_INCREMENT PRIMARY KEY,
 		callback    MEDIUMTEXT NOT NULL COMMENT 'JSON',
-		reserved_at DATETIME NULL COMMENT 'UTC'`},
+		worker_id   BIGINT NOT NULL COMMENT 'who has reserved it, or 0'`},
+	{"worker_workers", `
+		id         BIGINT NOT NULL PRIMARY KEY,
+		host       VARCHAR(255) NOT NULL,
+		pid        INT NOT NULL,
+		queues     TEXT NOT NULL,
+		slots      INT NOT NULL,
+		started_at DATETIME NOT NULL COMMENT 'UTC',
+		beat_at    DATETIME(3) NOT NULL COMMENT 'UTC'`},
+	{"worker_claims", `
+		job_id        BIGINT UNSIGNED NOT NULL PRIMARY KEY,
+		job_created   BIGINT NOT NULL COMMENT 'TO_SECONDS(jobs.created_at)',
+		worker_id     BIGINT NOT NULL COMMENT '0 once the claim has ended',
+		token         BIGINT NOT NULL,
+		attempt       TINYINT UNSIGNED NOT NULL,
+		crashes       TINYINT UNSIGNED NOT NULL,
+		is_last       BOOL NOT NULL,
+		retry_seconds INT UNSIGNED NOT NULL,
+		owes_burial   BOOL NOT NULL,
+		claimed_at    DATETIME NOT NULL COMMENT 'the clock of logs.created_at'`},
 }
 
 func (db *DB) installOwnTables(ctx context.Context) error {

@@ -43,6 +43,10 @@ func NewStore(ctx context.Context, db *DB, scope rows.Scope) (*Store, error) {
 	return store, nil
 }
 
+func (s *Store) within(tx *sqlx.Tx) Reader {
+	return Reader{db: s.db, q: tx, ownTables: s.ownTables}
+}
+
 // Dispatch is [DB.Dispatch].
 func (s *Store) Dispatch(ctx context.Context, request jobs.Request) (int64, error) {
 	return s.db.Dispatch(ctx, request)

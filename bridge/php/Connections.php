@@ -29,7 +29,7 @@ final class Connections
     /**
      * Rolls back what a job left open, and returns whether there was any. It costs nothing after a job without queries.
      *
-     * @param-out bool $broken whether the plugin's connection has been lost
+     * @param-out bool $broken whether a connection has been lost
      */
     public function rollBack(?bool &$broken): bool
     {
@@ -38,17 +38,17 @@ final class Connections
         if (self::traffic() === $this->traffic) {
             return false;
         }
-        $wordpressOpen = $wpdb->dbh instanceof \mysqli && self::probe($wpdb->dbh) === self::IN_TRANSACTION;
-        if ($wordpressOpen) {
+        $wordpressState = $wpdb->dbh instanceof \mysqli ? self::probe($wpdb->dbh) : 0;
+        if ($wordpressState === self::IN_TRANSACTION) {
             $wpdb->dbh->rollback();
         }
         $pluginState = $this->probePlugin();
         if ($pluginState === self::IN_TRANSACTION) {
             $this->plugin->inTransaction() ? $this->plugin->rollBack() : $this->plugin->exec('ROLLBACK');
         }
-        $broken = $pluginState !== 0;
+        $broken = $wordpressState !== 0 || $pluginState !== 0 || empty($wpdb->dbh);
         $this->traffic = self::traffic();
-        return $wordpressOpen || $pluginState === self::IN_TRANSACTION;
+        return $wordpressState === self::IN_TRANSACTION || $pluginState === self::IN_TRANSACTION;
     }
 
     /** Changes whenever any MySQL connection of this process is used. */

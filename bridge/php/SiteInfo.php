@@ -42,7 +42,7 @@ final class SiteInfo
                 'name' => (string) DB_NAME,
                 'user' => (string) DB_USER,
                 'password' => (string) DB_PASSWORD,
-                'tls' => defined('MYSQL_CLIENT_FLAGS') && (MYSQL_CLIENT_FLAGS & MYSQLI_CLIENT_SSL),
+                'tls' => self::tls(),
                 'default_socket' => (string) ini_get('mysqli.default_socket'),
                 'default_port' => (int) ini_get('mysqli.default_port'),
             ],
@@ -60,6 +60,21 @@ final class SiteInfo
         'artifacts', 'workflow_events', 'workflow_dependencies', 'workflow_dispatch_keys', 'state_machines',
         'state_machine_events',
     ];
+
+    private static function tls(): array
+    {
+        $flags = defined('MYSQL_CLIENT_FLAGS') ? (int) MYSQL_CLIENT_FLAGS : 0;
+        $file = static fn (string $name): string => defined($name) && constant($name)
+            ? (realpath(constant($name)) ?: constant($name))
+            : '';
+        return [
+            'required' => (bool) ($flags & (MYSQLI_CLIENT_SSL | MYSQLI_CLIENT_SSL_DONT_VERIFY_SERVER_CERT)),
+            'skip_verify' => (bool) ($flags & MYSQLI_CLIENT_SSL_DONT_VERIFY_SERVER_CERT),
+            'ca_file' => $file('MYSQL_SSL_CA'),
+            'cert_file' => $file('MYSQL_SSL_CERT'),
+            'key_file' => $file('MYSQL_SSL_KEY'),
+        ];
+    }
 
     private static function pluginTables(): array
     {

@@ -15,6 +15,7 @@ type Runner interface {
 	Describe(ctx context.Context, handler string) (Handler, error)
 	// Run makes one attempt, and stops it when ctx ends. It calls start just before the handler runs,
 	// with the settings that only the job's own middleware could tell, and gives up if start says no.
+	// A second call does no harm.
 	Run(ctx context.Context, job *Job, start func(declared policy.Settings) bool) Result
 }
 
@@ -47,6 +48,15 @@ type Job struct {
 	Priority int
 	Attempt  int
 	Settings policy.Settings
+	// RetryDelay is the backoff that follows if this attempt fails.
+	RetryDelay time.Duration
+
+	// Token names the claim. Created is the row's created_at as a number.
+	Token   int64
+	Created int64
+	// Crashes is how many workers have died while they held the job. If any did, start waits until
+	// the attempt is on record, so it must be called before the handler can do anything.
+	Crashes int
 
 	WorkflowID *int64
 	StepIndex  *int64
@@ -62,6 +72,12 @@ func (j *Job) IsLast() bool {
 // BelongsToEngine reports whether the plugin's own code runs the job and writes its rows.
 func (j *Job) BelongsToEngine() bool {
 	return j.WorkflowID != nil || j.Handler.Name == "__queuety_state_machine_action"
+}
+
+// OwesBurialIfForsaken reports whether PHP must be told if the job is buried because its worker died.
+// The plugin runs no hooks for a stale job. A batch member gets them, because its batch counts it as buried.
+func (j *Job) OwesBurialIfForsaken() bool {
+	return j.BelongsToEngine() || (j.BatchID != nil && (j.Handler.HasFailedHook || j.ChainCatch))
 }
 
 // Verdict is how an attempt ended.

@@ -11,6 +11,10 @@ type Site interface {
 	Runner
 	// BootLimits returns the rate limits that the newest process found registered once it had booted.
 	BootLimits() map[string]policy.Limit
+	// Generation changes when the site's code is reloaded.
+	Generation() int
+	// InMaintenance reports that WordPress is being updated.
+	InMaintenance() bool
 	// RunCallback runs one callback. What the callback itself throws is dropped, as in the plugin;
 	// an error means that it did not start.
 	RunCallback(ctx context.Context, callback Callback) error

@@ -23,6 +23,8 @@ const (
 	Flush
 	// Once ends after one job, or when none can run now.
 	Once
+	// Recover runs no job, but settles those of dead workers.
+	Recover
 )
 
 // Worker sets up a worker.
@@ -51,6 +53,7 @@ type Totals struct {
 // Summary is what a worker did, and what it left.
 type Summary struct {
 	Totals
+	Recovered int
 	// Waiting are the jobs that were due at the end of a Flush or Once, but could not run.
 	Waiting []Waiting
 }
@@ -72,6 +75,10 @@ type Bridge struct {
 	// Most is the most processes that run at once, and Least how many are kept while there is no work.
 	Most  int
 	Least int
+	// MaxAge bounds how long code from before a deploy, and hooks that jobs have added, live on.
+	MaxAge time.Duration
+	// Abort, when closed, cuts short the wait for the site's shutdown hooks.
+	Abort <-chan struct{}
 	// Usage answers a running job's questions to the plugin's rate limiter.
 	Usage func(context.Context, rows.UsageQuery) (rows.Usage, error)
 	Log   *slog.Logger

@@ -54,6 +54,10 @@ type Locked struct {
 	WorkflowID  *int64
 	StepIndex   *int64
 	BatchID     *int64
+	Created     int64
+	// Owned reports that one of our workers claimed this attempt, and Held that it is also alive.
+	Owned, Held bool
+	Crashes     int
 	PayloadSize int64
 	// Payload is nil if it is too large to be read before the job is known to be wanted.
 	Payload []byte

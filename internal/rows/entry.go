@@ -47,8 +47,10 @@ type Entry struct {
 // Write is a batch of entries that is written in one transaction, and exactly once however often it is tried.
 type Write struct {
 	Entries []*Entry
-	// RunsCallbacks reserves the callbacks that the entries give rise to for the writer.
-	RunsCallbacks bool
+	// CallbacksFor is the worker for which the callbacks that the entries give rise to are reserved, or 0.
+	CallbacksFor int64
+	// DeadWorker, if set, is whose jobs are being recovered. Nothing is written if it has reported back.
+	DeadWorker int64
 
 	// Webhooks are the URLs of each event at the time of the write.
 	Webhooks map[string][]string

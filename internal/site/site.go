@@ -22,10 +22,19 @@ type Database struct {
 	Name     string `json:"name"`
 	User     string `json:"user"`
 	Password string `json:"password"`
-	TLS      bool   `json:"tls"`
+	TLS      TLS    `json:"tls"`
 	// DefaultSocket and DefaultPort are PHP's, for a Host that names neither.
 	DefaultSocket string `json:"default_socket"`
 	DefaultPort   int    `json:"default_port"`
+}
+
+// TLS is what MYSQL_CLIENT_FLAGS asks for, and the MYSQL_SSL_* constants that hosts and drop-ins use.
+type TLS struct {
+	Required   bool   `json:"required"`
+	SkipVerify bool   `json:"skip_verify"`
+	CAFile     string `json:"ca_file"`
+	CertFile   string `json:"cert_file"`
+	KeyFile    string `json:"key_file"`
 }
 
 // Constants are the QUEUETY_* constants that steer a worker. Times are in seconds.

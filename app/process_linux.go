@@ -1,0 +1,62 @@
+package app
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// statFields returns the fields of a stat file from the third on: those after the command's name, which may hold anything.
+func statFields(path string) []string {
+	stat, _ := os.ReadFile(path) // the process may be gone
+	return strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+}
+
+// hideArguments blanks out what ps shows of the arguments that isSecret picks. It must have its own copy of them.
+func hideArguments(args []string, isSecret func(i int) bool) {
+	const argumentsStart = 48 - 3
+	fields := statFields("/proc/self/stat")
+	shown, _ := os.ReadFile("/proc/self/cmdline")
+	if len(fields) <= argumentsStart || string(shown) != strings.Join(args, "\x00")+"\x00" {
+		return
+	}
+	address, _ := strconv.ParseInt(fields[argumentsStart], 10, 64)
+	memory, err := os.OpenFile("/proc/self/mem", os.O_WRONLY, 0)
+	if err != nil {
+		return
+	}
+	defer memory.Close()
+	for i, arg := range args {
+		if isSecret(i) {
+			_, _ = memory.WriteAt([]byte(strings.Repeat("x", len(arg))), address) // the environment variable is the sure way
+		}
+		address += int64(len(arg)) + 1
+	}
+}
+
+// reapOrphans does the duty of process 1 until ctx ends: the children that handlers leave behind become ours.
+// It leaves a zombie alone for a second, because one of our own is about to be waited for by whoever started it.
+func reapOrphans(ctx context.Context) {
+	for lingering := map[int]bool{}; os.Getpid() == 1; {
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return
+		}
+		zombies := map[int]bool{}
+		stats, _ := filepath.Glob("/proc/[0-9]*/stat") // the pattern is valid
+		for _, stat := range stats {
+			if fields := statFields(stat); len(fields) > 1 && fields[0] == "Z" && fields[1] == "1" {
+				pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(stat)))
+				if zombies[pid] = true; lingering[pid] {
+					_, _ = syscall.Wait4(pid, nil, syscall.WNOHANG, nil)
+				}
+			}
+		}
+		lingering = zombies
+	}
+}

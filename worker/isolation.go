@@ -1,0 +1,48 @@
+package worker
+
+import (
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+)
+
+const (
+	// isolationWait is how long other jobs are held back so that the worker may empty.
+	isolationWait = 10 * time.Second
+	// isolationRest is how long they then have the worker again, if it did not.
+	isolationRest = time.Minute
+)
+
+// needsIsolation reports a job that has to run alone. It has been in two workers as they died, and only if
+// it is alone in a third can it be buried without the risk that another job was to blame.
+func needsIsolation(job *attempt.Job) bool {
+	return job.Crashes >= 2 && job.IsLast()
+}
+
+// isolation empties a worker for such a job, and keeps it empty while the job runs.
+type isolation struct {
+	// running is set while the job runs, and waitUntil while the worker empties.
+	running   bool
+	waitUntil time.Time
+	restUntil time.Time
+}
+
+// request asks for the worker to be emptied, and reports whether that will be tried.
+func (i *isolation) request() bool {
+	if time.Now().Before(i.restUntil) {
+		return false
+	}
+	i.waitUntil = time.Now().Add(isolationWait)
+	return true
+}
+
+// holdsBack reports whether claiming must wait.
+func (i *isolation) holdsBack(empty bool) bool {
+	switch {
+	case empty:
+		i.running, i.waitUntil = false, time.Time{}
+	case !i.waitUntil.IsZero() && time.Now().After(i.waitUntil):
+		i.waitUntil, i.restUntil = time.Time{}, time.Now().Add(isolationRest)
+	}
+	return i.running || !i.waitUntil.IsZero()
+}
