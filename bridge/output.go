@@ -71,10 +71,14 @@ func (o *output) flush() {
 func (o *output) learn(secret string, booted bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.secret, o.booted = secret, booted
-	if booted {
-		o.tail = nil
-	}
+	o.secret, o.booted = secret, o.booted || booted
+}
+
+// forget keeps what one job printed from being taken for the cause of a later one's death.
+func (o *output) forget() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.tail = o.tail[:0]
 }
 
 // last returns the end of what was printed.

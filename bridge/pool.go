@@ -53,6 +53,9 @@ func Start(ctx context.Context, opts options.Bridge) (*Pool, error) {
 	if err != nil {
 		return nil, err
 	}
+	if result.info.KeepsCache {
+		opts.Least = 0
+	}
 	pool := &Pool{opts: opts, info: result.info, limits: result.limits, size: 1}
 	pool.ctx, pool.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	pool.release(first)
@@ -87,11 +90,14 @@ func (p *Pool) Close() {
 // acquire returns a process that is alive and whose database connections work.
 func (p *Pool) acquire(ctx context.Context) (*process, error) {
 	for {
+		asked := time.Now()
 		proc, err := p.next(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if !proc.hasExited() && (time.Since(proc.pingedAt) > pingInterval || time.Since(proc.idleAt) > pingIdle) {
+		// A cache that cannot be emptied is only as fresh as its process.
+		proc.spent = proc.spent || (p.info.KeepsCache && asked.Sub(proc.idleAt) > pingIdle)
+		if !proc.spent && !proc.hasExited() && (time.Since(proc.pingedAt) > pingInterval || time.Since(proc.idleAt) > pingIdle) {
 			rep, death := proc.ask(ctx, bootTimeout, request{Op: "ping"})
 			proc.spent, proc.pingedAt = proc.spent || death != nil || !rep.Alive, time.Now()
 		}

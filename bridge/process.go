@@ -3,6 +3,7 @@ package bridge
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -127,6 +128,9 @@ func (p *process) stop() {
 }
 
 func (p *process) send(req request) error {
+	if req.Op != "" {
+		p.output.forget()
+	}
 	err := writeRequest(p.writer, req)
 	p.spent = p.spent || err != nil
 	return err
@@ -164,7 +168,11 @@ func (p *process) receive(ctx context.Context) (reply, *deathError) {
 	death := &deathError{Failure: attempt.Failure{Class: `QueuetyWorker\ProcessDied`}}
 	switch {
 	case rep.Died != nil:
+		// The job is not over until the shutdown hooks are: they can still see its transaction.
+		defer context.AfterFunc(ctx, p.kill)()
+		p.stop()
 		death.Failure = *rep.Died
+		death.Trace = cmp.Or(death.Trace, p.output.last())
 		p.redact(&death.Failure)
 	case killed:
 		death.interruption = context.Cause(ctx)

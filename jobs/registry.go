@@ -48,7 +48,7 @@ func (h *handler) serve(ctx context.Context, job *Job) attempt.Result {
 
 // NewRegistry returns an empty registry.
 func NewRegistry() *Registry {
-	return &Registry{handlers: map[string]*handler{}}
+	return &Registry{}
 }
 
 // Register makes fn the handler of the jobs dispatched under exactly this name. It takes the place of
@@ -78,11 +78,18 @@ func Register[P any](reg *Registry, name string, fn func(ctx context.Context, jo
 		mistakes = append(mistakes, errors.New("the name is already registered"))
 	}
 	for _, option := range options {
-		mistakes = append(mistakes, option.apply(h))
+		if option == nil {
+			mistakes = append(mistakes, errors.New("an option is nil"))
+		} else {
+			mistakes = append(mistakes, option.apply(h))
+		}
 	}
 	if err := errors.Join(mistakes...); err != nil {
 		reg.mistakes = append(reg.mistakes, fmt.Errorf("register %q: %w", name, err))
 		return
+	}
+	if reg.handlers == nil {
+		reg.handlers = map[string]*handler{}
 	}
 	reg.handlers[name] = h
 }

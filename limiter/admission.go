@@ -2,14 +2,13 @@ package limiter
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
+	"maps"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/internal/site"
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
@@ -20,29 +19,25 @@ import (
 type Admission struct {
 	store    *wpdb.Store
 	rules    *rulebook
-	site     site.Constants
 	log      *slog.Logger
 	meters   map[meterKey]*meter
 	reported map[string]time.Time
+
+	budgets       rows.Budgets
+	ownBudgets    bool
+	budgetsReadAt time.Time
+	tooDear       map[string]string
+
+	// After finding the fleet's lock taken, one round steps over all jobs that need it, to reach those behind them.
+	gateWasBusy, yielding bool
 }
 
-// NewAdmission applies the site's cost budgets, the jobs' concurrency groups and the handlers' rate limits.
-func NewAdmission(store *wpdb.Store, constants site.Constants, log *slog.Logger) *Admission {
-	constants.QueueBudgets, constants.GroupBudgets = foldBudgets(constants.QueueBudgets), foldBudgets(constants.GroupBudgets)
+// NewAdmission applies cost budgets, the jobs' concurrency groups and the handlers' rate limits.
+func NewAdmission(store *wpdb.Store, log *slog.Logger) *Admission {
 	return &Admission{
-		store: store, rules: newRulebook(store), site: constants, log: log,
-		meters: map[meterKey]*meter{}, reported: map[string]time.Time{},
+		store: store, rules: newRulebook(store), log: log,
+		meters: map[meterKey]*meter{}, reported: map[string]time.Time{}, tooDear: map[string]string{},
 	}
-}
-
-func foldBudgets(budgets map[string]int) map[string]int {
-	folded := map[string]int{}
-	for name, budget := range budgets {
-		if other, found := folded[rows.Fold(name)]; !found || budget < other {
-			folded[rows.Fold(name)] = budget
-		}
-	}
-	return folded
 }
 
 // meterLifetime is how long a meter that nothing uses is kept. Loading a window again costs a query per place.
@@ -53,12 +48,14 @@ func (a *Admission) BeginRound(ctx context.Context) error {
 	if err := a.rules.refresh(ctx); err != nil {
 		return err
 	}
+	if err := a.refreshBudgets(ctx); err != nil {
+		return err
+	}
+	a.yielding, a.gateWasBusy = a.gateWasBusy, false
 	for key, m := range a.meters {
 		m.reserved = rows.Load{}
 		if m.wanted && m.untilWorthReading() <= 0 {
-			if err := m.read(ctx, a.store.Reader); err != nil {
-				return err
-			}
+			a.read(ctx, m, a.store.Reader)
 		}
 		holdsPlaces := m.window != nil && m.window.free() < m.window.limit.Max-m.running()
 		if !m.wanted && m.ours == 0 && !holdsPlaces && (m.window == nil || time.Since(m.readAt) > meterLifetime) {
@@ -67,6 +64,22 @@ func (a *Admission) BeginRound(ctx context.Context) error {
 		m.wanted = false
 	}
 	return nil
+}
+
+func (a *Admission) read(ctx context.Context, m *meter, from wpdb.Reader) {
+	if err := m.read(ctx, from); err != nil {
+		a.report("jobs wait because their limit cannot be checked", err.Error())
+	}
+}
+
+// Yielding reports that jobs which need admission are being stepped over because another worker has the fleet's lock.
+func (a *Admission) Yielding() bool {
+	return a.yielding || a.gateWasBusy
+}
+
+// ReadRules reads the limits afresh. Once a claim has locked its jobs, that finds any limit that was stored before its job.
+func (a *Admission) ReadRules(ctx context.Context, claim *wpdb.Claim) error {
+	return a.rules.read(ctx, claim.Reader)
 }
 
 // Declare notes the limit in a handler's description.
@@ -105,7 +118,7 @@ func (a *Admission) Check(need rows.Need) (ticket Ticket, unmet *rows.Need) {
 	ticket.cost = need.Cost
 	require := func(m *meter, fits bool, part rows.Need) {
 		ticket.meters = append(ticket.meters, m)
-		if !fits && unmet == nil {
+		if (!fits || m.failed || a.Yielding()) && unmet == nil {
 			m.wanted, unmet = true, &part
 		}
 	}
@@ -119,32 +132,20 @@ func (a *Admission) Check(need rows.Need) (ticket Ticket, unmet *rows.Need) {
 		require(m, m.window.free() > m.reserved.Jobs, rows.Need{Handler: need.Handler})
 	}
 	if need.Group != "" {
-		budget := a.site.GroupBudgets[rows.Fold(need.Group)]
+		budget := a.budgets.Groups[rows.Fold(need.Group)]
 		if need.GroupLimit > 0 || (budget > 0 && need.Cost > 0) {
 			m := a.meter(groupMeter, need.Group)
 			hasPlace := need.GroupLimit == 0 || m.load.Jobs+m.reserved.Jobs < need.GroupLimit
-			require(m, a.affords(m, budget, need.Cost) && hasPlace, rows.Need{Group: need.Group, GroupLimit: need.GroupLimit, Cost: need.Cost})
+			require(m, a.affords(m, budget, need) && hasPlace, rows.Need{Group: need.Group, GroupLimit: need.GroupLimit, Cost: need.Cost})
 		}
 	}
-	if len(a.site.QueueBudgets) > 0 && need.Cost > 0 {
-		if budget := a.site.QueueBudgets[rows.Fold(need.Queue)]; budget > 0 {
+	if len(a.budgets.Queues) > 0 && need.Cost > 0 {
+		if budget := a.budgets.Queues[rows.Fold(need.Queue)]; budget > 0 {
 			m := a.meter(queueMeter, need.Queue)
-			require(m, a.affords(m, budget, need.Cost), rows.Need{Queue: need.Queue, Cost: need.Cost})
+			require(m, a.affords(m, budget, need), rows.Need{Queue: need.Queue, Cost: need.Cost})
 		}
 	}
 	return ticket, unmet
-}
-
-func (a *Admission) affords(m *meter, budget int, cost int64) bool {
-	if budget == 0 || cost == 0 {
-		return true
-	}
-	if cost > int64(budget) {
-		kind := map[meterKind]string{groupMeter: "group", queueMeter: "queue"}[m.key.kind]
-		a.report("jobs cost more than their whole budget and cannot run until it is raised",
-			fmt.Sprintf("they cost %d, and the budget of %s %s is %d", cost, kind, m.key.name, budget))
-	}
-	return m.load.Cost+m.reserved.Cost+cost <= int64(budget)
 }
 
 // Reserve counts a job against its meters for the rest of the round.
@@ -156,12 +157,8 @@ func (a *Admission) Reserve(ticket Ticket) {
 }
 
 // Verify takes the fleet's lock and reads the meters of the given needs, so that Check is exact for them
-// until the claim ends. It drops all reservations. It returns false if another worker has the lock.
-func (a *Admission) Verify(ctx context.Context, claim *wpdb.Claim, needs []rows.Need) (bool, error) {
-	// The jobs are locked by now, so a limit that was stored before its job was dispatched is sure to be seen.
-	if err := a.rules.read(ctx, claim.Reader); err != nil {
-		return false, err
-	}
+// until the claim ends. If it cannot, Check refuses them. It drops all reservations.
+func (a *Admission) Verify(ctx context.Context, claim *wpdb.Claim, needs []rows.Need) {
 	for _, m := range a.meters {
 		m.reserved = rows.Load{}
 	}
@@ -172,18 +169,19 @@ func (a *Admission) Verify(ctx context.Context, claim *wpdb.Claim, needs []rows.
 			meters[m] = true
 		}
 	}
-	if len(meters) == 0 {
-		return true, nil
+	if len(meters) == 0 || a.yielding {
+		return
 	}
-	if inside, err := claim.TryGate(ctx); !inside {
-		return false, err
-	}
+	inside, err := claim.TryGate(ctx)
+	a.gateWasBusy = !inside && err == nil
 	for m := range meters {
-		if err := m.read(ctx, claim.Reader); err != nil {
-			return false, err
+		if inside {
+			a.read(ctx, m, claim.Reader)
+		} else if err != nil {
+			m.readAt, m.failed = time.Now(), true
+			a.report("jobs wait because their limit cannot be checked", err.Error())
 		}
 	}
-	return true, nil
 }
 
 // Start counts a job whose claim has been committed.
@@ -206,7 +204,7 @@ func (a *Admission) NextChance(longest time.Duration) time.Duration {
 	for _, m := range a.meters {
 		if m.wanted {
 			longest = min(longest, m.untilWorthReading())
-			if m.window != nil {
+			if m.window != nil && !m.failed {
 				longest = min(longest, m.window.wait(m.running()))
 			}
 		}
@@ -242,6 +240,7 @@ func (a *Admission) windowMeter(rule rows.Rule) *meter {
 // report logs a lasting problem when it is first seen, and again every ten minutes.
 func (a *Admission) report(problem, cause string) {
 	if time.Since(a.reported[cause]) > 10*time.Minute {
+		maps.DeleteFunc(a.reported, func(_ string, at time.Time) bool { return time.Since(at) > 10*time.Minute })
 		a.reported[cause] = time.Now()
 		a.log.Error(problem, "cause", cause)
 	}

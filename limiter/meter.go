@@ -26,6 +26,7 @@ const (
 	othersInterval = 50 * time.Millisecond
 	// quietInterval is how often it is read otherwise, when only a change to the tables themselves could free it early.
 	quietInterval = 3 * time.Second
+	failureRest   = 500 * time.Millisecond
 )
 
 // meter is the last known use of one rate limit, concurrency group or queue.
@@ -43,6 +44,8 @@ type meter struct {
 	// outdated reports that a job of ours has ended since the meter was read.
 	outdated bool
 	readAt   time.Time
+	// failed reports that the last read did. Jobs then wait, since they cannot be counted.
+	failed bool
 }
 
 func (m *meter) read(ctx context.Context, from wpdb.Reader) (err error) {
@@ -54,9 +57,7 @@ func (m *meter) read(ctx context.Context, from wpdb.Reader) (err error) {
 	case queueMeter:
 		m.load, err = from.QueueLoad(ctx, m.key.name)
 	}
-	if err == nil {
-		m.readAt, m.outdated = time.Now(), false
-	}
+	m.readAt, m.outdated, m.failed = time.Now(), false, err != nil
 	return err
 }
 
@@ -72,6 +73,8 @@ func (m *meter) untilWorthReading() time.Duration {
 	switch {
 	case m.outdated:
 		return 0
+	case m.failed:
+		return failureRest - time.Since(m.readAt)
 	case m.running() > m.ours:
 		return othersInterval - time.Since(m.readAt)
 	default:

@@ -22,6 +22,8 @@ type ruleKey struct {
 type heldRule struct {
 	limit     policy.Limit
 	expiresAt time.Time // zero for never
+	// savedAt is when this worker last stored what it declares.
+	savedAt time.Time
 }
 
 // rulebook knows each handler's limit. The fleet shares its rules through a table.
@@ -61,9 +63,7 @@ func (b *rulebook) read(ctx context.Context, from wpdb.Reader) error {
 		return err
 	}
 	b.readAt = time.Now()
-	if b.store.Lacking == nil {
-		clear(b.shared)
-	}
+	clear(b.shared)
 	for _, rule := range rules {
 		b.remember(rule)
 	}
@@ -97,13 +97,15 @@ func (b *rulebook) declare(ctx context.Context, handler string, source rows.Sour
 		return nil // the usual case, which must not grow the map
 	}
 	changed := !known || before.limit != limit
-	if stored != limit && (changed || (stored.IsZero() && limit.Max > 0)) {
+	held := heldRule{limit: limit, savedAt: before.savedAt}
+	// During a deploy, old and new workers keep storing their own versions. Those that remain have the last word.
+	if stored != limit && (changed || time.Since(before.savedAt) > rulesMaxAge) && (limit.Malformed == "" || !stored.IsZero()) {
 		if err := b.save(ctx, rows.Rule{Handler: handler, Source: source, Limit: limit}); err != nil {
 			return err
 		}
+		held.savedAt = time.Now()
 	}
-	if changed {
-		b.declared[key] = heldRule{limit: limit}
+	if b.declared[key] = held; changed {
 		b.resolve()
 	}
 	return nil

@@ -37,6 +37,8 @@ type window struct {
 	ledger  ledger
 	running []int64
 	recent  []rows.LogRow // the newest known rows, by id
+	// early are rows that a load found for jobs which were running, and that would else be found a second time.
+	early []int64
 }
 
 // free returns the places that were free at the last sync, plus those that time has freed since.
@@ -94,7 +96,7 @@ func (w *window) absorb(activity rows.Activity, fromID int64) {
 		_, known := findLog(w.recent, log.ID)
 		_, stillRunning := slices.BinarySearch(activity.Running, log.JobID)
 		fromAnEarlierRun := log.ID < fromID && stillRunning
-		if log.Completed && !known && !fromAnEarlierRun {
+		if log.Completed && !known && !slices.Contains(w.early, log.ID) && !fromAnEarlierRun {
 			w.hold(log, now)
 		}
 	}
@@ -112,7 +114,7 @@ func (w *window) hold(log rows.LogRow, now time.Duration) {
 
 // load starts over. Only the newest Max completions are read, since older ones cannot decide anything.
 func (w *window) load(ctx context.Context, from history) error {
-	w.loaded, w.ledger, w.running, w.recent = false, ledger{}, nil, nil
+	w.loaded, w.ledger, w.running, w.recent, w.early = false, ledger{}, nil, nil, nil
 	var activity rows.Activity
 	var fromID int64
 	for first := true; first || len(activity.Logs) >= longestTail; first = false {
@@ -126,7 +128,12 @@ func (w *window) load(ctx context.Context, from history) error {
 	}
 	w.absorb(activity, fromID)
 	if fromID > 0 {
-		err := from.Completions(ctx, w.handler, w.limit.Window, fromID, w.limit.Max, func(log rows.LogRow) { w.hold(log, w.clock()) })
+		err := from.Completions(ctx, w.handler, w.limit.Window, fromID, w.limit.Max, func(log rows.LogRow) {
+			w.hold(log, w.clock())
+			if _, running := slices.BinarySearch(w.running, log.JobID); running {
+				w.early = append(w.early, log.ID)
+			}
+		})
 		if err != nil {
 			return err
 		}

@@ -1,11 +1,13 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
@@ -43,6 +45,7 @@ func (w *worker) round(ctx context.Context, space room) (roundResult, error) {
 	if err == nil && len(p.picks) > 0 {
 		err = w.claim(ctx, p.picks, space, &result)
 	}
+	result.gateBusy = w.admission.Yielding()
 	if err != nil {
 		for _, picked := range p.picks {
 			w.backlog.expect(picked.lane, picked.id, 0)
@@ -65,10 +68,7 @@ func (w *worker) claim(ctx context.Context, picks []pick, space room, result *ro
 	if err := w.refuseCancelled(ctx, claim, candidates); err != nil {
 		return err
 	}
-	admitted, err := w.admit(ctx, claim, candidates, space, result)
-	if err != nil {
-		return err
-	}
+	admitted := w.admit(ctx, claim, candidates, space, result)
 	if len(admitted) == 0 {
 		return nil
 	}
@@ -124,7 +124,12 @@ func (w *worker) lock(ctx context.Context, claim *wpdb.Claim, picks []pick, spac
 		return nil, err
 	}
 
+	if err := w.admission.ReadRules(ctx, claim); err != nil {
+		return nil, err
+	}
+
 	candidates := make([]*task, 0, len(locked))
+	carried := map[string]policy.Limit{}
 	for _, picked := range picks {
 		row := locked[picked.id]
 		if row == nil || row.Need.Handler != picked.handler.Name {
@@ -148,6 +153,12 @@ func (w *worker) lock(ctx context.Context, claim *wpdb.Claim, picks []pick, spac
 			return nil, err
 		}
 		if ready.refusal == nil && !ready.carried.IsZero() {
+			// A claim is checked against one limit for each handler, so a job with another waits for the next claim.
+			name := rows.Fold(row.Need.Handler)
+			if carried[name] = cmp.Or(carried[name], ready.carried); carried[name] != ready.carried {
+				w.putBack(picked, result)
+				continue
+			}
 			if err := w.admission.Carry(ctx, row.Need.Handler, rows.FromPayload, ready.carried); err != nil {
 				return nil, err
 			}
@@ -177,22 +188,18 @@ func (w *worker) refuseCancelled(ctx context.Context, claim *wpdb.Claim, candida
 }
 
 // admit makes the exact checks, now that the rows are locked and their payloads known.
-func (w *worker) admit(ctx context.Context, claim *wpdb.Claim, candidates []*task, space room, result *roundResult) ([]*task, error) {
+func (w *worker) admit(ctx context.Context, claim *wpdb.Claim, candidates []*task, space room, result *roundResult) []*task {
 	needs := make([]rows.Need, len(candidates))
 	for i, t := range candidates {
 		needs[i] = t.need
 	}
-	verified, err := w.admission.Verify(ctx, claim, needs)
-	if err != nil {
-		return nil, err
-	}
-	result.gateBusy = !verified
+	w.admission.Verify(ctx, claim, needs)
 
 	admitted := candidates[:0]
 	overtaken := false
 	for _, t := range candidates {
 		ticket, unmet := w.admission.Check(t.need)
-		if unmet != nil || (ticket.Constrained() && !verified) {
+		if unmet != nil {
 			w.putBack(t.pick, result)
 			continue
 		}
@@ -218,7 +225,7 @@ func (w *worker) admit(ctx context.Context, claim *wpdb.Claim, candidates []*tas
 		admitted = append(admitted, t)
 		overtaken, w.isolation.running = alone, alone
 	}
-	return admitted, nil
+	return admitted
 }
 
 // putBack leaves a picked job pending, to be looked at again in the next round.

@@ -125,9 +125,9 @@ func (c *claimer) step() (time.Duration, error) {
 func (c *claimer) pauseAfterRound(wasQuiet bool) time.Duration {
 	var pause time.Duration
 	switch {
-	case c.last.gateBusy && c.last.claimed == 0:
-		pause = time.Millisecond + rand.N(4*time.Millisecond)
 	case !c.last.exhausted:
+	case c.last.gateBusy:
+		pause = time.Millisecond + rand.N(4*time.Millisecond)
 	case c.opts.Mode != options.Forever && wasQuiet && c.last.claimed == 0:
 		c.done, c.confirming = c.confirming, true
 		c.backlog.forget(math.MaxInt)

@@ -102,6 +102,10 @@ func (w *worker) recoverStale(ctx context.Context) (recovered int, doubtful bool
 
 // staleEntries decides the fate of those of the jobs whose settings this worker can know.
 func (w *worker) staleEntries(ctx context.Context, ids []int64) (entries []*rows.Entry, anyOurs bool, err error) {
+	servedInGo, err := w.store.GoHandlers(ctx)
+	if err != nil {
+		return nil, false, err
+	}
 	claim, err := w.store.BeginClaim(ctx)
 	if err != nil {
 		return nil, false, err
@@ -121,7 +125,7 @@ func (w *worker) staleEntries(ctx context.Context, ids []int64) (entries []*rows
 		var runner attempt.Runner = w.opts.Site
 		if slices.Contains(w.opts.GoHandlers, row.Need.Handler) {
 			runner = w.opts.Go
-		} else if w.opts.Site == nil {
+		} else if w.opts.Site == nil || servedInGo[row.Need.Handler] {
 			continue
 		}
 		described, err := runner.Describe(ctx, row.Need.Handler)

@@ -27,6 +27,8 @@ func (w *worker) waiting(ctx context.Context) ([]options.Waiting, error) {
 			waiting.Reason = "a worker that has this handler"
 		} else if rule, _ := w.admission.Rule(name); unmet != nil && rule.Limit.Malformed != "" {
 			waiting.Reason = fmt.Sprintf("the malformed rate limit %s to be mended", rule.Limit)
+		} else if why := w.admission.TooDear(name); why != "" && unmet == nil {
+			waiting.Reason = "a larger budget: " + why
 		} else if unmet != nil {
 			waiting.Reason, waiting.For = fmt.Sprintf("the rate limit of %s", rule.Limit), w.admission.Wait(name)
 		}

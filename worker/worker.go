@@ -106,7 +106,7 @@ func newWorker(store *wpdb.Store, opts options.Worker) *worker {
 	w := &worker{
 		opts: opts, log: opts.Log, troubles: newTroubles(opts.Log), store: store,
 		self:      rows.Worker{ID: randomID(), Host: host, PID: os.Getpid(), Slots: opts.Slots},
-		admission: limiter.NewAdmission(store, opts.Constants, opts.Log),
+		admission: limiter.NewAdmission(store, opts.Log),
 		backlog:   newBacklog(store),
 	}
 	w.slots = newSlots(opts.Slots, w.run)
@@ -133,6 +133,11 @@ func (w *worker) introduce(ctx context.Context) (err error) {
 	}
 	if err := w.store.ServeGoHandlers(ctx, w.opts.GoHandlers); err != nil {
 		return err
+	}
+	if constants := w.opts.Constants; w.opts.Site != nil {
+		if err := w.admission.SetBudgets(ctx, rows.Budgets{Queues: constants.QueueBudgets, Groups: constants.GroupBudgets}); err != nil {
+			return err
+		}
 	}
 	if err := w.admission.BeginRound(ctx); err != nil {
 		return err

@@ -34,6 +34,7 @@ type DB struct {
 	pool   *sqlx.DB
 	prefix string
 	tables map[string]string
+	local  localRules
 }
 
 // mostConnections is enough for any number of slots, because claims and results are batched.

@@ -13,7 +13,7 @@ import (
 // Rules returns the rate limits that the fleet shares.
 func (r Reader) Rules(ctx context.Context) ([]rows.Rule, error) {
 	if !r.ownTables {
-		return nil, nil
+		return r.db.local.list(), nil
 	}
 	var rules []rows.Rule
 	query := `SELECT handler, source, max_runs, window_ms, IFNULL(TIMESTAMPDIFF(MICROSECOND, UTC_TIMESTAMP(3), expires_at), 0)
@@ -36,6 +36,7 @@ func (r Reader) Rules(ctx context.Context) ([]rows.Rule, error) {
 // SaveRule shares a rule with the fleet. A rule without a usable limit is removed.
 func (s *Store) SaveRule(ctx context.Context, rule rows.Rule) error {
 	if !s.ownTables {
+		s.db.local.save(rule)
 		return nil
 	}
 	query, args := `DELETE FROM `+s.db.table("worker_limits")+` WHERE handler = ? AND source = ?`, []any{rule.Handler, string(rule.Source)}

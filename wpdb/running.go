@@ -33,6 +33,8 @@ func (s *Store) Renew(ctx context.Context, jobs []*attempt.Job, maxAge time.Dura
 				states = append(states, rows.TakenOver)
 			case running[job.ID].shows(job, s.ownTables):
 				states, held = append(states, rows.Held), append(held, job.ID)
+			case job.BelongsToEngine() && s.engineHasSettled(ctx, job):
+				states = append(states, rows.Held)
 			default:
 				states = append(states, rows.Changed)
 			}
@@ -42,6 +44,17 @@ func (s *Store) Renew(ctx context.Context, jobs []*attempt.Job, maxAge time.Dura
 		}
 	}
 	return states, nil
+}
+
+// engineHasSettled reports whether the attempt changed its row itself. The engine goes on after that,
+// with compensations and webhooks. When in doubt it says yes, and is asked again.
+func (s *Store) engineHasSettled(ctx context.Context, job *attempt.Job) bool {
+	var settled bool
+	err := s.db.pool.GetContext(ctx, &settled, `SELECT
+		(SELECT COUNT(*) FROM `+s.db.table("jobs")+` WHERE id = ? AND status = 'completed' AND attempts = ?) +
+		(SELECT COUNT(*) FROM `+s.db.table("logs")+` WHERE job_id = ? AND attempt = ? AND event IN ('failed', 'buried')) > 0`,
+		job.ID, job.Attempt, job.ID, job.Attempt)
+	return settled || err != nil
 }
 
 // refresh skips a row that someone has locked, which would otherwise keep all the others from being refreshed.

@@ -15,7 +15,7 @@ const ownFormat = 1
 var ownTables = []struct{ name, columns string }{
 	{"worker_state", `
 		name  VARCHAR(64) NOT NULL PRIMARY KEY,
-		value BIGINT NOT NULL`},
+		value MEDIUMTEXT NOT NULL`},
 	{"worker_limits", `
 		handler    VARCHAR(255) COLLATE utf8mb4_bin NOT NULL,
 		source     VARCHAR(16) NOT NULL,

@@ -16,6 +16,7 @@ final class Boot
         if (!extension_loaded('mysqli')) {
             throw new Refusal(PHP_BINARY . ' lacks the mysqli extension; install it (on Debian, php-mysql) or give --php');
         }
+        ignore_user_abort(true); // or a failed echo would end the process
         chdir($request['path']);
         $_SERVER = [
             'REQUEST_METHOD' => 'GET',

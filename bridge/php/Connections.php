@@ -11,65 +11,75 @@ final class Connections
     private const PROBE = 'SET TRANSACTION READ WRITE';
     private const IN_TRANSACTION = 1568;
 
-    private string $traffic = '';
+    /** Set once a connection is lost or in an unknown state. The plugin never reconnects, so the process must go. */
+    public bool $broken = false;
+    private array $traffic = [];
 
     public function __construct(private readonly ?\PDO $plugin)
     {
     }
 
-    /** The plugin never reconnects, so a process that has lost that connection must be replaced. */
     public function areAlive(): bool
     {
         global $wpdb;
-        $alive = $this->probePlugin() === 0 && $wpdb->check_connection(false);
+        $alive = $this->onPlugin(self::PROBE) === 0 && $wpdb->check_connection(false);
         $this->traffic = self::traffic();
         return $alive;
     }
 
-    /**
-     * Rolls back what a job left open, and returns whether there was any. It costs nothing after a job without queries.
-     *
-     * @param-out bool $broken whether a connection has been lost
-     */
-    public function rollBack(?bool &$broken): bool
+    /** Rolls back what a job left open, and returns whether there was any. An unused connection costs no query. */
+    public function rollBack(): bool
     {
         global $wpdb;
-        $broken = false;
-        if (self::traffic() === $this->traffic) {
+        $this->broken = $this->broken || empty($wpdb->ready);
+        $traffic = self::traffic();
+        if ($traffic === $this->traffic) {
             return false;
         }
-        $wordpressState = $wpdb->dbh instanceof \mysqli ? self::probe($wpdb->dbh) : 0;
-        if ($wordpressState === self::IN_TRANSACTION) {
-            $wpdb->dbh->rollback();
+        $wasOpen = false;
+        foreach (['wordpress' => $this->onWordPress(...), 'others' => $this->onPlugin(...)] as $name => $execute) {
+            if ($traffic[$name] === ($this->traffic[$name] ?? null)) {
+                continue;
+            }
+            $error = $execute(self::PROBE);
+            $execute($error === self::IN_TRANSACTION ? 'ROLLBACK' : 'SET autocommit = 1');
+            $wasOpen = $wasOpen || $error === self::IN_TRANSACTION;
+            $this->broken = $this->broken || $error !== 0;
         }
-        $pluginState = $this->probePlugin();
-        if ($pluginState === self::IN_TRANSACTION) {
-            $this->plugin->inTransaction() ? $this->plugin->rollBack() : $this->plugin->exec('ROLLBACK');
-        }
-        $broken = $wordpressState !== 0 || $pluginState !== 0 || empty($wpdb->dbh);
         $this->traffic = self::traffic();
-        return $wordpressState === self::IN_TRANSACTION || $pluginState === self::IN_TRANSACTION;
+        return $wasOpen;
     }
 
-    /** Changes whenever any MySQL connection of this process is used. */
-    private static function traffic(): string
+    /** Each value changes when such a connection is used, and when a child ends: a forked one closes both as it does. */
+    private static function traffic(): array
     {
-        return (string) mysqli_get_client_stats()['packets_sent'];
-    }
-
-    private static function probe(\mysqli $connection): int
-    {
+        global $wpdb;
         try {
-            return @$connection->query(self::PROBE) ? 0 : $connection->errno;
+            $wordpress = $wpdb->dbh instanceof \mysqli ? (int) $wpdb->dbh->get_connection_stats()['packets_sent'] : 0;
+        } catch (\Error) {
+            $wordpress = -1; // closed behind WordPress's back
+        }
+        $all = (int) mysqli_get_client_stats()['packets_sent'];
+        $children = getrusage(1)['ru_minflt'];
+        return ['wordpress' => [$wordpress, $children], 'others' => [$all - $wordpress, $children]];
+    }
+
+    /** Returns the number of the error, or 0. */
+    private function onWordPress(string $statement): int
+    {
+        global $wpdb;
+        try {
+            return !$wpdb->dbh instanceof \mysqli || @$wpdb->dbh->query($statement) ? 0 : $wpdb->dbh->errno;
         } catch (\Throwable $error) {
             return (int) $error->getCode() ?: -1;
         }
     }
 
-    private function probePlugin(): int
+    /** Returns the number of the error, or 0. */
+    private function onPlugin(string $statement): int
     {
         try {
-            @$this->plugin?->exec(self::PROBE);
+            @$this->plugin?->exec($statement);
             return 0;
         } catch (\Throwable $error) {
             return (int) ($error->errorInfo[1] ?? $error->getCode()) ?: -1;

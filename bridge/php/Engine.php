@@ -51,17 +51,10 @@ final class Engine
     public static function upkeep(string $task): int
     {
         self::forgetCache();
-        // Both compare times that were written in UTC with NOW().
-        $pdo = Queuety::connection()->pdo();
-        $pdo->exec("SET @queuety_worker_zone = @@time_zone, time_zone = '+00:00'");
-        try {
-            return match ($task) {
-                'schedules' => Queuety::scheduler()->tick(),
-                'deadlines' => Queuety::workflow_manager()->check_deadlines(),
-            };
-        } finally {
-            $pdo->exec('SET time_zone = @queuety_worker_zone');
-        }
+        return UtcDeadlines::around(static fn (): int => match ($task) {
+            'schedules' => Queuety::scheduler()->tick(),
+            'deadlines' => Queuety::workflow_manager()->check_deadlines(),
+        });
     }
 
     /** Returns false if there is no such row. */

@@ -18,6 +18,7 @@ final class Limits
     {
         $this->atBoot = DispatchLimits::registered();
         $questions = ['is_registered' => 'bool', 'is_limited' => 'bool', 'time_until_available' => 'int'];
+        $questions['record'] = 'void';
         if (DispatchLimits::canOverride(RateLimiter::class, $questions)) {
             $this->answerFromTheFleet();
         }
@@ -54,23 +55,35 @@ final class Limits
     {
         // phpcs:disable PSR1.Methods.CamelCapsMethodName -- the names are the plugin's
         $limiter = new class ($this) extends RateLimiter {
+            /** Names that the site counts by hand, which need not be handlers. The plugin's own count goes on for them. */
+            private array $recorded = [];
+
             public function __construct(private readonly Limits $fleet)
             {
             }
 
+            public function record(mixed ...$arguments): void
+            {
+                $this->recorded[current($arguments)] = true;
+                parent::record(...$arguments);
+            }
+
             public function is_registered(mixed ...$arguments): bool
             {
-                return $this->fleet->ask(current($arguments))['registered'];
+                return parent::is_registered(...$arguments) || $this->fleet->ask(current($arguments))['registered'];
             }
 
             public function is_limited(mixed ...$arguments): bool
             {
-                return $this->fleet->ask(current($arguments))['limited'];
+                $name = current($arguments);
+                return (isset($this->recorded[$name]) && parent::is_limited($name)) || $this->fleet->ask($name)['limited'];
             }
 
             public function time_until_available(mixed ...$arguments): int
             {
-                return $this->fleet->ask(current($arguments))['seconds'];
+                $name = current($arguments);
+                $byHand = isset($this->recorded[$name]) ? parent::time_until_available($name) : 0;
+                return max($byHand, $this->fleet->ask($name)['seconds']);
             }
         };
         // phpcs:enable

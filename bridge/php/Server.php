@@ -107,11 +107,12 @@ final class Server
             exit(0);
         }
         try {
-            if ($this->connections->rollBack($broken)) {
-                $this->spent = true; // the session's other settings, such as autocommit, are now unknown
+            if ($this->connections->rollBack()) {
                 $reply['failure'] ??= Failure::make('QueuetyWorker\OpenTransaction', self::OPEN_TRANSACTION);
             }
-            $this->spent = $this->spent || $broken;
+            // The next socket to be opened would take the place of a closed stream, and get what is printed.
+            $hasStreams = is_resource(STDIN) && is_resource(STDOUT) && is_resource(STDERR);
+            $this->spent = $this->spent || $this->connections->broken || !$hasStreams;
             $this->limits?->afterJob();
             if ($this->held === null) {
                 $this->state->tidy();

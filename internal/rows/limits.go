@@ -82,3 +82,9 @@ type Usage struct {
 	Full bool
 	Wait time.Duration
 }
+
+// Budgets are the most cost that may be running in a queue or a concurrency group. Their JSON is a stored format.
+type Budgets struct {
+	Queues map[string]int `json:"queues"`
+	Groups map[string]int `json:"groups"`
+}
