@@ -55,6 +55,9 @@ func run(registry *jobs.Registry, args []string) error {
 	if err != nil {
 		return err
 	}
+	if err := prepareEnvironment(app.Commands, ordered); err != nil {
+		return err
+	}
 	return app.RunContext(context.Background(), append(args[:1:1], ordered...))
 }
 
@@ -96,7 +99,7 @@ func (c command) build() *cli.Command {
 		Action: func(ctx *cli.Context) error {
 			example := "; for example: queuety-worker " + c.example
 			if given := ctx.Args().Slice(); len(given) > len(c.arguments) {
-				return fmt.Errorf("unexpected argument %q%s", given[len(c.arguments)], example)
+				return fmt.Errorf("unexpected argument %q%s", withoutLogin(given[len(c.arguments)]), example)
 			} else if len(given) < len(c.arguments) {
 				return errors.New(c.arguments[len(given)] + " is missing" + example)
 			}

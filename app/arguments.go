@@ -34,7 +34,7 @@ func reorder(app *cli.App, args []string) ([]string, error) {
 			return nil, fmt.Errorf("the command is missing; choose from: %s", strings.Join(names, ", "))
 		}
 		if current = current.Command(words[0]); current == nil {
-			return nil, fmt.Errorf("unknown command %q; choose from: %s", words[0], strings.Join(names, ", "))
+			return nil, fmt.Errorf("unknown command %q; choose from: %s", withoutLogin(words[0]), strings.Join(names, ", "))
 		}
 		path, words = append(path, words[0]), words[1:]
 	}
@@ -66,12 +66,26 @@ func split(commands []*cli.Command, args []string) (words, flags []string, err e
 				return nil, nil, fmt.Errorf("%s needs a value, as in %[1]s=VALUE", arg)
 			}
 			arg += "=" + args[i]
+		} else if _, isSwitch := flag.(*cli.BoolFlag); isSwitch && strings.Contains(arg, "=") {
+			name, value, _ := strings.Cut(arg, "=")
+			if value, err = parseSwitch(name, value); err != nil {
+				return nil, nil, err
+			}
+			arg = name + "=" + value
 		} else if flag == nil && arg != "--help" && arg != "-h" {
 			return nil, nil, fmt.Errorf("unknown flag %s; see `queuety-worker --help`", flagWord(arg))
 		}
 		flags = append(flags, arg)
 	}
 	return words, flags, nil
+}
+
+// withoutLogin keeps the password out of a message about a DSN that has lost its flag.
+func withoutLogin(word string) string {
+	if at := strings.LastIndexByte(word, '@'); at > 0 && strings.Contains(word[:at], ":") {
+		return "…" + word[at:]
+	}
+	return word
 }
 
 // flagWord leaves out a flag's value, which may hold a password.

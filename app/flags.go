@@ -2,8 +2,10 @@ package app
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -90,4 +92,39 @@ func parseDuration(what, value string) (time.Duration, error) {
 		return 0, fmt.Errorf("%s is %q, but must be a time such as 90, 90s, 5m, 2h or 1d", what, value)
 	}
 	return d * scale, nil
+}
+
+// parseSwitch spells the value of a switch as the library wants it.
+func parseSwitch(what, value string) (string, error) {
+	switch strings.ToLower(strings.TrimSpace(value)) {
+	case "1", "t", "true", "yes", "on":
+		return "true", nil
+	case "", "0", "f", "false", "no", "off":
+		return "false", nil
+	}
+	return "", fmt.Errorf("%s is %q, but must be true or false", what, value)
+}
+
+// prepareEnvironment respells the variables of switches, and drops those that the command line overrules.
+func prepareEnvironment(commands []*cli.Command, args []string) error {
+	typed := func(flag string) bool {
+		return slices.ContainsFunc(args, func(arg string) bool {
+			return strings.HasPrefix(arg, "-") && strings.TrimLeft(flagWord(arg), "-") == flag
+		})
+	}
+	var errs []error
+	for flag, rivals := range map[string][]string{"workers": {"min-workers", "max-workers"}, "min-workers": {"workers"}, "max-workers": {"workers"}} {
+		if slices.ContainsFunc(rivals, typed) {
+			errs = append(errs, os.Unsetenv(environmentName(flag)[0]))
+		}
+	}
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		flag, ours := strings.CutPrefix(name, environmentName("")[0])
+		if _, isSwitch := findFlag(commands, strings.ToLower(strings.ReplaceAll(flag, "_", "-"))).(*cli.BoolFlag); ours && isSwitch {
+			value, err := parseSwitch(name, value)
+			errs = append(errs, err, os.Setenv(name, value))
+		}
+	}
+	return errors.Join(errs...)
 }

@@ -15,7 +15,11 @@ import (
 	"github.com/queuety-worker/queuety-worker/worker"
 )
 
-const mostWorkers = 100_000
+const (
+	mostWorkers = 100_000
+	// spareProcesses may be started beyond --workers, so that schedules, deadlines and descriptions never wait for a job.
+	spareProcesses = 3
+)
 
 func workFlags() []cli.Flag {
 	return []cli.Flag{
@@ -64,9 +68,9 @@ func (p *program) work(c *cli.Context, mode options.Mode) error {
 	ctx := signals.ctx
 	signals.watchers.Go(func() { reapOrphans(ctx) })
 
-	php := options.Bridge{Most: slots, MaxAge: maxAge, Abort: signals.abort}
+	php := options.Bridge{Most: slots + spareProcesses, MaxAge: maxAge, Abort: signals.abort}
 	if mode == options.Forever {
-		php.Least, php.Most = least, slots+1 // one more, so that the upkeep never waits for a job
+		php.Least = least
 	}
 	names := queues(c)
 	if len(names) == 0 {
@@ -78,7 +82,14 @@ func (p *program) work(c *cli.Context, mode options.Mode) error {
 		return unlessStopped(ctx, err)
 	}
 	defer conn.close()
+	if conn.info.Unsupported != "" {
+		return fmt.Errorf("the plugin's release %s is not supported, because its rate limits cannot be read (%s); upgrade queuety-worker",
+			conn.info.PluginVersion, conn.info.Unsupported)
+	}
 	if err := conn.openStore(ctx, names); err != nil {
+		return unlessStopped(ctx, err)
+	}
+	if err := conn.store.CheckGrants(ctx); err != nil {
 		return unlessStopped(ctx, err)
 	}
 	if err := p.giveNotices(ctx, c, conn, names); err != nil {

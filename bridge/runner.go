@@ -11,11 +11,8 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 )
 
-const (
-	describeTimeout = 10 * time.Second
-	// engineGrace lets the plugin's own alarm end an engine job first, since the plugin then also tells the workflow.
-	engineGrace = 2 * time.Second
-)
+// engineGrace lets the plugin's own alarm end an engine job first, since the plugin then also tells the workflow.
+const engineGrace = 2 * time.Second
 
 // Describe implements attempt.Runner. A handler that breaks while it is described counts as not found:
 // its job then fails with the cause when it is run.
@@ -23,7 +20,7 @@ func (p *Pool) Describe(ctx context.Context, name string) (attempt.Handler, erro
 	handler := attempt.Handler{Name: name}
 	// A second try tells a handler that kills its process from a process that happened to die.
 	for range 2 {
-		rep, death, err := p.ask(ctx, describeTimeout, request{Op: "describe", Handler: name})
+		rep, death, err := p.ask(ctx, p.siteTimeout(), request{Op: "describe", Handler: name})
 		if err != nil {
 			return handler, err
 		}
@@ -71,7 +68,7 @@ func (p *Pool) Run(ctx context.Context, job *attempt.Job, start func(policy.Sett
 	}
 	result.Release = func(ctx context.Context, buried bool) {
 		defer p.release(proc)
-		rep, death := proc.ask(ctx, p.callbackTimeout(), request{Op: "release", Buried: buried})
+		rep, death := proc.ask(ctx, p.siteTimeout(), request{Op: "release", Buried: buried})
 		p.logCallback(job.ID, rep, death)
 	}
 	return result
@@ -140,7 +137,7 @@ func converse(ctx context.Context, proc *process, job *attempt.Job, declares boo
 
 // RunCallback implements attempt.Site.
 func (p *Pool) RunCallback(ctx context.Context, callback attempt.Callback) error {
-	rep, death, err := p.ask(ctx, p.callbackTimeout(), request{Op: "callback", Callback: &callback, payload: callback.Payload})
+	rep, death, err := p.ask(ctx, p.siteTimeout(), request{Op: "callback", Callback: &callback, payload: callback.Payload})
 	if err != nil {
 		return err
 	}
@@ -153,7 +150,7 @@ func (p *Pool) RunCallback(ctx context.Context, callback attempt.Callback) error
 
 // Upkeep implements attempt.Site.
 func (p *Pool) Upkeep(ctx context.Context, task attempt.UpkeepTask) (int, error) {
-	rep, death, err := p.ask(ctx, p.callbackTimeout(), request{Op: "upkeep", Task: task})
+	rep, death, err := p.ask(ctx, p.siteTimeout(), request{Op: "upkeep", Task: task})
 	switch {
 	case err != nil:
 		return 0, err
@@ -178,7 +175,7 @@ func (p *Pool) ask(ctx context.Context, limit time.Duration, req request) (reply
 	return rep, death, nil
 }
 
-func (p *Pool) callbackTimeout() time.Duration {
+func (p *Pool) siteTimeout() time.Duration {
 	return policy.TimeoutSeconds(p.info.Constants.MaxExecutionTime)
 }
 

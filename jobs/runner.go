@@ -44,7 +44,7 @@ func (r *runner) Run(ctx context.Context, job *attempt.Job, start func(policy.Se
 	ctx = context.WithValue(ctx, scopeKey{}, &scope{runner: r, job: job})
 
 	result := r.call(ctx, job)
-	if result.Verdict == attempt.Failed && errors.Is(context.Cause(ctx), errTimedOut) {
+	if result.Verdict == attempt.Failed && result.Failure.Class != "panic" && errors.Is(context.Cause(ctx), errTimedOut) {
 		return attempt.TimedOut(job.Settings.Timeout)
 	}
 	return result

@@ -18,6 +18,10 @@ const (
 	descriptionMaxAge = 5 * time.Second
 	// goHandlersMaxAge is how long the list of the fleet's Go handlers is believed.
 	goHandlersMaxAge = time.Second
+	// describePatience is how long the claiming waits for a description before it steps over the handler's jobs.
+	// A serial worker waits longer, to keep the order.
+	describePatience       = 100 * time.Millisecond
+	serialDescribePatience = 10 * time.Second
 	// siteRest is how long PHP jobs are left pending after PHP has failed to start.
 	siteRest = 2 * time.Second
 )
@@ -51,7 +55,11 @@ type catalog struct {
 	site      attempt.Site
 	native    map[string]*handler
 	php       map[string]*handler
+	describer *describer
+	serial    bool
 	round     int
+	// unanswered reports that jobs were stepped over in this round for want of a description.
+	unanswered bool
 	// generation is that of the code which the descriptions are of.
 	generation int
 
@@ -63,7 +71,10 @@ type catalog struct {
 }
 
 func newCatalog(ctx context.Context, store *wpdb.Store, admission *limiter.Admission, opts options.Worker) (*catalog, error) {
-	c := &catalog{store: store, admission: admission, site: opts.Site, native: map[string]*handler{}, php: map[string]*handler{}}
+	c := &catalog{
+		store: store, admission: admission, site: opts.Site, describer: newDescriber(ctx, opts.Site), serial: opts.Slots == 1,
+		native: map[string]*handler{}, php: map[string]*handler{},
+	}
 	for _, name := range opts.GoHandlers {
 		described, err := opts.Go.Describe(ctx, name)
 		if err != nil {
@@ -77,6 +88,7 @@ func newCatalog(ctx context.Context, store *wpdb.Store, admission *limiter.Admis
 // beginRound tells the limiter of the limits that are known without looking at any job.
 func (c *catalog) beginRound(ctx context.Context) error {
 	c.round++
+	c.unanswered = false
 	for _, h := range c.native {
 		if err := c.admission.Declare(ctx, h.Handler); err != nil {
 			return err
@@ -88,8 +100,13 @@ func (c *catalog) beginRound(ctx context.Context) error {
 	if generation := c.site.Generation(); generation != c.generation {
 		c.generation, c.siteRetryAt = generation, time.Time{}
 		clear(c.php)
+		clear(c.describer.open)
 	}
 	maps.DeleteFunc(c.php, func(_ string, h *handler) bool { return time.Since(h.describedAt) > time.Hour })
+	// An answer that no job came back for would be out of date by the time one does.
+	maps.DeleteFunc(c.describer.open, func(_ string, q *question) bool {
+		return q.isAnswered() && time.Since(q.answeredAt) > descriptionMaxAge
+	})
 	return c.admission.DeclareBoot(ctx, c.site.BootLimits())
 }
 
@@ -102,38 +119,65 @@ func (c *catalog) lookup(ctx context.Context, name string, mayAsk bool) (h *hand
 	if isGo, err := c.servedByGo(ctx, name, goHandlersMaxAge); isGo || err != nil || time.Now().Before(c.siteRetryAt) {
 		return nil, true, err
 	}
-	h = c.php[name]
-	// An unknown name is asked about again in each round: running a job can register an alias.
-	if h != nil && (h.round == c.round || (h.Found && time.Since(h.describedAt) < descriptionMaxAge)) {
-		return h, true, nil
+	if q := c.describer.collect(name); q != nil {
+		return c.learn(ctx, q)
 	}
-	if !mayAsk {
+
+	h = c.php[name]
+	isOpen := c.describer.open[name] != nil
+	switch {
+	// An unknown name is asked about again in each round: running a job can register an alias.
+	case h != nil && (h.round == c.round || (h.Found && time.Since(h.describedAt) < descriptionMaxAge)):
+		return h, true, nil
+	case h != nil && h.Found && time.Since(h.describedAt) < 2*descriptionMaxAge && !c.serial:
+		if !isOpen {
+			c.describer.ask(name)
+		}
+		return h, true, nil
+	case isOpen:
+		c.unanswered = true
+		return nil, true, nil
+	case !mayAsk:
 		return nil, false, nil
 	}
-	h, err = c.describe(ctx, name)
-	return h, true, err
+
+	patience := describePatience
+	if c.serial {
+		patience = serialDescribePatience
+	}
+	select {
+	case <-c.describer.ask(name).answered:
+		return c.learn(ctx, c.describer.collect(name))
+	case <-time.After(patience):
+		c.unanswered = true
+		return nil, true, nil
+	}
 }
 
-func (c *catalog) describe(ctx context.Context, name string) (*handler, error) {
-	described, err := c.site.Describe(ctx, name)
-	if err != nil {
-		c.siteFailed(err)
-		return nil, nil
+// learn is lookup's answer once PHP has given its own.
+func (c *catalog) learn(ctx context.Context, q *question) (h *handler, canTell bool, err error) {
+	name := q.handler.Name
+	if q.err != nil {
+		if c.describer.ctx.Err() == nil {
+			c.siteFailed(q.err)
+		}
+		return nil, true, nil
 	}
-	if described.Found {
-		err = c.admission.Declare(ctx, described)
+	if q.handler.Found {
+		err = c.admission.Declare(ctx, q.handler)
 	} else if isGo, err := c.servedByGo(ctx, name, 0); isGo || err != nil {
 		// A Go worker may have started since we last looked, and an attempt is at stake.
-		return nil, err
+		return nil, true, err
 	}
-	h := &handler{Handler: described, runner: c.site, pace: &pace{}, round: c.round, describedAt: time.Now()}
+	if err != nil {
+		return nil, true, err
+	}
+	h = &handler{Handler: q.handler, runner: c.site, pace: &pace{}, round: c.round, describedAt: time.Now()}
 	if old := c.php[name]; old != nil {
 		h.pace = old.pace
 	}
-	if err == nil {
-		c.php[name] = h
-	}
-	return h, err
+	c.php[name] = h
+	return h, true, nil
 }
 
 func (c *catalog) servedByGo(ctx context.Context, name string, maxAge time.Duration) (bool, error) {

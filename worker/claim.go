@@ -19,8 +19,8 @@ type roundResult struct {
 	exhausted bool
 	// needsSlot reports that the next job has to wait for a free slot.
 	needsSlot bool
-	// gateBusy reports that limited jobs were left because another worker was admitting its own.
-	gateBusy bool
+	// undecided reports that jobs were left for a moment: another worker was admitting its own, or PHP has yet to describe their handler.
+	undecided bool
 }
 
 // round finds jobs for the given room, claims them in one transaction and gives them to the slots.
@@ -45,7 +45,7 @@ func (w *worker) round(ctx context.Context, space room) (roundResult, error) {
 	if err == nil && len(p.picks) > 0 {
 		err = w.claim(ctx, p.picks, space, &result)
 	}
-	result.gateBusy = w.admission.Yielding()
+	result.undecided = w.admission.Yielding() || w.catalog.unanswered
 	if err != nil {
 		for _, picked := range p.picks {
 			w.backlog.expect(picked.lane, picked.id, 0)
@@ -151,6 +151,9 @@ func (w *worker) lock(ctx context.Context, claim *wpdb.Claim, picks []pick, spac
 		ready, err := prepare(ctx, claim, row, row.Attempts+1, picked.handler.Handler, w.opts.Constants)
 		if err != nil {
 			return nil, err
+		}
+		if picked.handler.native && ready.job.BelongsToEngine() {
+			ready.refusal = refusal("NotAStep", "Not run: a Go handler cannot be a workflow step.")
 		}
 		if ready.refusal == nil && !ready.carried.IsZero() {
 			// A claim is checked against one limit for each handler, so a job with another waits for the next claim.

@@ -126,7 +126,9 @@ func (c *claimer) pauseAfterRound(wasQuiet bool) time.Duration {
 	var pause time.Duration
 	switch {
 	case !c.last.exhausted:
-	case c.last.gateBusy:
+	case c.last.undecided && c.catalog.unanswered:
+		pause = min(c.admission.NextChance(pollInterval), pollInterval/4)
+	case c.last.undecided:
 		pause = time.Millisecond + rand.N(4*time.Millisecond)
 	case c.opts.Mode != options.Forever && wasQuiet && c.last.claimed == 0:
 		c.done, c.confirming = c.confirming, true

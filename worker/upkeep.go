@@ -12,7 +12,7 @@ const (
 	// engineInterval is how often due schedules and workflow deadlines are looked for, with one query.
 	engineInterval = time.Second
 	// engineRest is the pause after the plugin has failed at one of its tasks, which it will again until someone acts.
-	engineRest      = 15 * time.Second
+	engineRest      = 5 * time.Second
 	recoverInterval = 10 * time.Second
 	tidyInterval    = time.Minute
 )
@@ -43,33 +43,34 @@ func (w *worker) startUpkeep(ctx context.Context, running *sync.WaitGroup) {
 		return w.store.Prune(ctx)
 	})
 	if w.opts.Site != nil && w.opts.HasPlugin {
-		restUntil := map[attempt.UpkeepTask]time.Time{}
-		start("run schedules and deadlines", engineInterval, func(ctx context.Context) error { return w.runEngineTasks(ctx, restUntil) })
+		busy := map[attempt.UpkeepTask]*sync.Mutex{attempt.TickSchedules: {}, attempt.CheckDeadlines: {}}
+		start("look for due schedules and deadlines", engineInterval, func(ctx context.Context) error {
+			due, err := w.store.DueEngineTasks(ctx)
+			for _, task := range due {
+				if !w.opts.Site.InMaintenance() && busy[task].TryLock() {
+					running.Go(func() {
+						defer busy[task].Unlock()
+						w.runEngineTask(task)
+					})
+				}
+			}
+			return err
+		})
 	}
 }
 
-// runEngineTasks has the plugin do those of its tasks that have something to do.
-func (w *worker) runEngineTasks(ctx context.Context, restUntil map[attempt.UpkeepTask]time.Time) error {
-	due, err := w.store.DueEngineTasks(ctx)
-	if err != nil || w.opts.Site.InMaintenance() {
+// runEngineTask has the plugin do one of its tasks. Once begun it is left to finish, like a job.
+func (w *worker) runEngineTask(task attempt.UpkeepTask) {
+	// The plugin takes no lock for deadlines, so two workers would both call a workflow's deadline handler.
+	err := w.store.Alone(w.jobsCtx, task, func() error {
+		_, err := w.opts.Site.Upkeep(w.jobsCtx, task)
 		return err
-	}
-	for _, task := range due {
-		if time.Now().Before(restUntil[task]) {
-			continue
-		}
-		// The plugin takes no lock for deadlines, so two workers would both call a workflow's deadline handler.
-		// A task that has begun is left to finish, like a job.
-		err := w.store.Alone(w.jobsCtx, task, func() error {
-			if _, err := w.opts.Site.Upkeep(w.jobsCtx, task); err != nil {
-				restUntil[task] = time.Now().Add(engineRest)
-				w.log.Error("the plugin's upkeep failed", "task", task, "error", err)
-			}
-			return nil
-		})
-		if err != nil {
-			return err
+	})
+	if err != nil {
+		w.troubles.report("cannot run the plugin's "+string(task), err)
+		select {
+		case <-time.After(engineRest):
+		case <-w.stopping:
 		}
 	}
-	return nil
 }

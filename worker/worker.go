@@ -68,6 +68,8 @@ func Run(ctx context.Context, store *wpdb.Store, opts options.Worker) (summary o
 		return summary, err
 	}
 
+	defer w.catalog.describer.close()
+
 	var background, upkeep sync.WaitGroup
 	background.Go(func() { w.recorder.run(writesCtx) })
 	background.Go(func() { w.beat(writesCtx) })

@@ -45,9 +45,17 @@ func (s *Store) countInBatches(ctx context.Context, tx *sqlx.Tx, entries []*rows
 	members := map[int64][]*rows.Entry{}
 	for _, entry := range entries {
 		ends := entry.Event == rows.Completed || entry.Event == rows.Buried || entry.Event == rows.Forsaken
-		if id := entry.Job.BatchID; id != nil && ends && !held[entry.Job.ID].completedBefore {
-			members[*id] = append(members[*id], entry)
+		if entry.Job.BatchID == nil || !ends {
+			continue
 		}
+		if held[entry.Job.ID].completedBefore {
+			if counted, err := s.wasCounted(ctx, tx, entry.Job); err != nil {
+				return err
+			} else if counted {
+				continue
+			}
+		}
+		members[*entry.Job.BatchID] = append(members[*entry.Job.BatchID], entry)
 	}
 	if len(members) == 0 {
 		return nil
@@ -70,6 +78,15 @@ func (s *Store) countInBatches(ctx context.Context, tx *sqlx.Tx, entries []*rows
 		}
 	}
 	return nil
+}
+
+// wasCounted reports whether a member's earlier completion was counted. The plugin's worker completes a job
+// before its middleware is done, and does not count it if that then throws.
+func (s *Store) wasCounted(ctx context.Context, tx *sqlx.Tx, job *attempt.Job) (counted bool, err error) {
+	err = tx.GetContext(ctx, &counted, `SELECT IFNULL(MIN(failures), 0) = 0
+		FROM (SELECT SUM(event IN ('failed', 'buried')) AS failures FROM `+s.db.table("logs")+`
+			WHERE job_id = ? AND attempt < ? GROUP BY attempt HAVING SUM(event = 'completed') > 0) completions`, job.ID, job.Attempt)
+	return counted, err
 }
 
 // count applies ended members to the counters, and reports whether the batch is then finished.

@@ -107,6 +107,8 @@ func explainConnect(err error, config *mysql.Config) error {
 		return fmt.Errorf("cannot reach the database at %s: %w; check the address, and that the server is running", config.Addr, err)
 	case errAccessDenied, errAccessDeniedNoPassword:
 		return fmt.Errorf("the database refused the login: %w; check the user name and password", err)
+	case errNoVariable:
+		return fmt.Errorf("the DSN has a parameter that neither the driver nor the server knows: %w; remove it", err)
 	case errDatabaseDenied, errNoDatabase:
 		return fmt.Errorf("cannot use the database %q: %w; check its name and the user's grants", config.DBName, err)
 	}

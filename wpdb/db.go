@@ -42,6 +42,9 @@ const mostConnections = 8
 
 // Open connects, and explains what to change if it cannot.
 func Open(ctx context.Context, config Config) (*DB, error) {
+	if err := checkShortNames(config.Tables); err != nil {
+		return nil, err
+	}
 	driverConfig, err := config.driverConfig()
 	if err != nil {
 		return nil, err

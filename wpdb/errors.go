@@ -15,6 +15,7 @@ const (
 	errTableDenied            = 1142
 	errNoTable                = 1146
 	errNoIndex                = 1176
+	errNoVariable             = 1193
 	errAccessDeniedNoPassword = 1698
 )
 

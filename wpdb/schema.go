@@ -36,3 +36,17 @@ func (t pluginTable) createStatement(quotedName string) string {
 	return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_ci",
 		quotedName, strings.Join(slices.Concat(t.columns, t.indexes), ", "))
 }
+
+// checkShortNames refuses a misspelled name, which would else leave the table under its default name without a word.
+func checkShortNames(renamed map[string]string) error {
+	var known []string
+	for _, table := range slices.Concat(pluginQueueTables, pluginEngineTables) {
+		known = append(known, table.short)
+	}
+	for short := range renamed {
+		if !slices.Contains(known, short) {
+			return fmt.Errorf("there is no table %q to rename; choose from: %s", short, strings.Join(slices.Sorted(slices.Values(known)), ", "))
+		}
+	}
+	return nil
+}

@@ -25,6 +25,8 @@ func (db *DB) UpgradeSchema(ctx context.Context) (int, error) {
 		_, err := db.pool.ExecContext(ctx, `SELECT `+fmt.Sprintf(part.probe, db.table("jobs"))+` LIMIT 0`)
 		if number := errorNumber(err); number == errNoColumn || number == errNoIndex {
 			additions = append(additions, "ADD "+part.addition)
+		} else if number == errNoTable {
+			return 0, db.missingTable("jobs")
 		} else if err != nil {
 			return 0, fmt.Errorf("look at the table %s: %w", db.tableName("jobs"), err)
 		}

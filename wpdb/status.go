@@ -11,30 +11,35 @@ import (
 // Counts returns the jobs of each queue by status: of the scope's queues, or else of all that have any or are paused.
 // It is of no use outside this module.
 func (db *DB) Counts(ctx context.Context, scope rows.Scope) ([]rows.Counts, error) {
-	var all []rows.Counts
-	err := db.pool.SelectContext(ctx, &all, `SELECT queue, MAX(status = 'paused') AS paused,
-			SUM(n * (status = 'pending')) AS pending, SUM(n * (status = 'processing')) AS processing,
-			SUM(n * (status = 'completed')) AS completed, SUM(n * (status = 'failed')) AS failed,
-			SUM(n * (status = 'buried')) AS buried
-		FROM (SELECT queue, status, COUNT(*) AS n FROM `+db.table("jobs")+` GROUP BY queue, status
-			UNION ALL SELECT queue, 'paused', 0 FROM `+db.table("queue_states")+` WHERE paused) counted
-		GROUP BY queue ORDER BY queue`)
-	if err != nil {
-		return nil, fmt.Errorf("count the jobs: %w", err)
-	}
 	if len(scope.Queues) == 0 {
-		return all, nil
+		return db.countWhere(ctx, `TRUE`)
 	}
 	chosen := make([]rows.Counts, len(scope.Queues))
 	for i, queue := range scope.Queues {
-		chosen[i].Queue = queue
-		for _, counts := range all {
-			if rows.Fold(counts.Queue) == rows.Fold(queue) {
-				chosen[i] = counts
-			}
+		counts, err := db.countWhere(ctx, `queue = ?`, queue, queue)
+		if err != nil {
+			return nil, err
+		}
+		if chosen[i].Queue = queue; len(counts) > 0 {
+			chosen[i] = counts[0]
 		}
 	}
 	return chosen, nil
+}
+
+// countWhere applies the condition twice, so it needs each argument twice.
+func (db *DB) countWhere(ctx context.Context, condition string, args ...any) (counts []rows.Counts, err error) {
+	err = db.pool.SelectContext(ctx, &counts, `SELECT queue, MAX(status = 'paused') AS paused,
+			SUM(n * (status = 'pending')) AS pending, SUM(n * (status = 'processing')) AS processing,
+			SUM(n * (status = 'completed')) AS completed, SUM(n * (status = 'failed')) AS failed,
+			SUM(n * (status = 'buried')) AS buried
+		FROM (SELECT queue, status, COUNT(*) AS n FROM `+db.table("jobs")+` WHERE `+condition+` GROUP BY queue, status
+			UNION ALL SELECT queue, 'paused', 0 FROM `+db.table("queue_states")+` WHERE paused AND `+condition+`) counted
+		GROUP BY queue ORDER BY queue`, args...)
+	if err != nil {
+		return nil, fmt.Errorf("count the jobs: %w", err)
+	}
+	return counts, nil
 }
 
 // CountDue returns how many pending jobs of the store's queues have reached their time, by handler.

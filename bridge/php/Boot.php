@@ -53,18 +53,28 @@ final class Boot
     /** Says why the site did not boot, and what to do about it. */
     public static function explain(string $cause): string
     {
-        $wpdb = $GLOBALS['wpdb'] ?? null;
-        if ($wpdb !== null && empty($wpdb->ready) && mysqli_connect_errno()) {
-            $fix = in_array(mysqli_connect_errno(), [1045, 1698], true)
-                ? 'check DB_USER and DB_PASSWORD'
-                : 'check that the server is running, and DB_HOST';
-            return 'WordPress cannot connect to its database at ' . DB_HOST . ': ' . mysqli_connect_error()
-                . "; $fix in wp-config.php";
+        $path = realpath(self::$request['path']) ?: self::$request['path'];
+        if (!is_file("$path/wp-config.php") && !is_file(dirname($path) . '/wp-config.php')) {
+            return "there is no wp-config.php in $path or the folder above it; set the site up, or check --path";
         }
-        if ($wpdb !== null && empty($wpdb->ready) && $wpdb->dbh instanceof \mysqli && $wpdb->dbh->errno) {
-            return "WordPress cannot use its database: {$wpdb->dbh->error}; check DB_NAME in wp-config.php";
+        // $wpdb connects in its constructor, so it is not there if that failed.
+        $trouble = function_exists('require_wp_db') && empty($GLOBALS['wpdb']->ready) ? self::databaseTrouble() : null;
+        $excerpt = strlen($cause) > 600 ? substr($cause, 0, 300) . ' ... ' . substr($cause, -300) : $cause;
+        return $trouble ?? "the site failed to boot: $excerpt; mend that, or check --path and --url";
+    }
+
+    private static function databaseTrouble(): ?string
+    {
+        if (!class_exists('wpdb', false) || !defined('DB_HOST') || !defined('DB_NAME')) {
+            return null;
         }
-        return "the site failed to boot: $cause; mend that, or check --path and --url";
+        if (!mysqli_connect_errno()) {
+            return 'WordPress cannot use the database ' . DB_NAME . '; check DB_NAME in wp-config.php, and the grants of DB_USER';
+        }
+        $fix = in_array(mysqli_connect_errno(), [1045, 1698], true)
+            ? 'check DB_USER and DB_PASSWORD'
+            : 'check that the server is running, and DB_HOST';
+        return 'WordPress cannot connect to its database at ' . DB_HOST . ': ' . mysqli_connect_error() . "; $fix in wp-config.php";
     }
 
     /** During the boot, a redirect is followed by a silent exit. */

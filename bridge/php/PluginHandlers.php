@@ -101,11 +101,12 @@ final class PluginHandlers implements Handlers
     {
         $middleware = $declared = [];
         foreach (array_filter($entries, static fn (mixed $entry): bool => $entry instanceof Middleware) as $entry) {
-            $values = fn (): array => get_object_vars($this);
-            if ($entry::class === RateLimited::class) {
-                $declared['rate_limit'] ??= [$values->call($entry)['max'], $values->call($entry)['window']];
-            } elseif ($entry::class === Timeout::class) {
-                $declared['timeout'] = $values->call($entry)['seconds'];
+            $class = (new \ReflectionMethod($entry, 'handle'))->class;
+            $value = static fn (string $name): int => (new \ReflectionProperty($class, $name))->getValue($entry);
+            if ($class === RateLimited::class) {
+                $declared['rate_limit'] ??= [$value('max'), $value('window')];
+            } elseif ($class === Timeout::class) {
+                $declared['timeout'] = $value('seconds');
             } else {
                 $middleware[] = $entry;
             }

@@ -65,10 +65,14 @@ final class Server
         $this->hasPlugin = SiteInfo::hasPlugin();
         $this->handlers = $this->hasPlugin ? new PluginHandlers() : new PlainHandlers();
         $this->connections = new Connections($this->hasPlugin ? Queuety::connection()->pdo() : null);
-        $this->limits = $this->hasPlugin ? new Limits(self::$channel) : null;
+        try {
+            $this->limits = $this->hasPlugin ? new Limits(self::$channel) : null;
+        } catch (\Throwable $unsupported) {
+            $this->limits = null;
+        }
         $this->state = new State();
         self::$channel->send([
-            'site' => SiteInfo::gather($this->hasPlugin),
+            'site' => SiteInfo::gather($this->hasPlugin) + ['unsupported' => ($unsupported ?? null)?->getMessage()],
             'boot_limits' => (object) $this->limits?->atBoot(),
             'secret' => self::secret(),
         ]);

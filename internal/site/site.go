@@ -4,11 +4,13 @@ package site
 // Info is what a booted site reports.
 type Info struct {
 	// PluginVersion is empty where Queuety is not installed.
-	PluginVersion string            `json:"plugin_version"`
-	Database      Database          `json:"database"`
-	TablePrefix   string            `json:"table_prefix"`
-	Tables        map[string]string `json:"tables"`
-	Constants     Constants         `json:"constants"`
+	PluginVersion string `json:"plugin_version"`
+	// Unsupported is why the rate limits of this release of the plugin cannot be read, if they cannot.
+	Unsupported string            `json:"unsupported"`
+	Database    Database          `json:"database"`
+	TablePrefix string            `json:"table_prefix"`
+	Tables      map[string]string `json:"tables"`
+	Constants   Constants         `json:"constants"`
 	// CronFallback reports that WP-Cron runs a job from the default queue each minute.
 	CronFallback bool   `json:"cron_fallback"`
 	MustUseDir   string `json:"must_use_dir"`

@@ -51,7 +51,11 @@ func NewSender(log *slog.Logger) *Sender {
 	return &Sender{
 		log: log, ctx: ctx, abandon: abandon, targets: map[string]*target{},
 		client: &http.Client{
-			Timeout:   requestTimeout,
+			Timeout: requestTimeout, // which also ends a loop of redirects
+			CheckRedirect: func(next *http.Request, _ []*http.Request) error {
+				next.Header.Del("Referer") // the first URL often holds a secret
+				return nil
+			},
 			Transport: &http.Transport{MaxIdleConnsPerHost: linesPerURL, IdleConnTimeout: 2 * time.Second},
 		},
 	}
