@@ -35,6 +35,7 @@ func TestHandlersFindTheSiteAsUnderWPCLI(t *testing.T) {
 		{"no kses", `get_post(wp_insert_post(['post_content' => '<iframe></iframe>']))->post_content`, `"<iframe></iframe>"`},
 		{"a mail sender", `apply_filters('wp_mail_from', 'wordpress@')`, `"wordpress@` + rig.SiteHost + `"`},
 		{"no fatal error handler", `wp_is_fatal_error_handler_enabled()`, `false`},
+		{"no cron", `has_action('init', 'wp_cron')`, `false`},
 		{"not WP-CLI", `defined('WP_CLI')`, `false`},
 	}
 	for _, c := range cases {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/queuety-worker/queuety-worker/internal/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/internal/rig"
 )
 
@@ -15,15 +16,23 @@ type phpFailure struct {
 	want      failure // patterns
 }
 
+// siteTimeout leaves a job's timeout to the site.
+const siteTimeout = 0
+
+func addTimedPHP(env *harness.Env, tag, php string, timeout int) int64 {
+	env.T.Helper()
+	runtime := fmt.Sprintf(`,"__queuety_runtime":{"timeout_seconds":%d}}`, timeout)
+	return env.Add(`Handlers\Run`, strings.TrimSuffix(snippet(tag, php), "}")+runtime, oneAttempt)
+}
+
 // assertFailures runs each case between two jobs that must complete, in one process unless the case ends it.
-func assertFailures(t *testing.T, runtime string, replacesProcess bool, cases []phpFailure) {
+func assertFailures(t *testing.T, timeout int, replacesProcess bool, cases []phpFailure) {
 	t.Helper()
 	env := withSite(t, rig.SiteOptions{})
 	ids := make([]int64, len(cases))
 	for i, c := range cases {
 		addPHP(env, "before "+c.name, "")
-		payload := strings.TrimSuffix(snippet(c.name, c.php), "}") + `,"__queuety_runtime":{` + runtime + `}}`
-		ids[i] = env.Add(`Handlers\Run`, payload, oneAttempt)
+		ids[i] = addTimedPHP(env, c.name, c.php, timeout)
 		addPHP(env, "after "+c.name, "return get_option('half_done');")
 	}
 
@@ -46,7 +55,7 @@ const halfDone = `$wpdb->query('START TRANSACTION'); add_option('half_done', 1);
 func TestThrowKeepsTheProcess(t *testing.T) {
 	t.Parallel()
 	const inRun = `Handlers\\run\(`
-	assertFailures(t, "", false, []phpFailure{
+	assertFailures(t, siteTimeout, false, []phpFailure{
 		{"Error", `missing();`, failure{"Error", `^Call to undefined function missing\(\)$`, inRun}},
 		{"no message", `throw new Exception();`, failure{"Exception", `^$`, inRun}},
 		{"inside a hook", `add_action('x', fn () => throw new Exception('hooked')); do_action('x');`, failure{"Exception", `^hooked$`, `do_action`}},
@@ -72,7 +81,7 @@ func TestDeathIsAnOrdinaryFailure(t *testing.T) {
 		died   = `QueuetyWorker\ProcessDied`
 		where  = `handlers\.php\(\d+\)`
 	)
-	assertFailures(t, "", true, []phpFailure{
+	assertFailures(t, siteTimeout, true, []phpFailure{
 		{"exit", halfDone + `exit;`, failure{exited, `exit\(\)`, ""}},
 		{"die with a reason", `die('cannot reach the shop');`, failure{exited, `die\(\)`, "cannot reach the shop"}},
 		{"wp_die", `wp_die('<b>No</b> &amp; never');`, failure{wpDie, `^wp_die: No & never$`, where}},
@@ -116,10 +125,27 @@ func TestOpenTransactionIsRolledBack(t *testing.T) {
 	assert.Equal(t, 3, env.Int("SELECT COUNT(*) FROM wp_options WHERE option_name LIKE 'done%'"))
 }
 
+func TestOpenTransactionOnThePluginsConnectionIsRolledBack(t *testing.T) {
+	t.Parallel()
+	env := withSite(t, rig.SiteOptions{Plugin: rig.PluginActive})
+	var ids []int64
+	for _, begin := range []string{`beginTransaction()`, `exec('START TRANSACTION')`} {
+		php := `Queuety\Queuety::connection()->pdo()->` + begin + `; Queuety\Queuety::dispatch('half_done')->id();`
+		ids = append(ids, env.Add(`Handlers\PluginRun`, snippet(begin, php), oneAttempt))
+	}
+
+	env.MustRun("flush", "--workers=1")
+
+	for _, id := range ids {
+		assert.Equal(t, `QueuetyWorker\OpenTransaction`, burialOf(t, env, id).class)
+	}
+	assert.Zero(t, env.Int("SELECT COUNT(*) FROM wp_queuety_jobs WHERE handler = 'half_done'"))
+}
+
 func TestTimeoutStopsPHPWhateverItDoes(t *testing.T) {
 	t.Parallel()
 	timedOut := failure{`Queuety\Exceptions\TimeoutException`, `^Job exceeded maximum execution time of 1 seconds\.$`, ""}
-	assertFailures(t, `"timeout_seconds":1`, true, []phpFailure{
+	assertFailures(t, 1, true, []phpFailure{
 		{"asleep", halfDone + `while (true) sleep(100);`, timedOut},
 		{"spinning", `pcntl_signal(SIGTERM, SIG_IGN); while (true);`, timedOut},
 		{"reading a socket", `$ends = stream_socket_pair(STREAM_PF_UNIX, STREAM_SOCK_STREAM, 0); fgets($ends[0]);`, timedOut},
@@ -130,10 +156,10 @@ func TestTimeoutStopsPHPWhateverItDoes(t *testing.T) {
 
 func TestTimeoutEndsTheHandlersChildren(t *testing.T) {
 	t.Parallel()
-	env := withSite(t, rig.SiteOptions{Config: `define('QUEUETY_MAX_EXECUTION_TIME', 2);`})
+	env := withSite(t, rig.SiteOptions{})
 	// The child inherits the lock, which is therefore free only when both processes are gone.
 	const lock = `$file = fopen(getenv('TEST_DIR') . '/lock', 'c'); flock($file, LOCK_EX);`
-	stopped := addPHP(env, "stopped", lock+`exec(Handlers\LINGER);`)
+	stopped := addTimedPHP(env, "stopped", lock+`exec(Handlers\LINGER);`, 1)
 	next := addPHP(env, "next", lock)
 
 	env.MustRun("flush", "--workers=1")
