@@ -46,6 +46,7 @@ type Server struct {
 	Root *sqlx.DB
 
 	dir     string
+	options ServerOptions
 	process *process
 }
 
@@ -59,7 +60,7 @@ func StartServer(ctx context.Context, opts ServerOptions) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start %s: %w", opts.Engine, err)
 	}
-	s := &Server{Engine: opts.Engine, Socket: filepath.Join(dir, "socket"), dir: dir}
+	s := &Server{Engine: opts.Engine, Socket: filepath.Join(dir, "socket"), dir: dir, options: opts}
 	if err := s.start(ctx, opts); err != nil {
 		return nil, errors.Join(fmt.Errorf("start %s: %w", opts.Engine, err), s.Stop())
 	}
@@ -95,6 +96,9 @@ func (s *Server) start(ctx context.Context, opts ServerOptions) error {
 	}
 
 	for range startAttempts {
+		if s.Port, err = freePort(ctx, "127.0.0.1"); err != nil {
+			return err
+		}
 		if err = s.launch(ctx, binary, opts); !errors.Is(err, errPortTaken) {
 			break
 		}
@@ -156,11 +160,8 @@ func (s *Server) serverArgs(ctx context.Context, opts ServerOptions) []string {
 	return append(args, opts.Args...)
 }
 
-// launch makes one attempt to bring the server up on a port that was free a moment ago.
+// launch makes one attempt to bring the server up on Port, which was free a moment ago.
 func (s *Server) launch(ctx context.Context, binary string, opts ServerOptions) (err error) {
-	if s.Port, err = freePort(ctx, "127.0.0.1"); err != nil {
-		return err
-	}
 	if s.process, err = startProcess(binary, s.serverArgs(ctx, opts)); err != nil {
 		return err
 	}
