@@ -36,7 +36,7 @@ func TestBadUsageIsRefused(t *testing.T) {
 		"flush --max-workers=0":                 {"--max-workers", "from 1"},
 		"flush --url=example.test":              {"--url", "--path"},
 		"flush --table-names=wp_tasks":          {"--table-names", "jobs=wp_tasks"},
-		"status --table-names=job=wp_tasks":     {"--table-names", "job", "jobs"},
+		"status --table-names=job=wp_tasks":     {`no table "job"`, "jobs"},
 		"status --format=xml":                   {`--format is "xml"`, "table, json or csv"},
 		"dispatch":                              {"HANDLER is missing"},
 		"dispatch go extra":                     {`unexpected argument "extra"`},

@@ -120,3 +120,10 @@ func TestURLPicksASiteOfANetwork(t *testing.T) {
 	env.WithoutPHP().MustRun("flush", "--table-prefix=wp_2_")
 	assert.Equal(t, 3, completed("wp_2_"))
 }
+
+func TestPHPNeedsNoExtensionButMysqli(t *testing.T) {
+	t.Parallel()
+	env := harness.WithSite(t, rig.SiteOptions{})
+
+	requireWorks(env, phpHandler, phpFlag(t, "-n", "-d extension=mysqlnd", "-d extension=mysqli"))
+}
