@@ -77,3 +77,16 @@ func TestJobDearerThanItsBudgetIsReported(t *testing.T) {
 	assert.Equal(t, "completed", env.Job(affordable).Status)
 	assert.Equal(t, 2, env.Int("SELECT COUNT(*) FROM wp_queuety_jobs WHERE status = 'pending' AND attempts = 0"))
 }
+
+func TestGoOnlyWorkerObeysTheSitesBudgets(t *testing.T) {
+	t.Parallel()
+	env := onSite(t, rigtest.Database(t), rig.SiteOptions{Config: budgets})
+	env.MustRun("flush")
+	env.AddMany(6, "dear", `{"tag":"dear","until":"looked"}`, harness.Columns{"queue": "heavy"})
+	env.WithoutPHP().Work("--queue=heavy,default", "--workers=8")
+	env.WaitForMarks(2)
+	letWorkersLook(env)
+	env.Release("looked")
+	waitForCompleted(env, "dear", 6)
+	assert.Equal(t, 2, mostAtOnce(env, "dear"))
+}

@@ -92,11 +92,12 @@ func TestFleetUsesEveryPlaceAndNoMore(t *testing.T) {
 func TestKilledWorkersJobsKeepTheirPlacesUntilRecovered(t *testing.T) {
 	t.Parallel()
 	env := goOnly(t, "GO_LIMIT=3 1h")
-	env.AddMany(2, "limited", `{"until":"never"}`, harness.Columns{"max_attempts": 1})
+	env.AddMany(2, "limited", `{"until":"killed"}`)
 	worker := env.Work()
 	env.WaitForMarks(2)
 	worker.Signal(syscall.SIGKILL)
 	worker.Wait()
+	env.Release("killed")
 
 	env.AddMany(5, "limited", "{}")
 	assert.Equal(t, 1, flushed(env, "limited"))
