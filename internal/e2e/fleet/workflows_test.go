@@ -110,5 +110,6 @@ func TestGoHandlerAsAStepDoesNotStrandItsWorkflow(t *testing.T) {
 	s := newSite(t, "")
 	s.php(`Queuety::workflow('w')->then('go')->max_attempts(1)->dispatch();`)
 	withGo(s.Env).MustRun("flush")
-	assert.NotEqual(t, []string{"running"}, s.texts("SELECT status FROM wp_queuety_workflows"), "its only job is %s", s.Job(1).Status)
+	assert.Equal(t, "buried", s.Job(1).Status)
+	assert.Equal(t, []string{"failed"}, s.texts("SELECT status FROM wp_queuety_workflows"))
 }
