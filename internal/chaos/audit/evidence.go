@@ -1,0 +1,84 @@
+// Package audit judges a chaos run by the handlers' own records, the tables and the faults that were injected.
+// All times count from the start of the run.
+package audit
+
+import "time"
+
+// Evidence is all that is known once the workers have stopped.
+type Evidence struct {
+	// Jobs are those that the producer dispatched.
+	Jobs []Job
+	// Runs come from the handlers, in the order in which they started.
+	Runs    []Run
+	Rows    map[int64]Row
+	Batches map[int64]Batch
+	// Leftovers counts the rows of each table that should be empty.
+	Leftovers map[string]int
+
+	// Absences are the times when a worker was frozen or cut off, and Deaths say when a worker was killed.
+	Absences  []Absence
+	Deaths    map[int]time.Duration
+	KilledPHP map[int]bool
+
+	// Rate is the limit of each limited handler, and GroupLimit that of the one concurrency group.
+	Rate       Rate
+	GroupLimit int
+}
+
+// Job is a job as it was dispatched.
+type Job struct {
+	ID          int64
+	Handler     string
+	MaxAttempts int
+	// Parent and Batch are 0 for none.
+	Parent, Batch              int64
+	Hopeless, Limited, Grouped bool
+}
+
+// Outcome is how a handler says that its run ended.
+type Outcome string
+
+// A run is Unfinished if it was killed or told to stop.
+const (
+	Unfinished Outcome = "unfinished"
+	Succeeded  Outcome = "succeeded"
+	Failed     Outcome = "failed"
+)
+
+// Run is one call of a handler.
+type Run struct {
+	Job int64
+	// Worker numbers the worker processes: one that is started again gets a new number. PID is the handler's process.
+	Worker, PID int
+	// End is the last sign of life.
+	Start, End time.Duration
+	Outcome    Outcome
+}
+
+// Row is a job's row, with the counts of its log rows.
+type Row struct {
+	ID                         int64
+	Status                     string
+	Attempts                   int
+	Error                      string
+	Started, Completed, Buried int
+}
+
+// Batch is a batch's row.
+type Batch struct {
+	Pending, Failed int
+	FailedIDs       []int64
+	Finished        bool
+}
+
+// Absence is a time in which a worker could not report.
+type Absence struct {
+	Worker   int
+	From, To time.Duration
+}
+
+// Rate allows Max successful runs to start in any Window.
+type Rate struct {
+	Max    int
+	Window time.Duration
+}

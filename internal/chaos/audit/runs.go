@@ -1,0 +1,107 @@
+package audit
+
+import (
+	"slices"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+// timeToNotice is how long a worker that is back may take to find that its claims are gone, and stop those jobs.
+const timeToNotice = 10 * time.Second
+
+// isLong reports an absence that may cost a worker its claims. It can be shorter than the grace period,
+// since the worker's last report came before it and the next comes after.
+func (absence Absence) isLong() bool {
+	return absence.To-absence.From >= rows.Grace/2
+}
+
+// adrift reports whether a run may have been without its claim at the given time, through no fault of its worker.
+func (a *auditor) adrift(run Run, at time.Duration) bool {
+	return slices.ContainsFunc(a.Absences, func(absence Absence) bool {
+		return absence.Worker == run.Worker && absence.isLong() && absence.From <= at && at <= absence.To+timeToNotice
+	})
+}
+
+// resultMayBeLost reports whether a fault before the given time could have kept a run's result from being written.
+func (a *auditor) resultMayBeLost(run Run, before time.Duration) bool {
+	died, dead := a.Deaths[run.Worker]
+	return (dead && died <= before) || a.KilledPHP[run.PID] || slices.ContainsFunc(a.Absences, func(absence Absence) bool {
+		return absence.Worker == run.Worker && absence.isLong() && absence.From <= before && run.Start <= absence.To+timeToNotice
+	})
+}
+
+// checkRepeats requires a fault for each run that is not the retry of a failure, and an absence for each overlap.
+// The absent worker's run is usually the earlier, but one that froze between claim and start makes the later.
+func (a *auditor) checkRepeats(job Job) {
+	runs := a.runsOf[job.ID]
+	for i, later := range runs {
+		for _, earlier := range runs[:i] {
+			switch until := min(earlier.End, later.End); {
+			case earlier.End <= later.Start:
+			case a.adrift(earlier, later.Start) && a.adrift(earlier, until), a.adrift(later, later.Start) && a.adrift(later, until):
+				a.Overlaps++
+			default:
+				a.violate("overlap", job.ID, "workers %d and %d both ran it from %s to %s", earlier.Worker, later.Worker, later.Start, until)
+			}
+		}
+		if i == 0 || runs[i-1].Outcome == Failed {
+			continue
+		}
+		if last := runs[i-1]; a.resultMayBeLost(last, later.Start) || a.adrift(later, later.Start) {
+			a.Repeats++
+		} else {
+			a.violate("repeat", job.ID, "it ran again at %s, though nothing had happened to worker %d", later.Start, last.Worker)
+		}
+	}
+}
+
+func (a *auditor) checkDependency(job Job) {
+	runs := a.runsOf[job.ID]
+	if job.Parent == 0 || len(runs) == 0 {
+		return
+	}
+	if !slices.ContainsFunc(a.successes(job.Parent), func(parent Run) bool { return parent.End <= runs[0].Start }) {
+		a.violate("dependency", job.ID, "it started at %s, before job %d had succeeded", runs[0].Start, job.Parent)
+	}
+}
+
+// checkRates counts the last success of each job: an earlier one, whose result was lost, gave its place back.
+func (a *auditor) checkRates() {
+	counted := map[string][]Run{}
+	for _, job := range a.Jobs {
+		if !job.Limited {
+			continue
+		}
+		if successes := a.successes(job.ID); len(successes) > 0 {
+			if last := successes[len(successes)-1]; !a.adrift(last, last.Start) {
+				counted[job.Handler] = append(counted[job.Handler], last)
+			}
+		}
+	}
+	for handler, runs := range counted {
+		slices.SortFunc(runs, byStart)
+		for i := a.Rate.Max; i < len(runs); i++ {
+			if span := runs[i].Start - runs[i-a.Rate.Max].Start; span < a.Rate.Window {
+				a.violate("rate limit", runs[i].Job, "%d runs of %s started within %s", a.Rate.Max+1, handler, span)
+			}
+		}
+	}
+}
+
+// checkGroup counts the group's runs whenever one starts. A run that is adrift holds no place.
+func (a *auditor) checkGroup() {
+	var runs, running []Run
+	for _, job := range a.Jobs {
+		if job.Grouped {
+			runs = append(runs, a.runsOf[job.ID]...)
+		}
+	}
+	slices.SortFunc(runs, byStart)
+	for _, run := range runs {
+		running = slices.DeleteFunc(append(running, run), func(other Run) bool { return other.End <= run.Start || a.adrift(other, run.Start) })
+		if len(running) > a.GroupLimit {
+			a.violate("group limit", run.Job, "%d jobs of the group ran at %s", len(running), run.Start)
+		}
+	}
+}
