@@ -26,10 +26,13 @@ type Proxy struct {
 	lostReplies atomic.Int64
 
 	mu       sync.Mutex
-	changed  *sync.Cond // silent or links has changed
+	changed  *sync.Cond // silent, held or links has changed
 	links    map[*link]bool
 	refusing bool
 	silent   bool
+	// holdReply asks for held to be set to the link of the next COMMIT.
+	holdReply bool
+	held      *link
 }
 
 // link is a client's connection and the one made to the server for it.
@@ -87,6 +90,20 @@ func (p *Proxy) LoseNextCommitReply() {
 	p.loseReply.Store(true)
 }
 
+// HoldNextCommitReply lets the server carry out the next COMMIT, and keeps that one connection silent from then on,
+// until release is called.
+func (p *Proxy) HoldNextCommitReply() (release func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.holdReply = true
+	return func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.holdReply, p.held = false, nil
+		p.changed.Broadcast()
+	}
+}
+
 // LostReplies counts the answers to COMMIT that have been lost so far.
 func (p *Proxy) LostReplies() int {
 	return int(p.lostReplies.Load())
@@ -139,8 +156,8 @@ func (p *Proxy) forward(l *link, from, to net.Conn) {
 		case from == l.server && l.doomed.Load():
 			p.lostReplies.Add(1)
 			return
-		case from == l.client && bytes.Equal(buffer[:n], commitPacket) && p.loseReply.Swap(false):
-			l.doomed.Store(true)
+		case from == l.client && bytes.Equal(buffer[:n], commitPacket):
+			p.noteCommit(l)
 		}
 		if _, err := to.Write(buffer[:n]); err != nil {
 			return
@@ -148,10 +165,19 @@ func (p *Proxy) forward(l *link, from, to net.Conn) {
 	}
 }
 
+func (p *Proxy) noteCommit(l *link) {
+	l.doomed.Store(p.loseReply.Swap(false))
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.holdReply {
+		p.holdReply, p.held = false, l
+	}
+}
+
 func (p *Proxy) awaitPassage(l *link) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for p.silent && p.links[l] {
+	for (p.silent || p.held == l) && p.links[l] {
 		p.changed.Wait()
 	}
 }
