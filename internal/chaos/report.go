@@ -38,7 +38,9 @@ func (r report) String() string {
 
 	fmt.Fprintf(&out, "%d jobs took %d runs and %.0f s.\n\nFaults injected\n", r.jobs, r.runs, r.elapsed.Seconds())
 	for _, kind := range slices.Sorted(maps.Keys(r.injected)) {
-		line(string(kind), r.injected[kind])
+		if r.injected[kind] > 0 {
+			line(string(kind), r.injected[kind])
+		}
 	}
 	out.WriteString("\nCaused by them, within the promises\n")
 	line("repeats", r.Repeats)
