@@ -60,5 +60,5 @@ func TestCommitThatIsNeverAnsweredIsGivenUp(t *testing.T) {
 	env := harness.GoOnly(t)
 	c := claimWithoutAnswer(t, env)
 
-	assert.EqualValues(t, 1, env.WaitForStatus(c.job, "completed").Attempts)
+	assert.Equal(t, 1, env.WaitForStatus(c.job, "completed").Attempts)
 }
