@@ -1,6 +1,7 @@
 package app
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -98,7 +99,11 @@ func readPayload(value string) ([]byte, error) {
 		return []byte(value), nil
 	}
 	// One byte more than the limit is enough to be refused.
-	return io.ReadAll(io.LimitReader(from, jobs.MaxPayloadSize+1))
+	payload, err := io.ReadAll(io.LimitReader(from, jobs.MaxPayloadSize+1))
+	if err == nil && len(bytes.Trim(payload, "\ufeff \t\r\n")) == 0 {
+		return nil, errors.New("it is empty; for a job without arguments, leave the flag out")
+	}
+	return payload, err
 }
 
 func parsePriority(value string) (jobs.Priority, error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -78,9 +79,11 @@ func parseCount(what, value string, least, most int) (int, error) {
 	return n, nil
 }
 
+var spaceAtUnit = regexp.MustCompile(` *([a-z]+) *`)
+
 // parseDuration reads seconds, days such as 1d, or what time.ParseDuration does. An empty value is zero.
 func parseDuration(what, value string) (time.Duration, error) {
-	spelled := cmp.Or(strings.ToLower(strings.ReplaceAll(value, " ", "")), "0")
+	spelled := cmp.Or(spaceAtUnit.ReplaceAllString(strings.ToLower(strings.TrimSpace(value)), "$1"), "0")
 	scale := time.Duration(1)
 	if days, found := strings.CutSuffix(spelled, "d"); found && !strings.ContainsAny(days, "hms") {
 		spelled, scale = days+"h", 24

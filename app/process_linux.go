@@ -39,20 +39,25 @@ func hideArguments(args []string, isSecret func(i int) bool) {
 }
 
 // reapOrphans does the duty of process 1 until ctx ends: the children that handlers leave behind become ours.
-// It leaves a zombie alone for a second, because one of our own is about to be waited for by whoever started it.
+// A zombie may also be about to be waited for by whoever started it. The bridge does that at once, but a Go handler
+// may take its time, so those in our own process group are left for longer.
 func reapOrphans(ctx context.Context) {
-	for lingering := map[int]bool{}; os.Getpid() == 1; {
+	for lingering := map[int]int{}; os.Getpid() == 1; {
 		select {
 		case <-time.After(time.Second):
 		case <-ctx.Done():
 			return
 		}
-		zombies := map[int]bool{}
+		zombies := map[int]int{}
 		stats, _ := filepath.Glob("/proc/[0-9]*/stat") // the pattern is valid
 		for _, stat := range stats {
-			if fields := statFields(stat); len(fields) > 1 && fields[0] == "Z" && fields[1] == "1" {
+			if fields := statFields(stat); len(fields) > 2 && fields[0] == "Z" && fields[1] == "1" {
 				pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(stat)))
-				if zombies[pid] = true; lingering[pid] {
+				patience := 1
+				if fields[2] == strconv.Itoa(syscall.Getpgrp()) {
+					patience = 300
+				}
+				if zombies[pid] = lingering[pid] + 1; zombies[pid] > patience {
 					_, _ = syscall.Wait4(pid, nil, syscall.WNOHANG, nil)
 				}
 			}

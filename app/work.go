@@ -24,11 +24,12 @@ const (
 func workFlags() []cli.Flag {
 	return []cli.Flag{
 		textFlag("queue", "the `QUEUES` to work, separated by commas, most important first (default: default)"),
-		textFlag("workers", "how many jobs run at once; with 1 they run in exactly the plugin's order (default: 4)"),
-		textFlag("max-workers", "like --workers, but PHP processes come and go with demand"),
-		textFlag("min-workers", "how many PHP processes --max-workers keeps when idle (default: 1)"),
+		textFlag("workers", "run `N` jobs at once; with 1 they run in exactly the plugin's order (default: 4)"),
+		textFlag("max-workers", "like --workers=`N`, but PHP processes come and go with demand"),
+		textFlag("min-workers", "with --max-workers, keep `N` PHP processes when idle (default: 1)"),
 		textFlag("shutdown-timeout", "the `TIME` that running jobs get after SIGTERM, before they are stopped and handed back (default: 25s)"),
 		textFlag("max-process-age", "the `TIME` after which a PHP process is replaced (default: 10m)"),
+		switchFlag("no-fork", "boot the site in each PHP process, instead of forking them from one"),
 		switchFlag("once", "run one job, if any can run now, and exit"),
 	}
 }
@@ -68,7 +69,7 @@ func (p *program) work(c *cli.Context, mode options.Mode) error {
 	ctx := signals.ctx
 	signals.watchers.Go(func() { reapOrphans(ctx) })
 
-	php := options.Bridge{Most: slots + spareProcesses, MaxAge: maxAge, Abort: signals.abort}
+	php := options.Bridge{Most: slots + spareProcesses, Fork: !c.Bool("no-fork") && mode != options.Once, MaxAge: maxAge, Abort: signals.abort}
 	if mode == options.Forever {
 		php.Least = least
 	}

@@ -19,6 +19,7 @@ const bootTimeout = 2 * time.Minute
 type booted struct {
 	info   site.Info
 	limits map[string]policy.Limit
+	at     time.Time
 }
 
 // boot starts a process and waits for its word that the site is up. An exit status would prove nothing:
@@ -34,7 +35,7 @@ func boot(ctx context.Context, opts options.Bridge) (*process, booted, error) {
 		return nil, booted{}, explainBoot(opts, death, p.output.last())
 	}
 
-	result := booted{info: site.Info{Constants: site.DefaultConstants()}, limits: map[string]policy.Limit{}}
+	result := booted{info: site.Info{Constants: site.DefaultConstants()}, limits: map[string]policy.Limit{}, at: time.Now()}
 	if err := json.Unmarshal(ready.Site, &result.info); err != nil {
 		p.stop()
 		return nil, booted{}, fmt.Errorf("read the site's settings: %w", err)
@@ -42,12 +43,17 @@ func boot(ctx context.Context, opts options.Bridge) (*process, booted, error) {
 	for handler, pair := range ready.BootLimits {
 		result.limits[handler] = policy.ReadLimit(pair)
 	}
+	p.setLifetime(result)
+	return p, result, nil
+}
+
+// setLifetime counts a process's age from the boot, even if it was forked later.
+func (p *process) setLifetime(result booted) {
 	// Jitter keeps the processes of a pool from being replaced all at once.
 	share := 1 - rand.Float64()/5
 	p.jobsLeft = int(share * float64(result.info.Constants.WorkerMaxJobs))
-	p.retireAt = time.Now().Add(time.Duration(share * float64(opts.MaxAge)))
+	p.retireAt = result.at.Add(time.Duration(share * float64(p.opts.MaxAge)))
 	p.pingedAt = time.Now()
-	return p, result, nil
 }
 
 func explainBoot(opts options.Bridge, death *deathError, printed string) error {

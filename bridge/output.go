@@ -13,6 +13,8 @@ const (
 	tailBytes = 2048
 	// linesPerSecond keeps a flood of output from filling the log.
 	linesPerSecond = 200
+	// lineWait is how long the end of a line is waited for.
+	lineWait = 100 * time.Millisecond
 )
 
 // output takes all that a process prints, and logs it line by line once the process has booted.
@@ -21,12 +23,13 @@ type output struct {
 
 	mu sync.Mutex
 	// secret is the database password, which PHP's own error messages can contain.
-	secret  string
-	booted  bool
-	tail    []byte
-	line    []byte
-	second  time.Time
-	printed int
+	secret   string
+	booted   bool
+	tail     []byte
+	line     []byte
+	flushDue bool
+	second   time.Time
+	printed  int
 }
 
 func (o *output) Write(p []byte) (int, error) {
@@ -40,6 +43,10 @@ func (o *output) Write(p []byte) (int, error) {
 			if piece[len(piece)-1] == '\n' {
 				o.logLine()
 			}
+		}
+		if len(o.line) > 0 && !o.flushDue {
+			o.flushDue = true
+			time.AfterFunc(lineWait, o.flush)
 		}
 	}
 	return len(p), nil
@@ -65,6 +72,7 @@ func (o *output) logLine() {
 func (o *output) flush() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	o.flushDue = false
 	o.logLine()
 }
 

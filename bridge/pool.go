@@ -21,8 +21,9 @@ const (
 
 // Pool is the processes of one site. They are started as they are needed. It is of no use outside this module.
 type Pool struct {
-	opts options.Bridge
-	info site.Info
+	opts    options.Bridge
+	info    site.Info
+	nursery *nursery
 	// ctx ends with Close, and with it the boots under way.
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -49,14 +50,16 @@ type handout struct {
 
 // Start boots the first process, and explains what to change if it cannot. The pool must be closed.
 func Start(ctx context.Context, opts options.Bridge) (*Pool, error) {
-	first, result, err := boot(ctx, opts)
+	nursery := &nursery{opts: opts}
+	first, result, err := nursery.produce(ctx, 0)
 	if err != nil {
+		nursery.close()
 		return nil, err
 	}
 	if result.info.KeepsCache {
 		opts.Least = 0
 	}
-	pool := &Pool{opts: opts, info: result.info, limits: result.limits, size: 1}
+	pool := &Pool{opts: opts, info: result.info, nursery: nursery, limits: result.limits, size: 1}
 	pool.ctx, pool.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	pool.release(first)
 	pool.helpers.Go(pool.tend)
@@ -75,7 +78,7 @@ func (p *Pool) BootLimits() map[string]policy.Limit {
 	return p.limits
 }
 
-// Close ends the processes. None may be in use.
+// Close implements attempt.Site.
 func (p *Pool) Close() {
 	p.mu.Lock()
 	p.cancel()
@@ -85,6 +88,7 @@ func (p *Pool) Close() {
 	p.idle = nil
 	p.mu.Unlock()
 	p.helpers.Wait()
+	p.nursery.close()
 }
 
 // acquire returns a process that is alive and whose database connections work.
@@ -116,6 +120,10 @@ func (p *Pool) next(ctx context.Context) (*process, error) {
 		p.idle = p.idle[:last]
 		p.mu.Unlock()
 		return proc, nil
+	}
+	if err := p.ctx.Err(); err != nil {
+		p.mu.Unlock()
+		return nil, err
 	}
 	turn := make(chan handout, 1)
 	p.waiters = append(p.waiters, turn)
@@ -158,7 +166,7 @@ func (p *Pool) place(proc *process) {
 }
 
 func (p *Pool) isWornOut(proc *process) bool {
-	return proc.spent || proc.hasExited() || p.ctx.Err() != nil || time.Now().After(proc.retireAt) || proc.generation != p.generation
+	return proc.spent || proc.hasExited() || proc.orphaned.Load() || p.ctx.Err() != nil || time.Now().After(proc.retireAt) || proc.generation != p.generation
 }
 
 func (p *Pool) handOut(got handout) {
@@ -185,7 +193,7 @@ func (p *Pool) grow() {
 }
 
 func (p *Pool) bootOne(generation int) {
-	proc, result, err := boot(p.ctx, p.opts)
+	proc, result, err := p.nursery.produce(p.ctx, generation)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -214,15 +222,15 @@ func (p *Pool) bootOne(generation int) {
 func (p *Pool) tend() {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-		case <-p.ctx.Done():
-			return
-		}
+	for p.ctx.Err() == nil {
+		p.InMaintenance() // a busy worker may not ask before it is over
 		p.mu.Lock()
 		p.cull()
 		p.mu.Unlock()
+		select {
+		case <-ticker.C:
+		case <-p.ctx.Done():
+		}
 	}
 }
 

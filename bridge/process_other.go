@@ -2,9 +2,19 @@
 
 package bridge
 
-import "syscall"
+import (
+	"net"
+	"syscall"
+)
+
+// canFork is false because nothing here can show that a process holds no connection.
+const canFork = false
 
 // childAttributes give PHP a process group of its own, so that a terminal's Ctrl-C does not reach it.
-func childAttributes() *syscall.SysProcAttr {
+func childAttributes(bool) *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true}
 }
+
+// peerPID and isRunning concern forked processes only.
+func peerPID(*net.UnixConn) int { return 0 }
+func isRunning(int) bool        { return false }

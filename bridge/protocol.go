@@ -17,6 +17,8 @@ type request struct {
 	Op   string `json:"op,omitempty"`
 	Path string `json:"path,omitempty"`
 	URL  string `json:"url,omitempty"`
+	// Address is where a forked process is to connect.
+	Address string `json:"address,omitempty"`
 
 	Handler string `json:"handler,omitempty"`
 	Job     int64  `json:"job,omitempty"`
@@ -53,6 +55,11 @@ type reply struct {
 	Note        string           `json:"note"`
 	MemoryKB    *int64           `json:"memory_kb"`
 	Count       int              `json:"count"`
+
+	// A template reports the id of each process that it has Forked, and the wait Status of each that has Exited.
+	Forked int `json:"forked"`
+	Exited int `json:"exited"`
+	Status int `json:"status"`
 
 	// Question comes in the middle of other work, which goes on once it is answered.
 	Question *rows.UsageQuery `json:"question"`

@@ -59,7 +59,7 @@ func (p *Pool) Run(ctx context.Context, job *attempt.Job, start func(policy.Sett
 		return attempt.Result{Verdict: attempt.NotStarted, Err: err}
 	}
 
-	result, held := converse(ctx, proc, job, req.Declare, start)
+	result, held := p.converse(ctx, proc, job, req.Declare, start)
 	proc.jobsLeft--
 	proc.spent = proc.spent || proc.jobsLeft <= 0 || proc.memory>>20 >= p.info.Constants.WorkerMaxMemory || p.info.KeepsCache
 	if !held {
@@ -95,13 +95,12 @@ func (p *Pool) deliver(ctx context.Context, req request, beforeSending func()) (
 }
 
 // converse sees a delivered job to its end, and reports whether the process holds it for its burial hooks.
-func converse(ctx context.Context, proc *process, job *attempt.Job, declares bool, start func(policy.Settings) bool) (attempt.Result, bool) {
-	timeout, grace := job.Settings.Timeout, time.Duration(0)
-	if job.BelongsToEngine() && timeout > 0 {
-		grace = engineGrace
-	}
+func (p *Pool) converse(
+	ctx context.Context, proc *process, job *attempt.Job, declares bool, start func(policy.Settings) bool,
+) (attempt.Result, bool) {
+	timeout := job.Settings.Timeout
 	receive := func() (reply, *deathError) {
-		ctx, cancel := withLimit(ctx, timeout+grace)
+		ctx, cancel := p.jobDeadline(ctx, job, timeout)
 		defer cancel()
 		return proc.receive(ctx)
 	}
@@ -133,6 +132,27 @@ func converse(ctx context.Context, proc *process, job *attempt.Job, declares boo
 		return attempt.Result{Verdict: attempt.SettledByEngine}, false
 	}
 	return attempt.Result{Verdict: attempt.Succeeded, Note: rep.Note, MemoryKB: rep.MemoryKB}, false
+}
+
+// jobDeadline ends a context when a job's time is up. An engine job whose outcome has been written by then
+// is running its compensations, and gets more time for those.
+func (p *Pool) jobDeadline(ctx context.Context, job *attempt.Job, timeout time.Duration) (context.Context, context.CancelFunc) {
+	if job.EngineHasSettled == nil || timeout <= 0 {
+		return withLimit(ctx, timeout)
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	timer := time.AfterFunc(timeout+engineGrace, func() {
+		if job.EngineHasSettled(ctx) {
+			more, stop := withLimit(ctx, p.siteTimeout())
+			defer stop()
+			<-more.Done()
+		}
+		cancel(timeoutError{timeout})
+	})
+	return ctx, func() {
+		timer.Stop()
+		cancel(nil)
+	}
 }
 
 // RunCallback implements attempt.Site.

@@ -82,11 +82,11 @@ func (w *worker) claim(ctx context.Context, picks []pick, space room, result *ro
 
 // take commits the claim.
 func (w *worker) take(ctx context.Context, claim *wpdb.Claim, admitted []*task) error {
-	token := randomID()
+	token, now := randomID(), time.Now()
 	taken := make([]*attempt.Job, len(admitted))
 	amended := map[rows.Need][]int64{}
 	for i, t := range admitted {
-		t.job.Token, taken[i] = token, t.job
+		t.job.Token, t.claimedAt, taken[i] = token, now, t.job
 		if t.need != t.rowNeed {
 			amended[t.need] = append(amended[t.need], t.job.ID)
 		}
@@ -98,7 +98,7 @@ func (w *worker) take(ctx context.Context, claim *wpdb.Claim, admitted []*task) 
 		return err
 	}
 
-	err := claim.Commit()
+	err := claim.Commit(ctx)
 	if err != nil && w.store.Lacking != nil {
 		return err
 	}
@@ -212,6 +212,7 @@ func (w *worker) admit(ctx context.Context, claim *wpdb.Claim, candidates []*tas
 				w.backlog.expect(t.lane, t.id, isolationRest)
 				continue
 			}
+			w.log.Warn("holding other jobs back, so that one which was in two workers as they died can run alone", "job", t.id, "handler", t.handler.Name)
 		}
 		if len(admitted) >= space.idle && !overtaken && (ticket.Constrained() || t.job.IsLast()) {
 			// Only the payload could tell. The jobs after it go back too, to keep the order.

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
@@ -11,19 +12,24 @@ import (
 const (
 	// abortGrace is how long aborted handlers get to return.
 	abortGrace = time.Second
-	// lastWriteGrace is how long the database then gets to take the last results, and webhook URLs their last events.
+	// lastWriteGrace is how long the database then gets to take the last results.
 	lastWriteGrace = 3 * time.Second
 )
 
 // drain hands back the jobs that have not started, and waits until the others have finished and all is written.
-func (w *worker) drain() error {
+func (w *worker) drain(upkeep *sync.WaitGroup) error {
 	w.backlog.lanes = nil // nothing more is claimed, so nothing need be found
 	w.handBack(0)
 	if !w.await(w.jobsCtx.Done(), w.quiet) {
 		w.awaitFor(abortGrace, w.quiet)
 	}
+	upkeep.Wait()
 
-	// The handlers that still run end with the process, in a moment.
+	// The handlers that still run end only with the process. So all that takes time is done before their jobs are let go.
+	w.drainWebhooks(w.jobsCtx)
+	if w.opts.Site != nil {
+		w.opts.Site.Close()
+	}
 	for _, t := range w.slots.tasks() {
 		if t.job == nil || t.ended.Load() {
 			continue
@@ -32,7 +38,7 @@ func (w *worker) drain() error {
 		if !w.slots.excuse(t) {
 			result = attempt.TimedOut(t.job.Settings.Timeout)
 		}
-		w.end(t, result, time.Since(t.addedAt))
+		w.end(t, result, time.Since(t.claimedAt))
 		w.log.Error("a handler ignored its context; the worker exits without it", "job", t.job.ID, "handler", t.handler.Name)
 	}
 	if !w.awaitFor(lastWriteGrace, func() bool { return w.unsettled == 0 }) {
@@ -41,17 +47,21 @@ func (w *worker) drain() error {
 	return nil
 }
 
-// leave sends the last webhooks and, if all is written, takes the worker out of the fleet. If not, it will be found dead.
+// leave takes the worker out of the fleet if all is written. If not, it will be found dead.
 func (w *worker) leave(ctx context.Context, allWritten bool) {
-	ctx = context.WithoutCancel(ctx)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortGrace)
+	defer cancel()
 	if allWritten {
-		ctx, cancel := context.WithTimeout(ctx, lastWriteGrace)
-		defer cancel()
 		_ = w.store.Leave(ctx, w.self.ID) // or else it will be found dead, with nothing to recover
 	}
-	ctx, cancel := context.WithCancel(ctx)
+	w.recorder.webhooks.Drain(ctx)
+}
+
+// drainWebhooks sends what is queued, until a moment after hurry ends.
+func (w *worker) drainWebhooks(hurry context.Context) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(hurry))
 	defer cancel()
-	defer context.AfterFunc(w.jobsCtx, func() { time.AfterFunc(abortGrace, cancel) })()
+	defer context.AfterFunc(hurry, func() { time.AfterFunc(abortGrace, cancel) })()
 	w.recorder.webhooks.Drain(ctx)
 }
 

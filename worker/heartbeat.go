@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -23,17 +24,23 @@ type steadiness struct {
 	since, last time.Time
 }
 
-func (s *steadiness) note(reached bool) {
+// note takes the time at which a beat was sent, and whether it arrived.
+func (s *steadiness) note(sentAt time.Time, arrived bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !reached {
-		s.last = time.Time{}
-		return
+	if !arrived || time.Since(s.last) > 2*beatInterval {
+		s.since = time.Time{}
 	}
-	if time.Since(s.last) > 2*beatInterval {
-		s.since = time.Now()
+	if arrived {
+		s.since, s.last = cmp.Or(s.since, time.Now()), sentAt
 	}
-	s.last = time.Now()
+}
+
+// mayClaim reports whether the others are sure to take this worker for alive for a while yet.
+func (s *steadiness) mayClaim() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return time.Since(s.last) < rows.Grace/2
 }
 
 // mayJudge reports whether the others have had a whole grace period in which they could have reported, as we did.
@@ -41,16 +48,34 @@ func (s *steadiness) note(reached bool) {
 func (s *steadiness) mayJudge() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return time.Since(s.last) <= 2*beatInterval && s.last.Sub(s.since) >= rows.Grace
+	return !s.since.IsZero() && time.Since(s.last) <= 2*beatInterval && s.last.Sub(s.since) >= rows.Grace
 }
 
-// beat reports this worker alive until ctx ends. It shares a goroutine with nothing that could wait for a job's row.
+// beat reports this worker alive until ctx ends. It shares its goroutine and its connection with nothing that could wait for a job's row.
 func (w *worker) beat(ctx context.Context) {
-	every(ctx, beatInterval, func(ctx context.Context) {
-		ctx, cancel := context.WithTimeout(ctx, 2*beatInterval)
-		defer cancel()
-		w.steadiness.note(w.store.Beat(ctx, w.self) == nil) // the claimer reports an outage
-	})
+	for pause := beatInterval; ; {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return
+		}
+		pause = beatInterval
+		if err := w.beatOnce(ctx); err != nil {
+			pause /= 8
+			if !w.steadiness.mayClaim() && ctx.Err() == nil {
+				w.troubles.report(databaseTrouble, err)
+			}
+		}
+	}
+}
+
+func (w *worker) beatOnce(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*beatInterval)
+	defer cancel()
+	sentAt := time.Now()
+	err := w.store.Beat(ctx, w.self)
+	w.steadiness.note(sentAt, err == nil)
+	return err
 }
 
 // watchClaims keeps the claims of long jobs fresh until ctx ends, and stops a job whose claim is gone.
@@ -61,7 +86,7 @@ func (w *worker) watchClaims(ctx context.Context) {
 		var tasks []*task
 		var running []*attempt.Job
 		for _, t := range w.slots.tasks() {
-			if t.job != nil && time.Since(t.addedAt) > aheadPatience && !t.ended.Load() {
+			if t.job != nil && time.Since(t.claimedAt) > aheadPatience && !t.ended.Load() {
 				tasks, running = append(tasks, t), append(running, t.job)
 				w.noticeStubborn(t)
 			}

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// isolationWait is how long other jobs are held back so that the worker may empty.
+	// isolationWait is how long other jobs are held back so that the worker may empty. It doubles each time that it does not.
 	isolationWait = 10 * time.Second
 	// isolationRest is how long they then have the worker again, if it did not.
 	isolationRest = time.Minute
@@ -25,6 +25,7 @@ type isolation struct {
 	running   bool
 	waitUntil time.Time
 	restUntil time.Time
+	failures  int
 }
 
 // request asks for the worker to be emptied, and reports whether that will be tried.
@@ -32,7 +33,7 @@ func (i *isolation) request() bool {
 	if time.Now().Before(i.restUntil) {
 		return false
 	}
-	i.waitUntil = time.Now().Add(isolationWait)
+	i.waitUntil = time.Now().Add(isolationWait << min(i.failures, 16))
 	return true
 }
 
@@ -40,9 +41,10 @@ func (i *isolation) request() bool {
 func (i *isolation) holdsBack(empty bool) bool {
 	switch {
 	case empty:
-		i.running, i.waitUntil = false, time.Time{}
+		i.running, i.waitUntil, i.failures = false, time.Time{}, 0
 	case !i.waitUntil.IsZero() && time.Now().After(i.waitUntil):
 		i.waitUntil, i.restUntil = time.Time{}, time.Now().Add(isolationRest)
+		i.failures++
 	}
 	return i.running || !i.waitUntil.IsZero()
 }

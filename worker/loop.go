@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"time"
@@ -21,6 +22,8 @@ const (
 	// outageLimit is how long flush and --once wait for the database.
 	outageLimit = 30 * time.Second
 )
+
+var errSilent = errors.New("this worker's heartbeat does not reach the database")
 
 // claimer is the state of the claiming loop.
 type claimer struct {
@@ -98,6 +101,9 @@ func (c *claimer) step() (time.Duration, error) {
 		(c.opts.Site != nil && c.opts.Site.InMaintenance()) {
 		c.workedAt = time.Now()
 		return pollInterval, nil
+	}
+	if !c.steadiness.mayClaim() {
+		return 0, errSilent
 	}
 	if c.rereadWanted.Swap(false) {
 		c.backlog.forget(math.MaxInt)

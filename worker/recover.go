@@ -44,11 +44,18 @@ func (w *worker) recoverOrphans(ctx context.Context) (recovered int, err error) 
 		return 0, err
 	}
 	for _, id := range dead {
+		if id == w.self.ID {
+			continue
+		}
 		orphans, err := w.store.Orphans(ctx, id)
 		if err != nil {
 			return recovered, err
 		}
 		for chunk := range slices.Chunk(orphans, largestBatch) {
+			// The database may have hung while we read, and then everybody looks dead.
+			if !w.steadiness.mayJudge() {
+				return recovered, nil
+			}
 			write := &rows.Write{DeadWorker: id}
 			for _, orphan := range chunk {
 				write.Entries = append(write.Entries, orphanEntry(orphan, len(orphans) == 1))
@@ -57,6 +64,9 @@ func (w *worker) recoverOrphans(ctx context.Context) (recovered int, err error) 
 			if recovered += count; err != nil {
 				return recovered, err
 			}
+		}
+		if !w.steadiness.mayJudge() {
+			break
 		}
 		if err := w.store.Dismiss(ctx, id); err != nil {
 			return recovered, err

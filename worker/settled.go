@@ -23,7 +23,7 @@ func (w *worker) absorbSettled(ctx context.Context) (bool, error) {
 		if !t.middlewareLimit.IsZero() {
 			errs = append(errs, w.admission.Carry(ctx, t.handler.Name, rows.FromMiddleware, t.middlewareLimit))
 		}
-		if len(t.ending.Callbacks) > 0 && w.opts.Site != nil {
+		if len(t.ending.Callbacks) > 0 && w.opts.Site != nil && !t.keepsCallbacks {
 			w.slots.add(&task{callbacks: t.ending.Callbacks})
 		}
 	}

@@ -34,9 +34,7 @@ func newSlots(size int, run func(*task)) *slots {
 func (s *slots) add(tasks ...*task) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now := time.Now()
 	for _, t := range tasks {
-		t.addedAt = now
 		s.weigh(t, 1)
 	}
 	s.waiting = append(s.waiting, tasks...)
@@ -136,7 +134,7 @@ func (s *slots) room(needsSlot bool) (space room, worthIt bool) {
 func (s *slots) withdraw(patience time.Duration) []*task {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.waiting) == 0 || time.Since(s.waiting[0].addedAt) < patience {
+	if first := slices.IndexFunc(s.waiting, func(t *task) bool { return t.job != nil }); first < 0 || time.Since(s.waiting[first].claimedAt) < patience {
 		return nil
 	}
 	var withdrawn []*task

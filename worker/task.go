@@ -28,7 +28,7 @@ type task struct {
 	// rule is the rate limit under which the job was admitted.
 	rule      rows.Rule
 	callbacks []attempt.Callback
-	addedAt   time.Time
+	claimedAt time.Time
 
 	// stop ends the job once it is running, and stopBy is when it should have ended.
 	stop   atomic.Pointer[context.CancelCauseFunc]
@@ -42,6 +42,8 @@ type task struct {
 	ending          rows.Entry
 	middlewareLimit policy.Limit
 	siteErr         error
+	// keepsCallbacks has the job's own slot run its batch's callbacks, which must follow its failed().
+	keepsCallbacks bool
 }
 
 func (t *task) interrupt(cause error) {
@@ -69,9 +71,12 @@ func (w *worker) run(t *task) {
 		result.Verdict = attempt.NotStarted
 	}
 	written := w.end(t, result, duration)
-	buried := w.awaitWrite(written) && t.ending.Applied && t.ending.Event == rows.Buried
+	isWritten := w.awaitWrite(written)
 	if result.Release != nil {
-		result.Release(w.jobsCtx, buried)
+		result.Release(w.jobsCtx, isWritten && t.ending.Applied && t.ending.Event == rows.Buried)
+		if isWritten {
+			w.runCallbacks(t.ending.Callbacks)
+		}
 	}
 }
 
@@ -92,9 +97,12 @@ func (w *worker) attempt(ctx context.Context, t *task) (attempt.Result, time.Dur
 	if t.refusal != nil {
 		return *t.refusal, 0
 	}
-	if time.Since(t.addedAt) > rows.Grace/2 {
+	if time.Since(t.claimedAt) > rows.Grace/2 {
 		// The process has been frozen, and the job may by now be another worker's.
 		return attempt.Result{Verdict: attempt.NotStarted}, 0
+	}
+	if t.job.BelongsToEngine() {
+		t.job.EngineHasSettled = func(ctx context.Context) bool { return w.store.EngineHasSettled(ctx, t.job) }
 	}
 	var began time.Time
 	var refused *attempt.Result
@@ -152,7 +160,7 @@ func (w *worker) end(t *task, result attempt.Result, duration time.Duration) (wr
 		return nil
 	}
 	job := t.job
-	t.siteErr = result.Err
+	t.siteErr, t.keepsCallbacks = result.Err, result.Release != nil
 	t.ending = rows.Entry{
 		Job: job, Duration: duration, Failure: result.Failure, Note: result.Note, MemoryKB: result.MemoryKB,
 		Limited: !t.rule.Limit.IsZero(),

@@ -22,7 +22,9 @@ func (w *worker) startUpkeep(ctx context.Context, running *sync.WaitGroup) {
 	start := func(name string, interval time.Duration, task func(context.Context) error) {
 		running.Go(func() {
 			every(ctx, interval, func(ctx context.Context) {
-				if err := task(ctx); err != nil && ctx.Err() == nil {
+				timed, cancel := context.WithTimeout(ctx, queryTimeout)
+				defer cancel()
+				if err := task(timed); err != nil && ctx.Err() == nil {
 					w.troubles.report("cannot "+name, err)
 				}
 			})

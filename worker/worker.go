@@ -68,8 +68,6 @@ func Run(ctx context.Context, store *wpdb.Store, opts options.Worker) (summary o
 		return summary, err
 	}
 
-	defer w.catalog.describer.close()
-
 	var background, upkeep sync.WaitGroup
 	background.Go(func() { w.recorder.run(writesCtx) })
 	background.Go(func() { w.beat(writesCtx) })
@@ -90,8 +88,8 @@ func Run(ctx context.Context, store *wpdb.Store, opts options.Worker) (summary o
 	} else {
 		err = w.claimUntilDone(ctx)
 	}
-	drainErr := w.drain()
-	upkeep.Wait()
+	w.catalog.describer.close()
+	drainErr := w.drain(&upkeep)
 	stopWrites()
 	background.Wait()
 	w.leave(ctx, drainErr == nil)
@@ -130,7 +128,7 @@ func (w *worker) introduce(ctx context.Context) (err error) {
 	if w.catalog, err = newCatalog(ctx, w.store, w.admission, w.opts); err != nil {
 		return err
 	}
-	if err := w.store.Beat(ctx, w.self); err != nil {
+	if err := w.beatOnce(ctx); err != nil {
 		return err
 	}
 	if err := w.store.ServeGoHandlers(ctx, w.opts.GoHandlers); err != nil {

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/jmoiron/sqlx"
-
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
@@ -41,7 +39,7 @@ type batch struct {
 
 // countInBatches counts the members that have ended, and notes the callbacks that this makes due.
 // The row lock decides which worker's member is the first to fail and which the last to end.
-func (s *Store) countInBatches(ctx context.Context, tx *sqlx.Tx, entries []*rows.Entry, held map[int64]runningJob) error {
+func (s *Store) countInBatches(ctx context.Context, tx *transaction, entries []*rows.Entry, held map[int64]runningJob) error {
 	members := map[int64][]*rows.Entry{}
 	for _, entry := range entries {
 		ends := entry.Event == rows.Completed || entry.Event == rows.Buried || entry.Event == rows.Forsaken
@@ -82,7 +80,7 @@ func (s *Store) countInBatches(ctx context.Context, tx *sqlx.Tx, entries []*rows
 
 // wasCounted reports whether a member's earlier completion was counted. The plugin's worker completes a job
 // before its middleware is done, and does not count it if that then throws.
-func (s *Store) wasCounted(ctx context.Context, tx *sqlx.Tx, job *attempt.Job) (counted bool, err error) {
+func (s *Store) wasCounted(ctx context.Context, tx *transaction, job *attempt.Job) (counted bool, err error) {
 	err = tx.GetContext(ctx, &counted, `SELECT IFNULL(MIN(failures), 0) = 0
 		FROM (SELECT SUM(event IN ('failed', 'buried')) AS failures FROM `+s.db.table("logs")+`
 			WHERE job_id = ? AND attempt < ? GROUP BY attempt HAVING SUM(event = 'completed') > 0) completions`, job.ID, job.Attempt)

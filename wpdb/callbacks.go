@@ -7,14 +7,12 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/jmoiron/sqlx"
-
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
 // insertCallbacks stores the callbacks that are owed, so that they outlive a worker that has no PHP or dies.
-func (s *Store) insertCallbacks(ctx context.Context, tx *sqlx.Tx, entries []*rows.Entry, workerID int64) error {
+func (s *Store) insertCallbacks(ctx context.Context, tx *transaction, entries []*rows.Entry, workerID int64) error {
 	if !s.ownTables {
 		return nil
 	}
@@ -61,7 +59,7 @@ func (s *Store) takeCallbacks(ctx context.Context, workerID int64) ([]attempt.Ca
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = tx.Rollback() }()
+	defer tx.end()
 	var callbacks []attempt.Callback
 	ids = nil
 	err = s.within(tx).each(ctx, `SELECT id, callback`+free+` LIMIT 100 FOR UPDATE`, nil,
@@ -82,7 +80,7 @@ func (s *Store) takeCallbacks(ctx context.Context, workerID int64) ([]attempt.Ca
 	if _, err := tx.ExecContext(ctx, `UPDATE `+table+` SET worker_id = ? WHERE id IN `+idList(ids), workerID); err != nil {
 		return nil, err
 	}
-	return callbacks, tx.Commit()
+	return callbacks, tx.commit(ctx)
 }
 
 // DeleteCallback notes that a callback has run.

@@ -5,8 +5,6 @@ import (
 	"database/sql"
 	"fmt"
 
-	"github.com/jmoiron/sqlx"
-
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
@@ -17,7 +15,7 @@ const inlinePayload = 8 << 10
 // Claim is a transaction that takes jobs. It is of no use outside this module.
 type Claim struct {
 	Reader
-	tx *sqlx.Tx
+	tx *transaction
 }
 
 // BeginClaim starts a claim. The caller must end it with Close.
@@ -104,8 +102,8 @@ func (c *Claim) Take(ctx context.Context, workerID int64, jobs []*attempt.Job) e
 }
 
 // Commit ends the claim. After an error it is unknown whether the jobs were taken.
-func (c *Claim) Commit() error {
-	if err := c.tx.Commit(); err != nil {
+func (c *Claim) Commit(ctx context.Context) error {
+	if err := c.tx.commit(ctx); err != nil {
 		return fmt.Errorf("commit a claim: %w", err)
 	}
 	return nil
@@ -121,5 +119,5 @@ func idsOf(jobs []*attempt.Job) []int64 {
 
 // Close undoes a claim that was not committed.
 func (c *Claim) Close() {
-	_ = c.tx.Rollback() // a failed rollback drops the connection, which has the same effect
+	c.tx.end()
 }

@@ -56,10 +56,12 @@ func parseDSN(dsn string) *mysql.Config {
 	var login *url.Userinfo
 	if strings.HasPrefix(dsn, "mysql://") {
 		address, err := url.Parse(dsn)
-		if err != nil {
+		// An @ after the host means that a character of the password was taken for the host's end.
+		if err != nil || strings.Contains(address.EscapedPath()+address.RawQuery+address.Fragment, "@") {
 			return nil
 		}
-		login, dsn = address.User, fmt.Sprintf("tcp(%s)%s?%s", address.Host, address.EscapedPath(), address.RawQuery)
+		host := net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), "3306"))
+		login, dsn = address.User, fmt.Sprintf("tcp(%s)%s?%s", host, address.EscapedPath(), address.RawQuery)
 	}
 	config, err := mysql.ParseDSN(dsn)
 	if err != nil || config.DBName == "" || (config.Net != "unix" && !strings.HasPrefix(config.Net, "tcp")) {

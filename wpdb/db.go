@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"database/sql/driver"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -31,10 +33,12 @@ type Config struct {
 
 // DB is a pool of connections to one site's tables. It is safe for concurrent use.
 type DB struct {
-	pool   *sqlx.DB
-	prefix string
-	tables map[string]string
-	local  localRules
+	pool *sqlx.DB
+	// lifeline carries only the heartbeat, which a pool full of waiting queries must not silence.
+	lifeline *sqlx.DB
+	prefix   string
+	tables   map[string]string
+	local    localRules
 }
 
 // mostConnections is enough for any number of slots, because claims and results are batched.
@@ -53,21 +57,32 @@ func Open(ctx context.Context, config Config) (*DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("configure the database connection: %w", err)
 	}
-	pool := sqlx.NewDb(sql.OpenDB(connector), "mysql")
-	pool.SetMaxOpenConns(mostConnections)
-	pool.SetMaxIdleConns(mostConnections)
-	pool.SetConnMaxIdleTime(silenceLimit / 2)
-	pool.SetConnMaxLifetime(10 * time.Minute)
-	if err := pool.PingContext(ctx); err != nil {
-		_ = pool.Close()
+	db := &DB{
+		pool: newPool(connector, mostConnections), lifeline: newPool(connector, 1),
+		prefix: cmp.Or(config.TablePrefix, "wp_"), tables: config.Tables,
+	}
+	db.pool.SetConnMaxLifetime(10 * time.Minute)
+	// The driver's timeout covers only the dial, and a server may accept and then say nothing.
+	ctx, cancel := context.WithTimeout(ctx, driverConfig.Timeout)
+	defer cancel()
+	if err := db.pool.PingContext(ctx); err != nil {
+		_ = db.Close()
 		return nil, explainConnect(err, driverConfig)
 	}
-	return &DB{pool: pool, prefix: cmp.Or(config.TablePrefix, "wp_"), tables: config.Tables}, nil
+	return db, nil
+}
+
+func newPool(connector driver.Connector, size int) *sqlx.DB {
+	pool := sqlx.NewDb(sql.OpenDB(connector), "mysql")
+	pool.SetMaxOpenConns(size)
+	pool.SetMaxIdleConns(size)
+	pool.SetConnMaxIdleTime(silenceLimit / 2)
+	return pool
 }
 
 // Close closes the connections.
 func (db *DB) Close() error {
-	return db.pool.Close()
+	return errors.Join(db.pool.Close(), db.lifeline.Close())
 }
 
 func (db *DB) tableName(short string) string {

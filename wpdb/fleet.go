@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jmoiron/sqlx"
-
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
@@ -25,7 +23,7 @@ func (s *Store) Beat(ctx context.Context, worker rows.Worker) error {
 	if !s.ownTables {
 		return nil
 	}
-	_, err := s.db.pool.ExecContext(ctx, `INSERT INTO `+s.db.table("worker_workers")+` (id, host, pid, queues, slots, started_at, beat_at)
+	_, err := s.db.lifeline.ExecContext(ctx, `INSERT INTO `+s.db.table("worker_workers")+` (id, host, pid, queues, slots, started_at, beat_at)
 		VALUES (?, ?, ?, ?, ?, UTC_TIMESTAMP(), UTC_TIMESTAMP(3)) ON DUPLICATE KEY UPDATE beat_at = UTC_TIMESTAMP(3)`,
 		worker.ID, fitText(worker.Host, classBytes), worker.PID, fitText(strings.Join(s.queues, ","), textBytes), worker.Slots)
 	if err != nil {
@@ -50,7 +48,7 @@ func (s *Store) DeadWorkers(ctx context.Context) ([]int64, error) {
 }
 
 // isStillDead locks a worker's row, so that it cannot report back while its jobs are being taken.
-func (s *Store) isStillDead(ctx context.Context, tx *sqlx.Tx, workerID int64) (bool, error) {
+func (s *Store) isStillDead(ctx context.Context, tx *transaction, workerID int64) (bool, error) {
 	var alive []bool
 	err := tx.SelectContext(ctx, &alive, `SELECT beat_at > UTC_TIMESTAMP(3) - INTERVAL ? SECOND
 		FROM `+s.db.table("worker_workers")+` WHERE id = ? FOR UPDATE`, policy.WholeSeconds(rows.Grace), workerID)

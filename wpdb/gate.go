@@ -14,29 +14,32 @@ func (c *Claim) TryGate(ctx context.Context) (bool, error) {
 	return c.tryLock(ctx, "gate")
 }
 
-// tryLock locks the row of that name. A worker without tables of its own uses the plugin's locks table,
-// and ours as well should someone else have created it since.
+// tryLock locks the row of that name in our table, or in the plugin's locks table for a worker without tables of its own.
+// Each kind of worker also locks the other kind's row, if there is one, so that the two exclude each other.
 func (c *Claim) tryLock(ctx context.Context, name string) (bool, error) {
-	locked, err := c.tryLockRow(ctx, c.db.table("worker_state"), "name", "value", name)
-	if number := errorNumber(err); !c.ownTables && (locked || number == errNoTable || number == errTableDenied) {
-		locked, err = c.tryLockRow(ctx, c.db.table("locks"), "lock_key", "owner", "queuety_worker:"+name)
+	free, err := c.tryLockRow(ctx, c.db.table("worker_state"), "name", "value", name, true)
+	if number := errorNumber(err); free || (!c.ownTables && (number == errNoTable || number == errTableDenied)) {
+		free, err = c.tryLockRow(ctx, c.db.table("locks"), "lock_key", "owner", "queuety_worker:"+name, !c.ownTables)
 	}
 	if err != nil {
 		return false, fmt.Errorf("take the lock %s: %w", name, err)
 	}
-	return locked, nil
+	return free, nil
 }
 
-func (c *Claim) tryLockRow(ctx context.Context, table, key, other, name string) (bool, error) {
+// tryLockRow reports whether nobody else holds the row.
+func (c *Claim) tryLockRow(ctx context.Context, table, key, other, name string, create bool) (bool, error) {
 	find := `SELECT 1 FROM ` + table + ` WHERE ` + key + ` = ?`
-	var exists, locked []int
-	err := c.tx.SelectContext(ctx, &exists, find, name)
-	if err == nil && len(exists) == 0 {
+	var found []int
+	if err := c.tx.SelectContext(ctx, &found, find, name); err != nil || (len(found) == 0 && !create) {
+		return err == nil, err
+	}
+	if len(found) == 0 {
 		// The row is made outside the transaction, which may be undone.
-		_, err = c.db.pool.ExecContext(ctx, `INSERT IGNORE INTO `+table+` (`+key+`, `+other+`) VALUES (?, '0')`, name)
+		if _, err := c.db.pool.ExecContext(ctx, `INSERT IGNORE INTO `+table+` (`+key+`, `+other+`) VALUES (?, '0')`, name); err != nil {
+			return false, err
+		}
 	}
-	if err == nil {
-		err = c.tx.SelectContext(ctx, &locked, find+` FOR UPDATE SKIP LOCKED`, name)
-	}
-	return len(locked) > 0, err
+	err := c.tx.SelectContext(ctx, &found, find+` FOR UPDATE SKIP LOCKED`, name)
+	return err == nil && len(found) > 0, err
 }

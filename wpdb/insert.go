@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"strings"
-
-	"github.com/jmoiron/sqlx"
 )
 
 // statementBytes is where an insert is split. Even with every byte escaped, a part fits a 4 MB packet.
@@ -44,7 +42,7 @@ func (in *insert) add(values string, args ...any) {
 }
 
 // exec inserts the rows in order, and returns the id of the first.
-func (in *insert) exec(ctx context.Context, tx *sqlx.Tx) (firstID int64, err error) {
+func (in *insert) exec(ctx context.Context, tx *transaction) (firstID int64, err error) {
 	for _, part := range in.parts {
 		query := cmp.Or(in.verb, "INSERT") + ` INTO ` + in.into + ` VALUES ` + part.values.String()
 		if in.onConflict != "" {

@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"math"
 
-	"github.com/jmoiron/sqlx"
-
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
@@ -16,7 +14,7 @@ type logDetail struct {
 }
 
 // insertLogs writes the rows that the plugin's worker would have, and returns the id of the first.
-func (s *Store) insertLogs(ctx context.Context, tx *sqlx.Tx, entries []*rows.Entry) (int64, error) {
+func (s *Store) insertLogs(ctx context.Context, tx *transaction, entries []*rows.Entry) (int64, error) {
 	logs := insert{into: s.db.table("logs") + ` (event, job_id, workflow_id, step_index, handler, queue,
 		attempt, duration_ms, memory_peak_kb, error_message, error_class, error_trace, context)`}
 	for _, entry := range entries {

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/jmoiron/sqlx"
-
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
@@ -37,7 +35,7 @@ func (c *Claim) own(ctx context.Context, workerID int64, jobs []*attempt.Job) er
 }
 
 // disown ends the claims of the entries, whether or not their jobs' rows still showed them.
-func (s *Store) disown(ctx context.Context, tx *sqlx.Tx, write *rows.Write) error {
+func (s *Store) disown(ctx context.Context, tx *transaction, write *rows.Write) error {
 	if !s.ownTables {
 		return nil
 	}

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/jmoiron/sqlx"
-
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
@@ -28,7 +26,7 @@ func (s *Store) record(ctx context.Context, write *rows.Write) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = tx.Rollback() }()
+	defer tx.end()
 
 	if write.Unconfirmed {
 		if done, err := s.wasCommitted(ctx, tx, write); done || err != nil {
@@ -68,12 +66,12 @@ func (s *Store) record(ctx context.Context, write *rows.Write) error {
 		return err
 	}
 	write.Unconfirmed = true
-	return tx.Commit()
+	return tx.commit(ctx)
 }
 
 // wasCommitted finds out whether a commit whose reply was lost took effect.
 // The read locks, so that it waits for a commit that is still under way.
-func (s *Store) wasCommitted(ctx context.Context, tx *sqlx.Tx, write *rows.Write) (bool, error) {
+func (s *Store) wasCommitted(ctx context.Context, tx *transaction, write *rows.Write) (bool, error) {
 	if write.FirstLogID == 0 {
 		// Hand-backs leave no log row. A claim's token makes it safe to write them again. Without tokens,
 		// a second one could undo another worker's new claim, and stale recovery is the safe way.
@@ -94,7 +92,7 @@ func (s *Store) wasCommitted(ctx context.Context, tx *sqlx.Tx, write *rows.Write
 }
 
 // verifyClaims locks the jobs whose claims end here, and marks the entries that may be written.
-func (s *Store) verifyClaims(ctx context.Context, tx *sqlx.Tx, entries []*rows.Entry) (map[int64]runningJob, error) {
+func (s *Store) verifyClaims(ctx context.Context, tx *transaction, entries []*rows.Entry) (map[int64]runningJob, error) {
 	var ids []int64
 	for _, entry := range entries {
 		if entry.Event != rows.Started && entry.Event != rows.LeftToEngine {
@@ -155,7 +153,7 @@ func changeFor(entry *rows.Entry) change {
 	}
 }
 
-func (s *Store) updateJobs(ctx context.Context, tx *sqlx.Tx, entries []*rows.Entry) error {
+func (s *Store) updateJobs(ctx context.Context, tx *transaction, entries []*rows.Entry) error {
 	changes := map[change][]int64{}
 	for _, entry := range entries {
 		if c := changeFor(entry); c.assignments != "" {
@@ -176,7 +174,7 @@ func (s *Store) updateJobs(ctx context.Context, tx *sqlx.Tx, entries []*rows.Ent
 }
 
 // keepFinishTimes notes when limited jobs were logged, finer than the logs table's whole seconds.
-func (s *Store) keepFinishTimes(ctx context.Context, tx *sqlx.Tx, entries []*rows.Entry) error {
+func (s *Store) keepFinishTimes(ctx context.Context, tx *transaction, entries []*rows.Entry) error {
 	finishes := insert{into: s.db.table("worker_finishes") + ` (job_id, logged_at)`, onConflict: `logged_at = NOW(6)`}
 	for _, entry := range entries {
 		if s.ownTables && entry.Limited && entry.Event == rows.Completed {

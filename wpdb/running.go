@@ -33,7 +33,7 @@ func (s *Store) Renew(ctx context.Context, jobs []*attempt.Job, maxAge time.Dura
 				states = append(states, rows.TakenOver)
 			case running[job.ID].shows(job, s.ownTables):
 				states, held = append(states, rows.Held), append(held, job.ID)
-			case job.BelongsToEngine() && s.engineHasSettled(ctx, job):
+			case job.BelongsToEngine() && s.EngineHasSettled(ctx, job):
 				states = append(states, rows.Held)
 			default:
 				states = append(states, rows.Changed)
@@ -46,9 +46,9 @@ func (s *Store) Renew(ctx context.Context, jobs []*attempt.Job, maxAge time.Dura
 	return states, nil
 }
 
-// engineHasSettled reports whether the attempt changed its row itself. The engine goes on after that,
+// EngineHasSettled reports whether the attempt changed its row itself. The engine goes on after that,
 // with compensations and webhooks. When in doubt it says yes, and is asked again.
-func (s *Store) engineHasSettled(ctx context.Context, job *attempt.Job) bool {
+func (s *Store) EngineHasSettled(ctx context.Context, job *attempt.Job) bool {
 	var settled bool
 	err := s.db.pool.GetContext(ctx, &settled, `SELECT
 		(SELECT COUNT(*) FROM `+s.db.table("jobs")+` WHERE id = ? AND status = 'completed' AND attempts = ?) +
@@ -63,7 +63,7 @@ func (s *Store) refresh(ctx context.Context, ids []int64, maxAge time.Duration) 
 	if err != nil {
 		return err
 	}
-	defer func() { _ = tx.Rollback() }()
+	defer tx.end()
 	var old []int64
 	err = tx.SelectContext(ctx, &old, `SELECT id FROM `+s.db.table("jobs")+` FORCE INDEX (PRIMARY) WHERE id IN `+idList(ids)+`
 		AND status = 'processing' AND reserved_at <= NOW() - INTERVAL ? SECOND FOR UPDATE SKIP LOCKED`, int64(maxAge/time.Second))
@@ -73,13 +73,19 @@ func (s *Store) refresh(ctx context.Context, ids []int64, maxAge time.Duration) 
 	if _, err := tx.ExecContext(ctx, `UPDATE `+s.db.table("jobs")+` FORCE INDEX (PRIMARY) SET reserved_at = NOW() WHERE id IN `+idList(old)); err != nil {
 		return err
 	}
-	return tx.Commit()
+	return tx.commit(ctx)
 }
 
 // SaveProgress stores JSON in the heartbeat_data of a job that is still ours.
 func (s *Store) SaveProgress(ctx context.Context, job *attempt.Job, progress []byte) error {
-	_, err := s.db.pool.ExecContext(ctx, `UPDATE `+s.db.table("jobs")+` SET reserved_at = NOW(), heartbeat_data = ?
-		WHERE id = ? AND status = 'processing' AND attempts = ?`, string(progress), job.ID, job.Attempt)
+	query := `UPDATE ` + s.db.table("jobs") + ` job SET reserved_at = NOW(), heartbeat_data = ?
+		WHERE id = ? AND status = 'processing' AND attempts = ?`
+	args := []any{string(progress), job.ID, job.Attempt}
+	if s.ownTables {
+		query += ` AND (SELECT token FROM ` + s.db.table("worker_claims") + ` claim WHERE ` + sameJob + `) = ?`
+		args = append(args, job.Token)
+	}
+	_, err := s.db.pool.ExecContext(ctx, query, args...)
 	if err != nil {
 		return fmt.Errorf("store the progress of job %d: %w", job.ID, err)
 	}

@@ -13,6 +13,7 @@ func (db *DB) CheckSchema(ctx context.Context) error {
 		{"queue_states", "paused", "PRIMARY"},
 		{"workflows", "status", "PRIMARY"},
 		{"batches", "pending_jobs", "PRIMARY"},
+		{"locks", "owner", "PRIMARY"},
 		{"webhooks", "url", "PRIMARY"},
 	} {
 		_, err := db.pool.ExecContext(ctx,

@@ -43,18 +43,13 @@ func NewStore(ctx context.Context, db *DB, scope rows.Scope) (*Store, error) {
 	return store, nil
 }
 
-func (s *Store) within(tx *sqlx.Tx) Reader {
+func (s *Store) within(tx *transaction) Reader {
 	return Reader{db: s.db, q: tx, ownTables: s.ownTables}
 }
 
 // Dispatch is [DB.Dispatch].
 func (s *Store) Dispatch(ctx context.Context, request jobs.Request) (int64, error) {
 	return s.db.Dispatch(ctx, request)
-}
-
-// begin uses READ COMMITTED, which takes no gap locks and so never blocks the site's own dispatches.
-func (db *DB) begin(ctx context.Context) (*sqlx.Tx, error) {
-	return db.pool.BeginTxx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
 }
 
 // each runs a query and calls scan for every row. Unlike sqlx's Select it needs no reflection,

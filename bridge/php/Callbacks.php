@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace QueuetyWorker;
 
 use Queuety\Exceptions\TimeoutException;
+use Queuety\Job;
 use Queuety\JobSerializer;
 use Queuety\Queuety;
 
@@ -99,12 +100,12 @@ final class Callbacks
         return $workflows->handle_for_each_terminal_failure($workflowId, (int) $row['id'], $message);
     }
 
-    /** Calls handle() on a new object of the class, with as many of the arguments as it takes. */
+    /** Calls handle() on a new object of the class. A chain's catch gets only as many of the arguments as it declares. */
     private static function call(mixed $class, object ...$arguments): void
     {
         self::quietly(static function () use ($class, $arguments): void {
             if (is_string($class) && class_exists($class) && method_exists($class, 'handle')) {
-                $count = (new \ReflectionMethod($class, 'handle'))->getNumberOfParameters();
+                $count = $arguments[0] instanceof Job ? (new \ReflectionMethod($class, 'handle'))->getNumberOfParameters() : 1;
                 (new $class())->handle(...array_slice($arguments, 0, $count));
             }
         });

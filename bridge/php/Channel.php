@@ -25,6 +25,22 @@ final class Channel
         $this->pid = getmypid();
     }
 
+    /** Makes this the channel of a forked process, through the abstract socket of that name. */
+    public function moveTo(string $address): void
+    {
+        $socket = stream_socket_client("unix://\0$address") ?: posix_kill(getmypid(), SIGKILL);
+        stream_set_timeout($socket, -1);
+        $this->in = $this->out = $socket;
+        $this->pid = getmypid();
+    }
+
+    /** Waits for a request, a signal or a second to pass, and returns whether it was the first. */
+    public function awaitRequest(): bool
+    {
+        $streams = [$this->in];
+        return (bool) @stream_select($streams, $none, $none, 1);
+    }
+
     /** Returns null when the Go process has nothing more to ask. */
     public function receive(): ?array
     {

@@ -4,6 +4,9 @@ declare(strict_types=1);
 
 namespace QueuetyWorker;
 
+use Queuety\Connection;
+use Queuety\Queuety;
+
 /** Looks after the two database connections that handlers use: WordPress's and the plugin's. */
 final class Connections
 {
@@ -15,8 +18,18 @@ final class Connections
     public bool $broken = false;
     private array $traffic = [];
 
-    public function __construct(private readonly ?\PDO $plugin)
+    public function __construct(private readonly bool $hasPlugin)
     {
+    }
+
+    /** Opens the connection of a forked process. */
+    public function open(): void
+    {
+        global $wpdb;
+        if (!$wpdb->db_connect(false)) {
+            throw new Refusal('a new PHP process cannot connect to the database: ' . mysqli_connect_error());
+        }
+        $this->traffic = self::traffic();
     }
 
     public function areAlive(): bool
@@ -79,7 +92,9 @@ final class Connections
     private function onPlugin(string $statement): int
     {
         try {
-            @$this->plugin?->exec($statement);
+            // The plugin connects when it first needs to, and a process that never does saves a connection.
+            $pdo = $this->hasPlugin ? (new \ReflectionProperty(Connection::class, 'pdo'))->getValue(Queuety::connection()) : null;
+            @$pdo?->exec($statement);
             return 0;
         } catch (\Throwable $error) {
             return (int) ($error->errorInfo[1] ?? $error->getCode()) ?: -1;

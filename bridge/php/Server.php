@@ -4,8 +4,6 @@ declare(strict_types=1);
 
 namespace QueuetyWorker;
 
-use Queuety\Queuety;
-
 /** Answers the Go process, one request at a time. */
 final class Server
 {
@@ -29,6 +27,7 @@ final class Server
     public static function open(): string
     {
         self::$channel = new Channel();
+        Template::noteInherited();
         self::$spareMemory = str_repeat(' ', 256 << 10);
         register_shutdown_function(static function (): void {
             self::$spareMemory = null;
@@ -38,6 +37,7 @@ final class Server
                     $where = $failure['trace'] ? " in {$failure['trace']}" : '';
                     $failure['message'] = Boot::explain($failure['message'] . $where);
                 }
+                $failure['trace'] = $failure['trace'] ?: Printed::take();
                 self::$channel->send(['died' => $failure, 'secret' => self::secret()]);
             }
         });
@@ -64,7 +64,7 @@ final class Server
         Boot::finish();
         $this->hasPlugin = SiteInfo::hasPlugin();
         $this->handlers = $this->hasPlugin ? new PluginHandlers() : new PlainHandlers();
-        $this->connections = new Connections($this->hasPlugin ? Queuety::connection()->pdo() : null);
+        $this->connections = new Connections($this->hasPlugin);
         try {
             $this->limits = $this->hasPlugin ? new Limits(self::$channel) : null;
         } catch (\Throwable $unsupported) {
@@ -84,6 +84,7 @@ final class Server
         while (($request = self::$channel->receive()) !== null) {
             $reply = match ($request['op']) {
                 'ping' => ['alive' => $this->connections->areAlive()],
+                'template' => $this->becomeTemplate(),
                 'describe' => $this->perform(fn (): array => $this->describe($request['handler'])),
                 'run' => $this->perform(fn (): array => $this->run($request)),
                 'release' => $this->perform(fn (): array => $this->release($request['buried'] ?? false)),
@@ -94,6 +95,19 @@ final class Server
             self::$channel->send($reply + ['spent' => $this->spent || WpDie::$called, 'memory' => memory_get_usage(true)]);
         }
         self::$finished = true;
+    }
+
+    /** Returns in a forked child once it is ready, or here if this process cannot be forked. */
+    private function becomeTemplate(): array
+    {
+        $template = new Template(self::$channel, $this->hasPlugin);
+        if (($refusal = $template->prepare()) !== null) {
+            return ['note' => $refusal];
+        }
+        self::$channel->send([]);
+        $template->serve();
+        $this->connections->open();
+        return [];
     }
 
     /** Runs the site's code on fresh state, and cleans up after it. */

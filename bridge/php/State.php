@@ -15,6 +15,7 @@ final class State
 
     public function __construct()
     {
+        Printed::watch();
         $this->bufferLevel = ob_get_level();
         $this->directory = (string) getcwd();
         $this->timeZone = date_default_timezone_get();
@@ -36,6 +37,7 @@ final class State
             wp_cache_flush_runtime();
         }
         $this->roles?->forget();
+        Printed::take();
         clearstatcache(true);
         set_time_limit(0);
     }
@@ -70,15 +72,20 @@ final class State
         date_default_timezone_set($this->timeZone);
     }
 
+    /** The topmost buffer from the boot is ours. Those below it are plugins', and would grow for ever if left alone. */
     private function flushBuffers(): void
     {
-        while (ob_get_level() > $this->bufferLevel) {
+        $keep = $this->bufferLevel > 1 ? $this->bufferLevel - 1 : 1;
+        while (ob_get_level() > $keep) {
             if (!@ob_end_flush()) {
                 throw new \RuntimeException('A job left an output buffer that cannot be removed.');
             }
         }
         if (ob_get_length()) {
-            @ob_flush(); // one that a plugin left open at boot would grow for ever
+            @ob_flush();
+        }
+        if (ob_get_level() < $this->bufferLevel) {
+            Printed::watch();
         }
     }
 }

@@ -11,12 +11,8 @@ use Queuety\Queuety;
  * The plugin writes next_run and deadline_at in UTC but compares them with NOW(). On a database in another zone,
  * this stands in for its connection and mends those two comparisons. What it writes keeps the database's clock.
  */
-final class UtcDeadlines extends \PDO
+final class UtcDeadlines
 {
-    public function __construct(private readonly \PDO $real)
-    {
-    }
-
     public static function around(\Closure $task): mixed
     {
         $real = Queuety::connection()->pdo();
@@ -24,7 +20,7 @@ final class UtcDeadlines extends \PDO
             return $task();
         }
         $slot = new \ReflectionProperty(Connection::class, 'pdo');
-        $slot->setValue(Queuety::connection(), new self($real));
+        $slot->setValue(Queuety::connection(), self::standIn($real));
         try {
             return $task();
         } finally {
@@ -32,44 +28,54 @@ final class UtcDeadlines extends \PDO
         }
     }
 
-    public function prepare(string $query, array $options = []): \PDOStatement|false
+    /** The class is anonymous so that it is not declared on a PHP without PDO. */
+    private static function standIn(\PDO $real): \PDO
     {
-        $query = preg_replace('/\b(next_run|deadline_at) <= NOW\(\)/', '$1 <= UTC_TIMESTAMP()', $query);
-        return $this->real->prepare($query, $options);
-    }
+        return new class ($real) extends \PDO {
+            public function __construct(private readonly \PDO $real)
+            {
+            }
 
-    public function query(string $query, ?int $fetchMode = null, mixed ...$fetchModeArgs): \PDOStatement|false
-    {
-        return $this->real->query($query, $fetchMode, ...$fetchModeArgs);
-    }
+            public function prepare(string $query, array $options = []): \PDOStatement|false
+            {
+                $query = preg_replace('/\b(next_run|deadline_at) <= NOW\(\)/', '$1 <= UTC_TIMESTAMP()', $query);
+                return $this->real->prepare($query, $options);
+            }
 
-    public function exec(string $statement): int|false
-    {
-        return $this->real->exec($statement);
-    }
+            public function query(string $query, ?int $fetchMode = null, mixed ...$fetchModeArgs): \PDOStatement|false
+            {
+                return $this->real->query($query, $fetchMode, ...$fetchModeArgs);
+            }
 
-    public function lastInsertId(?string $name = null): string|false
-    {
-        return $this->real->lastInsertId($name);
-    }
+            public function exec(string $statement): int|false
+            {
+                return $this->real->exec($statement);
+            }
 
-    public function beginTransaction(): bool
-    {
-        return $this->real->beginTransaction();
-    }
+            public function lastInsertId(?string $name = null): string|false
+            {
+                return $this->real->lastInsertId($name);
+            }
 
-    public function commit(): bool
-    {
-        return $this->real->commit();
-    }
+            public function beginTransaction(): bool
+            {
+                return $this->real->beginTransaction();
+            }
 
-    public function rollBack(): bool
-    {
-        return $this->real->rollBack();
-    }
+            public function commit(): bool
+            {
+                return $this->real->commit();
+            }
 
-    public function inTransaction(): bool
-    {
-        return $this->real->inTransaction();
+            public function rollBack(): bool
+            {
+                return $this->real->rollBack();
+            }
+
+            public function inTransaction(): bool
+            {
+                return $this->real->inTransaction();
+            }
+        };
     }
 }

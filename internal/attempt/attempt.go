@@ -62,6 +62,8 @@ type Job struct {
 	StepIndex  *int64
 	BatchID    *int64
 	ChainCatch bool
+	// EngineHasSettled, for an engine job, reports whether the plugin has written the attempt's outcome.
+	EngineHasSettled func(context.Context) bool
 }
 
 // IsLast reports whether a failure of this attempt buries the job.

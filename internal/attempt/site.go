@@ -18,6 +18,8 @@ type Site interface {
 	// RunCallback runs one callback. What the callback itself throws is dropped, as in the plugin;
 	// an error means that it did not start.
 	RunCallback(ctx context.Context, callback Callback) error
+	// Close ends the processes. It may be called again.
+	Close()
 	// Upkeep runs one of the plugin's periodic tasks and returns its count.
 	Upkeep(ctx context.Context, task UpkeepTask) (int, error)
 }

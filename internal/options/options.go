@@ -75,6 +75,8 @@ type Bridge struct {
 	// Most is the most processes that run at once, and Least how many are kept while there is no work.
 	Most  int
 	Least int
+	// Fork makes processes by forking a booted one, where that is safe.
+	Fork bool
 	// MaxAge bounds how long code from before a deploy, and hooks that jobs have added, live on.
 	MaxAge time.Duration
 	// Abort, when closed, cuts short the wait for the site's shutdown hooks.

@@ -30,10 +30,12 @@ type Sender struct {
 	client  *http.Client
 	ctx     context.Context // of all requests; Drain ends it
 	abandon context.CancelFunc
-	sending sync.WaitGroup
 
 	mu      sync.Mutex
 	targets map[string]*target
+	// sending counts the lines that are not empty.
+	sending   int
+	lineEnded sync.Cond
 }
 
 type target struct {
@@ -48,7 +50,7 @@ type target struct {
 // NewSender returns a sender, which must be drained in the end.
 func NewSender(log *slog.Logger) *Sender {
 	ctx, abandon := context.WithCancel(context.Background())
-	return &Sender{
+	s := &Sender{
 		log: log, ctx: ctx, abandon: abandon, targets: map[string]*target{},
 		client: &http.Client{
 			Timeout: requestTimeout, // which also ends a loop of redirects
@@ -59,6 +61,8 @@ func NewSender(log *slog.Logger) *Sender {
 			Transport: &http.Transport{MaxIdleConnsPerHost: linesPerURL, IdleConnTimeout: 2 * time.Second},
 		},
 	}
+	s.lineEnded.L = &s.mu
+	return s
 }
 
 func (s *Sender) enqueue(address string, jobID int64, body []byte) {
@@ -76,7 +80,8 @@ func (s *Sender) enqueue(address string, jobID int64, body []byte) {
 	t.bytes += len(body)
 	line := &t.lines[jobID%linesPerURL]
 	if *line = append(*line, body); len(*line) == 1 {
-		s.sending.Go(func() { s.sendLine(t, line, body) })
+		s.sending++
+		go s.sendLine(t, line, body)
 	}
 }
 
@@ -92,6 +97,9 @@ func (s *Sender) sendLine(t *target, line *[][]byte, body []byte) {
 		(*line)[0], body = nil, nil
 		if *line = (*line)[1:]; len(*line) > 0 {
 			body = (*line)[0]
+		} else {
+			s.sending--
+			s.lineEnded.Broadcast()
 		}
 		s.mu.Unlock()
 	}
@@ -135,8 +143,12 @@ func (s *Sender) warn(t *target, cause error) {
 func (s *Sender) Drain(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, longestDrain)
 	defer cancel()
-	context.AfterFunc(ctx, s.abandon)
-	s.sending.Wait()
+	defer context.AfterFunc(ctx, s.abandon)()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.sending > 0 {
+		s.lineEnded.Wait()
+	}
 	s.client.CloseIdleConnections()
 	for _, t := range s.targets {
 		if t.lost > 0 {
