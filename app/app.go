@@ -3,7 +3,6 @@ package app
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -59,51 +58,4 @@ func run(registry *jobs.Registry, args []string) error {
 		return err
 	}
 	return app.RunContext(context.Background(), append(args[:1:1], ordered...))
-}
-
-func (p *program) commands() []*cli.Command {
-	return []*cli.Command{
-		p.workCommand(),
-		p.flushCommand(),
-		p.dispatchCommand(),
-		p.statusCommand(),
-		p.recoverCommand(),
-		group("schedule", "enqueue the jobs of schedules", p.scheduleRunCommand()),
-		group("limit", "see and set rate limits", p.limitListCommand(), p.limitSetCommand(), p.limitUnsetCommand()),
-		group("companion", "manage the must-use plugin that stores the limits given at dispatch",
-			p.companionInstallCommand(), p.companionRemoveCommand()),
-		group("handler", "manage the fleet's record of Go handlers", p.handlerForgetCommand()),
-		group("schema", "create or upgrade the plugin's tables", p.schemaInstallCommand(), p.schemaUpgradeCommand()),
-	}
-}
-
-func group(name, usage string, commands ...*cli.Command) *cli.Command {
-	return &cli.Command{Name: name, Usage: usage, Subcommands: commands, HideHelpCommand: true}
-}
-
-// command describes a command that does something.
-type command struct {
-	name, usage, example string
-	// arguments are the names of the arguments, all of which are required.
-	arguments []string
-	flags     []cli.Flag
-	action    func(*cli.Context) error
-}
-
-func (c command) build() *cli.Command {
-	return &cli.Command{
-		Name: c.name, Usage: c.usage, ArgsUsage: strings.Join(c.arguments, " "), HideHelpCommand: true,
-		Description:  "Example: queuety-worker " + c.example,
-		Flags:        append(c.flags, commonFlags()...),
-		OnUsageError: func(_ *cli.Context, err error, _ bool) error { return err },
-		Action: func(ctx *cli.Context) error {
-			example := "; for example: queuety-worker " + c.example
-			if given := ctx.Args().Slice(); len(given) > len(c.arguments) {
-				return fmt.Errorf("unexpected argument %q%s", withoutLogin(given[len(c.arguments)]), example)
-			} else if len(given) < len(c.arguments) {
-				return errors.New(c.arguments[len(given)] + " is missing" + example)
-			}
-			return c.action(ctx)
-		},
-	}
 }
