@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -19,7 +20,9 @@ func Main(registry *jobs.Registry) {
 		os.Args[i] = strings.Clone(arg) // the originals are about to be overwritten
 	}
 	hideArguments(os.Args, func(i int) bool {
-		return i > 0 && (strings.HasPrefix(strings.TrimLeft(os.Args[i], "-"), "dsn=") || strings.TrimLeft(os.Args[i-1], "-") == "dsn")
+		return i > 0 && slices.ContainsFunc([]string{"dsn", "listen-token"}, func(secret string) bool {
+			return strings.HasPrefix(strings.TrimLeft(os.Args[i], "-"), secret+"=") || strings.TrimLeft(os.Args[i-1], "-") == secret
+		})
 	})
 	if err := run(registry, os.Args); err != nil {
 		fmt.Fprintln(os.Stderr, "Error:", printable(strings.ReplaceAll(err.Error(), "\n", "; ")))

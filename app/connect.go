@@ -97,6 +97,10 @@ func (conn *connection) bootSite(ctx context.Context, c *cli.Context, php option
 			time.Sleep(200 * time.Millisecond)
 		}
 	}
+	// The flags have been read, and PHP has no business with the token.
+	if err := os.Unsetenv(environmentName("listen-token")[0]); err != nil {
+		return err
+	}
 	php.PHP, php.Path, php.URL, php.Log, php.Usage = cmp.Or(text(c, "php"), "php"), path, text(c, "url"), conn.log, conn.usage
 	if conn.pool, err = bridge.Start(ctx, php); err != nil {
 		return err

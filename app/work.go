@@ -37,7 +37,7 @@ func workFlags() []cli.Flag {
 func (p *program) workCommand() *cli.Command {
 	return command{
 		name: "work", usage: "run jobs until stopped", example: "work --path=/var/www/site --queue=critical,default --workers=8",
-		flags: workFlags(), action: func(c *cli.Context) error { return p.work(c, options.Forever) },
+		flags: append(workFlags(), listenFlags()...), action: func(c *cli.Context) error { return p.work(c, options.Forever) },
 	}.build()
 }
 
@@ -78,6 +78,13 @@ func (p *program) work(c *cli.Context, mode options.Mode) error {
 		names = []string{"default"}
 	}
 
+	server, err := listen(ctx, c, newConsole(c.Bool("quiet")))
+	if err != nil {
+		return err
+	}
+	if server != nil {
+		defer server.Close()
+	}
 	conn, err := connect(ctx, c, php)
 	if err != nil {
 		return unlessStopped(ctx, err)
@@ -106,6 +113,10 @@ func (p *program) work(c *cli.Context, mode options.Mode) error {
 
 	opts := p.workerOptions(conn)
 	opts.Mode, opts.Slots, opts.Abort = mode, slots, signals.abort
+	if server != nil {
+		conn.publish(ctx, server)
+		defer server.Close() // before the connection that its pages use
+	}
 	isFlush := c.Command.Name == "flush"
 	if !isFlush {
 		conn.say("Starting worker on queue: %s%s", strings.Join(names, ","), map[bool]string{true: " (once)"}[mode == options.Once])
