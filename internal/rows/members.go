@@ -1,0 +1,34 @@
+package rows
+
+import "time"
+
+// Fleet is who is working on a site.
+type Fleet struct {
+	// Known is false without the worker's own tables. There are then no Members, and all running jobs are Others.
+	Known   bool
+	Members []Member
+	// Others are the running jobs that no member holds, such as those of the plugin's workers.
+	Others []RunningJob
+}
+
+// Member is a worker, as it last reported.
+type Member struct {
+	Worker
+	Queues    []string
+	StartedAt time.Time // UTC
+	// Silence is the time since its last report. It is Alive while that is less than Grace.
+	Silence time.Duration
+	Alive   bool
+	// Jobs include the quick ones that it has claimed ahead of a free slot.
+	Jobs []RunningJob
+}
+
+// RunningJob is a job whose status is processing.
+type RunningJob struct {
+	ID      int64
+	Handler string
+	Queue   string
+	Attempt int
+	// For is the time since it was claimed.
+	For time.Duration
+}

@@ -1,0 +1,79 @@
+package wpdb
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+const jobColumns = `id, queue, handler, status, priority, attempts, max_attempts, created_at, available_at, reserved_at,
+	completed_at, failed_at, error_message, workflow_id, step_index, depends_on, batch_id,
+	concurrency_group, concurrency_limit, cost_units`
+
+// Job returns a job, or nil if there is none with that id. It leaves out a payload of more than mostBytes.
+func (s *Store) Job(ctx context.Context, id, mostBytes int64) (*rows.JobDetail, error) {
+	var found []*rows.JobDetail
+	err := s.db.pool.SelectContext(ctx, &found, `SELECT `+jobColumns+`, heartbeat_data, LENGTH(payload) AS payload_size,
+		IF(LENGTH(payload) <= ?, payload, NULL) AS payload FROM `+s.db.table("jobs")+` WHERE id = ?`, mostBytes, id)
+	if err != nil {
+		return nil, fmt.Errorf("read job %d: %w", id, err)
+	}
+	return cmp.Or(found...), nil
+}
+
+// Jobs returns the newest jobs that a query picks. Its cost depends on the limit, and not on the size of the table.
+func (s *Store) Jobs(ctx context.Context, query rows.JobQuery) ([]rows.Job, error) {
+	table := s.db.table("jobs")
+	var branches []string
+	var args []any
+	for _, r := range rangesOf(query) {
+		branches = append(branches, `(SELECT id FROM `+table+` FORCE INDEX (`+r.index+`)
+			WHERE `+r.condition+` AND id < ? ORDER BY id DESC LIMIT ?)`)
+		args = append(append(args, r.args...), cmp.Or(query.Before, math.MaxInt64), query.Limit)
+	}
+	var jobs []rows.Job
+	err := s.db.pool.SelectContext(ctx, &jobs, `SELECT STRAIGHT_JOIN `+jobColumns+`
+		FROM (SELECT DISTINCT id FROM (`+strings.Join(branches, ` UNION ALL `)+`) ranges ORDER BY id DESC LIMIT ?) newest
+		JOIN `+table+` USING (id) ORDER BY id DESC`, append(args, query.Limit)...)
+	if err != nil {
+		return nil, fmt.Errorf("list jobs: %w", err)
+	}
+	return jobs, nil
+}
+
+// indexRange is a stretch of an index.
+type indexRange struct {
+	index, condition string
+	args             []any
+}
+
+// rangesOf splits a query into ranges that are each in the order of their ids. Within a queue that takes one for each
+// status and priority. The priorities that the plugin never writes share two, which have to be sorted.
+func rangesOf(query rows.JobQuery) []indexRange {
+	if len(query.Queues) == 0 && len(query.Statuses) == 0 {
+		return []indexRange{{"PRIMARY", `TRUE`, nil}}
+	}
+	var ranges []indexRange
+	for _, status := range rows.Statuses {
+		if len(query.Statuses) > 0 && !slices.Contains(query.Statuses, status) {
+			continue
+		}
+		if len(query.Queues) == 0 {
+			ranges = append(ranges, indexRange{"idx_status", `status = ?`, []any{status}})
+		}
+		for _, queue := range query.Queues {
+			for _, priority := range []string{`< 0`, `= 0`, `= 1`, `= 2`, `= 3`, `> 3`} {
+				ranges = append(ranges, indexRange{"idx_queue_claim", `queue = ? AND status = ? AND priority ` + priority, []any{queue, status}})
+			}
+		}
+	}
+	if len(ranges) == 0 {
+		return []indexRange{{"PRIMARY", `FALSE`, nil}}
+	}
+	return ranges
+}

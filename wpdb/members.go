@@ -1,0 +1,77 @@
+package wpdb
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+// mostRunning bounds a listing of the fleet, on a site where dead workers have left their rows for years.
+const mostRunning = 10000
+
+// Fleet returns the workers, oldest first, and the jobs that are running.
+func (s *Store) Fleet(ctx context.Context) (rows.Fleet, error) {
+	fleet := rows.Fleet{Known: s.ownTables}
+	var err error
+	if s.ownTables {
+		fleet.Members, err = s.members(ctx)
+	}
+	if err == nil {
+		err = s.eachRunning(ctx, func(workerID int64, job rows.RunningJob) {
+			if i := slices.IndexFunc(fleet.Members, func(m rows.Member) bool { return m.ID == workerID }); i >= 0 {
+				fleet.Members[i].Jobs = append(fleet.Members[i].Jobs, job)
+			} else {
+				fleet.Others = append(fleet.Others, job)
+			}
+		})
+	}
+	if err != nil {
+		return fleet, fmt.Errorf("list the workers: %w", err)
+	}
+	return fleet, nil
+}
+
+func (s *Store) members(ctx context.Context) (members []rows.Member, err error) {
+	query := `SELECT id, host, pid, queues, slots, started_at, TIMESTAMPDIFF(MICROSECOND, beat_at, UTC_TIMESTAMP(3))
+		FROM ` + s.db.table("worker_workers") + ` ORDER BY started_at, host, pid`
+	err = s.each(ctx, query, nil, func(row *sql.Rows) error {
+		var m rows.Member
+		var queues string
+		var micros int64
+		err := row.Scan(&m.ID, &m.Host, &m.PID, &queues, &m.Slots, &m.StartedAt, &micros)
+		m.Queues = strings.FieldsFunc(queues, func(r rune) bool { return r == ',' })
+		m.Silence = time.Duration(max(micros, 0)) * time.Microsecond
+		m.Alive = m.Silence < rows.Grace
+		members = append(members, m)
+		return err
+	})
+	return members, err
+}
+
+// eachRunning visits the running jobs by id, with 0 for the worker of one that is not ours.
+func (s *Store) eachRunning(ctx context.Context, visit func(workerID int64, job rows.RunningJob)) error {
+	worker, since, join := `0`, `job.reserved_at`, ``
+	if s.ownTables {
+		// A heartbeat moves reserved_at, but not the time of the claim.
+		worker, since = `IFNULL(claim.worker_id, 0)`, `IFNULL(claim.claimed_at, job.reserved_at)`
+		join = ` LEFT JOIN ` + s.db.table("worker_claims") + ` claim FORCE INDEX (PRIMARY)
+			ON ` + sameJob + ` AND claim.attempt = job.attempts AND claim.worker_id <> 0`
+	}
+	query := `SELECT ` + worker + `, job.id, job.handler, job.queue, job.attempts, IFNULL(TIMESTAMPDIFF(SECOND, ` + since + `, NOW()), 0)
+		FROM ` + s.db.table("jobs") + ` job FORCE INDEX (idx_status)` + join + ` WHERE job.status = 'processing' ORDER BY job.id LIMIT ?`
+	return s.each(ctx, query, []any{mostRunning}, func(row *sql.Rows) error {
+		var workerID, seconds int64
+		var job rows.RunningJob
+		if err := row.Scan(&workerID, &job.ID, &job.Handler, &job.Queue, &job.Attempt, &seconds); err != nil {
+			return err
+		}
+		job.For = time.Duration(max(seconds, 0)) * time.Second
+		visit(workerID, job)
+		return nil
+	})
+}

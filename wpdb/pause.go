@@ -1,0 +1,32 @@
+package wpdb
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/queuety-worker/queuety-worker/jobs"
+)
+
+// Pause keeps all workers, the plugin's too, from claiming the jobs of a queue.
+func (s *Store) Pause(ctx context.Context, queue string) error {
+	// A name that no job could have would be cut short by a server that is not strict.
+	err := jobs.Request{Handler: "any", Queue: queue}.Validate()
+	if err == nil {
+		_, err = s.db.pool.ExecContext(ctx, `INSERT INTO `+s.db.table("queue_states")+` (queue, paused, paused_at)
+			VALUES (?, 1, NOW()) ON DUPLICATE KEY UPDATE paused = 1, paused_at = NOW()`, queue)
+	}
+	if err != nil {
+		return fmt.Errorf("pause the queue: %w", err)
+	}
+	return nil
+}
+
+// Resume ends a queue's pause, and reports whether it had one.
+func (s *Store) Resume(ctx context.Context, queue string) (bool, error) {
+	result, err := s.db.pool.ExecContext(ctx, `DELETE FROM `+s.db.table("queue_states")+` WHERE queue = ?`, queue)
+	if err != nil {
+		return false, fmt.Errorf("resume the queue: %w", err)
+	}
+	deleted, err := result.RowsAffected()
+	return deleted > 0, err
+}
