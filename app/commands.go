@@ -16,6 +16,7 @@ func (p *program) commands() []*cli.Command {
 		p.dispatchCommand(),
 		p.statusCommand(),
 		p.recoverCommand(),
+		p.purgeCommand(),
 		group("schedule", "enqueue the jobs of schedules", p.scheduleRunCommand()),
 		group("limit", "see and set rate limits", p.limitListCommand(), p.limitSetCommand(), p.limitUnsetCommand()),
 		group("companion", "manage the must-use plugin that stores the limits given at dispatch",

@@ -95,7 +95,11 @@ final class SiteInfo
     private static function constants(): array
     {
         $values = [];
-        foreach (['MAX_EXECUTION_TIME', 'STALE_TIMEOUT', 'WORKER_MAX_JOBS', 'WORKER_MAX_MEMORY', 'WORKER_POOL_IDLE_GRACE'] as $name) {
+        $numbers = [
+            'MAX_EXECUTION_TIME', 'STALE_TIMEOUT', 'WORKER_MAX_JOBS', 'WORKER_MAX_MEMORY', 'WORKER_POOL_IDLE_GRACE',
+            'RETENTION_DAYS', 'LOG_RETENTION_DAYS',
+        ];
+        foreach ($numbers as $name) {
             if (is_scalar(self::constant($name))) {
                 $values[$name] = (int) self::constant($name);
             }

@@ -49,6 +49,8 @@ type Constants struct {
 	PoolIdleGrace    int64          `json:"WORKER_POOL_IDLE_GRACE"`
 	QueueBudgets     map[string]int `json:"RESOURCE_QUEUE_COST_BUDGETS"`
 	GroupBudgets     map[string]int `json:"RESOURCE_GROUP_COST_BUDGETS"`
+	RetentionDays    int64          `json:"RETENTION_DAYS"`
+	LogRetentionDays int64          `json:"LOG_RETENTION_DAYS"`
 }
 
 // DefaultConstants are the values for a site that defines none. They are the plugin's, but for
@@ -61,5 +63,6 @@ func DefaultConstants() Constants {
 		WorkerMaxJobs:    100_000,
 		WorkerMaxMemory:  128,
 		PoolIdleGrace:    15,
+		RetentionDays:    7,
 	}
 }

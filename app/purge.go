@@ -1,0 +1,65 @@
+package app
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/urfave/cli/v2"
+)
+
+func (p *program) purgeCommand() *cli.Command {
+	return command{
+		name: "purge", usage: "delete the old completed jobs and log rows that nothing needs", example: "purge --older-than=30",
+		flags: []cli.Flag{
+			textFlag("older-than", "the age in `DAYS`, or a time such as 12h (default: the site's QUEUETY_RETENTION_DAYS, or 7)"),
+			switchFlag("keep-logs", "delete only jobs, as the plugin's purge does"),
+		},
+		action: p.purge,
+	}.build()
+}
+
+func (p *program) purge(c *cli.Context) error {
+	given := text(c, "older-than")
+	age, err := parseAge("--older-than", given)
+	if err != nil {
+		return err
+	}
+	return withStore(func(c *cli.Context, conn *connection) error {
+		if siteDays := conn.info.Constants.RetentionDays; given == "" && siteDays < 0 {
+			return fmt.Errorf("the site's QUEUETY_RETENTION_DAYS is %d; make it 0 or more, or give --older-than", siteDays)
+		} else if given == "" {
+			age = days(siteDays)
+		}
+		jobs, err := conn.store.PurgeJobs(c.Context, age)
+		if err != nil {
+			return afterDeleting(jobs, "jobs", err)
+		}
+		conn.succeed("Purged %d completed jobs.", jobs)
+		if c.Bool("keep-logs") {
+			return nil
+		}
+		logs, err := p.purgeLogs(c.Context, conn, age)
+		if err != nil {
+			return afterDeleting(logs, "log entries", err)
+		}
+		conn.succeed("Purged %d log entries older than %s.", logs, describeAge(conn.logAge(age)))
+		return nil
+	})(c)
+}
+
+func afterDeleting(deleted int64, what string, err error) error {
+	if deleted == 0 {
+		return err
+	}
+	return fmt.Errorf("%w; %d %s were deleted by then, and another purge goes on from there", err, deleted, what)
+}
+
+func describeAge(age time.Duration) string {
+	switch {
+	case age%day == 0:
+		return fmt.Sprintf("%d days", age/day)
+	case age%time.Hour == 0:
+		return fmt.Sprintf("%dh", age/time.Hour)
+	}
+	return age.String()
+}

@@ -1,0 +1,132 @@
+package wpdb
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/policy"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+// purgeStep is the most rows that one transaction deletes.
+const purgeStep = 500
+
+// sweep describes one walk over the old rows of a table.
+type sweep struct {
+	table string
+	// index leads from the condition to the rows in the order of the time column.
+	index, condition, timeColumn string
+	// unneeded returns those of the rows that nothing needs any more.
+	unneeded func(ctx context.Context, from Reader, ids []int64) ([]int64, error)
+}
+
+// PurgeJobs deletes the jobs that completed longer ago than age and that nothing needs.
+// It returns how many it deleted, also with an error.
+func (s *Store) PurgeJobs(ctx context.Context, age time.Duration) (int64, error) {
+	hasMachines, err := s.db.hasMachineTables(ctx)
+	if err != nil {
+		return 0, fmt.Errorf("look for state machines: %w", err)
+	}
+	return s.purge(ctx, age, sweep{
+		table: "jobs", index: "idx_status_completed", condition: `status = 'completed'`, timeColumn: "completed_at",
+		unneeded: func(ctx context.Context, from Reader, ids []int64) ([]int64, error) {
+			return from.unneededJobs(ctx, ids, age, hasMachines)
+		},
+	})
+}
+
+// PurgeLogs deletes the old log rows that nothing needs. It returns how many it deleted, also with an error.
+func (s *Store) PurgeLogs(ctx context.Context, query rows.PurgeQuery) (int64, error) {
+	return s.purge(ctx, query.Age, sweep{
+		table: "logs", index: "idx_created", condition: `TRUE`, timeColumn: "created_at",
+		unneeded: func(ctx context.Context, from Reader, ids []int64) ([]int64, error) {
+			return from.unneededLogs(ctx, ids, query)
+		},
+	})
+}
+
+// LoggedHandlers returns the names in the logs table. It reads one index entry for each.
+func (s *Store) LoggedHandlers(ctx context.Context) (names []string, err error) {
+	if err := s.db.pool.SelectContext(ctx, &names, `SELECT DISTINCT handler FROM `+s.db.table("logs")); err != nil {
+		return nil, fmt.Errorf("list the handlers in the log: %w", err)
+	}
+	return names, nil
+}
+
+// place is a row's position in a sweep's index.
+type place struct {
+	time string
+	id   int64
+}
+
+func (s *Store) purge(ctx context.Context, age time.Duration, sw sweep) (deleted int64, err error) {
+	// The cutoff stays where it is, so that the walk ends however busy the site is.
+	var cutoff string
+	err = s.db.pool.GetContext(ctx, &cutoff, `SELECT CAST(NOW() - INTERVAL ? SECOND AS CHAR)`, policy.WholeSeconds(age))
+	for after := (place{time: "1000-01-01 00:00:00"}); err == nil; {
+		began := time.Now()
+		var ids []int64
+		var step int64
+		if ids, after, err = s.oldRows(ctx, sw, after, cutoff); err == nil && len(ids) > 0 {
+			step, err = s.deleteUnneeded(ctx, sw, ids, cutoff)
+		}
+		if deleted += step; len(ids) < purgeStep {
+			break
+		}
+		// A rest as long as the step leaves the server at least half of the time, and slows down when it does.
+		select {
+		case <-time.After(time.Since(began)):
+		case <-ctx.Done():
+		}
+	}
+	if errorNumber(err) == errNoIndex {
+		err = fmt.Errorf("%w; run `queuety-worker schema upgrade` to add it", err)
+	}
+	if err != nil {
+		return deleted, fmt.Errorf("purge %s: %w", s.db.tableName(sw.table), err)
+	}
+	return deleted, nil
+}
+
+// oldRows reads the next step's ids from the index alone. Going on from a place steps over the rows that are kept.
+func (s *Store) oldRows(ctx context.Context, sw sweep, after place, cutoff string) (ids []int64, last place, err error) {
+	query := fmt.Sprintf(`SELECT id, CAST(%[1]s AS CHAR) FROM %[2]s FORCE INDEX (%[3]s)
+		WHERE %[4]s AND %[1]s < ? AND (%[1]s > ? OR (%[1]s = ? AND id > ?)) ORDER BY %[1]s, id LIMIT ?`,
+		sw.timeColumn, s.db.table(sw.table), sw.index, sw.condition)
+	err = s.each(ctx, query, []any{cutoff, after.time, after.time, after.id, purgeStep}, func(row *sql.Rows) error {
+		err := row.Scan(&last.id, &last.time)
+		ids = append(ids, last.id)
+		return err
+	})
+	return ids, last, err
+}
+
+// deleteUnneeded skips the rows that someone has locked, be it another purge or a retry, and checks the others under their locks.
+func (s *Store) deleteUnneeded(ctx context.Context, sw sweep, ids []int64, cutoff string) (int64, error) {
+	tx, err := s.db.begin(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer tx.end()
+	byKey := ` FROM ` + s.db.table(sw.table) + ` FORCE INDEX (PRIMARY) WHERE id IN `
+	var locked []int64
+	err = tx.SelectContext(ctx, &locked, `SELECT id`+byKey+idList(ids)+`
+		AND `+sw.condition+` AND `+sw.timeColumn+` < ? FOR UPDATE SKIP LOCKED`, cutoff)
+	if err != nil || len(locked) == 0 {
+		return 0, err
+	}
+	unneeded, err := sw.unneeded(ctx, s.within(tx), locked)
+	if err != nil || len(unneeded) == 0 {
+		return 0, err
+	}
+	// Only this form of DELETE takes an index hint. A scan, which a small table invites, would wait for others' rows.
+	if _, err := tx.ExecContext(ctx, `DELETE `+s.db.table(sw.table)+byKey+idList(unneeded)); err != nil {
+		return 0, err
+	}
+	if err := tx.commit(ctx); err != nil {
+		return 0, err
+	}
+	return int64(len(unneeded)), nil
+}
