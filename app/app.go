@@ -43,22 +43,38 @@ func run(registry *jobs.Registry, args []string) error {
 		return err
 	}
 	p := &program{registry: registry, goHandlers: goHandlers}
-	app := &cli.App{
-		Name:            "queuety-worker",
-		Usage:           "run the jobs of a WordPress site that uses the Queuety plugin",
-		UsageText:       "queuety-worker COMMAND [ARGUMENTS] [FLAGS]",
-		Description:     "Flags may stand anywhere. See `queuety-worker COMMAND --help` for a command's own.",
-		Flags:           commonFlags(),
-		Commands:        p.commands(),
-		HideHelpCommand: true,
-		ExitErrHandler:  func(*cli.Context, error) {}, // only Main exits
+	app := p.commandLine()
+	if len(args) == 2 {
+		// These two serve the completion scripts and the package's build, and are in no help.
+		switch args[1] {
+		case "__complete":
+			return answerShell(app, os.Stdin, os.Stdout)
+		case "__manual":
+			return writeManual(app, os.Stdout)
+		}
 	}
 	ordered, err := reorder(app, args[1:])
 	if err != nil {
 		return err
 	}
+	if ordered[0] == "--version" {
+		return printVersion()
+	}
 	if err := prepareEnvironment(app.Commands, ordered); err != nil {
 		return err
 	}
 	return app.RunContext(context.Background(), append(args[:1:1], ordered...))
+}
+
+func (p *program) commandLine() *cli.App {
+	return &cli.App{
+		Name:            "queuety-worker",
+		Usage:           "run the jobs of a WordPress site that uses the Queuety plugin",
+		UsageText:       "queuety-worker COMMAND [ARGUMENTS] [FLAGS]",
+		Description:     "Flags may stand anywhere. See `queuety-worker COMMAND --help` for a command's own.",
+		Flags:           append(commonFlags(), versionFlag),
+		Commands:        p.commands(),
+		HideHelpCommand: true,
+		ExitErrHandler:  func(*cli.Context, error) {}, // only Main exits
+	}
 }

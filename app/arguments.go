@@ -15,6 +15,9 @@ func reorder(app *cli.App, args []string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	if slices.Contains(flags, "--version") || slices.Equal(words, []string{"version"}) {
+		return []string{"--version"}, nil
+	}
 	if len(words) > 0 && words[0] == "help" {
 		words, flags = words[1:], []string{"--help"}
 	}
@@ -72,7 +75,7 @@ func split(commands []*cli.Command, args []string) (words, flags []string, err e
 				return nil, nil, err
 			}
 			arg = name + "=" + value
-		} else if flag == nil && arg != "--help" && arg != "-h" {
+		} else if flag == nil && !slices.Contains([]string{"--help", "-h", "--version"}, arg) {
 			return nil, nil, fmt.Errorf("unknown flag %s; see `queuety-worker --help`", flagWord(arg))
 		}
 		flags = append(flags, arg)

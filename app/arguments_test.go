@@ -35,6 +35,12 @@ func TestReorder(t *testing.T) {
 		"help limit":           "limit --help",
 		"-h limit set":         "limit set --help",
 		"dispatch mail --help": "dispatch --help",
+
+		"--version":             "--version",
+		"version":               "--version",
+		"work --version":        "--version",
+		"dispatch version":      "dispatch -- version",
+		"dispatch -- --version": "dispatch -- --version",
 	} {
 		got, err := reorderForProgram(strings.Fields(line))
 		require.NoError(t, err, line)

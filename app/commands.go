@@ -23,6 +23,7 @@ func (p *program) commands() []*cli.Command {
 			p.companionInstallCommand(), p.companionRemoveCommand()),
 		group("handler", "manage the fleet's record of Go handlers", p.handlerForgetCommand()),
 		group("schema", "create or upgrade the plugin's tables", p.schemaInstallCommand(), p.schemaUpgradeCommand()),
+		completionCommand(),
 	}
 }
 
