@@ -1,0 +1,107 @@
+// Package dashboard serves the web page of `work --listen` and the JSON behind it. Whoever mounts it must guard it.
+package dashboard
+
+import (
+	"context"
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/limiter"
+	"github.com/queuety-worker/queuety-worker/wpdb"
+)
+
+//go:embed web
+var web embed.FS
+
+const (
+	// mostConnections is the dashboard's share of the worker's pool, however many people watch.
+	mostConnections = 2
+	// patience is shorter than the page's, which can so tell a silent database from a silent worker.
+	patience = 7 * time.Second
+)
+
+// Site is what the dashboard shows.
+type Site struct {
+	Store   *wpdb.Store
+	Limiter *limiter.Limiter
+	// WhyWaiting returns a sentence for each thing that holds up a pending job.
+	WhyWaiting func(context.Context, rows.Job) ([]string, error)
+}
+
+type dashboard struct {
+	Site
+	connections semaphore
+	overview    *cache[overview]
+	histories   map[string]*cache[history]
+}
+
+// New returns the dashboard. It reads the database only while it answers a request.
+func New(site Site) http.Handler {
+	d := &dashboard{Site: site, connections: make(semaphore, mostConnections), histories: map[string]*cache[history]{}}
+	d.overview = newCache(d.connections, d.readOverview)
+	for name, span := range spans {
+		d.histories[name] = newCache(d.connections, newTimeline(site.Store, span).read)
+	}
+
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, web, "web/index.html") })
+	mux.HandleFunc("GET /assets/{name}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, web, "web"+r.URL.Path) })
+	mux.Handle("GET /api/overview", endpoint(func(r *http.Request) (any, error) { return d.overview.get(r.Context()) }))
+	mux.Handle("GET /api/history/{span}", endpoint(d.history))
+	mux.Handle("GET /api/jobs", d.uncached(d.listJobs))
+	mux.Handle("GET /api/jobs/{id}", d.uncached(d.showJob))
+	mux.Handle("POST /api/jobs/{id}/retry", d.action(d.retry))
+	mux.Handle("POST /api/queues/pause", d.action(d.pause))
+	mux.Handle("POST /api/queues/resume", d.action(d.resume))
+	return mux
+}
+
+// endpoint answers with JSON. Any error but a refusal is the database's.
+type endpoint func(*http.Request) (any, error)
+
+func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), patience)
+	defer cancel()
+	answer, err := e(r.WithContext(ctx))
+	w.Header().Set("Content-Type", "application/json")
+	if err != nil {
+		status := http.StatusServiceUnavailable
+		if refused, ok := errors.AsType[refusal](err); ok {
+			status = refused.status
+		} else if errors.Is(err, context.DeadlineExceeded) {
+			err = fmt.Errorf("no answer within %s", patience)
+		}
+		w.WriteHeader(status)
+		answer = map[string]string{"error": err.Error()}
+	}
+	_ = json.NewEncoder(w).Encode(answer) // the client has gone
+}
+
+func (d *dashboard) uncached(answer endpoint) endpoint {
+	return func(r *http.Request) (any, error) {
+		if err := d.connections.acquire(r.Context()); err != nil {
+			return nil, err
+		}
+		defer d.connections.release()
+		return answer(r)
+	}
+}
+
+// refusal is a request that cannot be met, with a sentence for whoever made it.
+type refusal struct {
+	status  int
+	message string
+}
+
+func refuse(status int, format string, args ...any) error {
+	return refusal{status, fmt.Sprintf(format, args...)}
+}
+
+func (r refusal) Error() string {
+	return r.message
+}

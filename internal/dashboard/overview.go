@@ -1,0 +1,150 @@
+package dashboard
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/queuety-worker/queuety-worker/internal/policy"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+const (
+	mostQueues   = 100
+	mostCounted  = 100_000
+	newestFailed = 5
+)
+
+type overview struct {
+	Now          int64        `json:"now"`
+	Queues       []queue      `json:"queues"`
+	MoreQueues   bool         `json:"moreQueues"`
+	KnowsWorkers bool         `json:"knowsWorkers"`
+	Workers      []worker     `json:"workers"`
+	Limits       []limit      `json:"limits"`
+	Failed       []jobSummary `json:"failed"`
+}
+
+type count struct {
+	Jobs int64 `json:"jobs"`
+	More bool  `json:"more"`
+}
+
+// countOf takes a number that was counted up to mostCounted+1.
+func countOf(jobs int64) count {
+	return count{min(jobs, mostCounted), jobs > mostCounted}
+}
+
+type queue struct {
+	Name   string `json:"name"`
+	Paused bool   `json:"paused"`
+	// Unserved reports that none of our live workers has the queue, and that nobody else is running its jobs.
+	Unserved  bool  `json:"unserved"`
+	Due       count `json:"due"`
+	Delayed   count `json:"delayed"`
+	Running   count `json:"running"`
+	Buried    count `json:"buried"`
+	OldestDue int64 `json:"oldestDue"`
+}
+
+type worker struct {
+	ID      int64    `json:"id,string"`
+	Host    string   `json:"host"`
+	PID     int      `json:"pid"`
+	Queues  []string `json:"queues"`
+	Started int64    `json:"started"`
+	Alive   bool     `json:"alive"`
+	Slots   int      `json:"slots"`
+	Busy    int      `json:"busy"`
+	// Longest is the job that it has been running for longest, if any.
+	Longest *runningJob `json:"longest"`
+}
+
+type runningJob struct {
+	ID      int64  `json:"id,string"`
+	Handler string `json:"handler"`
+}
+
+type limit struct {
+	Handler string      `json:"handler"`
+	Source  rows.Source `json:"source"`
+	Problem string      `json:"problem"`
+	Max     int         `json:"max"`
+	Window  float64     `json:"window"`
+	Used    int         `json:"used"`
+	Running int         `json:"running"`
+	Full    bool        `json:"full"`
+	FreesIn int64       `json:"freesIn"`
+	Pending count       `json:"pending"`
+}
+
+func (d *dashboard) readOverview(ctx context.Context) (o overview, err error) {
+	clock, err := d.Store.ReadClock(ctx)
+	if err != nil {
+		return o, err
+	}
+	fleet, err := d.Store.Fleet(ctx)
+	if err != nil {
+		return o, err
+	}
+	glances, err := d.Store.GlanceAtQueues(ctx, mostQueues+1, mostCounted+1)
+	if err != nil {
+		return o, err
+	}
+	failed, err := d.Store.Jobs(ctx, rows.JobQuery{Statuses: []string{"buried"}, Limit: newestFailed})
+	if err != nil {
+		return o, err
+	}
+	o = overview{
+		Now: clock.Now, KnowsWorkers: fleet.Known, Workers: convert(fleet.Members, workerOf), Failed: summarize(failed, clock),
+		Queues:     convert(glances[:min(len(glances), mostQueues)], func(q rows.QueueGlance) queue { return queueOf(q, fleet) }),
+		MoreQueues: len(glances) > mostQueues,
+	}
+	o.Limits, err = d.readLimits(ctx)
+	return o, err
+}
+
+func queueOf(q rows.QueueGlance, fleet rows.Fleet) queue {
+	isThis := func(name string) bool { return rows.Fold(name) == rows.Fold(q.Queue) }
+	served := slices.ContainsFunc(fleet.Members, func(m rows.Member) bool { return m.Alive && slices.ContainsFunc(m.Queues, isThis) }) ||
+		slices.ContainsFunc(fleet.Others, func(job rows.RunningJob) bool { return isThis(job.Queue) })
+	return queue{
+		Name: q.Queue, Paused: q.Paused, Unserved: fleet.Known && !served, OldestDue: q.OldestDue,
+		Due: countOf(q.Due), Delayed: countOf(q.Delayed), Running: countOf(q.Running), Buried: countOf(q.Buried),
+	}
+}
+
+func workerOf(m rows.Member) worker {
+	w := worker{
+		ID: m.ID, Host: m.Host, PID: m.PID, Queues: append([]string{}, m.Queues...), Started: m.StartedAt.Unix(), Alive: m.Alive,
+		Slots: m.Slots, Busy: min(len(m.Jobs), m.Slots), // the others are claimed ahead
+	}
+	if len(m.Jobs) > 0 {
+		job := slices.MaxFunc(m.Jobs, func(a, b rows.RunningJob) int { return cmp.Compare(a.For, b.For) })
+		w.Longest = &runningJob{job.ID, job.Handler}
+	}
+	return w
+}
+
+func (d *dashboard) readLimits(ctx context.Context) ([]limit, error) {
+	usages, err := d.Limiter.All(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	limits := make([]limit, len(usages))
+	for i, usage := range usages {
+		rule := usage.Rule
+		pending, err := d.Store.GlanceAtHandler(ctx, rule.Handler, mostCounted+1)
+		if err != nil {
+			return nil, err
+		}
+		limits[i] = limit{
+			Handler: rule.Handler, Source: rule.Source, Max: rule.Limit.Max, Window: rule.Limit.Window.Seconds(), Pending: countOf(pending),
+			Used: usage.Completed, Running: usage.Running, Full: usage.Full, FreesIn: policy.WholeSeconds(usage.Wait),
+		}
+		if err := rule.Limit.Check(rule.Handler); err != nil {
+			limits[i].Problem = err.Error()
+		}
+	}
+	return limits, nil
+}

@@ -1,0 +1,69 @@
+// One job: why it waits or failed, its payload and its history.
+import { get } from './api.js';
+import { html } from './dom.js';
+import { milliseconds, moment, number } from './format.js';
+import { button, card, empty, jobLink, jobsAddress, note, statusBadge, time } from './parts.js';
+import { prettyJSON } from './payload.js';
+
+export function jobPage(id) {
+	return {
+		title: `Job #${id}`,
+		section: 'Jobs',
+		load: () => get(`jobs/${id}`),
+		view: (job) => [
+			html('div', { class: 'heading' }, html('h1', {}, `#${job.id} ${job.handler} `, statusBadge(job.status)),
+				job.canRetry && button('Retry', 'retry', job.id, `Retry job ${job.id}`, 'primary')),
+			job.reasons && card('reasons', 'Why it waits', null, html('ul', { class: 'reasons' }, job.reasons.map((reason) => html('li', {}, reason)))),
+			failure(job),
+			html('div', { class: 'pair' }, html('div', { class: 'stack' }, facts(job), history(job)), payload(job)),
+		],
+	};
+}
+
+// The box scrolls, so the keyboard must reach it.
+const code = (label, content) => html('pre', { tabindex: 0, role: 'group', 'aria-label': label }, content);
+
+function failure(job) {
+	const last = job.history.findLast((row) => row.event === 'failed' || row.event === 'buried');
+	if (job.status === 'completed' || !(last || job.error)) return null;
+	// A job that was buried by hand has another message than its last attempt.
+	const thrown = last && (!job.error || job.error.startsWith(last.message.slice(0, 200))) ? last : {};
+	return card('failure', job.canRetry ? 'Error' : 'Last error', thrown.class && html('code', {}, thrown.class),
+		html('p', { class: 'error' }, job.error || last.message),
+		thrown.trace && code('Trace', thrown.trace));
+}
+
+function facts(job) {
+	const when = (at) => at && [moment(at), ' ', html('span', { class: 'sub' }, time(at, job.now))];
+	const entries = [
+		['Queue', html('a', { href: jobsAddress({ status: job.status, queue: job.queue }) }, job.queue)],
+		['Priority', ['low', 'normal', 'high', 'urgent'][job.priority] ?? String(job.priority)],
+		['Attempts', String(job.attempts)],
+		['Group', job.group],
+		['Depends on', job.dependsOn && jobLink(job.dependsOn)],
+		['Batch', job.batch && `#${job.batch}`],
+		['Workflow', job.workflow && `#${job.workflow}`],
+		['Created', when(job.created)], ['Due', when(job.due)], ['Claimed', when(job.claimed)],
+		['Completed', when(job.completed)], ['Failed', when(job.failed)],
+	];
+	return card('facts', 'Details', null, html('dl', { class: 'facts' },
+		entries.filter(([, value]) => value).map(([name, value]) => html('div', { 'data-key': name }, html('dt', {}, name), html('dd', {}, value)))));
+}
+
+const payload = (job) =>
+	card('payload', 'Payload', html('span', { class: 'sub' }, `${number(job.payloadBytes)} bytes`),
+		code('Payload', prettyJSON(job.payload)),
+		job.payloadCut && note(`Only the start is shown. To see all of it, run: queuety-worker inspect ${job.id}`));
+
+function history(job) {
+	const entry = (row) => html('li', { 'data-key': row.id },
+		html('div', { class: 'event' }, statusBadge(row.event),
+			html('span', {}, [row.attempt && `attempt ${row.attempt}`, row.durationMs !== null && milliseconds(row.durationMs)].filter(Boolean).join(' · ')),
+			time(row.at, job.now)),
+		row.message !== '' && html('p', {}, row.class && `${row.class}: `, row.message),
+		row.context !== '' && html('p', { class: 'sub' }, row.context),
+		row.trace !== '' && html('details', {}, html('summary', {}, 'Trace'), code('Trace', row.trace)));
+	return card('history', 'History', null,
+		job.history.length ? html('ol', { class: 'history' }, job.history.map(entry)) : empty('Nothing is logged for this job.'),
+		job.historyCut && note(`Only the newest rows are shown. To see all, run: queuety-worker inspect ${job.id}`));
+}

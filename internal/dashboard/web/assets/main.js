@@ -1,0 +1,78 @@
+// Picks the page for the address, keeps it fresh, and says when it cannot.
+import { watchActions } from './actions.js';
+import { watchCharts } from './chart.js';
+import { html, update } from './dom.js';
+import { clock } from './format.js';
+import { jobPage } from './job.js';
+import { jobsPage } from './jobs.js';
+import { overviewPage } from './overview.js';
+
+const refreshEvery = 2000;
+const [main, nav, pulse, outage] = ['main', 'nav', 'pulse', 'outage'].map((id) => document.getElementById(id));
+
+const outages = {
+	worker: ['Worker away', 'The worker that serves this page does not answer.'],
+	database: ['Database away', 'The worker cannot read the database.'],
+	login: ['Signed out', 'The worker wants its token. Reload the page to give it.'],
+};
+
+let page, path, data, loadedAt, timer;
+let newestRequest = 0;
+
+function route() {
+	const [nextPath, query] = location.hash.slice(1).split('?');
+	const id = nextPath.match(/^\/jobs\/(\d+)$/)?.[1];
+	page = id ? jobPage(id) : (nextPath === '/jobs' ? jobsPage : overviewPage)(new URLSearchParams(query));
+	data = undefined;
+	document.title = `${page.title} · Queuety worker`;
+	update(nav, [['Overview', '#/'], ['Jobs', '#/jobs']].map(([text, href]) =>
+		html('a', { href, 'aria-current': text === page.section && 'page' }, text)));
+	// A tab or a filter keeps the reader's place.
+	if (path !== undefined && path !== (nextPath || '/')) {
+		main.replaceChildren();
+		main.focus();
+		scrollTo(0, 0);
+	}
+	path = nextPath || '/';
+	refresh();
+}
+
+function draw() {
+	if (data) update(main, page.view(data));
+}
+
+async function refresh() {
+	clearTimeout(timer);
+	const request = ++newestRequest;
+	const { loaded, failure } = await page.load().then((loaded) => ({ loaded }), (failure) => ({ failure }));
+	if (request !== newestRequest) return;
+	// A tab that nobody sees costs the database nothing.
+	timer = setTimeout(() => document.hidden || refresh(), refreshEvery);
+	if (loaded) {
+		[data, loadedAt] = [loaded, Date.now() / 1000];
+		draw();
+	} else if (failure.kind === 'refused') {
+		data = undefined;
+		update(main, html('div', { class: 'heading' }, html('h1', {}, page.title)), html('p', { class: 'card empty' }, failure.message));
+	} else if (!data) {
+		main.replaceChildren();
+	}
+	showOutage(loaded || failure.kind === 'refused' ? null : failure);
+}
+
+function showOutage(failure) {
+	document.body.classList.toggle('stale', Boolean(failure));
+	const [label, text] = failure ? (outages[failure.kind] ?? outages.worker) : ['Live'];
+	update(pulse, label);
+	pulse.className = `pulse ${failure ? 'bad' : 'good'}`;
+	update(outage, failure && [
+		html('strong', {}, text), data && ` What you see is from ${clock(loadedAt)}.`, ' Still trying.',
+		failure.message !== '' && html('div', {}, failure.message),
+	]);
+}
+
+addEventListener('hashchange', route);
+document.addEventListener('visibilitychange', () => document.hidden || refresh());
+watchActions(refresh);
+watchCharts(draw);
+route();

@@ -1,0 +1,100 @@
+// The first page: headline figures, charts, queues, limits, workers and the newest failed jobs.
+import { get } from './api.js';
+import { charts, meanWait } from './chart.js';
+import { html } from './dom.js';
+import { count, duration, number, plural, total } from './format.js';
+import { jobTable } from './jobs.js';
+import { badge, button, card, empty, jobLink, jobsAddress, meter, note, table, tabs, twoLines } from './parts.js';
+
+const ranges = { '5m': '5 min', '1h': '1 hour', '24h': '24 hours' };
+
+export function overviewPage(query) {
+	const range = Object.hasOwn(ranges, query.get('range')) ? query.get('range') : '5m';
+	return {
+		title: 'Overview',
+		section: 'Overview',
+		async load() {
+			const [fleet, recent, history] = await Promise.all([get('overview'), get('history/5m'), range !== '5m' && get(`history/${range}`)]);
+			return { ...fleet, recent, history: history || recent };
+		},
+		view: (data) => [
+			html('div', { class: 'heading' }, html('h1', {}, 'Overview'),
+				tabs('Time range', Object.entries(ranges).map(([key, text]) => ({ text, href: `#/?range=${key}`, current: key === range })))),
+			headlines(data),
+			html('div', { class: 'pair' }, charts(data.history)),
+			html('div', { class: 'pair' }, queues(data), html('div', { class: 'stack' }, workers(data), limits(data))),
+			card('failed', 'Failed jobs', html('a', { href: jobsAddress({ status: 'buried' }) }, 'See all'),
+				jobTable(data.failed, 'buried', data.now)),
+		],
+	};
+}
+
+function headlines({ queues, workers, recent }) {
+	// The newest step is not over yet.
+	const minute = recent.points.slice(-1 - 60 / recent.step, -1);
+	const sum = (rows, valueOf) => rows.reduce((all, row) => all + valueOf(row), 0);
+	const all = (field) => total(queues.map((queue) => queue[field]));
+	const alive = workers.filter((worker) => worker.alive);
+	const wait = meanWait(minute);
+	const tile = (title, value, detail, tone = '') =>
+		html('div', { class: `card ${tone}` }, html('dt', {}, title), html('dd', { class: 'figure' }, value), html('dd', { class: 'sub' }, detail));
+	return html('dl', { class: 'headlines', id: 'headlines' },
+		tile('Jobs per minute', number(sum(minute, (point) => point.completed)), `and ${plural(sum(minute, (point) => point.failed), 'failed attempt')}`),
+		tile('Mean wait', wait === null ? '–' : duration(wait), 'in the last minute'),
+		tile('Due', count(all('due')), `and ${count(all('delayed'))} delayed`),
+		tile('Running', count(all('running')), alive.length ? `${plural(sum(alive, (w) => w.slots), 'slot')} in ${plural(alive.length, 'worker')}` : 'jobs'),
+		tile('Failed', count(all('buried')), 'buried until retried', all('buried').jobs ? 'alarming' : ''));
+}
+
+function queues({ queues, moreQueues, now }) {
+	const state = (queue) => {
+		if (queue.paused) return badge('paused', 'warn');
+		return queue.unserved && badge('no worker', queue.due.jobs ? 'bad' : '');
+	};
+	const counted = (title, field, status) => ({
+		title, class: 'number',
+		cell: (queue) => (queue[field].jobs
+			? html('a', { class: field, href: jobsAddress({ status, queue: queue.name }) }, count(queue[field]))
+			: html('span', { class: 'zero' }, '0')),
+	});
+	const toggle = ({ name, paused }) => (paused
+		? button('Resume', 'resume', name, `Resume ${name}`, 'primary')
+		: button('Pause', 'pause', name, `Pause ${name}`));
+	const columns = [
+		{ title: 'Queue', class: 'lead', cell: (queue) => twoLines([queue.name, ' ', state(queue)], queue.oldestDue ? `oldest due for ${duration(now - queue.oldestDue)}` : 'nothing due') },
+		counted('Due', 'due', 'pending'), counted('Delayed', 'delayed', 'pending'),
+		counted('Running', 'running', 'processing'), counted('Failed', 'buried', 'buried'),
+		{ title: 'Action', class: 'action', cell: toggle },
+	];
+	return card('queues', 'Queues', null,
+		queues.length ? table(columns, queues, (queue) => queue.name) : empty('No queue has jobs yet.'),
+		moreQueues && note('There are more queues. The status command lists them all.'));
+}
+
+function workers({ workers, knowsWorkers, now }) {
+	if (!knowsWorkers) return card('workers', 'Workers', null, empty('Workers cannot be listed, because the database user may not create their table.'));
+	const running = ({ longest, busy }) => (longest
+		? [html('div', { class: 'clip', title: longest.handler }, jobLink(longest.id), ' ', longest.handler), busy > 1 && html('div', { class: 'sub' }, `and ${number(busy - 1)} more`)]
+		: html('span', { class: 'zero' }, 'idle'));
+	const columns = [
+		{ title: 'Worker', class: 'lead', cell: (w) => twoLines([`${w.host}:${w.pid} `, !w.alive && badge('silent', 'bad')], `${w.queues.join(', ')} · up ${duration(now - w.started)}`) },
+		{ title: 'Running', class: 'text', cell: running },
+		{ title: 'Slots', class: 'gauge', cell: (w) => [`${number(w.busy)} of ${number(w.slots)}`, meter(w.slots, [[w.busy, 'main']])] },
+	];
+	return card('workers', 'Workers', null, workers.length ? table(columns, workers, (w) => w.id) : empty('No worker is running.'));
+}
+
+function limits({ limits }) {
+	const use = (limit) => [
+		`${number(limit.used + limit.running)} of ${number(limit.max)}`,
+		meter(limit.max, [[limit.used, limit.full ? 'warn' : 'main'], [limit.running, 'second']]),
+	];
+	const rule = (limit) => limit.problem || `${number(limit.max)} per ${duration(limit.window)} · ${limit.source}`;
+	const columns = [
+		{ title: 'Handler', class: 'lead', cell: (limit) => twoLines(limit.handler, rule(limit)) },
+		{ title: 'Pending', class: 'number', cell: (limit) => count(limit.pending) },
+		{ title: 'Next place', class: 'number', cell: (limit) => (limit.problem ? 'never' : limit.full ? `in ${duration(limit.freesIn)}` : 'now') },
+		{ title: 'Use', class: 'gauge', cell: (limit) => (limit.problem ? badge('invalid', 'bad') : use(limit)) },
+	];
+	return card('limits', 'Rate limits', null, limits.length ? table(columns, limits, (limit) => limit.handler) : empty('No handler has a rate limit.'));
+}
