@@ -58,7 +58,11 @@ func withStore(action func(*cli.Context, *connection) error) func(*cli.Context) 
 
 // connect takes the size and the lifetimes of the PHP pool from php. Only a worker that keeps processes waits out a maintenance.
 func connect(ctx context.Context, c *cli.Context, php options.Bridge) (*connection, error) {
-	conn := &connection{console: newConsole(c.Bool("quiet")), info: site.Info{Constants: site.DefaultConstants()}}
+	out, err := openConsole(c)
+	if err != nil {
+		return nil, err
+	}
+	conn := &connection{console: out, info: site.Info{Constants: site.DefaultConstants()}}
 	renamed, err := parseTableNames(text(c, "table-names"))
 	if err != nil {
 		return nil, err

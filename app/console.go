@@ -9,12 +9,16 @@ import (
 	"sync"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/urfave/cli/v2"
 )
 
 // console is a command's output: results on stdout, and the log and a line of progress on stderr.
 type console struct {
 	quiet bool
 	log   *slog.Logger
+	// saysInLog is for a service whose two streams are collected as one log.
+	saysInLog bool
 
 	mu sync.Mutex
 	// progress is the line that stands below the log on a terminal.
@@ -23,13 +27,28 @@ type console struct {
 
 func newConsole(quiet bool) *console {
 	c := &console{quiet: quiet}
+	c.logAs("")
+	return c
+}
+
+// openConsole follows --quiet and --log-format.
+func openConsole(c *cli.Context) (*console, error) {
+	format := strings.ToLower(text(c, "log-format"))
+	if format != "" && format != "text" && format != "json" {
+		return nil, fmt.Errorf("--log-format is %q, but must be text or json", text(c, "log-format"))
+	}
+	out := newConsole(c.Bool("quiet"))
+	out.logAs(format)
+	out.saysInLog = format == "json" && c.Command.Name == "work"
+	return out, nil
+}
+
+func (c *console) logAs(format string) {
 	level := slog.LevelInfo
-	if quiet {
+	if c.quiet {
 		level = slog.LevelError
 	}
-	// The text handler quotes whatever is not printable, so a job's text can forge no line and move no cursor.
-	c.log = slog.New(slog.NewTextHandler(c, &slog.HandlerOptions{Level: level}))
-	return c
+	c.log = slog.New(newLogHandler(format, c, level))
 }
 
 const clearLine = "\r\x1b[K"
@@ -54,7 +73,9 @@ func (c *console) showProgress(line string) {
 
 // say prints a line for people, unless --quiet was given.
 func (c *console) say(format string, args ...any) {
-	if !c.quiet {
+	if c.saysInLog {
+		c.log.Info(fmt.Sprintf(format, args...))
+	} else if !c.quiet {
 		fmt.Println(printable(fmt.Sprintf(format, args...)))
 	}
 }

@@ -27,6 +27,7 @@ func commonFlags() []cli.Flag {
 		textFlag("table-prefix", "WordPress's table `PREFIX` (default: the site's, or wp_)"),
 		textFlag("table-names", "renamed tables, as `jobs=wp_tasks,logs=wp_task_log` (default: the site's)"),
 		switchFlag("allow-root", "do not warn about running the site's PHP as root"),
+		textFlag("log-format", "the `FORMAT` of the log on standard error: text or json (default: text, shortened on a terminal)"),
 		switchFlag("quiet", "print errors only"),
 	}
 }

@@ -7,6 +7,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/queuety-worker/queuety-worker/internal/monitor"
+	"github.com/queuety-worker/queuety-worker/internal/options"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/limiter"
 )
 
 func listenFlags() []cli.Flag {
@@ -18,11 +21,15 @@ func listenFlags() []cli.Flag {
 }
 
 // listen returns nil without --listen.
-func listen(ctx context.Context, c *cli.Context, out *console) (*monitor.Server, error) {
+func listen(ctx context.Context, c *cli.Context) (*monitor.Server, error) {
 	if text(c, "listen") == "" {
 		return nil, nil
 	}
 	config, err := monitor.NewConfig(text(c, "listen"), text(c, "listen-token"), list(c.String("listen-hosts")))
+	if err != nil {
+		return nil, err
+	}
+	out, err := openConsole(c)
 	if err != nil {
 		return nil, err
 	}
@@ -33,6 +40,22 @@ func listen(ctx context.Context, c *cli.Context, out *console) (*monitor.Server,
 	return server, err
 }
 
-func (conn *connection) publish(ctx context.Context, server *monitor.Server) {
-	server.Publish(monitor.Pages{Ready: func() bool { return ctx.Err() == nil }, Metrics: http.NotFoundHandler(), Dashboard: http.NotFoundHandler()})
+// publish gives the server its pages, and returns the observer that the worker is to feed. The worker drains when ctx ends.
+func (conn *connection) publish(ctx context.Context, server *monitor.Server, queues []string) (options.Observer, error) {
+	// A limiter of its own, since handlers would wait for the lock of a shared one.
+	limits, err := limiter.New(ctx, conn.db)
+	if err != nil {
+		return nil, err
+	}
+	sources := monitor.Sources{Queues: queues, Stopping: ctx.Done(), Database: monitor.Database{
+		Queues: conn.store.QueueGauges,
+		Limits: func(ctx context.Context) ([]rows.Usage, error) { return limits.All(ctx, nil) },
+		Log:    conn.log,
+	}}
+	if conn.pool != nil {
+		sources.PHP = conn.pool.Vitals
+	}
+	metrics := monitor.NewMetrics(sources)
+	server.Publish(monitor.Pages{Ready: metrics.Ready, Metrics: metrics.Handler(), Dashboard: http.NotFoundHandler()})
+	return metrics, nil
 }

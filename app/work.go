@@ -78,7 +78,7 @@ func (p *program) work(c *cli.Context, mode options.Mode) error {
 		names = []string{"default"}
 	}
 
-	server, err := listen(ctx, c, newConsole(c.Bool("quiet")))
+	server, err := listen(ctx, c)
 	if err != nil {
 		return err
 	}
@@ -114,7 +114,9 @@ func (p *program) work(c *cli.Context, mode options.Mode) error {
 	opts := p.workerOptions(conn)
 	opts.Mode, opts.Slots, opts.Abort = mode, slots, signals.abort
 	if server != nil {
-		conn.publish(ctx, server)
+		if opts.Observer, err = conn.publish(ctx, server, names); err != nil {
+			return unlessStopped(ctx, err)
+		}
 		defer server.Close() // before the connection that its pages use
 	}
 	isFlush := c.Command.Name == "flush"

@@ -41,6 +41,8 @@ type Pool struct {
 	// generation counts the reloads.
 	generation    int
 	inMaintenance bool
+	// recycled and lost count the restarts.
+	recycled, lost int64
 }
 
 type handout struct {
@@ -156,6 +158,7 @@ func (p *Pool) place(proc *process) {
 	proc.idleAt = time.Now()
 	switch {
 	case p.isWornOut(proc):
+		p.countRestart(proc)
 		p.retire(proc)
 		p.grow()
 	case len(p.waiters) > 0:
@@ -182,7 +185,9 @@ func (p *Pool) retire(proc *process) {
 // grow boots a process for each waiter, and up to the least size. Booting is all CPU, so only a few boot at once.
 func (p *Pool) grow() {
 	wantsSpare := func() bool {
-		return p.size < p.opts.Least && !p.inMaintenance && time.Since(p.failedAt) > 5*time.Second
+		// After a failure one is tried even if none is needed, to learn when the site boots again.
+		needed := p.size < p.opts.Least || (!p.failedAt.IsZero() && p.booting == 0)
+		return needed && !p.inMaintenance && time.Since(p.failedAt) > 5*time.Second
 	}
 	for p.ctx.Err() == nil && p.size < p.opts.Most && p.booting <= runtime.NumCPU() && (p.booting < len(p.waiters) || wantsSpare()) {
 		p.size++
@@ -237,7 +242,11 @@ func (p *Pool) tend() {
 func (p *Pool) cull() {
 	idleGrace := policy.Seconds(p.info.Constants.PoolIdleGrace)
 	p.idle = slices.DeleteFunc(p.idle, func(proc *process) bool {
-		goes := p.isWornOut(proc) || (p.size > p.opts.Least && time.Since(proc.idleAt) > idleGrace)
+		wornOut := p.isWornOut(proc)
+		if wornOut {
+			p.countRestart(proc)
+		}
+		goes := wornOut || (p.size > p.opts.Least && time.Since(proc.idleAt) > idleGrace)
 		if goes {
 			p.retire(proc)
 		}

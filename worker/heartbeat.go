@@ -75,6 +75,10 @@ func (w *worker) beatOnce(ctx context.Context) error {
 	sentAt := time.Now()
 	err := w.store.Beat(ctx, w.self)
 	w.steadiness.note(sentAt, err == nil)
+	// Without the worker's own tables a beat sends nothing.
+	if w.opts.Observer != nil {
+		w.reachesDatabase.Store(err == nil && (w.store.Lacking == nil || w.store.Reach(ctx) == nil))
+	}
 	return err
 }
 

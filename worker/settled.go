@@ -46,6 +46,9 @@ func (w *worker) noteEnding(t *task) {
 	ending, job := &t.ending, t.job
 	if ending.Event != rows.HandedBack {
 		w.totals.Attempts++
+		if w.opts.Observer != nil {
+			w.opts.Observer.Ended(t.lane.Queue, ending)
+		}
 	}
 	switch ending.Event {
 	case rows.Completed:

@@ -3,6 +3,7 @@ package worker
 import (
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -12,6 +13,8 @@ const troubleInterval = 30 * time.Second
 // troubles logs problems that are met over and over, such as a database that is down, without flooding the log.
 type troubles struct {
 	log *slog.Logger
+	// count includes the reports that were not logged.
+	count atomic.Int64
 
 	mu       sync.Mutex
 	loggedAt map[string]time.Time
@@ -22,6 +25,7 @@ func newTroubles(log *slog.Logger) *troubles {
 }
 
 func (t *troubles) report(problem string, cause error) {
+	t.count.Add(1)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if time.Since(t.loggedAt[problem]) >= troubleInterval {

@@ -37,6 +37,8 @@ type worker struct {
 	writesCtx context.Context
 	// rereadWanted asks the claimer to read the backlog afresh, because recovered jobs are pending again.
 	rereadWanted atomic.Bool
+	// reachesDatabase is the result of the last heartbeat.
+	reachesDatabase atomic.Bool
 
 	// The rest belongs to the claiming goroutine.
 	admission *limiter.Admission
@@ -66,6 +68,10 @@ func Run(ctx context.Context, store *wpdb.Store, opts options.Worker) (summary o
 	w.stopping, w.jobsCtx, w.writesCtx = ctx.Done(), jobsCtx, writesCtx
 	if err := w.introduce(ctx); err != nil {
 		return summary, err
+	}
+
+	if opts.Observer != nil {
+		opts.Observer.Started(w.vitals)
 	}
 
 	var background, upkeep sync.WaitGroup

@@ -41,7 +41,33 @@ type Worker struct {
 	Abort <-chan struct{}
 	// Progress, if set, is told the totals whenever they change.
 	Progress func(Totals)
+	// Observer is nil unless the worker is monitored.
+	Observer Observer
 	Log      *slog.Logger
+}
+
+// Observer watches a worker. It is called from one goroutine, which has jobs to claim.
+type Observer interface {
+	// Started gives it a way to ask for the worker's state, from any goroutine.
+	Started(vitals func() Vitals)
+	// Ended tells it of an attempt whose result has been written. The queue is a place in the store's list.
+	Ended(queue int, ending *rows.Entry)
+}
+
+// Vitals are a worker's state.
+type Vitals struct {
+	Slots, BusySlots int
+	ReachesDatabase  bool
+	// Errors counts the faults of the worker's own work, logged or not.
+	Errors int64
+}
+
+// PoolVitals are the state of a pool of PHP processes.
+type PoolVitals struct {
+	Processes int
+	// Recycled counts the processes that were replaced as planned, and Lost the others.
+	Recycled, Lost            int64
+	CannotBoot, InMaintenance bool
 }
 
 // Totals count the attempts that a worker has made.
