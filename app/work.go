@@ -1,11 +1,12 @@
 package app
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -15,29 +16,11 @@ import (
 	"github.com/queuety-worker/queuety-worker/worker"
 )
 
-const (
-	mostWorkers = 100_000
-	// spareProcesses may be started beyond --workers, so that schedules, deadlines and descriptions never wait for a job.
-	spareProcesses = 3
-)
-
-func workFlags() []cli.Flag {
-	return []cli.Flag{
-		textFlag("queue", "the `QUEUES` to work, separated by commas, most important first (default: default)"),
-		textFlag("workers", "run `N` jobs at once; with 1 they run in exactly the plugin's order (default: 4)"),
-		textFlag("max-workers", "like --workers=`N`, but PHP processes come and go with demand"),
-		textFlag("min-workers", "with --max-workers, keep `N` PHP processes when idle (default: 1)"),
-		textFlag("shutdown-timeout", "the `TIME` that running jobs get after SIGTERM, before they are stopped and handed back (default: 25s)"),
-		textFlag("max-process-age", "the `TIME` after which a PHP process is replaced (default: 10m)"),
-		switchFlag("no-fork", "boot the site in each PHP process, instead of forking them from one"),
-		switchFlag("once", "run one job, if any can run now, and exit"),
-	}
-}
-
 func (p *program) workCommand() *cli.Command {
 	return command{
 		name: "work", usage: "run jobs until stopped", example: "work --path=/var/www/site --queue=critical,default --workers=8",
-		flags: append(workFlags(), listenFlags()...), action: func(c *cli.Context) error { return p.work(c, options.Forever) },
+		flags:  slices.Concat(workFlags(), []cli.Flag{retentionFlag()}, listenFlags()),
+		action: func(c *cli.Context) error { return p.work(c, options.Forever) },
 	}.build()
 }
 
@@ -49,34 +32,14 @@ func (p *program) flushCommand() *cli.Command {
 }
 
 func (p *program) work(c *cli.Context, mode options.Mode) error {
-	least, slots, err := parseWorkers(c)
+	settings, err := parseWorkSettings(c, mode)
 	if err != nil {
 		return err
 	}
-	if c.Bool("once") {
-		mode = options.Once
-	}
-	drainTime, badDrain := parseDuration("--shutdown-timeout", cmp.Or(text(c, "shutdown-timeout"), "25s"))
-	maxAge, badAge := parseDuration("--max-process-age", cmp.Or(text(c, "max-process-age"), defaultProcessAge.String()))
-	if err := cmp.Or(badDrain, badAge); err != nil {
-		return err
-	}
-	if maxAge < time.Second {
-		return errors.New("--max-process-age must be at least a second")
-	}
-	signals := watchSignals(c.Context, drainTime)
+	signals := watchSignals(c.Context, settings.drainTime)
 	defer signals.release()
 	ctx := signals.ctx
 	signals.watchers.Go(func() { reapOrphans(ctx) })
-
-	php := options.Bridge{Most: slots + spareProcesses, Fork: !c.Bool("no-fork") && mode != options.Once, MaxAge: maxAge, Abort: signals.abort}
-	if mode == options.Forever {
-		php.Least = least
-	}
-	names := queues(c)
-	if len(names) == 0 {
-		names = []string{"default"}
-	}
 
 	server, err := listen(ctx, c)
 	if err != nil {
@@ -85,22 +48,13 @@ func (p *program) work(c *cli.Context, mode options.Mode) error {
 	if server != nil {
 		defer server.Close()
 	}
-	conn, err := connect(ctx, c, php)
+	settings.php.Abort = signals.abort
+	conn, err := connect(ctx, c, settings.php)
 	if err != nil {
 		return unlessStopped(ctx, err)
 	}
 	defer conn.close()
-	if conn.info.Unsupported != "" {
-		return fmt.Errorf("the plugin's release %s is not supported, because its rate limits cannot be read (%s); upgrade queuety-worker",
-			conn.info.PluginVersion, conn.info.Unsupported)
-	}
-	if err := conn.openStore(ctx, names); err != nil {
-		return unlessStopped(ctx, err)
-	}
-	if err := conn.store.CheckGrants(ctx); err != nil {
-		return unlessStopped(ctx, err)
-	}
-	if err := p.giveNotices(ctx, c, conn, names); err != nil {
+	if err := p.prepareToWork(ctx, c, conn, settings.queues); err != nil {
 		return unlessStopped(ctx, err)
 	}
 
@@ -110,28 +64,49 @@ func (p *program) work(c *cli.Context, mode options.Mode) error {
 			conn.pool.Reload()
 		}
 	})
-
 	opts := p.workerOptions(conn)
-	opts.Mode, opts.Slots, opts.Abort = mode, slots, signals.abort
+	opts.Mode, opts.Slots, opts.Abort = settings.mode, settings.slots, signals.abort
 	if server != nil {
-		if opts.Observer, err = conn.publish(ctx, server, names); err != nil {
+		if opts.Observer, err = conn.publish(ctx, server, settings.queues); err != nil {
 			return unlessStopped(ctx, err)
 		}
 		defer server.Close() // before the connection that its pages use
 	}
-	isFlush := c.Command.Name == "flush"
+	return conn.runWorker(ctx, opts, settings, c.Command.Name == "flush")
+}
+
+func (p *program) prepareToWork(ctx context.Context, c *cli.Context, conn *connection, queues []string) error {
+	if conn.info.Unsupported != "" {
+		return fmt.Errorf("the plugin's release %s is not supported, because its rate limits cannot be read (%s); upgrade queuety-worker",
+			conn.info.PluginVersion, conn.info.Unsupported)
+	}
+	if err := conn.openStore(ctx, queues); err != nil {
+		return err
+	}
+	if err := conn.store.CheckGrants(ctx); err != nil {
+		return err
+	}
+	return p.giveNotices(ctx, c, conn, queues)
+}
+
+func (conn *connection) runWorker(ctx context.Context, opts options.Worker, settings workSettings, isFlush bool) error {
 	if !isFlush {
-		conn.say("Starting worker on queue: %s%s", strings.Join(names, ","), map[bool]string{true: " (once)"}[mode == options.Once])
+		conn.say("Starting worker on queue: %s%s", strings.Join(settings.queues, ","), map[bool]string{true: " (once)"}[opts.Mode == options.Once])
 	}
 	clearProgress := func() {}
-	if mode == options.Flush {
+	if opts.Mode == options.Flush {
 		opts.Progress, clearProgress = showProgress(ctx, conn)
 	}
 	defer context.AfterFunc(ctx, func() {
-		conn.log.Info("stopping once the running jobs are done; a second signal stops them now", "at_most", drainTime)
+		conn.log.Info("stopping once the running jobs are done; a second signal stops them now", "at_most", settings.drainTime)
 	})()
+	retaining, stopRetaining := context.WithCancel(ctx)
+	var retention sync.WaitGroup
+	retention.Go(func() { conn.retain(retaining, settings.retention) })
 
 	summary, err := worker.Run(limiter.NewContext(ctx, conn.limiter), conn.store, opts)
+	stopRetaining()
+	retention.Wait()
 	clearProgress()
 	if err = unlessStopped(ctx, err); err != nil {
 		return err
@@ -153,25 +128,6 @@ func unlessStopped(ctx context.Context, err error) error {
 		return nil
 	}
 	return err
-}
-
-// parseWorkers returns how many PHP processes are kept when idle, and how many jobs run at once.
-func parseWorkers(c *cli.Context) (least, most int, err error) {
-	fixed, lower, upper := text(c, "workers"), text(c, "min-workers"), text(c, "max-workers")
-	switch {
-	case lower == "" && upper == "":
-		most, err = parseCount("--workers", cmp.Or(fixed, "4"), 1, mostWorkers)
-		return most, most, err
-	case fixed != "":
-		return 0, 0, errors.New("give either --workers, or --min-workers and --max-workers")
-	case upper == "":
-		return 0, 0, errors.New("--min-workers needs --max-workers")
-	}
-	if most, err = parseCount("--max-workers", upper, 1, mostWorkers); err != nil {
-		return 0, 0, err
-	}
-	least, err = parseCount("--min-workers", cmp.Or(lower, "1"), 1, most)
-	return least, most, err
 }
 
 func describeWaiting(waiting options.Waiting) string {

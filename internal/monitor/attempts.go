@@ -4,14 +4,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
 const (
 	// mostHandlers bounds the series, since a job's row can name any handler.
-	mostHandlers   = 200
-	otherHandlers  = "(other)"
-	unknownHandler = "(unknown)"
+	mostHandlers  = 200
+	otherHandlers = "(other)"
 )
 
 type outcome int
@@ -92,16 +92,22 @@ func newAttempts(registry prometheus.Registerer, queues []string) *attempts {
 
 // Ended implements options.Observer.
 func (a *attempts) Ended(queue int, ending *rows.Entry) {
-	name := unknownHandler
-	if handler := &ending.Job.Handler; handler.Found {
-		name = handler.Name
-	}
-	series, outcome := a.series(name), outcomeOf(ending)
+	series, outcome := a.series(handlerOf(ending.Job)), outcomeOf(ending)
 	a.queues[queue][outcome].Inc()
 	series.outcomes[outcome].Inc()
 	if ending.Duration > 0 {
 		series.duration.Observe(ending.Duration.Seconds())
 	}
+}
+
+func handlerOf(job *attempt.Job) string {
+	switch {
+	case job.BelongsToEngine():
+		return "(engine)"
+	case !job.Handler.Found:
+		return "(unknown)"
+	}
+	return job.Handler.Name
 }
 
 func (a *attempts) series(handler string) *handlerSeries {

@@ -1,0 +1,86 @@
+package app
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/queuety-worker/queuety-worker/internal/options"
+)
+
+const (
+	mostWorkers = 100_000
+	// spareProcesses may be started beyond --workers, so that schedules, deadlines and descriptions never wait for a job.
+	spareProcesses = 3
+)
+
+func workFlags() []cli.Flag {
+	return []cli.Flag{
+		textFlag("queue", "the `QUEUES` to work, separated by commas, most important first (default: default)"),
+		textFlag("workers", "run `N` jobs at once; with 1 they run in exactly the plugin's order (default: 4)"),
+		textFlag("max-workers", "like --workers=`N`, but PHP processes come and go with demand"),
+		textFlag("min-workers", "with --max-workers, keep `N` PHP processes when idle (default: 1)"),
+		textFlag("shutdown-timeout", "the `TIME` that running jobs get after SIGTERM, before they are stopped and handed back (default: 25s)"),
+		textFlag("max-process-age", "the `TIME` after which a PHP process is replaced (default: 10m)"),
+		switchFlag("no-fork", "boot the site in each PHP process, instead of forking them from one"),
+		switchFlag("once", "run one job, if any can run now, and exit"),
+	}
+}
+
+// workSettings are the flags of work and flush, checked.
+type workSettings struct {
+	mode      options.Mode
+	queues    []string
+	slots     int
+	drainTime time.Duration
+	retention time.Duration
+	php       options.Bridge
+}
+
+func parseWorkSettings(c *cli.Context, mode options.Mode) (workSettings, error) {
+	least, slots, badWorkers := parseWorkers(c)
+	drainTime, badDrain := parseDuration("--shutdown-timeout", cmp.Or(text(c, "shutdown-timeout"), "25s"))
+	maxAge, badAge := parseDuration("--max-process-age", cmp.Or(text(c, "max-process-age"), defaultProcessAge.String()))
+	retention, badRetention := parseRetention(c)
+	if err := cmp.Or(badWorkers, badDrain, badAge, badRetention); err != nil {
+		return workSettings{}, err
+	}
+	if maxAge < time.Second {
+		return workSettings{}, errors.New("--max-process-age must be at least a second")
+	}
+	if c.Bool("once") {
+		mode = options.Once
+	}
+	settings := workSettings{
+		mode: mode, queues: queues(c), slots: slots, drainTime: drainTime,
+		php: options.Bridge{Most: slots + spareProcesses, Fork: !c.Bool("no-fork") && mode != options.Once, MaxAge: maxAge},
+	}
+	if mode == options.Forever {
+		settings.php.Least, settings.retention = least, retention
+	}
+	if len(settings.queues) == 0 {
+		settings.queues = []string{"default"}
+	}
+	return settings, nil
+}
+
+// parseWorkers returns how many PHP processes are kept when idle, and how many jobs run at once.
+func parseWorkers(c *cli.Context) (least, most int, err error) {
+	fixed, lower, upper := text(c, "workers"), text(c, "min-workers"), text(c, "max-workers")
+	switch {
+	case lower == "" && upper == "":
+		most, err = parseCount("--workers", cmp.Or(fixed, "4"), 1, mostWorkers)
+		return most, most, err
+	case fixed != "":
+		return 0, 0, errors.New("give either --workers, or --min-workers and --max-workers")
+	case upper == "":
+		return 0, 0, errors.New("--min-workers needs --max-workers")
+	}
+	if most, err = parseCount("--max-workers", upper, 1, mostWorkers); err != nil {
+		return 0, 0, err
+	}
+	least, err = parseCount("--min-workers", cmp.Or(lower, "1"), 1, most)
+	return least, most, err
+}
