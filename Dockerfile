@@ -6,16 +6,18 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -o /queuety-worker .
+ARG VERSION
+RUN CGO_ENABLED=0 go build -trimpath -ldflags="-X $(go list -m)/app.version=$VERSION" -o /queuety-worker .
 
 FROM ${WORDPRESS_IMAGE}
 COPY --from=build /queuety-worker /usr/local/bin/queuety-worker
 COPY --chmod=0755 deploy/prepare-site deploy/install-wordpress.php /opt/queuety-worker/
 
-ENV QUEUETY_WORKER_PATH=/var/www/html
+ENV QUEUETY_WORKER_PATH=/var/www/html QUEUETY_WORKER_LISTEN=127.0.0.1:9180
 USER www-data
 # The base image asks for Apache's signal, which the worker would ignore.
 STOPSIGNAL SIGTERM
-HEALTHCHECK --interval=30s --timeout=20s --start-period=30s CMD ["queuety-worker", "status"]
+HEALTHCHECK --interval=10s --timeout=5s --start-period=30s \
+    CMD ["curl", "--fail", "--silent", "--noproxy", "*", "http://127.0.0.1:9180/readyz"]
 ENTRYPOINT ["queuety-worker"]
 CMD ["work"]

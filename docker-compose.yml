@@ -69,17 +69,21 @@ services:
     <<: *worker-image
     restart: unless-stopped
     init: true # reaps whatever handlers leave behind
-    stop_grace_period: 310s # the plugin's default job timeout is 300 s
+    stop_grace_period: 35s # 10 s above the worker's --shutdown-timeout
     environment:
       <<: *site-environment
       QUEUETY_WORKER_WORKERS: ${QUEUETY_WORKER_WORKERS:-4}
+      QUEUETY_WORKER_LISTEN: ":9180"
+      QUEUETY_WORKER_LISTEN_TOKEN: ${DASHBOARD_TOKEN:-local-dashboard-token}
+    ports:
+      - 127.0.0.1:${DASHBOARD_PORT:-9180}:9180
     depends_on:
       setup:
         condition: service_completed_successfully
     healthcheck:
-      test: [CMD, queuety-worker, status]
-      interval: 30s
-      timeout: 20s
+      test: [CMD, curl, --fail, --silent, --noproxy, "*", "http://127.0.0.1:9180/readyz"]
+      interval: 10s
+      timeout: 5s
       start_period: 30s
 
 volumes:
