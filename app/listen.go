@@ -2,7 +2,6 @@ package app
 
 import (
 	"context"
-	"net/http"
 
 	"github.com/urfave/cli/v2"
 
@@ -56,6 +55,6 @@ func (conn *connection) publish(ctx context.Context, server *monitor.Server, que
 		sources.PHP = conn.pool.Vitals
 	}
 	metrics := monitor.NewMetrics(sources)
-	server.Publish(monitor.Pages{Ready: metrics.Ready, Metrics: metrics.Handler(), Dashboard: http.NotFoundHandler()})
+	server.Publish(monitor.Pages{Ready: metrics.Ready, Metrics: metrics.Handler(), Dashboard: conn.dashboard()})
 	return metrics, nil
 }
