@@ -5,10 +5,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 // table is a command's result. A nil cell has no value.
@@ -16,10 +20,28 @@ type table struct {
 	// columns are the keys of the JSON form, and give the headings.
 	columns []string
 	rows    [][]any
+	// whenEmpty, if set, is what people read in place of bare headings.
+	whenEmpty string
 }
 
 func (t *table) add(cells ...any) {
 	t.rows = append(t.rows, cells)
+}
+
+// cell is the value of a column that may be NULL.
+func cell[T any](value *T) any {
+	if value == nil {
+		return nil
+	}
+	return *value
+}
+
+// timeCell spells a time as the database does.
+func timeCell(value *time.Time) any {
+	if value == nil {
+		return nil
+	}
+	return value.Format(time.DateTime)
 }
 
 type format func(*table, io.Writer) error
@@ -57,11 +79,28 @@ func tabulated(build func(*cli.Context, *connection) (*table, error)) func(*cli.
 	}
 }
 
+// tabulatedFromStore is tabulated, for a command that reads through the store and creates no table.
+func tabulatedFromStore(build func(*cli.Context, *connection) (*table, error)) func(*cli.Context) error {
+	return tabulated(func(c *cli.Context, conn *connection) (_ *table, err error) {
+		if conn.store, err = wpdb.ExistingStore(c.Context, conn.db); err != nil {
+			return nil, err
+		}
+		return build(c, conn)
+	})
+}
+
+var initialism = regexp.MustCompile(`\bp?id\b`)
+
 func (t *table) writeAligned(to io.Writer) error {
+	if len(t.rows) == 0 && t.whenEmpty != "" {
+		_, err := fmt.Fprintln(to, t.whenEmpty)
+		return err
+	}
 	aligned := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
 	headings := make([]string, len(t.columns))
 	for i, column := range t.columns {
-		headings[i] = strings.ToUpper(column[:1]) + strings.ReplaceAll(column[1:], "_", " ")
+		words := initialism.ReplaceAllStringFunc(strings.ReplaceAll(column, "_", " "), strings.ToUpper)
+		headings[i] = strings.ToUpper(words[:1]) + words[1:]
 	}
 	fmt.Fprintln(aligned, strings.Join(headings, "\t"))
 	for _, row := range t.rows {
@@ -82,6 +121,10 @@ func (t *table) writeAligned(to io.Writer) error {
 }
 
 func (t *table) writeJSON(to io.Writer) error {
+	return json.NewEncoder(to).Encode(t.objects())
+}
+
+func (t *table) objects() []map[string]any {
 	objects := make([]map[string]any, len(t.rows))
 	for i, row := range t.rows {
 		objects[i] = map[string]any{}
@@ -89,7 +132,7 @@ func (t *table) writeJSON(to io.Writer) error {
 			objects[i][t.columns[j]] = cell
 		}
 	}
-	return json.NewEncoder(to).Encode(objects)
+	return objects
 }
 
 func (t *table) writeCSV(to io.Writer) error {

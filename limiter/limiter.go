@@ -110,11 +110,8 @@ func (l *Limiter) Usage(ctx context.Context, query rows.UsageQuery) (rows.Usage,
 func (l *Limiter) All(ctx context.Context, declared []rows.Rule) ([]rows.Usage, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	rules := newRulebook(l.store)
-	for _, rule := range declared {
-		rules.declared[ruleKey{rule.Handler, rule.Source}] = heldRule{limit: rule.Limit}
-	}
-	if err := rules.read(ctx, l.store.Reader); err != nil {
+	rules, err := readRules(ctx, l.store, declared)
+	if err != nil {
 		return nil, err
 	}
 	var all []rows.Usage
@@ -126,6 +123,28 @@ func (l *Limiter) All(ctx context.Context, declared []rows.Rule) ([]rows.Usage, 
 		all = append(all, usage)
 	}
 	return all, nil
+}
+
+// Measure is [Limiter.All] for one handler, with no limiter to keep. It is of no use outside this module.
+func Measure(ctx context.Context, store *wpdb.Store, handler string, declared []rows.Rule) (rows.Usage, error) {
+	rules, err := readRules(ctx, store, declared)
+	if err != nil {
+		return rows.Usage{}, err
+	}
+	rule, limited := rules.ruleFor(handler)
+	if !limited {
+		return rows.Usage{}, nil
+	}
+	l := &Limiter{store: store, windows: map[string]*window{}}
+	return l.measure(ctx, rule, 0)
+}
+
+func readRules(ctx context.Context, store *wpdb.Store, declared []rows.Rule) (*rulebook, error) {
+	rules := newRulebook(store)
+	for _, rule := range declared {
+		rules.declared[ruleKey{rule.Handler, rule.Source}] = heldRule{limit: rule.Limit}
+	}
+	return rules, rules.read(ctx, store.Reader)
 }
 
 func (l *Limiter) measure(ctx context.Context, rule rows.Rule, asker int64) (rows.Usage, error) {

@@ -3,6 +3,7 @@ package wpdb
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,6 +14,40 @@ import (
 
 // mostRunning bounds a listing of the fleet, on a site where dead workers have left their rows for years.
 const mostRunning = 10000
+
+// abilitiesName is the name under which worker_state holds the abilities of the worker with this id.
+const abilitiesName = `CONCAT('abilities:', id)`
+
+// Advertise records what a worker can run, and forgets that of the workers that have left.
+func (s *Store) Advertise(ctx context.Context, workerID int64, abilities rows.Abilities) error {
+	if !s.ownTables {
+		return nil
+	}
+	if err := s.advertise(ctx, workerID, abilities); err != nil {
+		return fmt.Errorf("record what this worker can run: %w", err)
+	}
+	return nil
+}
+
+func (s *Store) advertise(ctx context.Context, workerID int64, abilities rows.Abilities) error {
+	state := s.db.table("worker_state")
+	encoded, _ := json.Marshal(abilities) // strings always encode
+	_, err := s.db.pool.ExecContext(ctx, `INSERT INTO `+state+` (name, value) VALUES (CONCAT('abilities:', ?), ?)
+		ON DUPLICATE KEY UPDATE value = ?`, workerID, string(encoded), string(encoded))
+	if err != nil {
+		return err
+	}
+	// One row at a time, because a range would wait for the locks that other rows of this table stand for.
+	var obsolete []string
+	err = s.db.pool.SelectContext(ctx, &obsolete, `SELECT name FROM `+state+` WHERE name LIKE 'abilities:%'
+		AND name NOT IN (SELECT `+abilitiesName+` FROM `+s.db.table("worker_workers")+`)`)
+	for _, name := range obsolete {
+		if err == nil {
+			_, err = s.db.pool.ExecContext(ctx, `DELETE FROM `+state+` WHERE name = ?`, name)
+		}
+	}
+	return err
+}
 
 // Fleet returns the workers, oldest first, and the jobs that are running.
 func (s *Store) Fleet(ctx context.Context) (rows.Fleet, error) {
@@ -37,13 +72,18 @@ func (s *Store) Fleet(ctx context.Context) (rows.Fleet, error) {
 }
 
 func (s *Store) members(ctx context.Context) (members []rows.Member, err error) {
-	query := `SELECT id, host, pid, queues, slots, started_at, TIMESTAMPDIFF(MICROSECOND, beat_at, UTC_TIMESTAMP(3))
-		FROM ` + s.db.table("worker_workers") + ` ORDER BY started_at, host, pid`
+	query := `SELECT id, host, pid, queues, slots, started_at, TIMESTAMPDIFF(MICROSECOND, beat_at, UTC_TIMESTAMP(3)), state.value
+		FROM ` + s.db.table("worker_workers") + ` LEFT JOIN ` + s.db.table("worker_state") + ` state
+			ON state.name = ` + abilitiesName + ` ORDER BY started_at, host, pid`
 	err = s.each(ctx, query, nil, func(row *sql.Rows) error {
 		var m rows.Member
 		var queues string
 		var micros int64
-		err := row.Scan(&m.ID, &m.Host, &m.PID, &queues, &m.Slots, &m.StartedAt, &micros)
+		var abilities []byte
+		err := row.Scan(&m.ID, &m.Host, &m.PID, &queues, &m.Slots, &m.StartedAt, &micros, &abilities)
+		if json.Unmarshal(abilities, &m.Abilities) != nil {
+			m.Abilities = nil // missing or damaged
+		}
 		m.Queues = strings.FieldsFunc(queues, func(r rune) bool { return r == ',' })
 		m.Silence = time.Duration(max(micros, 0)) * time.Microsecond
 		m.Alive = m.Silence < rows.Grace

@@ -1,6 +1,10 @@
 package rows
 
-import "time"
+import (
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+)
 
 // Statuses are those that a job can have.
 var Statuses = []string{"pending", "processing", "completed", "failed", "buried"}
@@ -85,4 +89,34 @@ type LogQuery struct {
 	Since       time.Time
 	OldestFirst bool
 	Limit       int
+}
+
+// HandlerMetrics sum up a handler's attempts. The times are those of the completed ones.
+type HandlerMetrics struct {
+	Handler   string
+	Completed int64
+	Failed    int64
+	AverageMS float64
+	P95MS     int64
+}
+
+// Withdrawal is what came of burying or deleting a job by hand.
+type Withdrawal struct {
+	// Job is the row as it was, or nil if there is none.
+	Job *Job
+	// Ours reports that one of our workers had claimed it.
+	Ours bool
+	// Callbacks are those that its batch now owes. One without an ID could not be stored, so no worker will run it.
+	Callbacks []attempt.Callback
+}
+
+// Surroundings are the facts outside a pending job's row that decide whether it can be claimed.
+type Surroundings struct {
+	Paused bool
+	// WorkflowStatus is empty if the job has no workflow, or that is gone.
+	WorkflowStatus string `db:"workflow_status"`
+	BatchCancelled bool   `db:"batch_cancelled"`
+	// Ahead counts the due jobs before it in its queue. MoreAhead reports that the count was cut short.
+	Ahead     int
+	MoreAhead bool `db:"more_ahead"`
 }

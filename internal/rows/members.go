@@ -19,8 +19,16 @@ type Member struct {
 	// Silence is the time since its last report. It is Alive while that is less than Grace.
 	Silence time.Duration
 	Alive   bool
+	// Abilities is nil for a worker that has not said what it can run.
+	Abilities *Abilities
 	// Jobs include the quick ones that it has claimed ahead of a free slot.
 	Jobs []RunningJob
+}
+
+// Abilities is what a worker can run. Its JSON is a stored format.
+type Abilities struct {
+	PHP        bool     `json:"php"`
+	GoHandlers []string `json:"go_handlers"`
 }
 
 // RunningJob is a job whose status is processing.

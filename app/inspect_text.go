@@ -1,0 +1,91 @@
+package app
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+)
+
+// writeText has the lines of `wp queuety inspect`, and the reasons and the trace besides.
+func (in *inspection) writeText(to io.Writer) error {
+	lines := in.fields()
+	if len(in.reasons) > 0 {
+		lines = append(lines, "", map[bool]string{true: "Why it waits:", false: "Now:"}[in.job.Status == "pending"])
+	}
+	for _, reason := range in.reasons {
+		lines = append(lines, "  "+reason.Text)
+	}
+	lines = slices.Concat(lines, []string{"", "Payload:"}, in.payloadLines(), in.lastFailure())
+	if len(in.logs) > 0 {
+		lines = append(lines, "", "Log history:")
+	}
+	for i, line := range lines {
+		lines[i] = printable(line)
+	}
+	if _, err := fmt.Fprintln(to, strings.Join(lines, "\n")); err != nil || len(in.logs) == 0 {
+		return err
+	}
+	return in.history().writeAligned(to)
+}
+
+func (in *inspection) fields() []string {
+	job := in.job
+	lines := []string{fmt.Sprintf("Job #%d", job.ID)}
+	for _, field := range []struct {
+		label string
+		value any
+	}{
+		{"Handler", job.Handler},
+		{"Queue", job.Queue},
+		{"Status", job.Status},
+		{"Priority", job.Priority},
+		{"Attempts", fmt.Sprintf("%d/%d", job.Attempts, job.MaxAttempts)},
+		{"Created", timeCell(job.CreatedAt)},
+		{"Available at", timeCell(job.AvailableAt)},
+		{"Reserved at", timeCell(job.ReservedAt)},
+		{"Completed at", timeCell(job.CompletedAt)},
+		{"Failed at", timeCell(job.FailedAt)},
+		{"Error", cell(job.Error)},
+		{"Workflow ID", cell(job.WorkflowID)},
+		{"Step index", cell(job.StepIndex)},
+		{"Depends on", cell(job.DependsOn)},
+		{"Batch ID", cell(job.BatchID)},
+		{"Group", cell(job.Group)},
+		{"Progress", cell(job.Progress)},
+	} {
+		if field.value != nil {
+			lines = append(lines, fmt.Sprintf("%-14s%v", field.label+":", field.value))
+		}
+	}
+	return lines
+}
+
+func (in *inspection) payloadLines() []string {
+	var indented bytes.Buffer
+	if in.unreadable != nil {
+		return []string{string(in.job.Payload), "(" + in.unreadable.Error() + ")"}
+	} else if json.Indent(&indented, in.payload, "", "    ") != nil {
+		return []string{string(in.payload)}
+	}
+	return strings.Split(strings.TrimSpace(indented.String()), "\n")
+}
+
+// lastFailure indents the trace, so that none of its lines can pass for one of ours.
+func (in *inspection) lastFailure() []string {
+	for _, log := range slices.Backward(in.logs) {
+		if log.ErrorClass == nil || log.Error == nil {
+			continue
+		}
+		lines := []string{"", "Last failure:", "  " + *log.ErrorClass + ": " + *log.Error}
+		if log.Trace != nil {
+			for line := range strings.Lines(*log.Trace) {
+				lines = append(lines, "  "+strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    "))
+			}
+		}
+		return lines
+	}
+	return nil
+}

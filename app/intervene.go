@@ -1,0 +1,136 @@
+package app
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/wpdb"
+)
+
+// withExistingStore is withStore, but creates no table.
+func withExistingStore(action func(*cli.Context, *connection) error) func(*cli.Context) error {
+	return connected(func(c *cli.Context, conn *connection) (err error) {
+		if conn.store, err = wpdb.ExistingStore(c.Context, conn.db); err != nil {
+			return err
+		}
+		return action(c, conn)
+	})
+}
+
+// onJob runs a command whose argument is a job's id.
+func onJob(action func(c *cli.Context, conn *connection, id int64) error) func(*cli.Context) error {
+	return func(c *cli.Context) error {
+		id, err := parseID("ID", c.Args().First())
+		if err != nil {
+			return err
+		}
+		return withExistingStore(func(c *cli.Context, conn *connection) error { return action(c, conn, id) })(c)
+	}
+}
+
+// jobNotFound is an error in the plugin's words, which scripts may look for.
+type jobNotFound int64
+
+func (id jobNotFound) Error() string {
+	return fmt.Sprintf("Job #%d not found.", int64(id))
+}
+
+func (p *program) retryCommand() *cli.Command {
+	return command{
+		name: "retry", usage: "make a job pending and due now", arguments: []string{"ID"}, example: "retry 42",
+		action: onJob(func(c *cli.Context, conn *connection, id int64) error {
+			switch was, err := conn.store.Retry(c.Context, id); {
+			case err != nil:
+				return err
+			case was == "":
+				return jobNotFound(id)
+			case was == "processing":
+				return fmt.Errorf("job #%d is running, and could then run twice at once; `bury %[1]d` stops it, and `recover` frees the jobs of dead workers", id)
+			case was == "completed":
+				conn.log.Warn("the job had completed, and will run again", "job", id)
+			}
+			conn.succeed("Job #%d scheduled for retry.", id)
+			return nil
+		}),
+	}.build()
+}
+
+func (p *program) retryBuriedCommand() *cli.Command {
+	return command{
+		name: "retry-buried", usage: "retry all buried jobs", example: "retry-buried",
+		action: withExistingStore(func(c *cli.Context, conn *connection) error {
+			retried, err := conn.store.RetryBuried(c.Context)
+			if err != nil {
+				return err
+			}
+			conn.succeed("Retried %d buried jobs.", retried)
+			return nil
+		}),
+	}.build()
+}
+
+func (p *program) buryCommand() *cli.Command {
+	return command{
+		name: "bury", usage: "keep a job from running until it is retried, and stop it if it runs", arguments: []string{"ID"}, example: "bury 42",
+		action: withdrawing("buried", func(ctx context.Context, store *wpdb.Store, id int64) (rows.Withdrawal, error) {
+			return store.Bury(ctx, id, "Manually buried via CLI.")
+		}),
+	}.build()
+}
+
+func (p *program) deleteCommand() *cli.Command {
+	return command{
+		name: "delete", usage: "delete a job, and stop it if it runs", arguments: []string{"ID"}, example: "delete 42",
+		action: withdrawing("deleted", func(ctx context.Context, store *wpdb.Store, id int64) (rows.Withdrawal, error) {
+			return store.Delete(ctx, id)
+		}),
+	}.build()
+}
+
+// withdrawing runs a command that ends a job, and warns of what that leaves waiting.
+func withdrawing(done string, withdraw func(context.Context, *wpdb.Store, int64) (rows.Withdrawal, error)) func(*cli.Context) error {
+	return onJob(func(c *cli.Context, conn *connection, id int64) error {
+		dependents, err := conn.store.Dependents(c.Context, []int64{id})
+		if err != nil {
+			return err
+		}
+		result, err := withdraw(c.Context, conn.store, id)
+		if err != nil {
+			return err
+		}
+		job := result.Job
+		if job == nil {
+			return jobNotFound(id)
+		}
+		conn.succeed("Job #%d %s.", id, done)
+
+		if job.Status == "processing" && !result.Ours {
+			conn.log.Warn("the job's worker is not in the fleet; if it is the plugin's, it will finish the job all the same", "job", id)
+		}
+		if len(dependents) > 0 {
+			conn.log.Warn("pending jobs depend on this one, and cannot run without it", "jobs", len(dependents), "first", dependents[0])
+		}
+		if job.WorkflowID != nil && (job.Status == "pending" || job.Status == "processing") {
+			conn.log.Warn("the job is a step of a workflow, which now waits for it; see `wp queuety workflow`", "workflow", *job.WorkflowID)
+		}
+		return conn.runUnstoredCallbacks(c.Context, result)
+	})
+}
+
+// runUnstoredCallbacks runs the callbacks for which there was no table to leave them to a worker.
+func (conn *connection) runUnstoredCallbacks(ctx context.Context, result rows.Withdrawal) error {
+	for _, callback := range result.Callbacks {
+		if callback.ID != 0 {
+			continue
+		}
+		if conn.pool == nil {
+			conn.log.Warn("a callback of the job's batch is not run, because this command has no PHP", "batch", callback.BatchID, "callback", callback.Kind)
+		} else if err := conn.pool.RunCallback(ctx, callback); err != nil {
+			return fmt.Errorf("run the %s callback of batch %d: %w", callback.Kind, callback.BatchID, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,79 @@
+package app
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+func (p *program) workersCommand() *cli.Command {
+	return command{
+		name: "workers", usage: "list the workers and the jobs that each is running", example: "workers --format=json",
+		flags: []cli.Flag{formatFlag()}, action: tabulatedFromStore(listWorkers),
+	}.build()
+}
+
+func listWorkers(c *cli.Context, conn *connection) (*table, error) {
+	fleet, err := conn.store.Fleet(c.Context)
+	if err != nil {
+		return nil, err
+	}
+	if !fleet.Known {
+		conn.log.Warn("the worker's own tables are missing: no worker has run here, or it may not create them")
+	}
+	result := &table{
+		columns:   []string{"host", "pid", "state", "queues", "slots", "started_at", "last_seen", "jobs"},
+		whenEmpty: "No workers are running.",
+	}
+	for _, m := range fleet.Members {
+		state := "alive"
+		if !m.Alive {
+			state = "dead"
+		}
+		result.add(m.Host, m.PID, state, strings.Join(m.Queues, ","), m.Slots, timeCell(&m.StartedAt), int64(m.Silence/time.Second), runningCell(m.Jobs))
+	}
+	if len(fleet.Others) > 0 {
+		result.add(nil, nil, "other", nil, nil, nil, nil, runningCell(fleet.Others))
+	}
+	return result, nil
+}
+
+// runningJobs are a list of objects in JSON, and a line of text elsewhere.
+type runningJobs []runningJob
+
+type runningJob struct {
+	ID      int64  `json:"id"`
+	Handler string `json:"handler"`
+	Queue   string `json:"queue"`
+	Attempt int    `json:"attempt"`
+	Seconds int64  `json:"seconds"`
+}
+
+func runningCell(jobs []rows.RunningJob) runningJobs {
+	listed := runningJobs{}
+	for _, job := range jobs {
+		listed = append(listed, runningJob{job.ID, job.Handler, job.Queue, job.Attempt, int64(job.For / time.Second)})
+	}
+	return listed
+}
+
+// mostJobsOnALine is for a worker with hundreds of slots.
+const mostJobsOnALine = 16
+
+func (jobs runningJobs) String() string {
+	if len(jobs) == 0 {
+		return "idle"
+	}
+	var words []string
+	for _, job := range jobs[:min(len(jobs), mostJobsOnALine)] {
+		words = append(words, fmt.Sprintf("#%d %s (%s)", job.ID, job.Handler, time.Duration(job.Seconds)*time.Second))
+	}
+	if len(jobs) > len(words) {
+		words = append(words, fmt.Sprintf("and %d more", len(jobs)-len(words)))
+	}
+	return strings.Join(words, ", ")
+}

@@ -1,0 +1,164 @@
+// Package waiting says why a job is not running. It asks the questions that a worker asks before it claims one.
+package waiting
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/wpdb"
+)
+
+// Kind names a reason for scripts, which may rely on it.
+type Kind string
+
+// The kinds.
+const (
+	Delayed   Kind = "delayed"
+	Paused    Kind = "paused"
+	Parent    Kind = "parent"
+	Workflow  Kind = "workflow"
+	Cancelled Kind = "batch_cancelled"
+	RateLimit Kind = "rate_limit"
+	Group     Kind = "group"
+	Budget    Kind = "budget"
+	NoWorker  Kind = "no_worker"
+	NoHandler Kind = "no_handler"
+	// Turn is the reason of a pending job that has no other.
+	Turn Kind = "turn"
+	// Running, Abandoned and Buried are about jobs that are not pending.
+	Running   Kind = "running"
+	Abandoned Kind = "abandoned"
+	Buried    Kind = "buried"
+)
+
+// Reason is one thing that holds a job.
+type Reason struct {
+	Kind Kind `json:"kind"`
+	// Text is for people. It holds names from the job's row as they are.
+	Text string `json:"text"`
+}
+
+// Code is what today's code says, which no worker may have stored yet. Any of it may be left out.
+type Code struct {
+	Rules []rows.Rule
+	// Budgets replace those that the fleet last shared.
+	Budgets *rows.Budgets
+	// GoDefaults are those of the job's handler, if that is in Go.
+	GoDefaults attempt.RowDefaults
+}
+
+// inquiry gathers the reasons of one job.
+type inquiry struct {
+	store   *wpdb.Store
+	job     *rows.JobDetail
+	code    Code
+	fleet   rows.Fleet
+	around  rows.Surroundings
+	reasons []Reason
+}
+
+func (in *inquiry) add(kind Kind, format string, args ...any) {
+	in.reasons = append(in.reasons, Reason{Kind: kind, Text: fmt.Sprintf(format, args...)})
+}
+
+// Explain returns all that holds a job now, and nothing for one that has completed.
+func Explain(ctx context.Context, store *wpdb.Store, job *rows.JobDetail, code Code) (_ []Reason, err error) {
+	in := &inquiry{store: store, job: job, code: code, reasons: []Reason{}}
+	switch job.Status {
+	case "buried", "failed":
+		in.add(Buried, "No worker takes a %s job. Run it again with `retry %d`.", job.Status, job.ID)
+	case "processing":
+		in.fleet, err = store.Fleet(ctx)
+		in.findHolder()
+	case "pending":
+		err = in.explainPending(ctx)
+	}
+	return in.reasons, err
+}
+
+func (in *inquiry) explainPending(ctx context.Context) (err error) {
+	if in.fleet, err = in.store.Fleet(ctx); err != nil {
+		return err
+	}
+	if in.around, err = in.store.Surroundings(ctx, in.job.Job); err != nil {
+		return err
+	}
+	for _, check := range []func(context.Context) error{
+		in.checkDelay, in.checkSurroundings, in.checkParents, in.checkRateLimit, in.checkGroupAndBudgets, in.checkWorkers,
+	} {
+		if err := check(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (in *inquiry) checkDelay(ctx context.Context) error {
+	clock, err := in.store.ReadClock(ctx)
+	now := time.Unix(clock.Now, 0)
+	if due := in.job.AvailableAt; err == nil && due != nil && due.After(now) {
+		in.add(Delayed, "It is delayed until %s UTC, which is in %s.", due.Format(time.DateTime), due.Sub(now))
+	}
+	return err
+}
+
+func (in *inquiry) checkSurroundings(context.Context) error {
+	if in.around.Paused {
+		in.add(Paused, "Its queue is paused. End that with `resume %s`.", in.job.Queue)
+	}
+	switch id, status := in.job.WorkflowID, in.around.WorkflowStatus; {
+	case id == nil || status == "running" || status == "paused":
+	case status == "":
+		in.add(Workflow, "Its workflow #%d is missing, so it will never run.", *id)
+	default:
+		in.add(Workflow, "Its workflow #%d has the status %s. The step runs only once the workflow is running.", *id, status)
+	}
+	if in.around.BatchCancelled {
+		in.add(Cancelled, "Its batch #%d was cancelled, so it will be buried without running.", *in.job.BatchID)
+	}
+	return nil
+}
+
+// mostAncestors is how far a chain is followed in search of the job at which it is stuck.
+const mostAncestors = 100
+
+// checkParents follows the chain while its jobs are pending, since the one at its head decides.
+func (in *inquiry) checkParents(ctx context.Context) error {
+	if in.job.DependsOn == nil {
+		return nil
+	}
+	subject := fmt.Sprintf("It depends on job #%d", *in.job.DependsOn)
+	seen := map[int64]bool{in.job.ID: true}
+	for id := in.job.DependsOn; id != nil && len(seen) <= mostAncestors; {
+		through := subject
+		if len(seen) > 1 {
+			through += fmt.Sprintf(", and through it on job #%d", *id)
+		}
+		if seen[*id] {
+			in.add(Parent, "%s. The chain is a circle, so it will never run.", subject)
+			return nil
+		}
+		parent, err := in.store.Job(ctx, *id, 0)
+		switch {
+		case err != nil:
+			return err
+		case parent == nil:
+			in.add(Parent, "%s, which is missing, so it will never run.", through)
+			return nil
+		case parent.Status == "buried" || parent.Status == "failed":
+			in.add(Parent, "%s, which is %s. Run that again with `retry %d`.", through, parent.Status, *id)
+			return nil
+		case parent.Status == "completed" && len(seen) == 1:
+			return nil
+		case parent.Status == "pending":
+			seen[*id], id = true, parent.DependsOn
+		default:
+			id = nil
+		}
+	}
+	in.add(Parent, "%s, which has not completed. See `inspect %d`.", subject, *in.job.DependsOn)
+	return nil
+}

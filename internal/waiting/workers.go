@@ -1,0 +1,82 @@
+package waiting
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+// checkWorkers comes last, since it is the job's turn only if nothing else holds it.
+func (in *inquiry) checkWorkers(ctx context.Context) error {
+	job := in.job
+	if !in.fleet.Known {
+		in.add(NoWorker, "No live worker is known: none has run here, or it may not create its tables. Start one with `work --queue=%s`.", job.Queue)
+		return nil
+	}
+	onQueue := slices.DeleteFunc(slices.Clone(in.fleet.Members), func(m rows.Member) bool {
+		return !m.Alive || !slices.ContainsFunc(m.Queues, func(queue string) bool { return rows.Fold(queue) == rows.Fold(job.Queue) })
+	})
+	if len(onQueue) == 0 {
+		in.add(NoWorker, "No live worker serves its queue. Start one with `work --queue=%s`.", job.Queue)
+		return nil
+	}
+
+	servedInGo, err := in.store.GoHandlers(ctx)
+	if err != nil {
+		return err
+	}
+	isGo := servedInGo[job.Handler]
+	able := slices.DeleteFunc(onQueue, func(m rows.Member) bool {
+		can := m.Abilities
+		return can != nil && !slices.Contains(can.GoHandlers, job.Handler) && (isGo || !can.PHP)
+	})
+	switch {
+	case len(able) == 0 && isGo:
+		in.add(NoHandler, "No live worker on its queue has the Go handler %s. Start one, or give the name back to PHP with `handler forget`.", job.Handler)
+	case len(able) == 0:
+		in.add(NoHandler, "No live worker on its queue has the handler %s: none of them runs PHP. Start one with --path.", job.Handler)
+	case len(in.reasons) == 0:
+		in.awaitTurn(able)
+	}
+	return nil
+}
+
+func (in *inquiry) awaitTurn(able []rows.Member) {
+	var slots, busy int
+	for _, m := range able {
+		slots, busy = slots+m.Slots, busy+min(len(m.Jobs), m.Slots)
+	}
+	ahead := fmt.Sprint(in.around.Ahead)
+	if in.around.MoreAhead {
+		ahead = "at least " + ahead
+	}
+	text := fmt.Sprintf("It waits only for its turn. Busy slots: %d of %d. Due jobs before it in its queue: %s.", busy, slots, ahead)
+	if busy < slots {
+		text += " If it does not start, look in the workers' logs."
+	}
+	in.add(Turn, "%s", text)
+}
+
+// findHolder explains a job that is processing.
+func (in *inquiry) findHolder() {
+	isThis := func(job rows.RunningJob) bool { return job.ID == in.job.ID }
+	for _, m := range in.fleet.Members {
+		switch i := slices.IndexFunc(m.Jobs, isThis); {
+		case i < 0:
+			continue
+		case m.Alive:
+			in.add(Running, "Worker %s:%d has been running it for %s.", m.Host, m.PID, m.Jobs[i].For)
+		default:
+			in.add(Abandoned, "Its worker %s:%d has been silent for %s. Any running worker will recover it, as will `recover`.",
+				m.Host, m.PID, m.Silence.Truncate(time.Second))
+		}
+		return
+	}
+	if i := slices.IndexFunc(in.fleet.Others, isThis); i >= 0 {
+		in.add(Running, "A worker that is not in the fleet, such as the plugin's, reserved it %s ago. "+
+			"If that has died, the job is recovered after QUEUETY_STALE_TIMEOUT.", in.fleet.Others[i].For)
+	}
+}
