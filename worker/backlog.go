@@ -107,7 +107,7 @@ func (b *backlog) walk(ctx context.Context, t taker) (exhausted bool, err error)
 
 func (b *backlog) walkLane(ctx context.Context, key rows.Lane, t taker, allowance *int) (exhausted bool, err error) {
 	l := b.lanes[key]
-	page := 0
+	steppedOver := 0
 	for i := 0; i < len(l.spans); {
 		old := l.spans[i]
 		if old.dueAt > b.survey.Now && !slices.ContainsFunc(old.unmet, t.meets) {
@@ -117,7 +117,8 @@ func (b *backlog) walkLane(ctx context.Context, key rows.Lane, t taker, allowanc
 		if t.appetite() == 0 || *allowance <= 0 {
 			return false, nil
 		}
-		page = min(max(4*page, t.appetite()+1), longestPage)
+		// Jobs that cannot run come in long runs, so pages grow with them.
+		page := min(t.appetite()+1+3*steppedOver, longestPage)
 		found, err := b.source.Scan(ctx, key, l.after(i), old.through, page)
 		if err != nil {
 			return false, err
@@ -125,6 +126,9 @@ func (b *backlog) walkLane(ctx context.Context, key rows.Lane, t taker, allowanc
 		*allowance -= len(found)
 
 		read, offered := b.offerAll(key, found, t)
+		for _, s := range read {
+			steppedOver += s.jobs
+		}
 		if offered == len(found) && (len(found) < page || found[offered-1].ID == old.through) {
 			read = append(read, emptySpan(old.through))
 			l.spans = slices.Replace(l.spans, i, i+1, slices.CompactFunc(read, sameRange)...)

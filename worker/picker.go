@@ -39,7 +39,7 @@ func (p *picker) appetite() int {
 	if p.err != nil || len(p.picks) == largestBatch {
 		return 0
 	}
-	return min(p.room.idle+min(p.room.aheadJobs, 2*p.lastClaim+8), largestBatch-len(p.picks))
+	return min(p.room.idle+min(p.room.aheadJobs, 2*max(p.lastClaim, len(p.picks))+8), largestBatch-len(p.picks))
 }
 
 func (p *picker) meets(need rows.Need) bool {

@@ -39,7 +39,8 @@ func (s *Store) disown(ctx context.Context, tx *transaction, write *rows.Write) 
 	if !s.ownTables {
 		return nil
 	}
-	table := s.db.table("worker_claims")
+	// A scan of this small table would look cheaper to the optimizer, but it waits for other workers' rows, and deadlocks.
+	table := s.db.table("worker_claims") + ` FORCE INDEX (PRIMARY)`
 	type group struct {
 		statement string
 		token     int64
@@ -47,7 +48,7 @@ func (s *Store) disown(ctx context.Context, tx *transaction, write *rows.Write) 
 	groups := map[group][]int64{}
 	for _, entry := range write.Entries {
 		const keep = ` SET worker_id = 0, token = 0`
-		statement := `DELETE FROM ` + table
+		statement := `DELETE ` + s.db.table("worker_claims") + ` FROM ` + table
 		switch {
 		case entry.Event == rows.Started:
 			continue
