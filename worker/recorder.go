@@ -87,7 +87,12 @@ func (r *recorder) run(ctx context.Context) {
 func (r *recorder) nextBatch() []record {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	size := min(len(r.queue), largestBatch)
+	size := 0
+	for endings := 0; size < len(r.queue) && endings < largestBatch; size++ {
+		if r.queue[size].ends != nil {
+			endings++
+		}
+	}
 	batch := r.queue[:size]
 	r.queue = append([]record(nil), r.queue[size:]...)
 	return batch

@@ -38,12 +38,11 @@ func (c *Claim) Lock(ctx context.Context, ids []int64) (map[int64]*rows.Locked, 
 }
 
 func (c *Claim) lockWhere(ctx context.Context, ids []int64, condition string, args ...any) (map[int64]*rows.Locked, error) {
-	// Subqueries, because a join would lock the rows of our own tables as well.
-	ownership := `FALSE, FALSE, 0`
+	// A subquery, because a join would lock the rows of our own tables as well. It packs three answers, to look only once.
+	ownership := `0`
 	if c.ownTables {
-		ofClaim := ` FROM ` + c.db.table("worker_claims") + ` claim WHERE ` + sameJob
-		ownership = `IFNULL((SELECT worker_id <> 0 AND attempt = job.attempts` + ofClaim + `), FALSE),
-			IFNULL((SELECT ` + c.db.isAlive("claim.worker_id") + ofClaim + `), FALSE), IFNULL((SELECT crashes` + ofClaim + `), 0)`
+		ownership = `IFNULL((SELECT (worker_id <> 0 AND attempt = job.attempts) | ` + c.db.isAlive("claim.worker_id") + ` << 1 | crashes << 2
+			FROM ` + c.db.table("worker_claims") + ` claim WHERE ` + sameJob + `), 0)`
 	}
 	query := `SELECT id, attempts, max_attempts, priority, workflow_id, step_index, batch_id, IFNULL(TO_SECONDS(created_at), 0),
 			` + ownership + `, LENGTH(payload), IF(LENGTH(payload) <= ?, payload, NULL), queue, ` + needColumns + `
@@ -52,12 +51,14 @@ func (c *Claim) lockWhere(ctx context.Context, ids []int64, condition string, ar
 
 	locked := make(map[int64]*rows.Locked, len(ids))
 	var job rows.Locked
+	var packed int
 	columns := append([]any{
 		&job.ID, &job.Attempts, &job.MaxAttempts, &job.Priority, &job.WorkflowID, &job.StepIndex, &job.BatchID,
-		&job.Created, &job.Owned, &job.Held, &job.Crashes, &job.PayloadSize, &job.Payload, &job.Need.Queue,
+		&job.Created, &packed, &job.PayloadSize, &job.Payload, &job.Need.Queue,
 	}, needFields(&job.Need)...)
 	err := c.each(ctx, query, append([]any{inlinePayload}, args...), func(row *sql.Rows) error {
 		err := row.Scan(columns...)
+		job.Owned, job.Held, job.Crashes = packed&1 != 0, packed&2 != 0, packed>>2
 		locked[job.ID] = new(job)
 		return err
 	})

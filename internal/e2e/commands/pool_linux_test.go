@@ -14,14 +14,16 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/rig"
 )
 
-func countChildren(t *testing.T, parent *harness.Process) (children int) {
+func childrenOf(t *testing.T, parent int) (children []int) {
 	t.Helper()
 	paths, err := filepath.Glob("/proc/[0-9]*/status")
 	require.NoError(t, err)
 	for _, path := range paths {
 		status, _ := os.ReadFile(path) // it may have ended meanwhile
-		if strings.Contains(string(status), "\nPPid:\t"+strconv.Itoa(parent.Pid())+"\n") {
-			children++
+		if strings.Contains(string(status), "\nPPid:\t"+strconv.Itoa(parent)+"\n") {
+			pid, err := strconv.Atoi(filepath.Base(filepath.Dir(path)))
+			require.NoError(t, err)
+			children = append(children, pid)
 		}
 	}
 	return children
@@ -31,7 +33,10 @@ func TestPoolGrowsAndShrinksWithDemand(t *testing.T) {
 	t.Parallel()
 	env := harness.WithSite(t, rig.SiteOptions{Config: "define('QUEUETY_WORKER_POOL_IDLE_GRACE', 1);"})
 	worker := env.Work("--min-workers=2", "--max-workers=4")
-	isSmallest := func() bool { return countChildren(t, worker) == 2 }
+	isSmallest := func() bool {
+		templates := childrenOf(t, worker.Pid())
+		return len(templates) == 1 && len(childrenOf(t, templates[0])) == 2
+	}
 	env.WaitFor("the pool to reach its least size", isSmallest)
 
 	env.AddMany(6, phpHandler, `{"until":"end"}`)

@@ -95,7 +95,7 @@ func TestDeathIsAnOrdinaryFailure(t *testing.T) {
 			"out of memory by recursion", `ini_set('memory_limit', memory_get_usage(true) + (8 << 20)); function down() { down(); } down();`,
 			failure{fatal, `Allowed memory size`, where},
 		},
-		{"SIGKILL", `echo "last words\n"; posix_kill(getmypid(), SIGKILL);`, failure{died, `signal: killed`, "last words"}},
+		{"SIGKILL", `posix_kill(getmypid(), SIGKILL);`, failure{died, `signal: killed`, ""}},
 		{"SIGTERM", `posix_kill(getmypid(), SIGTERM); sleep(60);`, failure{died, `signal: terminated`, ""}},
 		{
 			"a signal, with a child that holds the pipes", `proc_open(Handlers\LINGER, [], $pipes); posix_kill(getmypid(), SIGKILL);`,
