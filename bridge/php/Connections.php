@@ -45,10 +45,10 @@ final class Connections
     {
         global $wpdb;
         $this->broken = $this->broken || empty($wpdb->ready);
-        $traffic = self::traffic();
-        if ($traffic === $this->traffic) {
+        if (self::totals() === ($this->traffic['totals'] ?? null)) {
             return false;
         }
+        $traffic = self::traffic();
         $wasOpen = false;
         foreach (['wordpress' => $this->onWordPress(...), 'others' => $this->onPlugin(...)] as $name => $execute) {
             if ($traffic[$name] === ($this->traffic[$name] ?? null)) {
@@ -72,9 +72,14 @@ final class Connections
         } catch (\Error) {
             $wordpress = -1; // closed behind WordPress's back
         }
-        $all = (int) mysqli_get_client_stats()['packets_sent'];
-        $children = getrusage(1)['ru_minflt'];
-        return ['wordpress' => [$wordpress, $children], 'others' => [$all - $wordpress, $children]];
+        [$all, $children] = $totals = self::totals();
+        return ['wordpress' => [$wordpress, $children], 'others' => [$all - $wordpress, $children], 'totals' => $totals];
+    }
+
+    /** Reading statistics is the dearest part of a quick job, so these alone show that it used no connection. */
+    private static function totals(): array
+    {
+        return [(int) mysqli_get_client_stats()['packets_sent'], getrusage(1)['ru_minflt']];
     }
 
     /** Returns the number of the error, or 0. */

@@ -28,7 +28,7 @@ func (b *bench) history(ctx context.Context) ([]figure, error) {
 	if err := cmp.Or(b.add(ctx, large), b.analyze(ctx)); err != nil {
 		return nil, err
 	}
-	run, err := b.flush(ctx, large, fourSlots, limit{})
+	run, err := b.flush(ctx, large, launch{args: []string{fourSlots}})
 
 	beside := fmt.Sprintf(", with %s log rows", grouped(logs))
 	return []figure{
@@ -55,6 +55,6 @@ func (b *bench) limitChecks(ctx context.Context, logs int) (firstMillis, rate fl
 	if err != nil {
 		return 0, 0, err
 	}
-	run, err := b.flush(ctx, q, "--workers=1", roomy)
+	run, err := b.flush(ctx, q, launch{args: []string{"--workers=1"}, limit: roomy})
 	return milliseconds(list.elapsed), run.rate, err
 }

@@ -34,6 +34,10 @@ var defaultSections = []section{
 	{"slow-php", "200 PHP handlers that wait", (*bench).slowPHP},
 	{"slow-go", "5,000 Go handlers that wait", (*bench).slowGo},
 	{"dispatch", "the site's own dispatch during a drain", (*bench).dispatch},
+	{"mixed", "quick, slow, failing, limited, batched and large jobs together", (*bench).mixed},
+	{"starvation", "quick jobs that were claimed with slow ones", (*bench).starvation},
+	{"workflows", "workflow steps", (*bench).workflows},
+	{"distant", "a database 1 ms away", (*bench).distant},
 }
 
 var allSections = append(slices.Clone(defaultSections),
@@ -46,6 +50,7 @@ type settings struct {
 	repeat   int
 	// profiles is the folder for the worker's CPU profiles, if any are wanted.
 	profiles string
+	chart    string
 }
 
 func main() {
@@ -87,6 +92,9 @@ func run(args []string) (err error) {
 		figures = append(figures, measured...)
 	}
 	fmt.Printf("%s\n%s", formatTable(figures), conditions)
+	if b.chart != "" {
+		err = errors.Join(err, os.WriteFile(b.chart, []byte(drawChart(figures)), 0o644))
+	}
 	return err
 }
 
@@ -109,6 +117,7 @@ func parseArguments(args []string) (chosen settings, err error) {
 	flags.BoolVar(&chosen.small, "small", false, "run at a fraction of the size, to check the benchmark itself")
 	flags.IntVar(&chosen.repeat, "repeat", 1, "measure `N` times and report the median")
 	flags.StringVar(&chosen.profiles, "profile", "", "write the worker's CPU profiles into this `FOLDER`, for go tool pprof FOLDER/SECTION-*")
+	flags.StringVar(&chosen.chart, "chart", "", "draw the main rates into this SVG `FILE`")
 	engine := flags.String("engine", "mariadb", "`mariadb`, or mysql after scripts/deps mysql")
 	flags.Usage = func() {
 		fmt.Fprintln(flags.Output(), "usage: scripts/bench [FLAGS] [all | SECTION...]")

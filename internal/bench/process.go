@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -41,6 +42,8 @@ type launch struct {
 	// php boots the site. Without it the worker is Go-only.
 	php   bool
 	limit limit
+	// dsn, if set, is a Go-only worker's way to the database.
+	dsn string
 }
 
 // process is one of our workers.
@@ -69,7 +72,7 @@ func (b *bench) workerCommand(ctx context.Context, how launch) *exec.Cmd {
 	if how.php {
 		cmd.Env = append(cmd.Env, "QUEUETY_WORKER_PATH="+b.site.Dir)
 	} else {
-		cmd.Env = append(cmd.Env, "QUEUETY_WORKER_DSN="+b.db.DSN)
+		cmd.Env = append(cmd.Env, "QUEUETY_WORKER_DSN="+cmp.Or(how.dsn, b.db.DSN))
 	}
 	if b.profiles != "" && b.section != "" {
 		cmd.Env = append(cmd.Env, "BENCH_PROFILE="+filepath.Join(b.profiles, b.section))

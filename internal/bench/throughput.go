@@ -21,8 +21,9 @@ type drained struct {
 }
 
 // flush drains a backlog that is already in the table.
-func (b *bench) flush(ctx context.Context, q *backlog, slots string, l limit) (drained, error) {
-	worker, err := b.runWorker(ctx, launch{args: []string{"flush", slots}, php: q.handler == phpHandler, limit: l})
+func (b *bench) flush(ctx context.Context, q *backlog, how launch) (drained, error) {
+	how.args, how.php = append(how.args, "flush"), q.handler == phpHandler
+	worker, err := b.runWorker(ctx, how)
 	if err != nil {
 		return drained{}, err
 	}
@@ -35,7 +36,7 @@ func (b *bench) drain(ctx context.Context, handler string, jobs int) (drained, e
 	if err := b.startWith(ctx, q); err != nil {
 		return drained{}, err
 	}
-	return b.flush(ctx, q, fourSlots, limit{})
+	return b.flush(ctx, q, launch{args: []string{fourSlots}})
 }
 
 func noOps(language string, jobs int) string {
@@ -151,7 +152,7 @@ func (b *bench) blocked(ctx context.Context) ([]figure, error) {
 		if err := b.startWith(ctx, parent, &kind.backlog, q); err != nil {
 			return nil, err
 		}
-		run, err := b.flush(ctx, q, fourSlots, limit{})
+		run, err := b.flush(ctx, q, launch{args: []string{fourSlots}})
 		if err := cmp.Or(err, b.verify(ctx, &kind.backlog, 0)); err != nil {
 			return nil, err
 		}

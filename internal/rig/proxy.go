@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // commitPacket is the query COMMIT as a client sends it without TLS: length, sequence number, command, text.
@@ -24,6 +25,7 @@ type Proxy struct {
 	goroutines  sync.WaitGroup
 	loseReply   atomic.Bool
 	lostReplies atomic.Int64
+	delay       atomic.Int64
 
 	mu       sync.Mutex
 	changed  *sync.Cond // silent, held or links has changed
@@ -40,6 +42,8 @@ type link struct {
 	client, server net.Conn
 	// doomed means that the server's next answer is to be lost.
 	doomed atomic.Bool
+	// answered means that the client's next bytes begin a request.
+	answered atomic.Bool
 }
 
 // StartProxy forwards a new port to targetPort on 127.0.0.1. The context bounds only the start.
@@ -57,6 +61,11 @@ func StartProxy(ctx context.Context, targetPort int) (*Proxy, error) {
 	p.changed = sync.NewCond(&p.mu)
 	p.goroutines.Go(func() { p.accept(context.WithoutCancel(ctx)) })
 	return p, nil
+}
+
+// Delay adds d to each round trip.
+func (p *Proxy) Delay(d time.Duration) {
+	p.delay.Store(int64(d))
 }
 
 // Cut drops every connection. New ones are welcome.
@@ -158,6 +167,9 @@ func (p *Proxy) forward(l *link, from, to net.Conn) {
 			return
 		case from == l.client && bytes.Equal(buffer[:n], commitPacket):
 			p.noteCommit(l)
+		}
+		if l.answered.Swap(from == l.server) && from == l.client {
+			time.Sleep(time.Duration(p.delay.Load()))
 		}
 		if _, err := to.Write(buffer[:n]); err != nil {
 			return

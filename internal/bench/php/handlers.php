@@ -22,6 +22,20 @@ add_action('plugins_loaded', static function (): void {
         interface Handler extends \Queuety\Handler
         {
         }
+
+        class Step implements \Queuety\Step
+        {
+            public function handle(array $state): array
+            {
+                mark('step');
+                return [];
+            }
+
+            public function config(): array
+            {
+                return [];
+            }
+        }
     } else {
         interface Handler
         {
@@ -30,7 +44,7 @@ add_action('plugins_loaded', static function (): void {
 
     class Act implements Handler
     {
-        /** @param array{tag?: string, wait_ms?: int} $payload */
+        /** @param array{tag?: string, wait_ms?: int, fail?: bool} $payload */
         public function handle(array $payload): void
         {
             if (($payload['tag'] ?? '') !== '') {
@@ -38,6 +52,9 @@ add_action('plugins_loaded', static function (): void {
             }
             if (($payload['wait_ms'] ?? 0) > 0) {
                 usleep(1000 * $payload['wait_ms']);
+            }
+            if (isset($payload['fail'])) {
+                throw new \RuntimeException('Failed as asked.');
             }
         }
 
