@@ -28,6 +28,7 @@ func (p *program) commands() []*cli.Command {
 		p.resumeCommand(),
 		p.recoverCommand(),
 		p.purgeCommand(),
+		p.doctorCommand(),
 		group("schedule", "enqueue the jobs of schedules", p.scheduleRunCommand()),
 		group("limit", "see and set rate limits", p.limitListCommand(), p.limitSetCommand(), p.limitUnsetCommand()),
 		group("companion", "manage the must-use plugin that stores the limits given at dispatch",

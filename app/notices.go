@@ -2,11 +2,8 @@ package app
 
 import (
 	"context"
-	"slices"
 
 	"github.com/urfave/cli/v2"
-
-	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
 // giveNotices tells the operator, before any job runs, what about this set-up may surprise them.
@@ -16,7 +13,7 @@ func (p *program) giveNotices(ctx context.Context, c *cli.Context, conn *connect
 		return err
 	}
 	hasPHP := conn.pool != nil
-	worksDefault := slices.ContainsFunc(queues, func(queue string) bool { return rows.Fold(queue) == "default" })
+	worksDefault := namesQueue(queues, "default")
 
 	if !hasPHP && len(p.goHandlers) == 0 {
 		conn.log.Warn("this worker can run no job: it has no Go handlers, and without --path no PHP")

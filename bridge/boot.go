@@ -27,7 +27,7 @@ type booted struct {
 func boot(ctx context.Context, opts options.Bridge) (*process, booted, error) {
 	p, err := startProcess(opts)
 	if err != nil {
-		return nil, booted{}, fmt.Errorf("cannot run PHP: %w; install the PHP CLI (on Debian, php-cli) or give --php its path", err)
+		return nil, booted{}, cannotRun(err)
 	}
 	ready, death := p.ask(ctx, bootTimeout, request{Path: opts.Path, URL: opts.URL})
 	if death != nil {
@@ -54,6 +54,10 @@ func (p *process) setLifetime(result booted) {
 	p.jobsLeft = int(share * float64(result.info.Constants.WorkerMaxJobs))
 	p.retireAt = result.at.Add(time.Duration(share * float64(p.opts.MaxAge)))
 	p.pingedAt = time.Now()
+}
+
+func cannotRun(err error) error {
+	return fmt.Errorf("cannot run PHP: %w; install the PHP CLI (on Debian, php-cli) or give --php its path", err)
 }
 
 func explainBoot(opts options.Bridge, death *deathError, printed string) error {

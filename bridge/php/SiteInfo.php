@@ -36,6 +36,8 @@ final class SiteInfo
     {
         global $wpdb;
         return [
+            'wordpress_version' => (string) get_bloginfo('version'),
+            'home' => (string) home_url(),
             'plugin_version' => $hasPlugin ? (defined('QUEUETY_VERSION') ? (string) QUEUETY_VERSION : 'unknown') : '',
             'database' => [
                 'host' => (string) DB_HOST,
@@ -51,6 +53,7 @@ final class SiteInfo
             'constants' => (object) self::constants(),
             'cron_fallback' => (bool) has_action('queuety_cron_process'),
             'must_use_dir' => WPMU_PLUGIN_DIR,
+            'has_object_cache' => (bool) wp_using_ext_object_cache(),
             'keeps_cache' => !State::canEmptyCache(),
         ];
     }
@@ -68,7 +71,8 @@ final class SiteInfo
             ? (realpath(constant($name)) ?: constant($name))
             : '';
         return [
-            'required' => (bool) ($flags & (MYSQLI_CLIENT_SSL | MYSQLI_CLIENT_SSL_DONT_VERIFY_SERVER_CERT)),
+            // As in mysqli, the flag that waives the verification does not turn TLS on.
+            'required' => (bool) ($flags & MYSQLI_CLIENT_SSL),
             'skip_verify' => (bool) ($flags & MYSQLI_CLIENT_SSL_DONT_VERIFY_SERVER_CERT),
             'ca_file' => $file('MYSQL_SSL_CA'),
             'cert_file' => $file('MYSQL_SSL_CERT'),

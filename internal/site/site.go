@@ -3,6 +3,8 @@ package site
 
 // Info is what a booted site reports.
 type Info struct {
+	WordPressVersion string `json:"wordpress_version"`
+	Home             string `json:"home"`
 	// PluginVersion is empty where Queuety is not installed.
 	PluginVersion string `json:"plugin_version"`
 	// Unsupported is why the rate limits of this release of the plugin cannot be read, if they cannot.
@@ -14,6 +16,8 @@ type Info struct {
 	// CronFallback reports that WP-Cron runs a job from the default queue each minute.
 	CronFallback bool   `json:"cron_fallback"`
 	MustUseDir   string `json:"must_use_dir"`
+	// HasObjectCache reports a drop-in in place of WordPress's own cache.
+	HasObjectCache bool `json:"has_object_cache"`
 	// KeepsCache reports an object cache whose memory cannot be emptied, so each job needs a new process.
 	KeepsCache bool `json:"keeps_cache"`
 }

@@ -8,6 +8,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -50,8 +51,7 @@ func TestWorkerEncryptsExactlyWhenMysqliDoes(t *testing.T) {
 			writeFile(t, filepath.Join(env.Site.Dir, "flags.php"), "<?php define('MYSQL_CLIENT_FLAGS', "+flags+");")
 
 			assert.Equal(t, encrypts, env.Eval(`echo $wpdb->get_var("SHOW SESSION STATUS LIKE 'Ssl_cipher'", 1);`) != "", "mysqli")
-			assert.Equal(t, encrypts, regexpTLS(env), "the worker")
+			assert.Equal(t, encrypts, strings.Contains(env.MustRun("doctor"), "over TLS"), "the worker")
 		})
 	}
 }
-func regexpTLS(*harness.Env) bool { return false }

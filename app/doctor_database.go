@@ -1,0 +1,177 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/wpdb"
+)
+
+const (
+	// mostSkew allows for the time that the answer takes.
+	mostSkew = 5 * time.Second
+	// fewestConnections are a worker's own at the least: for a claim, a result and the heartbeat.
+	fewestConnections = 3
+	askTheServer      = "look at the server's error log, and run doctor again"
+)
+
+func (e *examination) loseDatabase(why string) {
+	e.noDatabase, e.noTables = why, why
+}
+
+func (e *examination) checkDatabase(ctx context.Context) (found findings) {
+	config, err := e.databaseConfig(e.flags, e.renamed)
+	if err == nil {
+		e.db, err = wpdb.Open(ctx, config)
+	}
+	if err == nil {
+		e.examiner = wpdb.NewExaminer(e.db)
+		e.server, err = e.examiner.Server(ctx)
+	}
+	if err != nil {
+		e.loseDatabase("the database cannot be used")
+		return failure(err, "check --dsn, --tls-ca and --table-names, or the site's wp-config.php")
+	}
+
+	name, skipsLocked := describeServer(e.server.Version)
+	if !skipsLocked {
+		found.add(verdictBroken, name+" cannot skip locked rows", "upgrade to MySQL 8.0 or MariaDB 10.6, or later")
+	}
+	if e.server.ReadOnly {
+		found.add(verdictBroken, name+" is read-only", "connect to the primary server, or run SET GLOBAL read_only = OFF there")
+	}
+	if e.server.LogsStatements {
+		found.add(verdictBroken, name+" has binlog_format=STATEMENT, which refuses writes under READ COMMITTED", "set binlog_format to ROW or MIXED")
+	}
+	encryption := "without TLS"
+	if e.server.Cipher != "" {
+		encryption = "over TLS"
+	}
+	return found.orHealthy("%s, database %s, as %s, %s", name, e.server.Database, e.server.Account, encryption)
+}
+
+// describeServer reads the result of VERSION(), and reports whether that release has SKIP LOCKED.
+func describeServer(version string) (name string, skipsLocked bool) {
+	product, oldest := "MySQL", []int{8, 0}
+	if strings.Contains(version, "MariaDB") {
+		product, oldest = "MariaDB", []int{10, 6}
+	}
+	number, _, _ := strings.Cut(version, "-")
+	var major, minor int
+	_, _ = fmt.Sscanf(number, "%d.%d", &major, &minor) // what is no number is too old
+	return product + " " + number, slices.Compare([]int{major, minor}, oldest) >= 0
+}
+
+func (e *examination) checkClock(context.Context) (found findings) {
+	const (
+		effect = "; this worker copes, but the plugin's own workers misread delays and claims"
+		useUTC = "set default-time-zone='+00:00' on the server before the plugin's workers share it"
+	)
+	if offset := e.server.Offset; offset != 0 {
+		found.add(verdictWarning, fmt.Sprintf("the database's clock is %+d minutes from UTC%s", offset, effect), useUTC)
+	} else if e.server.LaterOffset != 0 {
+		found.add(verdictWarning, "the database's clock leaves UTC for daylight saving time"+effect, useUTC)
+	}
+	if skew := e.server.Skew.Abs(); skew > mostSkew {
+		found.add(verdictWarning, fmt.Sprintf("the clocks of the database and this machine are %s apart, which shifts the delays that PHP sets", skew.Round(time.Second)),
+			"keep both clocks right with NTP")
+	}
+	return found.orHealthy("the database's clock is UTC, and agrees with this machine's")
+}
+
+func (e *examination) checkConnections(context.Context) (found findings) {
+	perProcess := 0
+	if e.noPHP == "" {
+		perProcess = 2 // WordPress's and the plugin's
+	}
+	if e.pool != nil && e.info.PluginVersion == "" {
+		perProcess = 1
+	}
+	most := e.server.WorkerConnections + perProcess*(e.slots+spareProcesses)
+	need := fmt.Sprintf("--workers=%d opens up to %d connections", e.slots, most)
+
+	setting, room := "max_connections", e.server.Connections
+	if own := e.server.AccountConnections; own.Most > 0 && own.Most-own.Used < room.Most-room.Used {
+		setting, room = "the user's max_user_connections", own
+	}
+	free := max(room.Most-room.Used, 0)
+	state := fmt.Sprintf("%s, and %d of %d are free (%s)", need, free, room.Most, setting)
+	if most <= free {
+		return healthy("%s", state)
+	}
+	fix := fmt.Sprintf("raise %s to %d or more", setting, room.Used+most)
+	if perProcess > 0 {
+		if fitting := (free-e.server.WorkerConnections)/perProcess - spareProcesses; fitting > 0 {
+			fix += fmt.Sprintf(", or give --workers=%d", fitting)
+		}
+	}
+	// Those in use may be the worker that this one replaces, so only what could never fit is broken.
+	found.add(brokenIf(fewestConnections+perProcess*e.slots > room.Most), state, fix)
+	return found
+}
+
+func brokenIf(stopsWork bool) verdict {
+	if stopsWork {
+		return verdictBroken
+	}
+	return verdictWarning
+}
+
+func (e *examination) checkGrants(ctx context.Context) (found findings) {
+	missing, err := e.examiner.MissingGrants(ctx)
+	if err != nil {
+		return failure(err, askTheServer)
+	}
+	var privileges []string
+	for _, grant := range missing {
+		if !slices.Contains(privileges, grant.Privilege) {
+			privileges = append(privileges, grant.Privilege)
+		}
+	}
+	for _, privilege := range privileges {
+		lacks := slices.DeleteFunc(slices.Clone(missing), func(grant rows.Grant) bool { return grant.Privilege != privilege })
+		essential := slices.IndexFunc(lacks, func(grant rows.Grant) bool { return grant.Essential })
+		problem := fmt.Sprintf("%s lacks %s on %s", e.server.Account, privilege, lacks[max(essential, 0)].Table)
+		if len(lacks) > 1 {
+			problem += " and " + counted(len(lacks)-1, "other table", "other tables")
+		}
+		switch {
+		case privilege == "CREATE":
+			problem += ", so limits are not shared, callbacks do not outlive a worker, and a dead worker's jobs wait for the stale timeout"
+		case essential < 0:
+			problem += ", which commands such as dispatch, pause and purge need"
+		case privilege == "SELECT":
+			e.noTables = "the tables cannot be read"
+		}
+		found.add(brokenIf(essential >= 0), problem, "run "+grantStatement(privilege, e.server))
+	}
+	return found.orHealthy("%s has the privileges that a worker needs", e.server.Account)
+}
+
+func grantStatement(privilege string, server rows.Server) string {
+	quote := func(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+	at := max(strings.LastIndexByte(server.Account, '@'), 0)
+	return fmt.Sprintf("GRANT %s ON %s.* TO %s@%s",
+		privilege, quote(server.Database), quote(server.Account[:at]), quote(strings.TrimPrefix(server.Account[at:], "@")))
+}
+
+func (e *examination) checkTables(ctx context.Context) (found findings) {
+	if e.noTables != "" {
+		return findings{{verdict: verdictSkipped, text: e.noTables}}
+	}
+	flaws, err := e.examiner.Flaws(ctx)
+	if err != nil {
+		found = failure(err, askTheServer)
+	}
+	for _, flaw := range flaws {
+		found.add(brokenIf(flaw.StopsWork), flaw.Problem, flaw.Fix)
+	}
+	if found.count(verdictBroken) > 0 {
+		e.noTables = "the tables are not in order"
+	}
+	return found.orHealthy("the plugin's tables are InnoDB, with all their columns and indexes")
+}

@@ -1,0 +1,111 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/queuety-worker/queuety-worker/bridge"
+	"github.com/queuety-worker/queuety-worker/internal/options"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+const (
+	oldestPHP = 80200
+	// testedPlugin is the series of the plugin that the tests run against.
+	testedPlugin = "0.22"
+)
+
+func (e *examination) checkPHP(ctx context.Context) (found findings) {
+	php, err := bridge.ProbePHP(ctx, cmp.Or(text(e.flags, "php"), "php"))
+	if err != nil {
+		e.loseSite("PHP does not run")
+		return failure(err, "give --php the path of the PHP CLI")
+	}
+	name := fmt.Sprintf("PHP %s at %s", php.Version, php.Binary)
+	if php.VersionID < oldestPHP {
+		found.add(verdictBroken, name+" is too old", "install PHP 8.2 or later, and give --php its path")
+	}
+	if !php.HasMysqli {
+		found.add(verdictBroken, name+" lacks the mysqli extension", "install it (on Debian, php-mysql), or give --php another PHP")
+	}
+	if len(found) > 0 {
+		e.loseSite("this PHP cannot boot the site")
+	}
+	if len(php.CannotFork) > 0 {
+		found.add(verdictWarning, fmt.Sprintf("%s lacks %s, so each process boots the site instead of being forked", name, strings.Join(php.CannotFork, ", ")),
+			"enable the extensions pcntl and posix, and take their functions out of disable_functions")
+	}
+	if php.Complaint != "" {
+		found.add(verdictWarning, fmt.Sprintf("%s complains as it starts: %.300s", name, php.Complaint), "mend the file that `php --ini` names")
+	}
+	return found.orHealthy("%s, with mysqli, pcntl and posix", name)
+}
+
+// loseSite gives up the database too, unless there is another way to it than the site's word.
+func (e *examination) loseSite(why string) {
+	if e.noSite = why; text(e.flags, "dsn") == "" {
+		e.loseDatabase("the site did not say where its database is; give --dsn to check it anyway")
+	}
+}
+
+func (e *examination) checkBoot(ctx context.Context) findings {
+	if err := e.bootSite(ctx, e.flags, options.Bridge{Most: 1, MaxAge: defaultProcessAge}); err != nil {
+		e.loseSite("the site does not boot")
+		return failure(err, "mend that, or check --path and --url")
+	}
+	found := healthy("WordPress %s boots, as %s", e.info.WordPressVersion, e.info.Home)
+	if runsAsRoot(e.flags, e.connection) {
+		found.add(verdictWarning, "the site's PHP runs as root", "run the worker as the web server's user, or give --allow-root")
+	}
+	return found
+}
+
+func (e *examination) checkPlugin(context.Context) (found findings) {
+	switch version := e.info.PluginVersion; {
+	case version == "":
+		found.add(verdictWarning, "the Queuety plugin is not installed, so PHP handlers are plain classes with handle(array) and config()",
+			"install and activate Queuety, for job classes, workflows and schedules")
+	case e.info.Unsupported != "":
+		found.add(verdictBroken, fmt.Sprintf("Queuety %s is not supported, because its rate limits cannot be read (%s)", version, e.info.Unsupported),
+			"upgrade queuety-worker, or install Queuety "+testedPlugin)
+	case !strings.HasPrefix(version+".", testedPlugin+"."):
+		found.add(verdictWarning, fmt.Sprintf("Queuety %s is active, but this worker is tested with %s", version, testedPlugin),
+			"try your jobs on a copy of the site first, or install Queuety "+testedPlugin)
+	}
+	return found.orHealthy("Queuety %s is active", e.info.PluginVersion)
+}
+
+func (e *examination) checkObjectCache(context.Context) (found findings) {
+	if !e.info.HasObjectCache {
+		return healthy("WordPress's own, which is emptied before each job")
+	}
+	if e.info.KeepsCache {
+		found.add(verdictWarning, "the drop-in cannot empty its memory, so every PHP job needs a new process",
+			"update wp-content/object-cache.php to a release that supports flush_runtime")
+	}
+	return found.orHealthy("a drop-in, whose memory is emptied before each job")
+}
+
+func (e *examination) checkCron(context.Context) (found findings) {
+	if !e.info.CronFallback {
+		return healthy("the plugin's fallback is off")
+	}
+	const (
+		fallback = "the plugin's fallback runs one job from the queue default each minute"
+		turnOff  = "put add_action('plugins_loaded', fn () => remove_all_actions('queuety_cron_process'), 20); in a must-use plugin"
+	)
+	goJobsOnDefault := slices.ContainsFunc(e.demand, func(d rows.Demand) bool {
+		_, inFleet := e.supply.GoHandlers[d.Handler]
+		return rows.Fold(d.Queue) == "default" && (inFleet || slices.Contains(e.goHandlers, d.Handler))
+	})
+	if goJobsOnDefault || (len(e.goHandlers) > 0 && namesQueue(e.queues, "default")) {
+		found.add(verdictWarning, fallback+", and fails those of Go handlers", "dispatch Go jobs to a queue of their own, or "+turnOff)
+	}
+	if e.server.Offset != 0 {
+		found.add(verdictWarning, fallback+", and misreads delays on this database's clock", turnOff)
+	}
+	return found.orHealthy("%s, wherever WP-Cron runs; it obeys only the plugin's own rate limits", fallback)
+}
