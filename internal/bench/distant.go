@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"database/sql"
 	"fmt"
 	"time"
 
@@ -24,7 +26,12 @@ func (b *bench) distant(ctx context.Context) ([]figure, error) {
 	}
 	config.Addr = fmt.Sprint("127.0.0.1:", proxy.Port)
 
-	var figures []figure
+	far, farErr := roundTrip(ctx, config.FormatDSN())
+	near, nearErr := roundTrip(ctx, b.db.DSN)
+	if err := cmp.Or(farErr, nearErr); err != nil {
+		return nil, err
+	}
+	figures := []figure{{work: "A round trip to a database behind a delay of 1 ms", ours: far, unit: "ms", against: "on loopback", theirs: near}}
 	for _, load := range []struct {
 		slots string
 		jobs  int
@@ -42,9 +49,27 @@ func (b *bench) distant(ctx context.Context) ([]figure, error) {
 			rates = append(rates, run.rate)
 		}
 		figures = append(figures, figure{
-			work: fmt.Sprintf("%s, `%s`, database 1 ms away", noOps("Go", load.jobs), load.slots),
+			work: fmt.Sprintf("%s, `%s`, through that delay", noOps("Go", load.jobs), load.slots),
 			ours: rates[0], unit: jobsPerSecond, against: "ours on loopback", theirs: rates[1],
 		})
 	}
 	return figures, nil
+}
+
+// roundTrip is the median time of a ping, in milliseconds.
+func roundTrip(ctx context.Context, dsn string) (float64, error) {
+	pool, err := sql.Open("mysql", dsn)
+	if err != nil {
+		return 0, err
+	}
+	defer pool.Close()
+	times := make([]float64, 101)
+	for i := range times {
+		started := time.Now()
+		if err := pool.PingContext(ctx); err != nil {
+			return 0, err
+		}
+		times[i] = milliseconds(time.Since(started))
+	}
+	return median(times), nil
 }
