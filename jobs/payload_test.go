@@ -42,7 +42,7 @@ func TestDecodePayloadAccepts(t *testing.T) {
 			t.Parallel()
 			payload, err := DecodePayload([]byte(test.stored))
 			require.NoError(t, err)
-			assert.True(t, string(payload) == test.want, "got %.200s", payload)
+			assert.True(t, string(payload) == test.want, "got %.200s", payload) //nolint:testifylint // Equal would print megabytes
 		})
 	}
 }

@@ -109,7 +109,7 @@ func TestUnserializeCountsExpandedSizeExactly(t *testing.T) {
 	}
 	got, err := unserialize(twice("kk"), 0)
 	require.NoError(t, err)
-	assert.Equal(t, MaxPayloadSize, len(got))
+	assert.Equal(t, MaxPayloadSize, len(got)) //nolint:testifylint // Len would print megabytes
 	_, err = unserialize(twice("kkk"), 0)
 	require.ErrorIs(t, err, errPayloadTooLarge)
 }

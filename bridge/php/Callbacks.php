@@ -68,19 +68,22 @@ final class Callbacks
     {
         $message = $attempt->error->getMessage();
         if ($row['workflow_id'] === null) {
-            if (is_numeric($attempt->payload['machine_id'] ?? null) && is_string($attempt->payload['state_name'] ?? null)) {
+            [$machine, $state] = [$attempt->payload['machine_id'] ?? null, $attempt->payload['state_name'] ?? null];
+            if (is_numeric($machine) && is_string($state)) {
                 $runtime = ['job_id' => $attempt->id, 'queue' => $row['queue'], 'attempt' => (int) $row['attempts']];
-                Queuety::machines()->fail_action((int) $attempt->payload['machine_id'], $attempt->payload['state_name'], $message, $runtime);
+                Queuety::machines()->fail_action((int) $machine, $state, $message, $runtime);
             }
             return;
         }
         $workflowId = (int) $row['workflow_id'];
         $failed = Engine::within($attempt, static fn (): bool => self::failStep($workflowId, $row, $message));
         if ($failed && !$stale) {
-            Queuety::webhook_notifier()->notify(
-                'workflow.failed',
-                ['workflow_id' => $workflowId, 'job_id' => $attempt->id, 'handler' => $row['handler'], 'error_message' => $message],
-            );
+            Queuety::webhook_notifier()->notify('workflow.failed', [
+                'workflow_id' => $workflowId,
+                'job_id' => $attempt->id,
+                'handler' => $row['handler'],
+                'error_message' => $message,
+            ]);
         }
     }
 
@@ -93,19 +96,21 @@ final class Callbacks
             $workflows->fail($workflowId, (int) $row['id'], $message);
             return true;
         }
-        // The engine counts a failed item only if it buries the job itself. Should we die in between, the job goes stale.
+        // The engine counts a failed item only if it buries the job itself. If we die between, the job goes stale.
         Queuety::connection()->pdo()
-            ->prepare('UPDATE ' . Engine::jobsTable() . " SET status = 'processing', reserved_at = NOW() WHERE id = :id AND status = 'buried'")
+            ->prepare('UPDATE ' . Engine::jobsTable() . " SET status = 'processing', reserved_at = NOW()
+                WHERE id = :id AND status = 'buried'")
             ->execute(['id' => $row['id']]);
         return $workflows->handle_for_each_terminal_failure($workflowId, (int) $row['id'], $message);
     }
 
-    /** Calls handle() on a new object of the class. A chain's catch gets only as many of the arguments as it declares. */
+    /** Calls handle() on a new object of the class. A chain's catch gets only as many arguments as it declares. */
     private static function call(mixed $class, object ...$arguments): void
     {
         self::quietly(static function () use ($class, $arguments): void {
             if (is_string($class) && class_exists($class) && method_exists($class, 'handle')) {
-                $count = $arguments[0] instanceof Job ? (new \ReflectionMethod($class, 'handle'))->getNumberOfParameters() : 1;
+                $declared = (new \ReflectionMethod($class, 'handle'))->getNumberOfParameters();
+                $count = $arguments[0] instanceof Job ? $declared : 1;
                 (new $class())->handle(...array_slice($arguments, 0, $count));
             }
         });

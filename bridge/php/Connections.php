@@ -73,7 +73,11 @@ final class Connections
             $wordpress = -1; // closed behind WordPress's back
         }
         [$all, $children] = $totals = self::totals();
-        return ['wordpress' => [$wordpress, $children], 'others' => [$all - $wordpress, $children], 'totals' => $totals];
+        return [
+            'wordpress' => [$wordpress, $children],
+            'others' => [$all - $wordpress, $children],
+            'totals' => $totals,
+        ];
     }
 
     /** Reading statistics is the dearest part of a quick job, so these alone show that it used no connection. */
@@ -98,8 +102,10 @@ final class Connections
     {
         try {
             // The plugin connects when it first needs to, and a process that never does saves a connection.
-            $pdo = $this->hasPlugin ? (new \ReflectionProperty(Connection::class, 'pdo'))->getValue(Queuety::connection()) : null;
-            @$pdo?->exec($statement);
+            if ($this->hasPlugin) {
+                $pdo = (new \ReflectionProperty(Connection::class, 'pdo'))->getValue(Queuety::connection());
+                @$pdo?->exec($statement);
+            }
             return 0;
         } catch (\Throwable $error) {
             return (int) ($error->errorInfo[1] ?? $error->getCode()) ?: -1;

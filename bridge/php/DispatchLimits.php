@@ -88,7 +88,8 @@ final class DispatchLimits
             $pluginDir = dirname((string) (new \ReflectionClass(Queue::class))->getFileName());
             foreach (debug_backtrace(DEBUG_BACKTRACE_PROVIDE_OBJECT | DEBUG_BACKTRACE_IGNORE_ARGS, 12) as $frame) {
                 if ($limit === null && ($frame['object'] ?? null) instanceof PendingJob) {
-                    $limit = (new \ReflectionProperty(PendingJob::class, 'rate_limit_config'))->getValue($frame['object']);
+                    $property = new \ReflectionProperty(PendingJob::class, 'rate_limit_config');
+                    $limit = $property->getValue($frame['object']);
                 }
                 $file = $frame['file'] ?? __FILE__;
                 $origin ??= $file === __FILE__ || dirname($file) === $pluginDir ? null : $file;
@@ -108,7 +109,7 @@ final class DispatchLimits
     {
         $parent = new \ReflectionClass($class);
         $constructor = $parent->getConstructor();
-        if ($parent->isFinal() || $parent->isAbstract() || $parent->isReadOnly() || $parent->getInterfaceNames() !== []) {
+        if ($parent->isFinal() || $parent->isAbstract() || $parent->isReadOnly() || $parent->getInterfaceNames()) {
             return false;
         }
         foreach ($returnTypes as $name => $type) {
@@ -116,7 +117,10 @@ final class DispatchLimits
             if ($method === null || $method->isFinal() || $method->isStatic() || $method->returnsReference()) {
                 return false;
             }
-            $byReference = array_filter($method->getParameters(), fn (\ReflectionParameter $p): bool => $p->isPassedByReference());
+            $byReference = array_filter(
+                $method->getParameters(),
+                static fn (\ReflectionParameter $parameter): bool => $parameter->isPassedByReference(),
+            );
             if ((string) $method->getReturnType() !== $type || $byReference !== []) {
                 return false;
             }
@@ -165,7 +169,7 @@ final class DispatchLimits
 
         if ($limit === []) {
             // Other code may dispatch this handler without a limit. It is withdrawn only if its own code has lost one.
-            if ($stored && $stored['origin'] !== null && self::mentions($stored['origin']) < (int) $stored['mentions']) {
+            if (isset($stored['origin']) && self::mentions($stored['origin']) < (int) $stored['mentions']) {
                 $pdo->prepare("DELETE $ours")->execute(['handler' => $handler]);
             }
             return;

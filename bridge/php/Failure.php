@@ -34,6 +34,7 @@ final class Failure
         }
         // The stack of an uncaught error can show arguments, such as a password.
         $message = explode("\nStack trace:", $error['message'])[0];
-        return self::make('QueuetyWorker\FatalError', "PHP fatal error: $message", "{$error['file']}({$error['line']})");
+        $where = "{$error['file']}({$error['line']})";
+        return self::make('QueuetyWorker\FatalError', "PHP fatal error: $message", $where);
     }
 }

@@ -76,7 +76,8 @@ final class Limits
             public function is_limited(mixed ...$arguments): bool
             {
                 $name = current($arguments);
-                return (isset($this->recorded[$name]) && parent::is_limited($name)) || $this->fleet->ask($name)['limited'];
+                return (isset($this->recorded[$name]) && parent::is_limited($name))
+                    || $this->fleet->ask($name)['limited'];
             }
 
             public function time_until_available(mixed ...$arguments): int

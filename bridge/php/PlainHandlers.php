@@ -35,7 +35,10 @@ final class PlainHandlers implements Handlers
     public static function settingsIn(array $config): array
     {
         $unkeyed = static fn (mixed $value): mixed => is_array($value) ? array_values($value) : $value;
-        return ['backoff' => $unkeyed($config['backoff'] ?? null), 'rate_limit' => $unkeyed($config['rate_limit'] ?? null)];
+        return [
+            'backoff' => $unkeyed($config['backoff'] ?? null),
+            'rate_limit' => $unkeyed($config['rate_limit'] ?? null),
+        ];
     }
 
     private static function isHandler(string $class): bool

@@ -92,7 +92,8 @@ final class Server
                 'upkeep' => $this->perform(static fn (): array => ['count' => Engine::upkeep($request['task'])]),
             };
             unset($request);
-            self::$channel->send($reply + ['spent' => $this->spent || WpDie::$called, 'memory' => memory_get_usage(true)]);
+            $condition = ['spent' => $this->spent || WpDie::$called, 'memory' => memory_get_usage(true)];
+            self::$channel->send($reply + $condition);
         }
         self::$finished = true;
     }

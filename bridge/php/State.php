@@ -26,7 +26,8 @@ final class State
 
     public static function canEmptyCache(): bool
     {
-        return !wp_using_ext_object_cache() || (function_exists('wp_cache_supports') && wp_cache_supports('flush_runtime'));
+        return !wp_using_ext_object_cache()
+            || (function_exists('wp_cache_supports') && wp_cache_supports('flush_runtime'));
     }
 
     /** Just before a job: forget what other processes may have changed since it was read. */
