@@ -8,5 +8,5 @@ import (
 
 // dashboard needs the store to be open.
 func (conn *connection) dashboard() http.Handler {
-	return dashboard.New(dashboard.Site{Store: conn.store, Limiter: conn.limiter})
+	return dashboard.New(conn.store, conn.limiter)
 }

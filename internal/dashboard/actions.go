@@ -29,7 +29,7 @@ func (d *dashboard) retry(r *http.Request) (string, error) {
 	if !hasFailed(job.Job) {
 		return "", refuse(http.StatusConflict, "Job #%d is %s, so it was not retried.", job.ID, job.Status)
 	}
-	was, err := d.Store.Retry(r.Context(), job.ID)
+	was, err := d.store.Retry(r.Context(), job.ID)
 	if err == nil && (was == "" || was == "processing") {
 		err = refuse(http.StatusConflict, "Job #%d has just changed, so it was not retried.", job.ID)
 	}
@@ -41,7 +41,7 @@ func (d *dashboard) pause(r *http.Request) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("Queue '%s' paused.", queue), d.Store.Pause(r.Context(), queue)
+	return fmt.Sprintf("Queue '%s' paused.", queue), d.store.Pause(r.Context(), queue)
 }
 
 func (d *dashboard) resume(r *http.Request) (string, error) {
@@ -49,7 +49,7 @@ func (d *dashboard) resume(r *http.Request) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	_, err = d.Store.Resume(r.Context(), queue)
+	_, err = d.store.Resume(r.Context(), queue)
 	return fmt.Sprintf("Queue '%s' resumed.", queue), err
 }
 

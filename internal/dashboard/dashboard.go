@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/limiter"
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
@@ -25,27 +24,20 @@ const (
 	patience = 7 * time.Second
 )
 
-// Site is what the dashboard shows.
-type Site struct {
-	Store   *wpdb.Store
-	Limiter *limiter.Limiter
-	// WhyWaiting returns a sentence for each thing that holds up a pending job.
-	WhyWaiting func(context.Context, rows.Job) ([]string, error)
-}
-
 type dashboard struct {
-	Site
+	store       *wpdb.Store
+	limiter     *limiter.Limiter
 	connections semaphore
 	overview    *cache[overview]
 	histories   map[string]*cache[history]
 }
 
 // New returns the dashboard. It reads the database only while it answers a request.
-func New(site Site) http.Handler {
-	d := &dashboard{Site: site, connections: make(semaphore, mostConnections), histories: map[string]*cache[history]{}}
+func New(store *wpdb.Store, limits *limiter.Limiter) http.Handler {
+	d := &dashboard{store: store, limiter: limits, connections: make(semaphore, mostConnections), histories: map[string]*cache[history]{}}
 	d.overview = newCache(d.connections, d.readOverview)
 	for name, span := range spans {
-		d.histories[name] = newCache(d.connections, newTimeline(site.Store, span).read)
+		d.histories[name] = newCache(d.connections, newTimeline(store, span).read)
 	}
 
 	mux := http.NewServeMux()

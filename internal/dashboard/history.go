@@ -28,8 +28,6 @@ const (
 type history struct {
 	Step   int64   `json:"step"`
 	Points []point `json:"points"`
-	// Partial reports that the older points have not been read yet.
-	Partial bool `json:"partial"`
 }
 
 type point struct {
@@ -39,6 +37,8 @@ type point struct {
 	Starts      int64 `json:"starts"`
 	Waited      int64 `json:"waited"`
 	LongestWait int64 `json:"longestWait"`
+	// Read is false for a point that is left to a later request.
+	Read bool `json:"read"`
 }
 
 func (d *dashboard) history(r *http.Request) (any, error) {
@@ -78,11 +78,8 @@ func (t *timeline) read(ctx context.Context) (history, error) {
 	for i := range int64(t.steps) {
 		at := newest - i*t.stepSeconds
 		s := t.known[at]
-		switch from, to := at+s.secondsRead, min(at+t.stepSeconds, settled); {
-		case from >= to:
-		case time.Now().After(stopAt):
-			result.Partial = true
-		default:
+		from, to := at+s.secondsRead, min(at+t.stepSeconds, settled)
+		if from < to && time.Now().Before(stopAt) {
 			traffic, err := t.store.Traffic(ctx, from, to)
 			if err != nil {
 				return history{}, err
@@ -91,7 +88,7 @@ func (t *timeline) read(ctx context.Context) (history, error) {
 			s.secondsRead = to - at
 			t.known[at] = s
 		}
-		result.Points = append(result.Points, point{at, s.Completed, s.Failed, s.Starts, s.Waited, s.LongestWait})
+		result.Points = append(result.Points, point{at, s.Completed, s.Failed, s.Starts, s.Waited, s.LongestWait, at+s.secondsRead >= to})
 	}
 	slices.Reverse(result.Points)
 	for at := range t.known {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/waiting"
 )
 
 // How much of a job is shown.
@@ -34,14 +35,14 @@ type jobDetail struct {
 	Completed int64  `json:"completed"`
 	Failed    int64  `json:"failed"`
 
-	Error        string   `json:"error"`
-	CanRetry     bool     `json:"canRetry"`
-	Reasons      []string `json:"reasons,omitempty"`
-	Payload      string   `json:"payload"`
-	PayloadBytes int64    `json:"payloadBytes"`
-	PayloadCut   bool     `json:"payloadCut"`
-	History      []logRow `json:"history"`
-	HistoryCut   bool     `json:"historyCut"`
+	Error        string           `json:"error"`
+	CanRetry     bool             `json:"canRetry"`
+	Reasons      []waiting.Reason `json:"reasons,omitempty"`
+	Payload      string           `json:"payload"`
+	PayloadBytes int64            `json:"payloadBytes"`
+	PayloadCut   bool             `json:"payloadCut"`
+	History      []logRow         `json:"history"`
+	HistoryCut   bool             `json:"historyCut"`
 }
 
 type logRow struct {
@@ -59,7 +60,7 @@ type logRow struct {
 // findJob reads the job that the path names.
 func (d *dashboard) findJob(r *http.Request, mostBytes int64) (*rows.JobDetail, error) {
 	if id, err := strconv.ParseInt(r.PathValue("id"), 10, 64); err == nil {
-		if job, err := d.Store.Job(r.Context(), id, mostBytes); job != nil || err != nil {
+		if job, err := d.store.Job(r.Context(), id, mostBytes); job != nil || err != nil {
 			return job, err
 		}
 	}
@@ -72,23 +73,24 @@ func (d *dashboard) showJob(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	clock, err := d.Store.ReadClock(ctx)
+	clock, err := d.store.ReadClock(ctx)
 	if err != nil {
 		return nil, err
 	}
-	logs, err := d.Store.Logs(ctx, rows.LogQuery{JobID: job.ID, Limit: historyRows + 1})
+	logs, err := d.store.Logs(ctx, rows.LogQuery{JobID: job.ID, Limit: historyRows + 1})
 	if err != nil {
 		return nil, err
 	}
 	detail := detailOf(job, logs, clock)
 	if detail.PayloadCut {
 		// A character has up to four bytes.
-		if detail.Payload, err = d.Store.GlanceAtPayload(ctx, job.ID, payloadBytes/4); err != nil {
+		if detail.Payload, err = d.store.GlanceAtPayload(ctx, job.ID, payloadBytes/4); err != nil {
 			return nil, err
 		}
 	}
-	if job.Status == "pending" && d.WhyWaiting != nil {
-		detail.Reasons, err = d.WhyWaiting(ctx, job.Job)
+	if !detail.CanRetry {
+		// The running workers have stored what their code says.
+		detail.Reasons, err = waiting.Explain(ctx, d.store, job, waiting.Code{})
 	}
 	return detail, err
 }

@@ -44,11 +44,11 @@ func (d *dashboard) listJobs(r *http.Request) (any, error) {
 	if queue := r.FormValue("queue"); queue != "" {
 		query.Queues = []string{strings.ToValidUTF8(queue, "\uFFFD")}
 	}
-	jobs, err := d.Store.Jobs(r.Context(), query)
+	jobs, err := d.store.Jobs(r.Context(), query)
 	if err != nil {
 		return nil, err
 	}
-	clock, err := d.Store.ReadClock(r.Context())
+	clock, err := d.store.ReadClock(r.Context())
 	return jobPage{Now: clock.Now, Jobs: summarize(jobs[:min(len(jobs), pageSize)], clock), More: len(jobs) > pageSize}, err
 }
 

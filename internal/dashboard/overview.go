@@ -79,19 +79,19 @@ type limit struct {
 }
 
 func (d *dashboard) readOverview(ctx context.Context) (o overview, err error) {
-	clock, err := d.Store.ReadClock(ctx)
+	clock, err := d.store.ReadClock(ctx)
 	if err != nil {
 		return o, err
 	}
-	fleet, err := d.Store.Fleet(ctx)
+	fleet, err := d.store.Fleet(ctx)
 	if err != nil {
 		return o, err
 	}
-	glances, err := d.Store.GlanceAtQueues(ctx, mostQueues+1, mostCounted+1)
+	glances, err := d.store.GlanceAtQueues(ctx, mostQueues+1, mostCounted+1)
 	if err != nil {
 		return o, err
 	}
-	failed, err := d.Store.Jobs(ctx, rows.JobQuery{Statuses: []string{"buried"}, Limit: newestFailed})
+	failed, err := d.store.Jobs(ctx, rows.JobQuery{Statuses: []string{"buried"}, Limit: newestFailed})
 	if err != nil {
 		return o, err
 	}
@@ -127,14 +127,14 @@ func workerOf(m rows.Member) worker {
 }
 
 func (d *dashboard) readLimits(ctx context.Context) ([]limit, error) {
-	usages, err := d.Limiter.All(ctx, nil)
+	usages, err := d.limiter.All(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
 	limits := make([]limit, len(usages))
 	for i, usage := range usages {
 		rule := usage.Rule
-		pending, err := d.Store.GlanceAtHandler(ctx, rule.Handler, mostCounted+1)
+		pending, err := d.store.GlanceAtHandler(ctx, rule.Handler, mostCounted+1)
 		if err != nil {
 			return nil, err
 		}

@@ -90,13 +90,14 @@ function wait(history, pointed) {
 // The top of an axis is even, so that its middle is a whole number.
 function roundUp(value) {
 	const power = 10 ** Math.floor(Math.log10(Math.max(value, 1)));
-	return [2, 3, 4, 6, 8, 10].map((digit) => digit * power).find((top) => top >= value && top % 2 === 0);
+	return [10, 12, 16, 20, 24, 30, 40, 50, 60, 80, 100].map((tenths) => (tenths * power) / 10).find((top) => top >= value && top % 2 === 0);
 }
 
-function chart(id, title, unit, { points, step, partial }, pointed, { axis, legend, marks }) {
+function chart(id, title, unit, { points, step }, pointed, { axis, legend, marks }) {
 	const width = 100 / points.length;
 	const label = (at) => clock(at, step < 60);
-	const caption = pointed ? `${label(pointed.at)} to ${label(pointed.at + step)}` : partial ? 'still reading…' : unit;
+	const state = points.every((point) => point.read) ? unit : 'still reading…';
+	const caption = pointed ? `${label(pointed.at)} to ${label(pointed.at + step)}` : state;
 	return card(id, [title, html('small', {}, caption)],
 		html('ul', { class: 'legend', 'aria-live': pointed ? 'polite' : 'off' },
 			legend.map(([name, value, tone]) => html('li', { class: tone }, `${name} `, html('b', {}, value)))),

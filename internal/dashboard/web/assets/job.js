@@ -13,12 +13,16 @@ export function jobPage(id) {
 		view: (job) => [
 			html('div', { class: 'heading' }, html('h1', {}, `#${job.id} ${job.handler} `, statusBadge(job.status)),
 				job.canRetry && button('Retry', 'retry', job.id, `Retry job ${job.id}`, 'primary')),
-			job.reasons && card('reasons', 'Why it waits', null, html('ul', { class: 'reasons' }, job.reasons.map((reason) => html('li', {}, reason)))),
+			job.reasons && reasons(job),
 			failure(job),
 			html('div', { class: 'pair' }, html('div', { class: 'stack' }, facts(job), history(job)), payload(job)),
 		],
 	};
 }
+
+const reasons = (job) =>
+	card('reasons', job.status === 'pending' ? 'Why it waits' : 'Who runs it', null,
+		html('ul', { class: 'reasons' }, job.reasons.map(({ text }) => html('li', {}, text))));
 
 // The box scrolls, so the keyboard must reach it.
 const code = (label, content) => html('pre', { tabindex: 0, role: 'group', 'aria-label': label }, content);

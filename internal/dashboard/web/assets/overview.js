@@ -36,11 +36,13 @@ function headlines({ queues, workers, recent }) {
 	const all = (field) => total(queues.map((queue) => queue[field]));
 	const alive = workers.filter((worker) => worker.alive);
 	const wait = meanWait(minute);
+	const onceRead = (text) => (minute.every((point) => point.read) ? text : '…');
 	const tile = (title, value, detail, tone = '') =>
 		html('div', { class: `card ${tone}` }, html('dt', {}, title), html('dd', { class: 'figure' }, value), html('dd', { class: 'sub' }, detail));
 	return html('dl', { class: 'headlines', id: 'headlines' },
-		tile('Jobs per minute', number(sum(minute, (point) => point.completed)), `and ${plural(sum(minute, (point) => point.failed), 'failed attempt')}`),
-		tile('Mean wait', wait === null ? '–' : duration(wait), 'in the last minute'),
+		tile('Jobs per minute', onceRead(number(sum(minute, (point) => point.completed))),
+			onceRead(`and ${plural(sum(minute, (point) => point.failed), 'failed attempt')}`)),
+		tile('Mean wait', onceRead(wait === null ? '–' : duration(wait)), 'in the last minute'),
 		tile('Due', count(all('due')), `and ${count(all('delayed'))} delayed`),
 		tile('Running', count(all('running')), alive.length ? `${plural(sum(alive, (w) => w.slots), 'slot')} in ${plural(alive.length, 'worker')}` : 'jobs'),
 		tile('Failed', count(all('buried')), 'buried until retried', all('buried').jobs ? 'alarming' : ''));
