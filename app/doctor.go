@@ -75,9 +75,13 @@ func (p *program) doctor(c *cli.Context) error {
 }
 
 // newExamination refuses bad flags, as work would.
-func (p *program) newExamination(c *cli.Context) (e *examination, err error) {
-	e = &examination{
-		connection: &connection{console: newConsole(c.Bool("quiet")), info: site.Info{Constants: site.DefaultConstants()}},
+func (p *program) newExamination(c *cli.Context) (*examination, error) {
+	out, err := openConsole(c)
+	if err != nil {
+		return nil, err
+	}
+	e := &examination{
+		connection: &connection{console: out, info: site.Info{Constants: site.DefaultConstants()}},
 		flags:      c, goHandlers: p.goHandlers, queues: queues(c),
 	}
 	if len(e.queues) == 0 {

@@ -104,7 +104,7 @@ func TestDoctorPrintsForPeople(t *testing.T) {
 	assert.Regexp(t, `\Abroken +tables +none .* other_queuety_jobs\n +Fix: check the table prefix.*\n\z`, result.Stdout)
 	assert.Equal(t, "Error: 1 thing is broken; each is listed with its fix\n", result.Stderr)
 
-	for _, flag := range []string{"--format=xml", "--workers=0", "--table-names=jobs", "--url=example.test"} {
+	for _, flag := range []string{"--format=xml", "--log-format=xml", "--workers=0", "--table-names=jobs", "--url=example.test"} {
 		result := env.Run("doctor", flag)
 		assert.Equal(t, harness.Result{Code: 1, Stderr: result.Stderr}, result)
 		assert.Contains(t, result.Stderr, strings.Split(flag, "=")[0])
