@@ -47,7 +47,7 @@ func (e *examination) checkPHP(ctx context.Context) (found findings) {
 // loseSite gives up the database too, unless there is another way to it than the site's word.
 func (e *examination) loseSite(why string) {
 	if e.noSite = why; text(e.flags, "dsn") == "" {
-		e.loseDatabase("the site did not say where its database is; give --dsn to check it anyway")
+		e.loseDatabase("without the site the database is unknown; give --dsn")
 	}
 }
 

@@ -57,6 +57,9 @@ final class Boot
         if (!is_file("$path/wp-config.php") && !is_file(dirname($path) . '/wp-config.php')) {
             return "there is no wp-config.php in $path or the folder above it; set the site up, or check --path";
         }
+        if (function_exists('apply_filters') && function_exists('wp_is_maintenance_mode') && wp_is_maintenance_mode()) {
+            return "the site failed to boot: it is in maintenance; run this again after the update, or remove $path/.maintenance";
+        }
         // $wpdb connects in its constructor, so it is not there if that failed.
         $trouble = function_exists('require_wp_db') && empty($GLOBALS['wpdb']->ready) ? self::databaseTrouble() : null;
         $excerpt = strlen($cause) > 600 ? substr($cause, 0, 300) . ' ... ' . substr($cause, -300) : $cause;

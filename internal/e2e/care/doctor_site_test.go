@@ -33,6 +33,9 @@ func TestDoctorGoesOnWithoutPHPOrTheSite(t *testing.T) {
 	found.require(t, "php", "ok", "mysqli")
 	assert.Equal(t, "mend that, or check --path and --url", found.require(t, "boot", "broken", "Closed for [password]").Fix)
 	found.require(t, "database", "skipped", "give --dsn")
+
+	writeFile(t, filepath.Join(env.Site.Dir, ".maintenance"), "<?php $upgrading = time();")
+	assert.Contains(t, doctor(env).require(t, "boot", "broken", "in maintenance").Fix, ".maintenance")
 }
 
 func TestDoctorOnAPlainSite(t *testing.T) {
