@@ -64,7 +64,7 @@ function history(job) {
 		html('div', { class: 'event' }, statusBadge(row.event),
 			html('span', {}, [row.attempt && `attempt ${row.attempt}`, row.durationMs !== null && milliseconds(row.durationMs)].filter(Boolean).join(' · ')),
 			time(row.at, job.now)),
-		row.message !== '' && html('p', {}, row.class && `${row.class}: `, row.message),
+		row.message !== '' && html('p', {}, row.message, ' ', html('code', { class: 'sub' }, row.class)),
 		row.context !== '' && html('p', { class: 'sub' }, row.context),
 		row.trace !== '' && html('details', {}, html('summary', {}, 'Trace'), code('Trace', row.trace)));
 	return card('history', 'History', null,

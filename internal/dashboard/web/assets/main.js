@@ -18,6 +18,7 @@ const outages = {
 
 let page, path, data, loadedAt, timer;
 let newestRequest = 0;
+let aimedAt = -Infinity;
 
 function route() {
 	const [nextPath, query] = location.hash.slice(1).split('?');
@@ -46,8 +47,7 @@ async function refresh() {
 	const request = ++newestRequest;
 	const { loaded, failure } = await page.load().then((loaded) => ({ loaded }), (failure) => ({ failure }));
 	if (request !== newestRequest) return;
-	// A tab that nobody sees costs the database nothing.
-	timer = setTimeout(() => document.hidden || refresh(), refreshEvery);
+	timer = setTimeout(refreshUnasked, refreshEvery);
 	if (loaded) {
 		[data, loadedAt] = [loaded, Date.now() / 1000];
 		draw();
@@ -58,6 +58,12 @@ async function refresh() {
 		main.replaceChildren();
 	}
 	showOutage(loaded || failure.kind === 'refused' ? null : failure);
+}
+
+// A tab that nobody sees costs the database nothing, and rows stay put while the pointer is picking one.
+function refreshUnasked() {
+	if (performance.now() - aimedAt < refreshEvery) timer = setTimeout(refreshUnasked, refreshEvery / 4);
+	else if (!document.hidden) refresh();
 }
 
 function showOutage(failure) {
@@ -73,6 +79,9 @@ function showOutage(failure) {
 
 addEventListener('hashchange', route);
 document.addEventListener('visibilitychange', () => document.hidden || refresh());
+main.addEventListener('pointermove', (event) => {
+	if (event.target.closest('tbody')?.querySelector('[data-action=retry]')) aimedAt = performance.now();
+});
 watchActions(refresh);
 watchCharts(draw);
 route();
