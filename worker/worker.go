@@ -140,6 +140,9 @@ func (w *worker) introduce(ctx context.Context) (err error) {
 	if err := w.store.ServeGoHandlers(ctx, w.opts.GoHandlers); err != nil {
 		return err
 	}
+	if err := w.store.Advertise(ctx, w.self.ID, rows.Abilities{PHP: w.opts.Site != nil, GoHandlers: w.opts.GoHandlers}); err != nil {
+		return err
+	}
 	if constants := w.opts.Constants; w.opts.Site != nil {
 		if err := w.admission.SetBudgets(ctx, rows.Budgets{Queues: constants.QueueBudgets, Groups: constants.GroupBudgets}); err != nil {
 			return err
