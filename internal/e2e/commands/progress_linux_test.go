@@ -61,7 +61,7 @@ func TestFlushShowsProgressOnATerminal(t *testing.T) {
 	assert.NotContains(t, written, "\x1b[2J")
 	lines := visibleLines(written)
 	require.Len(t, lines, 2, "%q", written)
-	assert.Regexp(t, `^time=\S+ level=WARN msg="job failed"`, lines[0])
+	assert.Regexp(t, `^\d\d:\d\d:\d\d WARN  job failed  job=`, lines[0])
 	assert.Equal(t, "Success: Flushed 3 jobs.", lines[1])
 
 	assert.Empty(t, onTerminal(env, "flush", "--quiet"))
