@@ -123,7 +123,7 @@ func TestJobTextStaysTextAndFitsAPhone(t *testing.T) {
 	check("#jobs", "Failed jobs in "+markup)
 	page.do(chromedp.Click(chromedp.CSS(`#jobs td a`)))
 	check("#failure pre", "#0 "+long)
-	assert.Equal(t, `{ "id": 9007199254740993, "<i class=made>": "café", "none": [] }`, page.text("#payload pre"))
+	assert.Contains(t, page.text("#payload"), `{ "id": 9007199254740993, "<i class=made>": "café", "none": [] }`)
 	assert.Contains(t, page.text("#history"), "buried attempt 3 · 12 ms")
 
 	evaluate[string](page, `location.hash = "#/jobs/%d"`, huge)

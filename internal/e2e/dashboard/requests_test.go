@@ -72,6 +72,6 @@ func TestStuckRequestsLeaveTheWorkerItsConnections(t *testing.T) {
 	env.WaitForStatus(env.Add("go", `{}`), "completed")
 
 	assert.LessOrEqual(t, stuck(), 2)
-	assert.NoError(t, tx.Rollback())
+	require.NoError(t, tx.Rollback())
 	requests.Wait()
 }
