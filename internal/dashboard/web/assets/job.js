@@ -57,7 +57,7 @@ function facts(job) {
 const payload = (job) =>
 	card('payload', 'Payload', html('span', { class: 'sub' }, `${number(job.payloadBytes)} bytes`),
 		code('Payload', prettyJSON(job.payload)),
-		job.payloadCut && note(`Only the start is shown. To see all of it, run: queuety-worker inspect ${job.id}`));
+		job.payloadCut && note(`Only the start is shown. To see more, run: queuety-worker inspect ${job.id}`));
 
 function history(job) {
 	const entry = (row) => html('li', { 'data-key': row.id },
@@ -69,5 +69,5 @@ function history(job) {
 		row.trace !== '' && html('details', {}, html('summary', {}, 'Trace'), code('Trace', row.trace)));
 	return card('history', 'History', null,
 		job.history.length ? html('ol', { class: 'history' }, job.history.map(entry)) : empty('Nothing is logged for this job.'),
-		job.historyCut && note(`Only the newest rows are shown. To see all, run: queuety-worker inspect ${job.id}`));
+		job.historyCut && note(`Only the newest rows are shown. To see more, run: queuety-worker inspect ${job.id}`));
 }
