@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/policy"
@@ -110,9 +111,8 @@ func (s *Store) deleteUnneeded(ctx context.Context, sw sweep, ids []int64, cutof
 		return 0, err
 	}
 	defer tx.end()
-	byKey := ` FROM ` + s.db.table(sw.table) + ` FORCE INDEX (PRIMARY) WHERE id IN `
 	var locked []int64
-	err = tx.SelectContext(ctx, &locked, `SELECT id`+byKey+idList(ids)+`
+	err = tx.SelectContext(ctx, &locked, `SELECT id FROM `+s.db.table(sw.table)+` FORCE INDEX (PRIMARY) WHERE id IN `+idList(ids)+`
 		AND `+sw.condition+` AND `+sw.timeColumn+` < ? FOR UPDATE SKIP LOCKED`, cutoff)
 	if err != nil || len(locked) == 0 {
 		return 0, err
@@ -121,8 +121,11 @@ func (s *Store) deleteUnneeded(ctx context.Context, sw sweep, ids []int64, cutof
 	if err != nil || len(unneeded) == 0 {
 		return 0, err
 	}
-	// Only this form of DELETE takes an index hint. A scan, which a small table invites, would wait for others' rows.
-	if _, err := tx.ExecContext(ctx, `DELETE `+s.db.table(sw.table)+byKey+idList(unneeded)); err != nil {
+	// Given a list that covers much of the table, a DELETE scans it whatever the hint, and waits for others' rows. A join does not.
+	chosen := `(SELECT ` + strings.ReplaceAll(strings.Trim(idList(unneeded), "()"), ",", ` AS id UNION ALL SELECT `) + ` AS id)`
+	_, err = tx.ExecContext(ctx, `DELETE doomed FROM `+chosen+` chosen
+		STRAIGHT_JOIN `+s.db.table(sw.table)+` doomed FORCE INDEX (PRIMARY) ON doomed.id = chosen.id`)
+	if err != nil {
 		return 0, err
 	}
 	if err := tx.commit(ctx); err != nil {

@@ -14,7 +14,9 @@ final class Boot
     {
         self::$request = $request += ['url' => ''];
         if (!extension_loaded('mysqli')) {
-            throw new Refusal(PHP_BINARY . ' lacks the mysqli extension; install it (on Debian, php-mysql) or give --php');
+            throw new Refusal(
+                PHP_BINARY . ' lacks the mysqli extension; install it (on Debian, php-mysql) or give --php'
+            );
         }
         ignore_user_abort(true); // or a failed echo would end the process
         chdir($request['path']);
@@ -58,10 +60,13 @@ final class Boot
             return "there is no wp-config.php in $path or the folder above it; set the site up, or check --path";
         }
         if (function_exists('apply_filters') && function_exists('wp_is_maintenance_mode') && wp_is_maintenance_mode()) {
-            return "the site failed to boot: it is in maintenance; run this again after the update, or remove $path/.maintenance";
+            return "the site failed to boot: it is in maintenance; "
+                . "run this again after the update, or remove $path/.maintenance";
         }
         // $wpdb connects in its constructor, so it is not there if that failed.
-        $trouble = function_exists('require_wp_db') && empty($GLOBALS['wpdb']->ready) ? self::databaseTrouble() : null;
+        $trouble = function_exists('require_wp_db') && empty($GLOBALS['wpdb']->ready)
+            ? self::databaseTrouble()
+            : null;
         $excerpt = strlen($cause) > 600 ? substr($cause, 0, 300) . ' ... ' . substr($cause, -300) : $cause;
         return $trouble ?? "the site failed to boot: $excerpt; mend that, or check --path and --url";
     }
@@ -72,19 +77,23 @@ final class Boot
             return null;
         }
         if (!mysqli_connect_errno()) {
-            return 'WordPress cannot use the database ' . DB_NAME . '; check DB_NAME in wp-config.php, and the grants of DB_USER';
+            return 'WordPress cannot use the database ' . DB_NAME
+                . '; check DB_NAME in wp-config.php, and the grants of DB_USER';
         }
         $fix = in_array(mysqli_connect_errno(), [1045, 1698], true)
             ? 'check DB_USER and DB_PASSWORD'
             : 'check that the server is running, and DB_HOST';
-        return 'WordPress cannot connect to its database at ' . DB_HOST . ': ' . mysqli_connect_error() . "; $fix in wp-config.php";
+        return 'WordPress cannot connect to its database at ' . DB_HOST . ': ' . mysqli_connect_error()
+            . "; $fix in wp-config.php";
     }
 
     /** During the boot, a redirect is followed by a silent exit. */
     public static function refuseRedirect(mixed $location): never
     {
         if (str_ends_with((string) $location, '/wp-admin/install.php')) {
-            throw new Refusal('WordPress is not installed in its database; install it, or check $table_prefix in wp-config.php');
+            throw new Refusal(
+                'WordPress is not installed in its database; install it, or check $table_prefix in wp-config.php'
+            );
         }
         throw new Refusal("the site failed to boot: it redirects to $location; check --url");
     }

@@ -24,10 +24,13 @@ final class SiteInfo
             throw new Refusal('the Queuety plugin cannot load its classes; run `composer install` in its folder');
         } else {
             $folders = is_dir(WP_PLUGIN_DIR) ? scandir(WP_PLUGIN_DIR) : [];
-            $installed = array_filter($folders, static fn (string $dir): bool => is_file(WP_PLUGIN_DIR . "/$dir/queuety.php"));
+            $holdsPlugin = static fn (string $dir): bool => is_file(WP_PLUGIN_DIR . "/$dir/queuety.php");
+            $installed = array_filter($folders, $holdsPlugin);
         }
         if ($installed) {
-            throw new Refusal('the Queuety plugin is installed but not active on this site; run `wp plugin activate queuety`');
+            throw new Refusal(
+                'the Queuety plugin is installed but not active on this site; run `wp plugin activate queuety`'
+            );
         }
         return false;
     }
@@ -91,7 +94,8 @@ final class SiteInfo
     {
         $base = trim((string) (self::constant('TABLE_PREFIX') ?? 'queuety_'));
         $base = $base === '' ? '' : rtrim($base, '_') . '_';
-        $name = static fn (string $short): string => $prefix . (self::constant('TABLE_' . strtoupper($short)) ?: $base . $short);
+        $name = static fn (string $short): string => $prefix
+            . (self::constant('TABLE_' . strtoupper($short)) ?: $base . $short);
         return array_combine(self::TABLES, array_map($name, self::TABLES));
     }
 

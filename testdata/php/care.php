@@ -50,8 +50,12 @@ add_action('plugins_loaded', static function (): void {
 
     class Action implements \Queuety\Contracts\StateAction
     {
-        public function handle(array $state, ?string $event = null, array $event_payload = [], array $payload = []): array
-        {
+        public function handle(
+            array $state,
+            ?string $event = null,
+            array $event_payload = [],
+            array $payload = [],
+        ): array {
             return ['_event' => 'acted'];
         }
     }

@@ -167,6 +167,24 @@ func TestPurgesAtOnceShareTheRowsAndWaitForNoLock(t *testing.T) {
 	assert.Empty(t, ids(env, "logs"))
 }
 
+// The optimizer would rather scan a small table than look its rows up.
+func TestPurgeOfASmallTableWaitsForNoClaim(t *testing.T) {
+	t.Parallel()
+	env := harness.GoOnly(t)
+	claimed := env.Add("go", `{}`)
+	claim, err := env.DB.SQL.BeginTx(t.Context(), nil)
+	require.NoError(t, err)
+	_, err = claim.ExecContext(t.Context(), "UPDATE wp_queuety_jobs SET status = 'processing' WHERE id = ?", claimed)
+	require.NoError(t, err)
+
+	for _, jobs := range []int{1, 2, 9, 300} {
+		env.AddMany(jobs, "go", `{}`, completed(40*day))
+		env.Exec("ANALYZE TABLE wp_queuety_jobs")
+		assert.Equal(t, fmt.Sprintf("Success: Purged %d completed jobs.\n", jobs), env.MustRun("purge", "--keep-logs"))
+	}
+	require.NoError(t, claim.Commit())
+}
+
 func TestPurgeWithFewRightsAndOldTables(t *testing.T) {
 	t.Parallel()
 	env := harness.GoOnly(t)
