@@ -12,7 +12,14 @@ final class Failure
 
     public static function of(\Throwable $error): array
     {
-        return self::make($error::class, $error->getMessage(), $error->getTraceAsString());
+        return self::make($error::class, $error->getMessage(), self::withoutOurFrames($error->getTraceAsString()));
+    }
+
+    /** The bridge's calls to itself would outnumber a handler's own. */
+    private static function withoutOurFrames(string $trace): string
+    {
+        $trace = preg_replace('/^#\d+ Command line code.*?: (QueuetyWorker\\\\.*|eval\(\))\n/m', '', $trace);
+        return preg_replace("/Command line code\(1\) : eval\(\)'d code\(\d+\)/", '[queuety-worker]', $trace);
     }
 
     public static function make(string $class, string $message, string $trace = ''): array

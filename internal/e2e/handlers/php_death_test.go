@@ -207,3 +207,11 @@ func TestHandlerThatCannotBeBuiltUsesUpItsAttempts(t *testing.T) {
 		assert.Equal(t, []string{"started", "failed", "retried", "started", "buried"}, env.Events(ids[handler]), handler)
 	}
 }
+
+func TestTraceLeavesOutTheBridge(t *testing.T) {
+	t.Parallel()
+	env := withSite(t, rig.SiteOptions{})
+	id := env.Add(phpKind.act, `{"fail":"no"}`, oneAttempt)
+	env.MustRun("flush")
+	assert.Regexp(t, `^#0 \S+plain\.php\(\d+\): Plain\\act\(.*\)\n#1 \[queuety-worker\]: Plain\\Act->handle\(.*\)\n#\d+ \{main\}$`, burialOf(t, env, id).trace)
+}
