@@ -42,7 +42,7 @@ func (p *program) retryCommand() *cli.Command {
 	return command{
 		name: "retry", usage: "make a job pending and due now", arguments: []string{"ID"}, example: "retry 42",
 		action: onJob(func(c *cli.Context, conn *connection, id int64) error {
-			switch was, err := conn.store.Retry(c.Context, id); {
+			switch was, err := conn.store.Retry(c.Context, id, "pending", "completed", "failed", "buried"); {
 			case err != nil:
 				return err
 			case was == "":
@@ -109,6 +109,9 @@ func withdrawing(done string, withdraw func(context.Context, *wpdb.Store, int64)
 
 		if job.Status == "processing" && !result.Ours {
 			conn.log.Warn("the job's worker is not in the fleet; if it is the plugin's, it will finish the job all the same", "job", id)
+		}
+		if job.Status == "processing" && !result.Ours && job.BatchID != nil {
+			conn.log.Warn("the job is not counted in its batch unless that worker is the plugin's and alive", "batch", *job.BatchID)
 		}
 		if len(dependents) > 0 {
 			conn.log.Warn("pending jobs depend on this one, and cannot run without it", "jobs", len(dependents), "first", dependents[0])

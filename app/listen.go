@@ -5,6 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/queuety-worker/queuety-worker/internal/dashboard"
 	"github.com/queuety-worker/queuety-worker/internal/monitor"
 	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
@@ -32,6 +33,9 @@ func listen(ctx context.Context, c *cli.Context) (*monitor.Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	if text(c, "listen-hosts") != "" && text(c, "listen-token") == "" {
+		out.log.Warn("with no token, whoever reaches the worker through a proxy can read payloads and retry jobs; set QUEUETY_WORKER_LISTEN_TOKEN")
+	}
 	server, err := monitor.Listen(ctx, config, out.log)
 	if err == nil {
 		out.say("Listening on %s", server.URL())
@@ -55,6 +59,6 @@ func (conn *connection) publish(ctx context.Context, server *monitor.Server, que
 		sources.PHP = conn.pool.Vitals
 	}
 	metrics := monitor.NewMetrics(sources)
-	server.Publish(monitor.Pages{Ready: metrics.Ready, Metrics: metrics.Handler(), Dashboard: conn.dashboard()})
+	server.Publish(monitor.Pages{Ready: metrics.Ready, Metrics: metrics.Handler(), Dashboard: dashboard.New(conn.store, limits)})
 	return metrics, nil
 }

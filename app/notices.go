@@ -8,7 +8,7 @@ import (
 
 // giveNotices tells the operator, before any job runs, what about this set-up may surprise them.
 func (p *program) giveNotices(ctx context.Context, c *cli.Context, conn *connection, queues []string) error {
-	offset, err := conn.store.ClockOffset(ctx)
+	clock, err := conn.store.ReadClock(ctx)
 	if err != nil {
 		return err
 	}
@@ -27,9 +27,9 @@ func (p *program) giveNotices(ctx context.Context, c *cli.Context, conn *connect
 	if conn.info.KeepsCache {
 		conn.log.Warn("the object cache cannot empty its memory (flush_runtime), so every PHP job needs a new process; update its drop-in")
 	}
-	if offset != 0 {
+	if clock.Offset != 0 {
 		conn.log.Warn("the database's clock is not UTC; this worker copes, but the plugin's own workers and its WP-Cron fallback misread their times",
-			"offset_minutes", offset)
+			"offset_minutes", clock.Offset.Minutes())
 	}
 	if len(p.goHandlers) > 0 && worksDefault && (conn.info.CronFallback || !hasPHP) {
 		conn.log.Warn("the plugin's WP-Cron fallback and its own workers take jobs from the queue default, and fail those of Go handlers; " +

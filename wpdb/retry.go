@@ -3,21 +3,22 @@ package wpdb
 import (
 	"context"
 	"fmt"
+	"slices"
 )
 
 // revival is what the plugin's retry writes. It keeps the attempts, so a job that had spent them gets one more.
 const revival = `status = 'pending', reserved_at = NULL, available_at = UTC_TIMESTAMP(), error_message = NULL`
 
-// Retry makes a job pending and due. It returns the status that the job had, or "" if there is no such job.
-// A job that was "processing" is left alone, since it could otherwise run twice at once.
-func (s *Store) Retry(ctx context.Context, id int64) (was string, err error) {
-	if was, err = s.retry(ctx, id); err != nil {
+// Retry makes a job pending and due, if it has one of the given statuses. It returns the status that the job had,
+// or "" if there is no such job. A job that is "processing" could run twice at once, so no caller should name that.
+func (s *Store) Retry(ctx context.Context, id int64, from ...string) (was string, err error) {
+	if was, err = s.retry(ctx, id, from); err != nil {
 		return "", fmt.Errorf("retry job %d: %w", id, err)
 	}
 	return was, nil
 }
 
-func (s *Store) retry(ctx context.Context, id int64) (was string, err error) {
+func (s *Store) retry(ctx context.Context, id int64, from []string) (was string, err error) {
 	tx, err := s.db.begin(ctx)
 	if err != nil {
 		return "", err
@@ -27,7 +28,7 @@ func (s *Store) retry(ctx context.Context, id int64) (was string, err error) {
 	if err := tx.SelectContext(ctx, &found, `SELECT status FROM `+s.db.table("jobs")+` WHERE id = ? FOR UPDATE`, id); err != nil || len(found) == 0 {
 		return "", err
 	}
-	if was = found[0]; was == "processing" {
+	if was = found[0]; !slices.Contains(from, was) {
 		return was, nil
 	}
 	if _, err := tx.ExecContext(ctx, `UPDATE `+s.db.table("jobs")+` SET `+revival+` WHERE id = ?`, id); err != nil {

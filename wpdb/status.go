@@ -64,15 +64,6 @@ func (s *Store) CountDue(ctx context.Context) (map[string]int64, error) {
 	return due, nil
 }
 
-// ClockOffset is how far the database's clock is from UTC, in minutes.
-func (s *Store) ClockOffset(ctx context.Context) (int, error) {
-	var minutes int
-	if err := s.db.pool.GetContext(ctx, &minutes, `SELECT TIMESTAMPDIFF(MINUTE, UTC_TIMESTAMP(), NOW())`); err != nil {
-		return 0, fmt.Errorf("read the database's clock: %w", err)
-	}
-	return minutes, nil
-}
-
 // CountPending returns how many jobs are pending in all queues, by handler.
 func (s *Store) CountPending(ctx context.Context) (map[string]int64, error) {
 	pending := map[string]int64{}

@@ -1,10 +1,12 @@
 package dashboard
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 
 	"github.com/queuety-worker/queuety-worker/jobs"
 )
@@ -26,12 +28,9 @@ func (d *dashboard) retry(r *http.Request) (string, error) {
 		return "", err
 	}
 	// A page that is out of date must not run a completed job again.
-	if !hasFailed(job.Job) {
-		return "", refuse(http.StatusConflict, "Job #%d is %s, so it was not retried.", job.ID, job.Status)
-	}
-	was, err := d.store.Retry(r.Context(), job.ID)
-	if err == nil && (was == "" || was == "processing") {
-		err = refuse(http.StatusConflict, "Job #%d has just changed, so it was not retried.", job.ID)
+	was, err := d.store.Retry(r.Context(), job.ID, failedStatuses...)
+	if err == nil && !slices.Contains(failedStatuses, was) {
+		err = refuse(http.StatusConflict, "Job #%d is %s, so it was not retried.", job.ID, cmp.Or(was, "gone"))
 	}
 	return fmt.Sprintf("Job #%d scheduled for retry.", job.ID), err
 }

@@ -116,6 +116,8 @@ func detailOf(job *rows.JobDetail, logs []rows.Log, clock rows.Clock) jobDetail 
 	}
 }
 
+var failedStatuses = []string{"buried", "failed"}
+
 func hasFailed(job rows.Job) bool {
-	return job.Status == "buried" || job.Status == "failed"
+	return slices.Contains(failedStatuses, job.Status)
 }

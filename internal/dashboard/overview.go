@@ -105,9 +105,8 @@ func (d *dashboard) readOverview(ctx context.Context) (o overview, err error) {
 }
 
 func queueOf(q rows.QueueGlance, fleet rows.Fleet) queue {
-	isThis := func(name string) bool { return rows.Fold(name) == rows.Fold(q.Queue) }
-	served := slices.ContainsFunc(fleet.Members, func(m rows.Member) bool { return m.Alive && slices.ContainsFunc(m.Queues, isThis) }) ||
-		slices.ContainsFunc(fleet.Others, func(job rows.RunningJob) bool { return isThis(job.Queue) })
+	served := slices.ContainsFunc(fleet.Members, func(m rows.Member) bool { return m.Serves(q.Queue) }) ||
+		slices.ContainsFunc(fleet.Others, func(job rows.RunningJob) bool { return rows.Fold(job.Queue) == rows.Fold(q.Queue) })
 	return queue{
 		Name: q.Queue, Paused: q.Paused, Unserved: fleet.Known && !served, OldestDue: q.OldestDue,
 		Due: countOf(q.Due), Delayed: countOf(q.Delayed), Running: countOf(q.Running), Buried: countOf(q.Buried),

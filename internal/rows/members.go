@@ -1,6 +1,9 @@
 package rows
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Fleet is who is working on a site.
 type Fleet struct {
@@ -23,6 +26,11 @@ type Member struct {
 	Abilities *Abilities
 	// Jobs include the quick ones that it has claimed ahead of a free slot.
 	Jobs []RunningJob
+}
+
+// Serves reports whether the member is alive and works the queue.
+func (m Member) Serves(queue string) bool {
+	return m.Alive && slices.ContainsFunc(m.Queues, func(name string) bool { return Fold(name) == Fold(queue) })
 }
 
 // Abilities is what a worker can run. Its JSON is a stored format.

@@ -16,9 +16,7 @@ func (in *inquiry) checkWorkers(ctx context.Context) error {
 		in.add(NoWorker, "No live worker is known: none has run here, or it may not create its tables. Start one with `work --queue=%s`.", job.Queue)
 		return nil
 	}
-	onQueue := slices.DeleteFunc(slices.Clone(in.fleet.Members), func(m rows.Member) bool {
-		return !m.Alive || !slices.ContainsFunc(m.Queues, func(queue string) bool { return rows.Fold(queue) == rows.Fold(job.Queue) })
-	})
+	onQueue := slices.DeleteFunc(slices.Clone(in.fleet.Members), func(m rows.Member) bool { return !m.Serves(job.Queue) })
 	if len(onQueue) == 0 {
 		in.add(NoWorker, "No live worker serves its queue. Start one with `work --queue=%s`.", job.Queue)
 		return nil

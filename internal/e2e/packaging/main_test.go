@@ -4,6 +4,7 @@
 package packaging_test
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,7 +23,8 @@ var repository = filepath.Dir(rigtest.Fixture(""))
 func command(t *testing.T, vars []string, name string, args ...string) *exec.Cmd {
 	t.Helper()
 	if _, err := exec.LookPath(name); err != nil {
-		t.Skipf("NOTICE: skipped, because %s is not installed", name)
+		fmt.Fprintf(os.Stderr, "NOTICE: %s is skipped, because %s is not installed\n", t.Name(), name)
+		t.SkipNow()
 	}
 	cmd := exec.CommandContext(t.Context(), name, args...)
 	cmd.Dir, cmd.Env = t.TempDir(), append(os.Environ(), vars...)

@@ -78,7 +78,7 @@ func TestPackage(t *testing.T) {
 func checkUnit(t *testing.T, root string) {
 	t.Helper()
 	units := t.TempDir()
-	unit := strings.ReplaceAll(read(t, root, "lib/systemd/system/queuety-worker@.service"), "=/usr/bin/", "="+root+"/usr/bin/")
+	unit := strings.ReplaceAll(read(t, root, "usr/lib/systemd/system/queuety-worker@.service"), "=/usr/bin/", "="+root+"/usr/bin/")
 	for _, content := range []string{unit, unit + read(t, root, "usr/share/queuety-worker/strict.conf")} {
 		require.NoError(t, os.WriteFile(filepath.Join(units, "queuety-worker@.service"), []byte(content), 0o644))
 		assert.Empty(t, run(t, "systemd-analyze", "verify", "--man=no", filepath.Join(units, "queuety-worker@default.service")))
