@@ -17,13 +17,20 @@ func (w *worker) adoptCallbacks(ctx context.Context) (bool, error) {
 	if w.opts.Site == nil || time.Since(w.callbacksLookedAt) < callbacksInterval {
 		return false, nil
 	}
+	if err := w.store.ReleaseCallbacks(ctx, w.self.ID, w.doubtfulCallbacks); err != nil {
+		return false, err
+	}
 	callbacks, err := w.store.TakeCallbacks(ctx, w.self.ID)
+	if w.doubtfulCallbacks = nil; err != nil {
+		w.doubtfulCallbacks = callbacks
+		return false, err
+	}
 	if len(callbacks) > 0 {
 		w.slots.add(&task{callbacks: callbacks})
-	} else if err == nil {
+	} else {
 		w.callbacksLookedAt = time.Now()
 	}
-	return len(callbacks) > 0, err
+	return len(callbacks) > 0, nil
 }
 
 // runCallbacks runs callbacks in order. While the site cannot be started it waits, unless the worker is stopping:

@@ -105,7 +105,7 @@ func (c *catalog) beginRound(ctx context.Context) error {
 	maps.DeleteFunc(c.php, func(_ string, h *handler) bool { return time.Since(h.describedAt) > time.Hour })
 	// An answer that no job came back for would be out of date by the time one does.
 	maps.DeleteFunc(c.describer.open, func(_ string, q *question) bool {
-		return q.isAnswered() && time.Since(q.answeredAt) > descriptionMaxAge
+		return q.isAnswered() && time.Since(q.answeredAt) > q.keepFor
 	})
 	return c.admission.DeclareBoot(ctx, c.site.BootLimits())
 }
@@ -145,10 +145,13 @@ func (c *catalog) lookup(ctx context.Context, name string, mayAsk bool) (h *hand
 	if c.serial {
 		patience = serialDescribePatience
 	}
+	q := c.describer.ask(name)
 	select {
-	case <-c.describer.ask(name).answered:
+	case <-q.answered:
 		return c.learn(ctx, c.describer.collect(name))
 	case <-time.After(patience):
+		// Other jobs now take the slots, and this handler would starve if its answer were gone when one is next free.
+		q.keepFor = time.Hour
 		c.unanswered = true
 		return nil, true, nil
 	}
@@ -172,7 +175,7 @@ func (c *catalog) learn(ctx context.Context, q *question) (h *handler, canTell b
 	if err != nil {
 		return nil, true, err
 	}
-	h = &handler{Handler: q.handler, runner: c.site, pace: &pace{}, round: c.round, describedAt: time.Now()}
+	h = &handler{Handler: q.handler, runner: c.site, pace: &pace{}, round: c.round, describedAt: q.answeredAt}
 	if old := c.php[name]; old != nil {
 		h.pace = old.pace
 	}

@@ -23,6 +23,8 @@ type question struct {
 	handler    attempt.Handler
 	err        error
 	answeredAt time.Time
+	// keepFor is how long the answer waits to be collected. It belongs to the claiming goroutine.
+	keepFor time.Duration
 }
 
 func newDescriber(ctx context.Context, site attempt.Site) *describer {
@@ -31,7 +33,7 @@ func newDescriber(ctx context.Context, site attempt.Site) *describer {
 }
 
 func (d *describer) ask(name string) *question {
-	q := &question{answered: make(chan struct{})}
+	q := &question{answered: make(chan struct{}), keepFor: descriptionMaxAge}
 	d.open[name] = q
 	d.asking.Go(func() {
 		defer close(q.answered)

@@ -28,7 +28,7 @@ type steadiness struct {
 func (s *steadiness) note(sentAt time.Time, arrived bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !arrived || time.Since(s.last) > 2*beatInterval {
+	if !arrived || time.Since(s.last) > rows.Grace/2 {
 		s.since = time.Time{}
 	}
 	if arrived {
@@ -41,6 +41,13 @@ func (s *steadiness) mayClaim() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return time.Since(s.last) < rows.Grace/2
+}
+
+// unbrokenSince reports whether nobody can have taken this worker for dead since then.
+func (s *steadiness) unbrokenSince(then time.Time) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return !s.since.IsZero() && s.since.Before(then) && time.Since(s.last) < rows.Grace/2
 }
 
 // mayJudge reports whether the others have had a whole grace period in which they could have reported, as we did.

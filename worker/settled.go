@@ -88,6 +88,9 @@ func excerpt(message string) string {
 func (w *worker) handBack(patience time.Duration) bool {
 	withdrawn := w.slots.withdraw(patience)
 	for _, t := range withdrawn {
+		// Or the next claim would be as large, and come back as well.
+		t.handler.pace.doubt()
+		t.job.Payload = nil
 		w.end(t, attempt.Result{Verdict: attempt.NotStarted}, 0)
 	}
 	return len(withdrawn) > 0

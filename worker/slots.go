@@ -34,7 +34,9 @@ func newSlots(size int, run func(*task)) *slots {
 func (s *slots) add(tasks ...*task) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	now := time.Now()
 	for _, t := range tasks {
+		t.queuedAt = now
 		s.weigh(t, 1)
 	}
 	s.waiting = append(s.waiting, tasks...)
@@ -134,7 +136,7 @@ func (s *slots) room(needsSlot bool) (space room, worthIt bool) {
 func (s *slots) withdraw(patience time.Duration) []*task {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if first := slices.IndexFunc(s.waiting, func(t *task) bool { return t.job != nil }); first < 0 || time.Since(s.waiting[first].claimedAt) < patience {
+	if first := slices.IndexFunc(s.waiting, func(t *task) bool { return t.job != nil }); first < 0 || time.Since(s.waiting[first].queuedAt) < patience {
 		return nil
 	}
 	var withdrawn []*task

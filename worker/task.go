@@ -28,7 +28,8 @@ type task struct {
 	// rule is the rate limit under which the job was admitted.
 	rule      rows.Rule
 	callbacks []attempt.Callback
-	claimedAt time.Time
+	// claimedAt is before the claim was written, and queuedAt after.
+	claimedAt, queuedAt time.Time
 
 	// stop ends the job once it is running, and stopBy is when it should have ended.
 	stop   atomic.Pointer[context.CancelCauseFunc]
@@ -97,8 +98,8 @@ func (w *worker) attempt(ctx context.Context, t *task) (attempt.Result, time.Dur
 	if t.refusal != nil {
 		return *t.refusal, 0
 	}
-	if time.Since(t.claimedAt) > rows.Grace/2 {
-		// The process has been frozen, and the job may by now be another worker's.
+	if time.Since(t.claimedAt) > rows.Grace/2 && !w.steadiness.unbrokenSince(t.claimedAt) {
+		// The process has been frozen or cut off, and the job may by now be another worker's.
 		return attempt.Result{Verdict: attempt.NotStarted}, 0
 	}
 	if t.job.BelongsToEngine() {
@@ -124,6 +125,9 @@ func (w *worker) attempt(ctx context.Context, t *task) (attempt.Result, time.Dur
 		return true
 	})
 	if refused != nil {
+		if result.Release != nil {
+			result.Release(ctx, false)
+		}
 		return *refused, 0
 	}
 	if began.IsZero() {

@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/webhook"
@@ -51,6 +52,8 @@ type worker struct {
 	// completed are the jobs whose dependents have yet to be looked for.
 	completed         []int64
 	callbacksLookedAt time.Time
+	// doubtfulCallbacks were being reserved by a commit that got no answer.
+	doubtfulCallbacks []attempt.Callback
 	totals            options.Totals
 }
 

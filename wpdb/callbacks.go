@@ -36,13 +36,14 @@ func (s *Store) insertCallbacks(ctx context.Context, tx *transaction, entries []
 }
 
 // TakeCallbacks reserves the oldest callbacks that no member of the fleet has reserved.
+// Any that come with an error may have been reserved all the same, and must be released.
 func (s *Store) TakeCallbacks(ctx context.Context, workerID int64) ([]attempt.Callback, error) {
 	if !s.ownTables {
 		return nil, nil
 	}
 	callbacks, err := s.takeCallbacks(ctx, workerID)
 	if err != nil {
-		return nil, fmt.Errorf("take owed callbacks: %w", err)
+		return callbacks, fmt.Errorf("take owed callbacks: %w", err)
 	}
 	return callbacks, nil
 }
@@ -81,6 +82,17 @@ func (s *Store) takeCallbacks(ctx context.Context, workerID int64) ([]attempt.Ca
 		return nil, err
 	}
 	return callbacks, tx.commit(ctx)
+}
+
+// ReleaseCallbacks ends a worker's reservations of the callbacks, if it has them.
+func (s *Store) ReleaseCallbacks(ctx context.Context, workerID int64, callbacks []attempt.Callback) error {
+	for _, callback := range callbacks {
+		_, err := s.db.pool.ExecContext(ctx, `UPDATE `+s.db.table("worker_callbacks")+` SET worker_id = 0 WHERE id = ? AND worker_id = ?`, callback.ID, workerID)
+		if err != nil {
+			return fmt.Errorf("release a callback: %w", err)
+		}
+	}
+	return nil
 }
 
 // DeleteCallback notes that a callback has run.

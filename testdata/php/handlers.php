@@ -90,6 +90,15 @@ class ConfigHangs extends \Plain\Act
     }
 }
 
+class ConfigIsSlow extends \Plain\Act
+{
+    public function config(): array
+    {
+        usleep(300000);
+        return [];
+    }
+}
+
 class NoHandler
 {
 }

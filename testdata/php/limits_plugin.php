@@ -28,6 +28,13 @@ add_action('plugins_loaded', function () {
         }
     }
 
+    class ThrottledWithHook extends Throttled
+    {
+        public function failed(\Throwable $error): void
+        {
+        }
+    }
+
     class LimitedStep implements Step
     {
         public function handle(array $state): array

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/queuety-worker/queuety-worker/internal/e2e/harness"
+	"github.com/queuety-worker/queuety-worker/internal/rig"
 )
 
 func TestOneWorkerGoesByQueueThenPriorityThenID(t *testing.T) {
@@ -96,4 +97,13 @@ func TestPausingStopsTheJobsBehindARunningOne(t *testing.T) {
 	assert.Contains(t, flush.Wait().Stdout, "Flushed 1 jobs.")
 	finish(t, env, running)
 	assertUntouched(t, env, behind)
+}
+
+func TestHandlerThatIsSlowToDescribeIsNotStarvedByLongJobs(t *testing.T) {
+	t.Parallel()
+	env := withSite(t, rig.SiteOptions{})
+	urgent := env.Add(`Handlers\ConfigIsSlow`, "{}", columns{"priority": 3})
+	env.AddMany(100, goKind.act, `{"sleep_ms":6000}`)
+	env.Work("--workers=2")
+	env.WaitForStatus(urgent, "completed")
 }

@@ -164,6 +164,16 @@ func TestMalformedGoLimitStopsTheProgram(t *testing.T) {
 	assert.Zero(t, env.Job(id).Attempts)
 }
 
+func TestMalformedMiddlewareLimitCostsNoProcess(t *testing.T) {
+	t.Parallel()
+	const handler, jobs = `Limits\ThrottledWithHook`, 6 // more than the pool has processes
+	env := with(withPlugin(t), "MIDDLEWARE_LIMIT=[0,60]")
+	first := env.AddMany(jobs, handler, "{}", harness.Columns{"max_attempts": 1})
+	env.MustRun("flush", "--workers=1")
+	assertBuriedUnrun(env, handler, first)
+	assert.Equal(t, jobs, env.Count("buried"))
+}
+
 func TestPayloadLimitAcrossDeploys(t *testing.T) {
 	t.Parallel()
 	env := goOnly(t, "GO_LIMIT=1 1h")
