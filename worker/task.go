@@ -98,6 +98,12 @@ func (w *worker) attempt(ctx context.Context, t *task) (attempt.Result, time.Dur
 	if t.refusal != nil {
 		return *t.refusal, 0
 	}
+	select {
+	case <-w.stopping:
+		// The claimer may be inside a query, and not have handed this job back yet.
+		return attempt.Result{Verdict: attempt.NotStarted}, 0
+	default:
+	}
 	if time.Since(t.claimedAt) > rows.Grace/2 && !w.steadiness.unbrokenSince(t.claimedAt) {
 		// The process has been frozen or cut off, and the job may by now be another worker's.
 		return attempt.Result{Verdict: attempt.NotStarted}, 0
