@@ -91,7 +91,8 @@ func (p *program) prepareToWork(ctx context.Context, c *cli.Context, conn *conne
 
 func (conn *connection) runWorker(ctx context.Context, opts options.Worker, settings workSettings, isFlush bool) error {
 	if !isFlush {
-		conn.say("Starting worker on queue: %s%s", strings.Join(settings.queues, ","), map[bool]string{true: " (once)"}[opts.Mode == options.Once])
+		suffix := map[bool]string{true: " (once)"}[opts.Mode == options.Once]
+		opts.Started = func() { conn.say("Starting worker on queue: %s%s", strings.Join(settings.queues, ","), suffix) }
 	}
 	clearProgress := func() {}
 	if opts.Mode == options.Flush {

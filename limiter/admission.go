@@ -71,6 +71,13 @@ func (a *Admission) read(ctx context.Context, m *meter, from wpdb.Reader) {
 	}
 }
 
+// Doubt has the next round read every meter, however lately it was read.
+func (a *Admission) Doubt() {
+	for _, m := range a.meters {
+		m.outdated = true
+	}
+}
+
 // Yielding reports that jobs which need admission are being stepped over because another worker has the fleet's lock.
 func (a *Admission) Yielding() bool {
 	return a.yielding || a.gateWasBusy

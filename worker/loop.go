@@ -31,7 +31,7 @@ type claimer struct {
 	last roundResult
 	// idleUntil is when to look again after finding nothing, unless a result is written first.
 	idleUntil time.Time
-	// confirming is set while a flush reads the whole backlog afresh, to be sure that it is done.
+	// confirming is set while a flush reads the whole backlog and its limits afresh, to be sure that it is done.
 	confirming bool
 	done       bool
 	// delays and workedAt pace the tries while the database fails.
@@ -139,6 +139,7 @@ func (c *claimer) pauseAfterRound(wasQuiet bool) time.Duration {
 	case c.opts.Mode != options.Forever && wasQuiet && c.last.claimed == 0:
 		c.done, c.confirming = c.confirming, true
 		c.backlog.forget(math.MaxInt)
+		c.admission.Doubt()
 		c.callbacksLookedAt = time.Time{}
 	case c.opts.Mode != options.Forever && c.last.claimed == 0:
 		// The end comes as soon as the last slot is free, which no written result need announce.

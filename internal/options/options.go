@@ -39,6 +39,8 @@ type Worker struct {
 	Constants  site.Constants
 	// Abort, when closed, stops the running jobs and hands them back.
 	Abort <-chan struct{}
+	// Started, if set, is called once the fleet knows of this worker, its Go handlers and its limits.
+	Started func()
 	// Progress, if set, is told the totals whenever they change.
 	Progress func(Totals)
 	// Observer is nil unless the worker is monitored.
