@@ -83,7 +83,7 @@ func (p *process) answer(ctx context.Context, question rows.UsageQuery) {
 
 func (p *process) redact(failure *attempt.Failure) {
 	if failure != nil {
-		failure.Message, failure.Trace = p.output.redact(failure.Message), p.output.redact(failure.Trace)
+		failure.Message, failure.Trace = p.output.conceal(failure.Message), p.output.conceal(failure.Trace)
 	}
 }
 

@@ -99,6 +99,13 @@ func (o *output) last() string {
 // shortestSecret keeps a development password such as "root" from blanking out ordinary words.
 const shortestSecret = 6
 
+// conceal is redact for callers that do not hold the lock.
+func (o *output) conceal(text string) string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.redact(text)
+}
+
 func (o *output) redact(text string) string {
 	if len(o.secret) < shortestSecret {
 		return text

@@ -76,6 +76,9 @@ func Run(ctx context.Context, store *wpdb.Store, opts options.Worker) (summary o
 	if opts.Observer != nil {
 		opts.Observer.Started(w.vitals)
 	}
+	if opts.Started != nil {
+		opts.Started()
+	}
 
 	var background, upkeep sync.WaitGroup
 	background.Go(func() { w.recorder.run(writesCtx) })

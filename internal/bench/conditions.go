@@ -35,7 +35,7 @@ func (b *bench) describeConditions(ctx context.Context) (string, error) {
 		lines = append(lines, "The Queuety plugin is absent: its runs were skipped, and our PHP handlers were plain classes.")
 	}
 	if b.repeat > 1 {
-		lines = append(lines, fmt.Sprintf("Each figure is the median of %d runs; counts that a promise bounds are the worst.", b.repeat))
+		lines = append(lines, fmt.Sprintf("Each figure is the median of %d runs, or the run with the median ratio; counts that a promise bounds are the worst.", b.repeat))
 	}
 	if b.small {
 		lines = append(lines, "**Run with `--small`: these figures say nothing about the targets.**")

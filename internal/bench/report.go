@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -72,6 +73,12 @@ func combine(rounds [][]figure) []figure {
 		f := &combined[row]
 		if f.ours, f.theirs = median(ours), median(theirs); f.worst {
 			f.ours, f.theirs = slices.Max(ours), slices.Max(theirs)
+		} else if f.target.onRatio && f.against != "" {
+			// A machine's speed drifts, so a ratio is taken between neighbouring runs.
+			byRatio := slices.SortedFunc(slices.Values(rounds), func(a, b []figure) int {
+				return cmp.Compare(a[row].ours/a[row].theirs, b[row].ours/b[row].theirs)
+			})
+			*f = byRatio[(len(rounds)-1)/2][row]
 		}
 	}
 	return combined

@@ -65,7 +65,6 @@ func TestDoctorFindsWhatNobodyServes(t *testing.T) {
 	t.Parallel()
 	env := harness.GoOnly(t)
 	env.Work("--queue=mail")
-	env.WaitForStatus(env.Add("go", `{}`, harness.Columns{"queue": "mail"}), "completed") // by now it has stored its limits
 	env.Exec("INSERT INTO wp_queuety_worker_handlers VALUES ('resize', ?), ('elsewhere', ?)", ago(day), ago(0))
 	later := harness.Columns{"available_at": ago(-day)}
 	env.AddMany(2, "resize", `{}`, later, harness.Columns{"queue": "Mail"})
