@@ -11,11 +11,11 @@ func (b *bench) window(ctx context.Context) ([]figure, error) {
 	const processes = 8
 	l := limit{20, b.span(10 * time.Second)}
 	f := figure{
-		work: fmt.Sprintf("Most starts in a window under a limit of %s, %d worker processes", l, processes),
+		work: fmt.Sprintf("Most starts in a window under a limit of %s, %d worker processes, jobs of 200 ms", l, processes),
 		unit: "starts", target: atMost(float64(l.runs)), worst: true,
 	}
 	err := b.compare(&f, b.ours(fourSlots), func(who contender) (float64, error) {
-		q := &backlog{jobs: 500, handler: phpLimited, tag: "limited"}
+		q := &backlog{jobs: 500, handler: phpLimited, tag: "limited", wait: 200 * time.Millisecond}
 		// The jobs come once all workers are up, so that all compete for the first window.
 		err := b.during(ctx, who, processes, l, func() error { return cmp.Or(b.add(ctx, q), pause(ctx, l.window*11/5)) })
 		if err != nil {
