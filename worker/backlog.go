@@ -14,6 +14,7 @@ import (
 type pendingJobs interface {
 	Survey(ctx context.Context, last rows.Survey) (rows.Survey, error)
 	Scan(ctx context.Context, lane rows.Lane, after, through int64, most int) ([]rows.Pending, error)
+	SkipTaken(ctx context.Context, lane rows.Lane, after, through int64) (int64, error)
 	Dependents(ctx context.Context, parents []int64) ([]int64, error)
 }
 
@@ -34,6 +35,10 @@ const (
 	longestPage   = 8192
 	// longestWalk is how many jobs one round may read, so that a long walk delays nothing else.
 	longestWalk = 16384
+	// A claim that loses crowdedJobs to other workers makes the walks of the next crowdedTime look past their claims first.
+	// Fewer jobs cost less to read in vain than that look does.
+	crowdedJobs = 32
+	crowdedTime = 2 * time.Second
 )
 
 // backlog finds runnable jobs in the plugin's order: queue, priority, id.
@@ -45,6 +50,8 @@ type backlog struct {
 	lanes   map[rows.Lane]*lane
 	survey  rows.Survey
 	sweptAt time.Time
+	// crowdedAt is when other workers last took many of our picks.
+	crowdedAt time.Time
 }
 
 func newBacklog(source pendingJobs) *backlog {
@@ -119,7 +126,7 @@ func (b *backlog) walkLane(ctx context.Context, key rows.Lane, t taker, allowanc
 		}
 		// Jobs that cannot run come in long runs, so pages grow with them.
 		page := min(t.appetite()+1+3*steppedOver, longestPage)
-		found, err := b.source.Scan(ctx, key, l.after(i), old.through, page)
+		found, err := b.scan(ctx, key, l.after(i), old, page)
 		if err != nil {
 			return false, err
 		}
@@ -146,6 +153,23 @@ func (b *backlog) walkLane(ctx context.Context, key rows.Lane, t taker, allowanc
 		}
 	}
 	return true, nil
+}
+
+// scan reads a page of a span. Jobs that another worker is claiming look pending until it commits.
+func (b *backlog) scan(ctx context.Context, key rows.Lane, after int64, s span, page int) (found []rows.Pending, err error) {
+	if page >= crowdedJobs && s.through-after >= crowdedJobs && time.Since(b.crowdedAt) < crowdedTime {
+		if after, err = b.source.SkipTaken(ctx, key, after, s.through); err != nil {
+			return nil, err
+		}
+	}
+	return b.source.Scan(ctx, key, after, s.through, page)
+}
+
+// noteLost takes the number of picks that a claim found taken.
+func (b *backlog) noteLost(picks int) {
+	if picks >= crowdedJobs {
+		b.crowdedAt = time.Now()
+	}
 }
 
 func sameRange(a, b span) bool {
@@ -225,5 +249,6 @@ func (b *backlog) unblock(ctx context.Context, completed []int64) error {
 
 // forget drops what is known of each lane with at most this many stepped-over jobs, so that it is read afresh.
 func (b *backlog) forget(most int) {
+	b.crowdedAt = time.Time{}
 	maps.DeleteFunc(b.lanes, func(_ rows.Lane, l *lane) bool { return l.steppedOver() <= most })
 }

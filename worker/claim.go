@@ -123,6 +123,7 @@ func (w *worker) lock(ctx context.Context, claim *wpdb.Claim, picks []pick, spac
 	if err != nil {
 		return nil, err
 	}
+	w.backlog.noteLost(len(picks) - len(locked))
 
 	if err := w.admission.ReadRules(ctx, claim); err != nil {
 		return nil, err

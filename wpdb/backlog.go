@@ -3,6 +3,7 @@ package wpdb
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -103,6 +104,30 @@ func (s *Store) Scan(ctx context.Context, lane rows.Lane, after, through int64, 
 		return nil, fmt.Errorf("read the pending jobs: %w", err)
 	}
 	return found, nil
+}
+
+// SkipTaken returns how far, from after up to through, the pending jobs of a lane are being claimed by others.
+// It reads what they have not yet committed, which costs far less than trying the jobs' locks.
+func (s *Store) SkipTaken(ctx context.Context, lane rows.Lane, after, through int64) (int64, error) {
+	if !s.ownTables {
+		return after, nil
+	}
+	tx, err := s.db.beginAt(ctx, `READ UNCOMMITTED`)
+	if err != nil {
+		return 0, fmt.Errorf("look past the claims of other workers: %w", err)
+	}
+	defer tx.end()
+	var free int64
+	err = tx.GetContext(ctx, &free, `SELECT id FROM `+s.db.table("jobs")+` job FORCE INDEX (idx_queue_claim)
+		WHERE queue = ? AND status = 'pending' AND priority = ? AND id > ? AND id <= ?
+			AND IFNULL((SELECT worker_id = 0 FROM `+s.db.table("worker_claims")+` WHERE job_id = job.id), TRUE)
+		ORDER BY id LIMIT 1`, s.queues[lane.Queue], lane.Priority, after, through)
+	if errors.Is(err, sql.ErrNoRows) {
+		return through, nil
+	} else if err != nil {
+		return 0, fmt.Errorf("look past the claims of other workers: %w", err)
+	}
+	return free - 1, nil
 }
 
 const needColumns = `handler, IFNULL(concurrency_group, ''), IFNULL(concurrency_limit, 0), cost_units`

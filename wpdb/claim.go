@@ -91,10 +91,11 @@ func (c *Claim) Amend(ctx context.Context, jobs map[rows.Need][]int64) error {
 
 // Take marks the given locked jobs as running in a worker. The others stay as they were.
 func (c *Claim) Take(ctx context.Context, workerID int64, jobs []*attempt.Job) error {
-	_, err := c.tx.ExecContext(ctx, `UPDATE `+c.db.table("jobs")+` FORCE INDEX (PRIMARY)
-		SET status = 'processing', reserved_at = NOW(), attempts = LEAST(attempts + 1, 255) WHERE id IN `+idList(idsOf(jobs)))
+	// The quick statement goes first, so that other workers' SkipTaken sees the claim while the slow one runs.
+	err := c.own(ctx, workerID, jobs)
 	if err == nil {
-		err = c.own(ctx, workerID, jobs)
+		_, err = c.tx.ExecContext(ctx, `UPDATE `+c.db.table("jobs")+` FORCE INDEX (PRIMARY)
+			SET status = 'processing', reserved_at = NOW(), attempts = LEAST(attempts + 1, 255) WHERE id IN `+idList(idsOf(jobs)))
 	}
 	if err != nil {
 		return fmt.Errorf("claim jobs: %w", err)

@@ -18,12 +18,16 @@ type transaction struct {
 // begin uses READ COMMITTED, which takes no gap locks and so never blocks the site's own dispatches.
 // The caller must end the transaction.
 func (db *DB) begin(ctx context.Context) (*transaction, error) {
+	return db.beginAt(ctx, `READ COMMITTED`)
+}
+
+func (db *DB) beginAt(ctx context.Context, isolation string) (*transaction, error) {
 	conn, err := db.pool.Connx(ctx)
 	if err != nil {
 		return nil, err
 	}
 	tx := &transaction{Conn: conn}
-	for _, statement := range []string{`SET TRANSACTION ISOLATION LEVEL READ COMMITTED`, `START TRANSACTION`} {
+	for _, statement := range []string{`SET TRANSACTION ISOLATION LEVEL ` + isolation, `START TRANSACTION`} {
 		if _, err := tx.ExecContext(ctx, statement); err != nil {
 			tx.end()
 			return nil, err
