@@ -14,7 +14,7 @@ import (
 
 const (
 	// pollInterval is how often an idle worker looks for jobs, with one query.
-	pollInterval = 80 * time.Millisecond
+	pollInterval = 60 * time.Millisecond
 	// mostUnwritten stops the claiming when results pile up faster than they can be written.
 	mostUnwritten = 1500
 	// serialRereads is how many stepped-over jobs a serial worker reads again before each job, in case a handler changed one.
