@@ -34,10 +34,11 @@ func (b *bench) mixed(ctx context.Context) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []figure{{
-			work: fmt.Sprintf("A mix of %s PHP jobs at `--workers=16`: 1%% wait 200 ms, 2%% fail, 2%% are limited, 10%% are in a batch, 1%% carry 100 KB", grouped(q.jobs)),
-			ours: float64(q.jobs) / worker.elapsed.Seconds(), unit: jobsPerSecond,
-		}}, b.expectNone(ctx, "jobs that ended wrongly", `SELECT COUNT(*) FROM wp_queuety_jobs, wp_queuety_batches
+	f := figure{
+		work: fmt.Sprintf("A mix of %s PHP jobs at `--workers=16`: 1%% wait 200 ms, 2%% fail, 2%% are limited, 10%% are in a batch, 1%% carry 100 KB", grouped(q.jobs)),
+		ours: float64(q.jobs) / worker.elapsed.Seconds(), unit: jobsPerSecond,
+	}
+	return []figure{f}, b.expectNone(ctx, "jobs that ended wrongly", `SELECT COUNT(*) FROM wp_queuety_jobs, wp_queuety_batches
 		WHERE attempts <> 1 OR status <> IF(max_attempts = 1, 'buried', 'completed') OR pending_jobs <> 0`)
 }
 
