@@ -67,16 +67,12 @@ func (t *template) listen() {
 	t.children = nil
 	t.mu.Unlock()
 	close(t.forked)
-	t.process.stop()
-	// If the template was killed, its children may finish their jobs, but nothing would end them with the worker.
-	for ; len(orphans) > 0; time.Sleep(50 * time.Millisecond) {
-		for pid, child := range orphans {
-			if child.orphaned.Store(true); !isRunning(pid) {
-				child.markExited("cause unknown")
-				delete(orphans, pid)
-			}
-		}
+	var watchers sync.WaitGroup
+	for _, child := range orphans {
+		watchers.Go(child.watchOrphan)
 	}
+	t.process.stop()
+	watchers.Wait()
 }
 
 // retire lets the template end once it has no children.

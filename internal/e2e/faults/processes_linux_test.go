@@ -59,6 +59,35 @@ func TestPHPDiesWithItsWorker(t *testing.T) {
 	})
 }
 
+func TestForksOutliveTheirTemplateButNotTheirWorker(t *testing.T) {
+	t.Parallel()
+	env := withSite(t, rig.SiteOptions{})
+	finisher := env.Add(phpAct, `{"tag":"finisher","until":"go"}`)
+	env.Add(phpAct, `{"tag":"stayer","until":"never"}`)
+	worker := env.Work("--workers=2")
+	waitForTag(env, "finisher")
+	stayer := waitForTag(env, "stayer").Pid
+	_, parent, _ := strings.Cut(procFile(stayer, "status"), "PPid:")
+	template, err := strconv.Atoi(strings.Fields(parent)[0])
+	require.NoError(t, err)
+	require.NotEqual(t, worker.Pid(), template)
+	require.Contains(t, familyOf(worker.Pid()), template)
+
+	require.NoError(t, syscall.Kill(template, syscall.SIGKILL))
+	env.WaitFor("the fork to be guarded", func() bool {
+		return slices.ContainsFunc(familyOf(worker.Pid()), func(pid int) bool {
+			return strings.HasSuffix(procFile(pid, "cmdline"), fmt.Sprintf("guard\x00%d\x00", stayer))
+		})
+	})
+	env.Release("go")
+	env.WaitForStatus(finisher, "completed")
+	assert.Equal(t, ranOnce, env.Events(finisher))
+	require.NotEmpty(t, procFile(stayer, "cmdline"))
+
+	worker.Signal(syscall.SIGKILL)
+	env.WaitFor("the fork to end", func() bool { return procFile(stayer, "cmdline") == "" })
+}
+
 func TestNoZombiesAsProcessOne(t *testing.T) {
 	t.Parallel()
 	unshare := []string{"unshare", "--pid", "--fork", "--mount-proc", "--kill-child"}
