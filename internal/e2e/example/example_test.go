@@ -32,11 +32,17 @@ func buildAsTheReadmeSays(t *testing.T) string {
 	steps := regexp.MustCompile("(?s)```sh\n(.*?)```").FindSubmatch(readme)
 	require.NotNil(t, steps, "the README has no shell block")
 
+	// A new module reads the go.mod of versions that building this test did not need.
+	fetch := exec.CommandContext(t.Context(), "go", "mod", "graph")
+	fetch.Dir = clone
+	output, err := fetch.CombinedOutput()
+	require.NoError(t, err, "%s", output)
+
 	build := exec.CommandContext(t.Context(), "sh", "-ec", string(steps[1])+"go build .")
 	build.Dir = t.TempDir()
-	// Nothing may be asked about the module's unpublished path, and building this test has fetched the rest.
+	// Nothing may be asked about the module's unpublished path.
 	build.Env = append(os.Environ(), "CLONE="+clone, "GOPROXY=off")
-	output, err := build.CombinedOutput()
+	output, err = build.CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	return filepath.Join(build.Dir, "webhooks")
 }
