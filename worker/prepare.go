@@ -13,6 +13,9 @@ import (
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
+// slowPayload is the size from which reading a payload may take seconds on a starved machine.
+const slowPayload = 1 << 20
+
 func rowSettings(maxAttempts int) policy.Settings {
 	return policy.Settings{MaxAttempts: max(maxAttempts, 1)}
 }
@@ -36,6 +39,9 @@ func prepare(ctx context.Context, claim *wpdb.Claim, row *rows.Locked, number in
 	} else if err := claim.LoadPayload(ctx, row); err != nil {
 		return prepared{}, err
 	} else {
+		if row.PayloadSize > slowPayload {
+			defer claim.KeepAlive(ctx)()
+		}
 		payload, unreadable = jobs.DecodePayload(row.Payload)
 	}
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"sync"
+	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
@@ -74,6 +76,27 @@ func (c *Claim) LoadPayload(ctx context.Context, job *rows.Locked) error {
 		return fmt.Errorf("read the payload of job %d: %w", job.ID, err)
 	}
 	return nil
+}
+
+// KeepAlive keeps the server from taking the claim's silence for a dead worker, until stop is called.
+// Nothing else may use the claim meanwhile.
+func (c *Claim) KeepAlive(ctx context.Context) (stop func()) {
+	stopped := make(chan struct{})
+	var pinging sync.WaitGroup
+	pinging.Go(func() {
+		for {
+			select {
+			case <-time.After(silenceLimit / 20):
+				_ = c.tx.PingContext(ctx) // the claim's next statement reports a lost connection
+			case <-stopped:
+				return
+			}
+		}
+	})
+	return func() {
+		close(stopped)
+		pinging.Wait()
+	}
 }
 
 // Amend stores the group and cost under which locked jobs were admitted, since all workers count by those columns.
