@@ -42,6 +42,6 @@ func TestClaimThatIsKeptAliveOutlastsASilentOne(t *testing.T) {
 	})
 	stop()
 
-	assert.NoError(t, kept.Commit(t.Context()))
+	require.NoError(t, kept.Commit(t.Context()))
 	assert.Error(t, silent.Commit(t.Context()))
 }
