@@ -40,7 +40,9 @@ func TestOversizedPayloadIsBuried(t *testing.T) {
 	env := goOnly(t)
 	asRoot(env, "SET GLOBAL max_allowed_packet = ?", 4*jobs.MaxPayloadSize)
 	env.DB.SQL.SetMaxIdleConns(0) // the setting is for new connections
-	over, within := addLarge(env, jobs.MaxPayloadSize+1), addLarge(env, jobs.MaxPayloadSize)
+	over := addLarge(env, jobs.MaxPayloadSize+1)
+	// Padded with spaces, since parsing this much text takes a minute under the race detector.
+	within := env.Exec(`INSERT INTO wp_queuety_jobs (handler, payload, available_at) VALUES ('go', RPAD('{}', ?, ' '), UTC_TIMESTAMP())`, jobs.MaxPayloadSize)
 
 	env.MustRun("flush")
 
