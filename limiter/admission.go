@@ -57,7 +57,7 @@ func (a *Admission) BeginRound(ctx context.Context) error {
 		holdsPlaces := m.window != nil && m.window.free() < m.window.limit.Max-m.running()
 		if !m.wanted && m.ours == 0 && !holdsPlaces && (m.window == nil || time.Since(m.readAt) > meterLifetime) {
 			delete(a.meters, key)
-		} else if m.outdated || (m.wanted && m.untilWorthReading() <= 0) {
+		} else if (m.outdated && !m.hasRoom()) || (m.wanted && m.untilWorthReading() <= 0) {
 			a.read(ctx, m, a.store.Reader)
 		}
 		m.wanted = false

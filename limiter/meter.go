@@ -68,6 +68,11 @@ func (m *meter) running() int {
 	return m.load.Jobs
 }
 
+// hasRoom reports a rate limit with places to spare. Reading it can wait for Verify, which has to anyway.
+func (m *meter) hasRoom() bool {
+	return m.window != nil && !m.failed && m.window.free() > 0
+}
+
 // untilWorthReading is how long the meter's count can be trusted not to have fallen.
 func (m *meter) untilWorthReading() time.Duration {
 	switch {

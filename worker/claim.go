@@ -36,7 +36,7 @@ func (w *worker) round(ctx context.Context, space room) (roundResult, error) {
 		return roundResult{}, err
 	}
 
-	p := &picker{ctx: ctx, catalog: w.catalog, admission: w.admission, room: space, hadIdleSlot: space.idle > 0, lastClaim: w.lastClaim}
+	p := &picker{ctx: ctx, catalog: w.catalog, admission: w.admission, room: space, hadIdleSlot: space.idle > 0, lastAhead: w.lastAhead}
 	exhausted, err := w.backlog.walk(ctx, p)
 	if err == nil {
 		err = p.err
@@ -75,7 +75,7 @@ func (w *worker) claim(ctx context.Context, picks []pick, space room, result *ro
 	if err := w.take(ctx, claim, admitted); err != nil {
 		return err
 	}
-	result.claimed, w.lastClaim = len(admitted), len(admitted)
+	result.claimed, w.lastAhead = len(admitted), max(len(admitted)-space.idle, 0)
 	w.slots.add(admitted...)
 	return nil
 }

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"iter"
 	"math"
 	"slices"
 	"time"
@@ -9,7 +10,7 @@ import (
 )
 
 // spanJobs is how many stepped-over jobs one span covers: the most that one change makes us read again.
-const spanJobs = 1000
+const spanJobs = 64
 
 const (
 	never  int64 = math.MaxInt64
@@ -36,12 +37,6 @@ func emptySpan(through int64) span {
 	return span{through: through, dueAt: never, readAt: time.Now()}
 }
 
-func (s *span) addUnmet(need rows.Need) {
-	if !slices.Contains(s.unmet, need) {
-		s.unmet = append(s.unmet, need)
-	}
-}
-
 func (s *span) absorb(next span) {
 	s.through = next.through
 	s.jobs += next.jobs
@@ -49,7 +44,9 @@ func (s *span) absorb(next span) {
 	s.dueAt = min(s.dueAt, next.dueAt)
 	s.blocked = s.blocked || next.blocked
 	for _, need := range next.unmet {
-		s.addUnmet(need)
+		if !slices.Contains(s.unmet, need) {
+			s.unmet = append(slices.Clip(s.unmet), need)
+		}
 	}
 	if next.readAt.Before(s.readAt) {
 		s.readAt = next.readAt
@@ -89,19 +86,63 @@ func (l *lane) reach(newest int64) {
 	}
 }
 
-// compact joins small neighbours. It keeps apart a span that is yet to be read, and the empty range of jobs
-// already taken from what follows it: reading that range means wading through index entries that await purging.
-func (l *lane) compact() {
-	kept := l.spans[:0]
-	for _, s := range l.spans {
-		if n := len(kept) - 1; n >= 0 && kept[n].dueAt != atOnce && s.dueAt != atOnce &&
-			kept[n].jobs+s.jobs <= spanJobs && (kept[n].jobs > 0 || s.jobs == 0) {
-			kept[n].absorb(s)
-		} else {
-			kept = append(kept, s)
+// cover puts what has been read in place of the start of span i, and returns the index of the first span after it.
+func (l *lane) cover(i int, read []span) int {
+	read = slices.CompactFunc(read, func(a, b span) bool { return a.through == b.through })
+	if len(read) > 0 && read[len(read)-1].through == l.spans[i].through {
+		l.spans = slices.Replace(l.spans, i, i+1, read...)
+	} else {
+		l.spans[i].jobs = max(l.spans[i].jobs-(&lane{read}).steppedOver(), 1)
+		l.spans = slices.Insert(l.spans, i, read...)
+	}
+	return i + len(read)
+}
+
+// stretches yields the spans in groups of neighbours that hold at most this many jobs together.
+// It keeps apart a span that is yet to be read, and the empty range of jobs already taken from what follows it:
+// reading that range means wading through index entries that await purging.
+func (l *lane) stretches(most int) iter.Seq[[]span] {
+	return func(yield func([]span) bool) {
+		for rest := l.spans; len(rest) > 0; {
+			n, jobs := 1, rest[0].jobs
+			for ; n < len(rest) && rest[0].dueAt != atOnce && rest[n].dueAt != atOnce &&
+				jobs+rest[n].jobs <= most && (jobs > 0 || rest[n].jobs == 0); n++ {
+				jobs += rest[n].jobs
+			}
+			if !yield(rest[:n]) {
+				return
+			}
+			rest = rest[n:]
 		}
 	}
+}
+
+// compact joins small neighbours.
+func (l *lane) compact() {
+	kept := l.spans[:0]
+	for stretch := range l.stretches(spanJobs) {
+		kept = append(kept, joined(stretch))
+	}
 	l.spans = kept
+}
+
+// joinDue joins the spans from i on that are all to be read, so that they take fewer queries.
+func (l *lane) joinDue(i int, now int64) {
+	end := i
+	for end < len(l.spans) && l.spans[end].dueAt <= now {
+		end++
+	}
+	if end > i+1 {
+		l.spans = slices.Replace(l.spans, i, end, joined(l.spans[i:end]))
+	}
+}
+
+func joined(neighbours []span) span {
+	first := neighbours[0]
+	for _, s := range neighbours[1:] {
+		first.absorb(s)
+	}
+	return first
 }
 
 func (l *lane) steppedOver() int {

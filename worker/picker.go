@@ -23,8 +23,8 @@ type picker struct {
 	room      room
 	// hadIdleSlot means that a PHP process can be had for a question.
 	hadIdleSlot bool
-	// lastClaim is the size of the claim before, which is the best guess at this one's.
-	lastClaim int
+	// lastAhead is how many jobs the claim before took ahead of a free slot, which is the best guess for this one.
+	lastAhead int
 
 	picks []pick
 	// needsSlot reports that the next job may not be claimed ahead of a free slot.
@@ -32,6 +32,8 @@ type picker struct {
 	// refused is the last need that was unmet, and unmet why. Jobs that wait tend to come in long runs.
 	refused rows.Need
 	unmet   *rows.Need
+	// lacking is the same for the needs of spans.
+	lacking *rows.Need
 	err     error
 }
 
@@ -39,10 +41,21 @@ func (p *picker) appetite() int {
 	if p.err != nil || len(p.picks) == largestBatch {
 		return 0
 	}
-	return min(p.room.idle+min(p.room.aheadJobs, 2*max(p.lastClaim, len(p.picks))+8), largestBatch-len(p.picks))
+	return min(p.room.idle+min(p.room.aheadJobs, 2*max(p.lastAhead, len(p.picks))+8), largestBatch-len(p.picks))
 }
 
 func (p *picker) meets(need rows.Need) bool {
+	if p.lacking != nil && need == *p.lacking {
+		return false
+	}
+	met := p.canMeet(need)
+	if !met {
+		p.lacking = new(need)
+	}
+	return met
+}
+
+func (p *picker) canMeet(need rows.Need) bool {
 	if need.Handler != "" {
 		h, canTell, err := p.catalog.lookup(p.ctx, need.Handler, p.hadIdleSlot)
 		if err != nil {

@@ -48,7 +48,7 @@ type worker struct {
 	isolation isolation
 	// unsettled counts the claimed jobs whose endings are not yet written.
 	unsettled int
-	lastClaim int
+	lastAhead int
 	// completed are the jobs whose dependents have yet to be looked for.
 	completed         []int64
 	callbacksLookedAt time.Time

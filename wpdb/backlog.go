@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
@@ -120,7 +121,7 @@ func (s *Store) SkipTaken(ctx context.Context, lane rows.Lane, after, through in
 	var free int64
 	err = tx.GetContext(ctx, &free, `SELECT id FROM `+s.db.table("jobs")+` job FORCE INDEX (idx_queue_claim)
 		WHERE queue = ? AND status = 'pending' AND priority = ? AND id > ? AND id <= ?
-			AND IFNULL((SELECT worker_id = 0 FROM `+s.db.table("worker_claims")+` WHERE job_id = job.id), TRUE)
+			AND IFNULL((SELECT worker_id = 0 FROM `+s.db.table("worker_claims")+` claim WHERE `+sameJob+`), TRUE)
 		ORDER BY id LIMIT 1`, s.queues[lane.Queue], lane.Priority, after, through)
 	if errors.Is(err, sql.ErrNoRows) {
 		return through, nil
@@ -128,6 +129,35 @@ func (s *Store) SkipTaken(ctx context.Context, lane rows.Lane, after, through in
 		return 0, fmt.Errorf("look past the claims of other workers: %w", err)
 	}
 	return free - 1, nil
+}
+
+// SkipAlike returns how far, from a job that was stepped over up to through, the pending jobs of its lane wait for the same reason.
+// It reads the rows in the order in which they are stored and returns none, which costs a tenth of a Scan where most are pending.
+func (s *Store) SkipAlike(ctx context.Context, lane rows.Lane, job rows.Pending, now, through int64) (int64, error) {
+	jobs := s.db.table("jobs")
+	var alike string
+	var args []any
+	switch {
+	case job.DueAt > now:
+		alike, args = `available_at >= ?`, []any{time.Unix(job.DueAt, 0)}
+	case job.Blocked:
+		alike, args = `depends_on = (SELECT depends_on FROM `+jobs+` WHERE id = ? AND workflow_id IS NULL)`, []any{job.ID}
+	case job.Need == rows.Need{Handler: job.Need.Handler}:
+		alike, args = `handler = CAST(? AS BINARY)`, []any{job.Need.Handler}
+	default:
+		alike = `handler = CAST(? AS BINARY) AND IFNULL(concurrency_group, '') = CAST(? AS BINARY) AND IFNULL(concurrency_limit, 0) = ? AND cost_units = ?`
+		args = []any{job.Need.Handler, job.Need.Group, job.Need.GroupLimit, job.Need.Cost}
+	}
+	var other int64
+	err := s.db.pool.GetContext(ctx, &other, `SELECT id FROM `+jobs+` FORCE INDEX (PRIMARY)
+		WHERE (`+alike+`) IS NOT TRUE AND id > ? AND id <= ? AND status = 'pending' AND priority = ? AND queue = ? ORDER BY id LIMIT 1`,
+		append(args, job.ID, through, lane.Priority, s.queues[lane.Queue])...)
+	if errors.Is(err, sql.ErrNoRows) {
+		return through, nil
+	} else if err != nil {
+		return 0, fmt.Errorf("look past jobs that wait alike: %w", err)
+	}
+	return other - 1, nil
 }
 
 const needColumns = `handler, IFNULL(concurrency_group, ''), IFNULL(concurrency_limit, 0), cost_units`
