@@ -28,11 +28,15 @@ type Pool struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	helpers sync.WaitGroup
+	// passing takes a released process to whoever is in awaitWarm.
+	passing chan *process
 
 	mu sync.Mutex
 	// idle is a stack, so that processes beyond the need stay unused and can be retired.
 	idle    []*process
 	waiters []chan handout
+	// takenAt is when an idle process was last taken, and quickAt when one last came back from a quick use.
+	takenAt, quickAt time.Time
 	// size counts the processes that are idle, in use or booting.
 	size     int
 	booting  int
@@ -61,7 +65,7 @@ func Start(ctx context.Context, opts options.Bridge) (*Pool, error) {
 	if result.info.KeepsCache {
 		opts.Least = 0
 	}
-	pool := &Pool{opts: opts, info: result.info, nursery: nursery, limits: result.limits, size: 1}
+	pool := &Pool{opts: opts, info: result.info, nursery: nursery, limits: result.limits, size: 1, passing: make(chan *process)}
 	pool.ctx, pool.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	pool.release(first)
 	pool.helpers.Go(pool.tend)
@@ -108,6 +112,7 @@ func (p *Pool) acquire(ctx context.Context) (*process, error) {
 			proc.spent, proc.pingedAt = proc.spent || death != nil || !rep.Alive, time.Now()
 		}
 		if !proc.spent && !proc.hasExited() {
+			proc.readyAt = time.Now()
 			return proc, nil
 		}
 		p.release(proc)
@@ -116,10 +121,13 @@ func (p *Pool) acquire(ctx context.Context) (*process, error) {
 
 // next returns an idle process, or else the first to be released or to finish booting.
 func (p *Pool) next(ctx context.Context) (*process, error) {
+	if proc := p.awaitWarm(ctx); proc != nil {
+		return proc, nil
+	}
 	p.mu.Lock()
 	if last := len(p.idle) - 1; last >= 0 {
 		proc := p.idle[last]
-		p.idle = p.idle[:last]
+		p.idle, p.takenAt = p.idle[:last], time.Now()
 		p.mu.Unlock()
 		return proc, nil
 	}
@@ -155,7 +163,9 @@ func (p *Pool) release(proc *process) {
 }
 
 func (p *Pool) place(proc *process) {
-	proc.idleAt = time.Now()
+	if proc.idleAt = time.Now(); proc.idleAt.Sub(proc.readyAt) < quickUse {
+		p.quickAt = proc.idleAt
+	}
 	switch {
 	case p.isWornOut(proc):
 		p.countRestart(proc)
@@ -164,7 +174,11 @@ func (p *Pool) place(proc *process) {
 	case len(p.waiters) > 0:
 		p.handOut(handout{process: proc})
 	default:
-		p.idle = append(p.idle, proc)
+		select {
+		case p.passing <- proc:
+		default:
+			p.idle = append(p.idle, proc)
+		}
 	}
 }
 

@@ -53,6 +53,7 @@ type process struct {
 	retireAt   time.Time
 	pingedAt   time.Time
 	idleAt     time.Time
+	readyAt    time.Time
 }
 
 // pipe is one end of a pipe, or a socket.
