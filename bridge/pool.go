@@ -35,8 +35,8 @@ type Pool struct {
 	// idle is a stack, so that processes beyond the need stay unused and can be retired.
 	idle    []*process
 	waiters []chan handout
-	// takenAt is when an idle process was last taken, and quickAt when one last came back from a quick use.
-	takenAt, quickAt time.Time
+	// quickAt is when a process last came back from a quick use.
+	quickAt time.Time
 	// size counts the processes that are idle, in use or booting.
 	size     int
 	booting  int
@@ -127,7 +127,7 @@ func (p *Pool) next(ctx context.Context) (*process, error) {
 	p.mu.Lock()
 	if last := len(p.idle) - 1; last >= 0 {
 		proc := p.idle[last]
-		p.idle, p.takenAt = p.idle[:last], time.Now()
+		p.idle = p.idle[:last]
 		p.mu.Unlock()
 		return proc, nil
 	}

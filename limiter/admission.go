@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
@@ -117,6 +118,11 @@ type Ticket struct {
 // Constrained reports whether the job needs admission.
 func (t Ticket) Constrained() bool {
 	return len(t.meters) > 0
+}
+
+// FreesOnEnd reports whether the job's end makes room at once, as in a group or a budget. A rate limit holds its place for longer.
+func (t Ticket) FreesOnEnd() bool {
+	return slices.ContainsFunc(t.meters, func(m *meter) bool { return m.window == nil })
 }
 
 // Check returns a job's ticket or, if the job must wait, just that part of its need that is not met.

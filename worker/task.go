@@ -197,6 +197,6 @@ func (w *worker) end(t *task, result attempt.Result, duration time.Duration) (wr
 	if result.Verdict == attempt.Failed || result.Release != nil {
 		written = make(chan struct{})
 	}
-	w.recorder.add(record{entry: &t.ending, ends: t, written: written, urgent: w.serial() || t.ticket.Constrained()})
+	w.recorder.add(record{entry: &t.ending, ends: t, written: written, urgent: w.serial() || t.ticket.FreesOnEnd()})
 	return written
 }

@@ -21,12 +21,12 @@ func (r Reader) logRowsFrom(index string) string {
 	written, join := `log.created_at + INTERVAL 1 SECOND`, ``
 	if r.ownTables {
 		written = `IFNULL(finish.logged_at, ` + written + `)`
-		join = ` LEFT JOIN ` + r.db.table("worker_finishes") + ` finish FORCE INDEX (PRIMARY) ON finish.job_id = log.job_id
+		join = ` LEFT JOIN ` + r.db.table("worker_finishes") + ` finish FORCE INDEX (PRIMARY) ON log.event = 'completed' AND finish.job_id = log.job_id
 			AND finish.logged_at >= log.created_at AND finish.logged_at < log.created_at + INTERVAL 1 SECOND`
 	}
 	return `SELECT log.id, IFNULL(log.job_id, 0), log.event = 'completed', IFNULL(TO_SECONDS(log.created_at), 0),
-			IFNULL(LEAST(TIMESTAMPDIFF(MICROSECOND, ` + written + `, NOW(6)),
-				CAST((UNIX_TIMESTAMP(NOW(6)) - UNIX_TIMESTAMP(` + written + `)) * 1000000 AS SIGNED)), 1 << 52)
+			IF(log.event <> 'completed', 0, IFNULL(LEAST(TIMESTAMPDIFF(MICROSECOND, ` + written + `, NOW(6)),
+				CAST((UNIX_TIMESTAMP(NOW(6)) - UNIX_TIMESTAMP(` + written + `)) * 1000000 AS SIGNED)), 1 << 52))
 		FROM ` + r.db.table("logs") + ` log FORCE INDEX (` + index + `)` + join
 }
 

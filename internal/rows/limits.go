@@ -38,7 +38,7 @@ type LogRow struct {
 	Completed bool
 	// Stamp is created_at as a number. With ID it tells a row from one that took its id after a truncation.
 	Stamp int64
-	// Age is the least time that can have passed since the row was written. It is negative
+	// Age is the least time that can have passed since a completed row was written. It is negative
 	// within the second of a row whose exact time is not known.
 	Age time.Duration
 }
