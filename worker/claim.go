@@ -68,14 +68,14 @@ func (w *worker) claim(ctx context.Context, picks []pick, space room, result *ro
 	if err := w.refuseCancelled(ctx, claim, candidates); err != nil {
 		return err
 	}
-	admitted := w.admit(ctx, claim, candidates, space, result)
+	admitted, ahead := w.admit(ctx, claim, candidates, space, result)
 	if len(admitted) == 0 {
 		return nil
 	}
 	if err := w.take(ctx, claim, admitted); err != nil {
 		return err
 	}
-	result.claimed, w.lastAhead = len(admitted), max(len(admitted)-space.idle, 0)
+	result.claimed, w.lastAhead = len(admitted), ahead
 	w.slots.add(admitted...)
 	return nil
 }
@@ -192,14 +192,18 @@ func (w *worker) refuseCancelled(ctx context.Context, claim *wpdb.Claim, candida
 }
 
 // admit makes the exact checks, now that the rows are locked and their payloads known.
-func (w *worker) admit(ctx context.Context, claim *wpdb.Claim, candidates []*task, space room, result *roundResult) []*task {
+// It also returns how many of the admitted jobs will wait for a slot.
+func (w *worker) admit(ctx context.Context, claim *wpdb.Claim, candidates []*task, space room, result *roundResult) (admitted []*task, ahead int) {
 	needs := make([]rows.Need, len(candidates))
 	for i, t := range candidates {
 		needs[i] = t.need
 	}
 	w.admission.Verify(ctx, claim, needs)
 
-	admitted := candidates[:0]
+	if space.freeing > 0 {
+		space.idle = w.slots.countIdle()
+	}
+	admitted = candidates[:0]
 	overtaken := false
 	for _, t := range candidates {
 		ticket, unmet := w.admission.Check(t.need)
@@ -216,8 +220,10 @@ func (w *worker) admit(ctx context.Context, claim *wpdb.Claim, candidates []*tas
 			w.log.Warn("holding other jobs back, so that one which was in two workers as they died can run alone", "job", t.id, "handler", t.handler.Name)
 		}
 		if len(admitted) >= space.idle && !overtaken && (ticket.Constrained() || t.job.IsLast()) {
-			// Only the payload could tell. The jobs after it go back too, to keep the order.
-			t.handler.pace.doubt()
+			if !t.hopeful {
+				t.handler.pace.doubt() // only the payload could tell, so pick fewer next time
+			}
+			// The jobs after it go back too, to keep the order.
 			overtaken, result.needsSlot = true, true
 		}
 		if overtaken {
@@ -230,7 +236,7 @@ func (w *worker) admit(ctx context.Context, claim *wpdb.Claim, candidates []*tas
 		admitted = append(admitted, t)
 		overtaken, w.isolation.running = alone, alone
 	}
-	return admitted
+	return admitted, max(len(admitted)-space.idle, 0)
 }
 
 // putBack leaves a picked job pending, to be looked at again in the next round.

@@ -13,6 +13,8 @@ type pick struct {
 	lane     rows.Lane
 	handler  *handler
 	forecast forecast
+	// hopeful reports a job that needs a slot of its own, picked for one that is about to be free.
+	hopeful bool
 }
 
 // picker chooses the jobs of one claim.
@@ -41,7 +43,7 @@ func (p *picker) appetite() int {
 	if p.err != nil || len(p.picks) == largestBatch {
 		return 0
 	}
-	return min(p.room.idle+min(p.room.aheadJobs, 2*max(p.lastAhead, len(p.picks))+8), largestBatch-len(p.picks))
+	return min(p.room.idle+p.room.freeing+min(p.room.aheadJobs, 2*max(p.lastAhead, len(p.picks))+8), largestBatch-len(p.picks))
 }
 
 func (p *picker) meets(need rows.Need) bool {
@@ -92,9 +94,11 @@ func (p *picker) offer(lane rows.Lane, job *rows.Pending) (unmet *rows.Need, don
 	}
 
 	weight := h.pace.forecast()
+	hopeful := false
 	if p.room.idle == 0 {
 		isLast := job.Attempts+1 >= h.Settings.Or(rowSettings(job.MaxAttempts)).MaxAttempts
-		if ticket.Constrained() || isLast || len(p.picks) >= weight.trust {
+		hopeful = ticket.Constrained() || isLast
+		if (hopeful && p.room.freeing == 0) || len(p.picks) >= weight.trust {
 			p.needsSlot = true
 			return nil, true
 		}
@@ -105,6 +109,6 @@ func (p *picker) offer(lane rows.Lane, job *rows.Pending) (unmet *rows.Need, don
 		return nil, true
 	}
 	p.admission.Reserve(ticket)
-	p.picks = append(p.picks, pick{id: job.ID, lane: lane, handler: h, forecast: weight})
+	p.picks = append(p.picks, pick{id: job.ID, lane: lane, handler: h, forecast: weight, hopeful: hopeful})
 	return nil, false
 }

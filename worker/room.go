@@ -11,13 +11,17 @@ const (
 	aheadBytes = 4 << 20
 	// aheadPatience is when a job that still waits is handed back, because the ones before it turned out slow.
 	aheadPatience = 250 * time.Millisecond
+	// claimTime is about how long a claim takes to come to its admission. A job that is quicker will have freed its slot by then.
+	claimTime = 10 * time.Millisecond
 	// largestBatch keeps the id lists of a claim or a write below the length at which MariaDB turns them into joins.
 	largestBatch = 900
 )
 
 // room is how much more a worker may claim.
 type room struct {
-	idle       int
+	idle int
+	// freeing is how many more slots will likely be idle when the claim admits its jobs.
+	freeing    int
 	aheadJobs  int
 	aheadTime  time.Duration
 	aheadBytes int64
@@ -32,6 +36,7 @@ func (r *room) take(job forecast) bool {
 		}
 		return true
 	}
+	r.freeing = max(r.freeing-1, 0)
 	if r.aheadJobs == 0 || job.duration > r.aheadTime || job.bytes > r.aheadBytes {
 		return false
 	}

@@ -19,8 +19,8 @@ type slots struct {
 	waitingTime  time.Duration
 	waitingBytes int64
 	running      map[*task]struct{}
-	// slow is how many of the running tasks are not known to be quick.
-	slow int
+	// slow is how many of the running tasks are not known to be quick, and brief how many should end within claimTime.
+	slow, brief int
 	// stubborn is how many of them are Go handlers that ignore their contexts. They take up no slot.
 	stubborn int
 	// wakeEarly asks for a signal when half of the work claimed ahead is done, and not only when a slot is idle.
@@ -76,10 +76,16 @@ func (s *slots) next() *task {
 	s.waiting[0], s.waiting = nil, s.waiting[1:]
 	s.weigh(t, -1)
 	s.running[t] = struct{}{}
-	if t.forecast.duration == 0 {
-		s.slow++
-	}
+	s.tally(t, 1)
 	return t
+}
+
+func (s *slots) tally(t *task, sign int) {
+	if t.forecast.duration == 0 {
+		s.slow += sign
+	} else if t.forecast.duration < claimTime {
+		s.brief += sign
+	}
 }
 
 func (s *slots) work(t *task) {
@@ -93,9 +99,7 @@ func (s *slots) finish(t *task) (next *task) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.running, t)
-	if t.forecast.duration == 0 {
-		s.slow--
-	}
+	s.tally(t, -1)
 	if t.stubborn {
 		s.stubborn--
 	} else if len(s.waiting) > 0 {
@@ -123,6 +127,7 @@ func (s *slots) room(needsSlot bool) (space room, worthIt bool) {
 	defer s.mu.Unlock()
 	space = room{
 		idle:       s.idle(),
+		freeing:    max(s.brief-len(s.waiting), 0),
 		aheadJobs:  max(aheadJobs-len(s.waiting), 0),
 		aheadTime:  s.aheadBudget() - s.waitingTime,
 		aheadBytes: aheadBytes - s.waitingBytes,
@@ -148,6 +153,12 @@ func (s *slots) withdraw(patience time.Duration) []*task {
 		return t.job != nil
 	})
 	return withdrawn
+}
+
+func (s *slots) countIdle() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.idle()
 }
 
 func (s *slots) count() (running, stubborn int) {
