@@ -118,6 +118,10 @@ func (b *bench) burstRate(ctx context.Context, who contender, processes int) (fl
 		}
 		// Among several of the plugin's workers, one that dies of a deadlock strands its job.
 		return poll(ctx, 2*time.Millisecond, time.Now().Add(time.Minute), func() (bool, error) {
+			// Counting the rows this often would take a quarter of a core from the workers, so it waits for the last start.
+			if starts, err := b.starts(q.tag); err != nil || len(starts) <= q.jobs-processes {
+				return false, err
+			}
 			completed, err := b.countCompleted(ctx)
 			finished = time.Now()
 			return completed > q.jobs-processes, err
