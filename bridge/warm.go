@@ -39,5 +39,5 @@ func (p *Pool) isWorthWaiting(memory time.Duration) bool {
 		return false
 	}
 	inUse := p.size - p.booting - len(p.idle)
-	return inUse >= 2*runtime.NumCPU() && time.Since(p.quickAt) < memory
+	return inUse >= 2*runtime.GOMAXPROCS(0) && time.Since(p.quickAt) < memory
 }

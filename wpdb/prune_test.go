@@ -5,17 +5,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/queuety-worker/queuety-worker/internal/e2e/harness"
-	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 func TestPruneWaitsForNoClaim(t *testing.T) {
 	t.Parallel()
-	env := harness.GoOnly(t)
-	store, err := wpdb.NewStore(t.Context(), env.Open(), rows.Scope{})
-	require.NoError(t, err)
+	env, store := newStore(t)
 	const insert = "INSERT INTO wp_queuety_worker_claims VALUES (?, 0, ?, 0, 1, 1, 0, 0, 0, NOW())"
 	for id := range 9 {
 		env.Exec(insert, id+1, 0)

@@ -47,18 +47,19 @@ func recordChanges(t *testing.T, env *harness.Env) func(id int64, status string)
 	}
 }
 
-func TestJobsClaimedAheadAreHandedBackAndNeverOnTheirLastAttempt(t *testing.T) {
+func TestJobsClaimedAheadAreHandedBackAndNeverLastAttemptsOrConstrained(t *testing.T) {
 	t.Parallel()
 	forBothKinds(t, func(t *testing.T, env *harness.Env, k kind) {
 		changes := recordChanges(t, env)
-		lastAttempts := []struct {
+		needASlot := []struct {
 			name, payload string
 			row           columns
 		}{
-			{"by its row", "[]", columns{"attempts": 2}},
-			{"by its payload", `{"__queuety_runtime":{"max_attempts":1}}`, nil},
+			{"last by its row", "[]", columns{"attempts": 2}},
+			{"grouped", "[]", columns{"concurrency_group": "g", "concurrency_limit": 5}},
+			{"last by its payload", `{"__queuety_runtime":{"max_attempts":1}}`, nil},
 		}
-		for _, c := range lastAttempts {
+		for _, c := range needASlot {
 			// The handler proves quick, and then holds both slots.
 			const quickRuns = 200
 			before := len(env.Trace())
@@ -72,7 +73,7 @@ func TestJobsClaimedAheadAreHandedBackAndNeverOnTheirLastAttempt(t *testing.T) {
 			env.WaitFor("the job claimed ahead to be handed back", func() bool {
 				return changes(ahead, "pending") > 0 && env.Job(ahead).Status == "pending"
 			})
-			assert.Zero(t, changes(last, "processing"), "claims of the job that is on its last attempt %s", c.name)
+			assert.Zero(t, changes(last, "processing"), "claims of the job that is %s", c.name)
 			assert.Empty(t, env.Events(ahead))
 
 			env.MustRun("flush", "--workers=1")
