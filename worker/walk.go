@@ -55,7 +55,7 @@ func (b *backlog) walkLane(ctx context.Context, key rows.Lane, t taker, allowanc
 	steppedOver := 0
 	for i := 0; i < len(l.spans); {
 		if l.spans[i].dueAt > b.survey.Now && !slices.ContainsFunc(l.spans[i].unmet, t.meets) {
-			i++
+			i, steppedOver = i+1, 0
 			continue
 		}
 		if t.appetite() == 0 || *allowance <= 0 {
