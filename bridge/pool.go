@@ -163,11 +163,13 @@ func (p *Pool) release(proc *process) {
 }
 
 func (p *Pool) place(proc *process) {
-	if proc.idleAt = time.Now(); proc.idleAt.Sub(proc.readyAt) < quickUse {
+	proc.idleAt = time.Now()
+	wornOut := p.isWornOut(proc)
+	if !wornOut && proc.idleAt.Sub(proc.readyAt) < quickUse {
 		p.quickAt = proc.idleAt
 	}
 	switch {
-	case p.isWornOut(proc):
+	case wornOut:
 		p.countRestart(proc)
 		p.retire(proc)
 		p.grow()

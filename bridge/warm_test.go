@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 // busyPool has enough processes in use, one idle that is cold, and has just seen a quick use.
@@ -24,7 +25,7 @@ func TestQuickJobTakesAProcessThatIsJustReleased(t *testing.T) {
 
 		got, err := pool.next(t.Context())
 
-		assert.NoError(t, err)
+		require.NoError(t, err)
 		assert.Same(t, warm, got)
 	})
 }
@@ -47,7 +48,7 @@ func TestWaitForAWarmProcessIsBounded(t *testing.T) {
 
 			got, err := pool.next(t.Context())
 
-			assert.NoError(t, err, name)
+			require.NoError(t, err, name)
 			assert.Same(t, idle, got, name)
 			assert.Equal(t, c.wait, time.Since(asked), name)
 		})

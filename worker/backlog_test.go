@@ -197,3 +197,24 @@ func TestWalkLooksPastOtherWorkersClaimsOnceItHasLostMany(t *testing.T) {
 		assert.Equal(t, first, q.claim(t, 100)[0])
 	}
 }
+
+func TestSpansStayFewAndTheirCountsFall(t *testing.T) {
+	t.Parallel()
+	q := newQueue()
+	q.full["other"] = true
+	for range 50_000 {
+		q.add(1, tableJob{handler: "limited"})
+		q.add(1, tableJob{handler: "other"})
+	}
+	require.Empty(t, q.claim(t, 4))
+	assert.Less(t, len(q.backlog.lanes[rows.Lane{}].spans), 2*manySpans)
+
+	q = newQueue()
+	q.add(10_000, tableJob{handler: "limited"})
+	require.Empty(t, q.claim(t, 4))
+	q.full["limited"] = false
+	for range 99 {
+		require.Len(t, q.claim(t, 100), 100)
+	}
+	assert.Equal(t, 100, q.backlog.lanes[rows.Lane{}].steppedOver())
+}

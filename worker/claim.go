@@ -36,7 +36,10 @@ func (w *worker) round(ctx context.Context, space room) (roundResult, error) {
 		return roundResult{}, err
 	}
 
-	p := &picker{ctx: ctx, catalog: w.catalog, admission: w.admission, room: space, hadIdleSlot: space.idle > 0, lastAhead: w.lastAhead}
+	p := &picker{
+		ctx: ctx, catalog: w.catalog, admission: w.admission,
+		room: space, hadIdleSlot: space.idle > 0, lastAhead: w.lastAhead, lacking: map[rows.Need]bool{},
+	}
 	exhausted, err := w.backlog.walk(ctx, p)
 	if err == nil {
 		err = p.err

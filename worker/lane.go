@@ -9,8 +9,12 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
-// spanJobs is how many stepped-over jobs one span covers: the most that one change makes us read again.
-const spanJobs = 64
+// A change makes us read its whole span again, so spans hold only spanJobs stepped-over jobs.
+// But each round visits every span, so they grow to sweepJobs before a lane has more than about manySpans.
+const (
+	spanJobs  = 64
+	manySpans = 256
+)
 
 const (
 	never  int64 = math.MaxInt64
@@ -21,7 +25,7 @@ const (
 // While the summary shows that none of its jobs can run, the range is not read.
 type span struct {
 	through int64
-	// jobs is how many pending jobs were stepped over, and newest the last of them.
+	// jobs is how many pending jobs were stepped over, and newest the last of them. For a range that the database skipped, both are upper bounds.
 	jobs   int
 	newest int64
 	// dueAt is when the first delayed job is due, in the database's seconds.
@@ -86,13 +90,13 @@ func (l *lane) reach(newest int64) {
 	}
 }
 
-// cover puts what has been read in place of the start of span i, and returns the index of the first span after it.
-func (l *lane) cover(i int, read []span) int {
+// cover replaces the start of span i, which held that many jobs, with what has been read. It returns the index of the next span.
+func (l *lane) cover(i, jobs int, read []span) int {
 	read = slices.CompactFunc(read, func(a, b span) bool { return a.through == b.through })
 	if len(read) > 0 && read[len(read)-1].through == l.spans[i].through {
 		l.spans = slices.Replace(l.spans, i, i+1, read...)
 	} else {
-		l.spans[i].jobs = max(l.spans[i].jobs-(&lane{read}).steppedOver(), 1)
+		l.spans[i].jobs = max(l.spans[i].jobs-jobs, 1)
 		l.spans = slices.Insert(l.spans, i, read...)
 	}
 	return i + len(read)
@@ -120,7 +124,7 @@ func (l *lane) stretches(most int) iter.Seq[[]span] {
 // compact joins small neighbours.
 func (l *lane) compact() {
 	kept := l.spans[:0]
-	for stretch := range l.stretches(spanJobs) {
+	for stretch := range l.stretches(max(spanJobs, min(l.steppedOver()/manySpans, sweepJobs))) {
 		kept = append(kept, joined(stretch))
 	}
 	l.spans = kept

@@ -13,7 +13,7 @@ type page struct {
 	offered int
 	// last is the span of the last offered job alone.
 	last span
-	// alike is how many jobs at the end were stepped over and look the same.
+	// alike is how many jobs at the end were stepped over and have the same need. Their reasons may differ; SkipAlike checks those.
 	alike int
 }
 
@@ -48,7 +48,7 @@ func offerPage(key rows.Lane, found []rows.Pending, t taker, now int64) (p page)
 	return p
 }
 
-// endsAlike reports that the page ends in a long run of jobs that look the same, with few other rows between them.
+// endsAlike reports that the page ends in a long run of such jobs, with few other rows between them.
 func (p *page) endsAlike(found []rows.Pending) bool {
 	return p.alike >= alikeJobs && p.last.through-found[p.offered-alikeJobs].ID <= 4*alikeJobs
 }

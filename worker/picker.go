@@ -34,8 +34,8 @@ type picker struct {
 	// refused is the last need that was unmet, and unmet why. Jobs that wait tend to come in long runs.
 	refused rows.Need
 	unmet   *rows.Need
-	// lacking is the same for the needs of spans.
-	lacking *rows.Need
+	// lacking are the needs of spans that this round has found unmet.
+	lacking map[rows.Need]bool
 	err     error
 }
 
@@ -47,14 +47,10 @@ func (p *picker) appetite() int {
 }
 
 func (p *picker) meets(need rows.Need) bool {
-	if p.lacking != nil && need == *p.lacking {
-		return false
+	if !p.lacking[need] && !p.canMeet(need) {
+		p.lacking[need] = true
 	}
-	met := p.canMeet(need)
-	if !met {
-		p.lacking = new(need)
-	}
-	return met
+	return !p.lacking[need]
 }
 
 func (p *picker) canMeet(need rows.Need) bool {

@@ -18,9 +18,10 @@ type slots struct {
 	waiting      []*task
 	waitingTime  time.Duration
 	waitingBytes int64
-	running      map[*task]struct{}
-	// slow is how many of the running tasks are not known to be quick, and brief how many should end within claimTime.
-	slow, brief int
+	// running has the time at which each task got its slot.
+	running map[*task]time.Time
+	// slow is how many of the running tasks are not known to be quick.
+	slow int
 	// stubborn is how many of them are Go handlers that ignore their contexts. They take up no slot.
 	stubborn int
 	// wakeEarly asks for a signal when half of the work claimed ahead is done, and not only when a slot is idle.
@@ -28,7 +29,7 @@ type slots struct {
 }
 
 func newSlots(size int, run func(*task)) *slots {
-	return &slots{size: size, run: run, wake: make(chan struct{}, 1), running: map[*task]struct{}{}}
+	return &slots{size: size, run: run, wake: make(chan struct{}, 1), running: map[*task]time.Time{}}
 }
 
 func (s *slots) add(tasks ...*task) {
@@ -75,17 +76,11 @@ func (s *slots) next() *task {
 	t := s.waiting[0]
 	s.waiting[0], s.waiting = nil, s.waiting[1:]
 	s.weigh(t, -1)
-	s.running[t] = struct{}{}
-	s.tally(t, 1)
-	return t
-}
-
-func (s *slots) tally(t *task, sign int) {
+	s.running[t] = time.Now()
 	if t.forecast.duration == 0 {
-		s.slow += sign
-	} else if t.forecast.duration < claimTime {
-		s.brief += sign
+		s.slow++
 	}
+	return t
 }
 
 func (s *slots) work(t *task) {
@@ -99,7 +94,9 @@ func (s *slots) finish(t *task) (next *task) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.running, t)
-	s.tally(t, -1)
+	if t.forecast.duration == 0 {
+		s.slow--
+	}
 	if t.stubborn {
 		s.stubborn--
 	} else if len(s.waiting) > 0 {
@@ -110,6 +107,17 @@ func (s *slots) finish(t *task) (next *task) {
 		signal(s.wake)
 	}
 	return next
+}
+
+// freeing counts the slots that should be idle within claimTime. A task that is far past its forecast is not counted on.
+func (s *slots) freeing() int {
+	brief, overdue := 0, time.Now().Add(-4*claimTime)
+	for t, since := range s.running {
+		if t.forecast.duration > 0 && t.forecast.duration < claimTime && since.After(overdue) {
+			brief++
+		}
+	}
+	return max(brief-len(s.waiting), 0)
 }
 
 func (s *slots) aheadBudget() time.Duration {
@@ -127,7 +135,7 @@ func (s *slots) room(needsSlot bool) (space room, worthIt bool) {
 	defer s.mu.Unlock()
 	space = room{
 		idle:       s.idle(),
-		freeing:    max(s.brief-len(s.waiting), 0),
+		freeing:    s.freeing(),
 		aheadJobs:  max(aheadJobs-len(s.waiting), 0),
 		aheadTime:  s.aheadBudget() - s.waitingTime,
 		aheadBytes: aheadBytes - s.waitingBytes,

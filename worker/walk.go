@@ -74,9 +74,10 @@ func (b *backlog) walkLane(ctx context.Context, key rows.Lane, t taker, allowanc
 		steppedOver += read.steppedOver()
 
 		if read.offered < len(found) {
-			l.cover(i, read.spans)
+			l.cover(i, read.offered, read.spans)
 			return false, nil
 		}
+		covered := len(found)
 		if len(found) < size {
 			read.spans = append(read.spans, emptySpan(old.through))
 		} else if read.endsAlike(found) && read.last.through < old.through {
@@ -84,11 +85,13 @@ func (b *backlog) walkLane(ctx context.Context, key rows.Lane, t taker, allowanc
 			if err != nil {
 				return false, err
 			}
-			if read.spans = append(read.spans, skipped); skipped.jobs > alikeJobs {
+			read.spans, covered = append(read.spans, skipped), covered+skipped.jobs
+			if skipped.jobs > alikeJobs {
+				// The next page is just long enough to earn another skip.
 				steppedOver, *allowance = alikeJobs/2, *allowance-sweepJobs
 			}
 		}
-		i = l.cover(i, read.spans)
+		i = l.cover(i, covered, read.spans)
 	}
 	return true, nil
 }
@@ -103,7 +106,7 @@ func (b *backlog) scan(ctx context.Context, key rows.Lane, after int64, s span, 
 	return b.source.Scan(ctx, key, after, s.through, size)
 }
 
-// skipAlike returns the span of the jobs that follow a job and wait as its own span says. It takes every id for such a job.
+// skipAlike returns the span of the jobs that follow a job and wait as its own span says. It counts every id in the range as one.
 func (b *backlog) skipAlike(ctx context.Context, key rows.Lane, job rows.Pending, s span, limit int64) (span, error) {
 	if byName := (rows.Need{Handler: job.Need.Handler}); slices.Contains(s.unmet, byName) {
 		job.Need = byName // and the database has less to compare
