@@ -20,10 +20,12 @@ func main() {
 	if err == nil {
 		err = s.play(ctx)
 	}
+	// Ctrl-C can end a child before its signal is noticed here, so the cause is judged after the clean-up.
+	cleanUpErr := s.tearDown()
 	if ctx.Err() != nil {
 		err = errors.New("interrupted")
 	}
-	if err = errors.Join(err, s.tearDown()); err != nil {
+	if err = errors.Join(err, cleanUpErr); err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
 		os.Exit(1) //nolint:gocritic // the signals need no releasing at exit
 	}
