@@ -109,6 +109,9 @@ func explainConnect(err error, config *mysql.Config) error {
 		return fmt.Errorf("cannot reach the database at %s: %w; check the address, and that the server is running", config.Addr, err)
 	case errAccessDenied, errAccessDeniedNoPassword:
 		return fmt.Errorf("the database refused the login: %w; check the user name and password", err)
+	case errNoLoginPlugin:
+		// MySQL answers an unknown user as if it had some login plugin, which may be one that is turned off.
+		return fmt.Errorf("the database refused the login: %w; check the user name, and that the server has the account's plugin", err)
 	case errNoVariable:
 		return fmt.Errorf("the DSN has a parameter that neither the driver nor the server knows: %w; remove it", err)
 	case errDatabaseDenied, errNoDatabase:

@@ -16,6 +16,7 @@ const (
 	errNoTable                = 1146
 	errNoIndex                = 1176
 	errNoVariable             = 1193
+	errNoLoginPlugin          = 1524
 	errAccessDeniedNoPassword = 1698
 )
 
