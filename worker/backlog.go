@@ -69,13 +69,8 @@ func (b *backlog) sweep() {
 	var worst time.Duration
 	for _, l := range b.lanes {
 		for stretch := range l.stretches(sweepJobs) {
-			jobs, readAt := 0, b.sweptAt
-			for i := range stretch {
-				if jobs += stretch[i].jobs; stretch[i].readAt.Before(readAt) {
-					readAt = stretch[i].readAt
-				}
-			}
-			if neglect := b.sweptAt.Sub(readAt) / time.Duration(min(jobs, sweepJobs)+10); stretch[0].dueAt != atOnce && neglect >= worst {
+			whole := joined(stretch)
+			if neglect := b.sweptAt.Sub(whole.readAt) / time.Duration(min(whole.jobs, sweepJobs)+10); whole.dueAt != atOnce && neglect >= worst {
 				stalest, worst = stretch, neglect
 			}
 		}
