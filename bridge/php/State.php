@@ -70,7 +70,9 @@ final class State
         if (getcwd() !== $this->directory) {
             chdir($this->directory);
         }
-        date_default_timezone_set($this->timeZone);
+        if (date_default_timezone_get() !== $this->timeZone) {
+            date_default_timezone_set($this->timeZone); // which looks on the disk
+        }
     }
 
     /** The topmost buffer from the boot is ours. Those below it are plugins', and would grow for ever if left alone. */
