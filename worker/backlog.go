@@ -69,8 +69,12 @@ func (b *backlog) sweep() {
 	var worst time.Duration
 	for _, l := range b.lanes {
 		for stretch := range l.stretches(sweepJobs) {
-			whole := joined(stretch)
-			if neglect := b.sweptAt.Sub(whole.readAt) / time.Duration(min(whole.jobs, sweepJobs)+10); whole.dueAt != atOnce && neglect >= worst {
+			// Not joined, which would also merge the needs of all waiting jobs.
+			jobs, unread := 0, time.Duration(0)
+			for i := range stretch {
+				jobs, unread = jobs+stretch[i].jobs, max(unread, b.sweptAt.Sub(stretch[i].readAt))
+			}
+			if neglect := unread / time.Duration(min(jobs, sweepJobs)+10); stretch[0].dueAt != atOnce && neglect >= worst {
 				stalest, worst = stretch, neglect
 			}
 		}

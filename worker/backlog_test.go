@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -23,20 +24,25 @@ func init() {
 	}
 }
 
-// gatherer takes a number of jobs, except those of the handlers that are full.
+// gatherer takes a number of jobs, except those of the handlers and groups that are full.
 type gatherer struct {
 	full  map[string]bool
 	wants int
 	taken []int64
 }
 
-func (g *gatherer) appetite() int             { return g.wants - len(g.taken) }
-func (g *gatherer) meets(need rows.Need) bool { return !g.full[need.Handler] }
+func (g *gatherer) appetite() int { return g.wants - len(g.taken) }
+
+func (g *gatherer) meets(need lack) bool {
+	return !g.full[need.Value().Handler] && !g.full[need.Value().Group]
+}
 
 func (g *gatherer) offer(_ rows.Lane, job *rows.Pending) (*rows.Need, bool) {
 	switch {
-	case !g.meets(job.Need):
-		return &job.Need, false
+	case g.full[job.Need.Handler]:
+		return &rows.Need{Handler: job.Need.Handler}, false
+	case g.full[job.Need.Group]:
+		return &rows.Need{Group: job.Need.Group}, false
 	case g.appetite() == 0:
 		return nil, true
 	}
@@ -88,7 +94,7 @@ func (q *queue) runnable(most int) (ids []int64) {
 	for priority := 1; priority >= 0; priority-- {
 		for id := int64(1); id <= int64(len(q.jobs)) && len(ids) < most; id++ {
 			job := q.job(id)
-			if q.isPendingIn(rows.Lane{Priority: priority}, id) && job.dueAt <= q.now && !q.isBlocked(job) && !q.full[job.handler] {
+			if q.isPendingIn(rows.Lane{Priority: priority}, id) && job.dueAt <= q.now && !q.isBlocked(job) && !q.full[job.handler] && !q.full[job.group] {
 				ids = append(ids, id)
 			}
 		}
@@ -106,6 +112,7 @@ func TestBacklogFindsWhatAFullReadWould(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"add": func(t *rapid.T) {
 				job := tableJob{priority: rapid.IntRange(0, 1).Draw(t, "priority"), handler: handlers.Draw(t, "handler"), dueAt: q.now + seconds.Draw(t, "delay")}
+				job.group = rapid.SampledFrom([]string{"", "a", "b"}).Draw(t, "group")
 				if len(running) > 0 && rapid.Bool().Draw(t, "blocked") {
 					job.parent = rapid.SampledFrom(running).Draw(t, "parent")
 				}
@@ -130,6 +137,7 @@ func TestBacklogFindsWhatAFullReadWould(t *testing.T) {
 				running = slices.Delete(running, i, i+1)
 			},
 			"limit": func(t *rapid.T) { q.full[handlers.Draw(t, "handler")] = rapid.Bool().Draw(t, "full") },
+			"group": func(*rapid.T) { q.full["a"] = !q.full["a"] },
 			"wait":  func(*rapid.T) { q.now++ },
 		})
 	})
@@ -217,4 +225,29 @@ func TestSpansStayFewAndTheirCountsFall(t *testing.T) {
 		require.Len(t, q.claim(t, 100), 100)
 	}
 	assert.Equal(t, 100, q.backlog.lanes[rows.Lane{}].steppedOver())
+}
+
+func TestSkipPastAFullGroupStopsAtItsHandlersOtherJobs(t *testing.T) {
+	t.Parallel()
+	q := newQueue()
+	q.full["a"] = true
+	q.add(2000, tableJob{handler: "free", group: "a"})
+	other := q.add(1, tableJob{handler: "free", group: "b"})
+
+	assert.Equal(t, []int64{other}, q.claim(t, 4))
+}
+
+func TestUpkeepOfSpansDoesNotMergeTheirNeeds(t *testing.T) { //nolint:paralleltest // it counts allocations
+	q := newQueue()
+	for i := range 20_000 {
+		group := strconv.Itoa(i % 1000)
+		q.full[group] = true
+		q.add(1, tableJob{group: group})
+	}
+	require.Empty(t, q.claim(t, 4))
+
+	assert.Less(t, testing.AllocsPerRun(3, func() {
+		q.backlog.sweep()
+		q.backlog.lanes[rows.Lane{}].compact()
+	}), 10.0)
 }

@@ -38,7 +38,7 @@ func (w *worker) round(ctx context.Context, space room) (roundResult, error) {
 
 	p := &picker{
 		ctx: ctx, catalog: w.catalog, admission: w.admission,
-		room: space, hadIdleSlot: space.idle > 0, lastAhead: w.lastAhead, lacking: map[rows.Need]bool{},
+		room: space, hadIdleSlot: space.idle > 0, lastAhead: w.lastAhead, lacking: map[lack]bool{},
 	}
 	exhausted, err := w.backlog.walk(ctx, p)
 	if err == nil {

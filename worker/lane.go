@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"time"
+	"unique"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
@@ -21,6 +22,9 @@ const (
 	atOnce int64 = math.MinInt64
 )
 
+// lack is a need that a job waits for. It is interned, since each round looks at those of all spans.
+type lack = unique.Handle[rows.Need]
+
 // span sums up a range of a lane's ids as it was when last read. The range starts after the span before it.
 // While the summary shows that none of its jobs can run, the range is not read.
 type span struct {
@@ -33,7 +37,7 @@ type span struct {
 	// blocked reports jobs that wait for another job or a workflow.
 	blocked bool
 	// unmet are the needs that other jobs wait for.
-	unmet  []rows.Need
+	unmet  []lack
 	readAt time.Time
 }
 
@@ -49,7 +53,7 @@ func (s *span) absorb(next span) {
 	s.blocked = s.blocked || next.blocked
 	for _, need := range next.unmet {
 		if !slices.Contains(s.unmet, need) {
-			s.unmet = append(slices.Clip(s.unmet), need)
+			s.unmet = append(s.unmet, need)
 		}
 	}
 	if next.readAt.Before(s.readAt) {

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"time"
+	"unique"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
@@ -30,7 +31,7 @@ func offerPage(key rows.Lane, found []rows.Pending, t taker, now int64) (p page)
 		} else if unmet, done := t.offer(key, job); done {
 			break
 		} else if unmet != nil {
-			one.unmet = []rows.Need{*unmet}
+			one.unmet = []lack{unique.Make(*unmet)}
 		} else {
 			one.jobs, one.newest = 0, 0
 		}

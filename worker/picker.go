@@ -35,7 +35,7 @@ type picker struct {
 	refused rows.Need
 	unmet   *rows.Need
 	// lacking are the needs of spans that this round has found unmet.
-	lacking map[rows.Need]bool
+	lacking map[lack]bool
 	err     error
 }
 
@@ -46,11 +46,13 @@ func (p *picker) appetite() int {
 	return min(p.room.idle+p.room.freeing+min(p.room.aheadJobs, 2*max(p.lastAhead, len(p.picks))+8), largestBatch-len(p.picks))
 }
 
-func (p *picker) meets(need rows.Need) bool {
-	if !p.lacking[need] && !p.canMeet(need) {
-		p.lacking[need] = true
+func (p *picker) meets(need lack) bool {
+	if p.lacking[need] {
+		return false
 	}
-	return !p.lacking[need]
+	met := p.canMeet(need.Value())
+	p.lacking[need] = !met
+	return met
 }
 
 func (p *picker) canMeet(need rows.Need) bool {

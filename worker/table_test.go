@@ -18,9 +18,14 @@ type table struct {
 type tableJob struct {
 	priority int
 	handler  string
+	group    string
 	dueAt    int64
 	parent   int64
 	status   string
+}
+
+func (j *tableJob) need() rows.Need {
+	return rows.Need{Handler: j.handler, Group: j.group}
 }
 
 func (t *table) add(n int, job tableJob) (lastID int64) {
@@ -54,7 +59,7 @@ func (t *table) Survey(context.Context, rows.Survey) (rows.Survey, error) {
 func (t *table) Scan(_ context.Context, lane rows.Lane, after, through int64, most int) (found []rows.Pending, _ error) {
 	for id := after + 1; id <= through && len(found) < most; id++ {
 		if job := t.job(id); t.isPendingIn(lane, id) {
-			found = append(found, rows.Pending{ID: id, DueAt: job.dueAt, Blocked: t.isBlocked(job), Need: rows.Need{Handler: job.handler}})
+			found = append(found, rows.Pending{ID: id, DueAt: job.dueAt, Blocked: t.isBlocked(job), Need: job.need()})
 		}
 	}
 	t.scanned += len(found)
@@ -71,7 +76,7 @@ func (t *table) SkipTaken(_ context.Context, lane rows.Lane, after, through int6
 func (t *table) SkipAlike(_ context.Context, lane rows.Lane, model rows.Pending, now, through int64) (int64, error) {
 	for id := model.ID + 1; id <= through; id++ {
 		job := t.job(id)
-		alike := job.handler == model.Need.Handler
+		alike := job.need() == model.Need || model.Need == rows.Need{Handler: job.handler}
 		if model.DueAt > now {
 			alike = job.dueAt >= model.DueAt
 		} else if model.Blocked {

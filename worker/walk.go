@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"time"
+	"unique"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
@@ -15,7 +16,7 @@ type taker interface {
 	// offer takes the job, steps over it for the need that it returns, or is done for this round.
 	offer(lane rows.Lane, job *rows.Pending) (unmet *rows.Need, done bool)
 	// meets reports whether a need that was unmet could be met now.
-	meets(need rows.Need) bool
+	meets(need lack) bool
 	// appetite is how many more jobs it is likely to take. Zero ends the walk.
 	appetite() int
 }
@@ -108,7 +109,7 @@ func (b *backlog) scan(ctx context.Context, key rows.Lane, after int64, s span, 
 
 // skipAlike returns the span of the jobs that follow a job and wait as its own span says. It counts every id in the range as one.
 func (b *backlog) skipAlike(ctx context.Context, key rows.Lane, job rows.Pending, s span, limit int64) (span, error) {
-	if byName := (rows.Need{Handler: job.Need.Handler}); slices.Contains(s.unmet, byName) {
+	if byName := (rows.Need{Handler: job.Need.Handler}); slices.Contains(s.unmet, unique.Make(byName)) {
 		job.Need = byName // and the database has less to compare
 	}
 	through, err := b.source.SkipAlike(ctx, key, job, b.survey.Now, min(job.ID+longestSkip, limit))

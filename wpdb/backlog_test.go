@@ -80,6 +80,19 @@ func TestSkipAlikeStopsAtTheFirstJobThatMayRunSooner(t *testing.T) {
 	}
 }
 
+func TestSkipAlikeDoesNotBlameTheParentOfAJobThatWaitsForItsWorkflow(t *testing.T) {
+	t.Parallel()
+	env, store := newStore(t)
+	child := harness.Columns{"depends_on": env.Add("parent", "{}", harness.Columns{"status": "completed"})}
+	step := env.Add("any", "{}", child, harness.Columns{"workflow_id": 404})
+	runnable := env.Add("any", "{}", child)
+
+	skipped, err := store.SkipAlike(t.Context(), rows.Lane{}, rows.Pending{ID: step, Blocked: true}, time.Now().Unix(), runnable)
+
+	require.NoError(t, err)
+	assert.Equal(t, step, skipped)
+}
+
 func TestCountDueKeepsApartNamesThatDifferInCase(t *testing.T) {
 	t.Parallel()
 	env, store := newStore(t)
