@@ -133,7 +133,7 @@ func (c *claimer) pauseAfterRound(wasQuiet bool) time.Duration {
 	switch {
 	case !c.last.exhausted:
 	case c.last.undecided && c.catalog.unanswered:
-		pause = min(c.admission.NextChance(pollInterval), pollInterval/4)
+		pause = min(c.untilNextChance(), pollInterval/4)
 	case c.last.undecided:
 		pause = time.Millisecond + rand.N(4*time.Millisecond)
 	case c.opts.Mode != options.Forever && wasQuiet && c.last.claimed == 0:
@@ -143,12 +143,17 @@ func (c *claimer) pauseAfterRound(wasQuiet bool) time.Duration {
 		c.callbacksLookedAt = time.Time{}
 	case c.opts.Mode != options.Forever && c.last.claimed == 0:
 		// The end comes as soon as the last slot is free, which no written result need announce.
-		return c.admission.NextChance(pollInterval)
-	case len(c.backlog.lanes) == 0:
-		pause = pollInterval
+		return c.untilNextChance()
 	default:
-		pause = c.admission.NextChance(pollInterval)
+		pause = c.untilNextChance()
 	}
 	c.idleUntil = time.Now().Add(pause)
 	return pause
+}
+
+func (c *claimer) untilNextChance() time.Duration {
+	if len(c.backlog.lanes) == 0 {
+		return pollInterval // admission has had no round, and still speaks of jobs that are gone
+	}
+	return c.admission.NextChance(pollInterval)
 }
