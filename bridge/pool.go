@@ -99,9 +99,9 @@ func (p *Pool) Close() {
 
 // acquire returns a process that is alive and whose database connections work.
 func (p *Pool) acquire(ctx context.Context) (*process, error) {
-	for {
+	for first := true; ; first = false {
 		asked := time.Now()
-		proc, err := p.next(ctx)
+		proc, err := p.next(ctx, first)
 		if err != nil {
 			return nil, err
 		}
@@ -120,9 +120,11 @@ func (p *Pool) acquire(ctx context.Context) (*process, error) {
 }
 
 // next returns an idle process, or else the first to be released or to finish booting.
-func (p *Pool) next(ctx context.Context) (*process, error) {
-	if proc := p.awaitWarm(ctx); proc != nil {
-		return proc, nil
+func (p *Pool) next(ctx context.Context, preferWarm bool) (*process, error) {
+	if preferWarm {
+		if proc := p.awaitWarm(ctx); proc != nil {
+			return proc, nil
+		}
 	}
 	p.mu.Lock()
 	if last := len(p.idle) - 1; last >= 0 {

@@ -23,10 +23,21 @@ func TestQuickJobTakesAProcessThatIsJustReleased(t *testing.T) {
 		pool, warm := busyPool(t), &process{retireAt: time.Now().Add(time.Hour)}
 		time.AfterFunc(time.Millisecond, func() { pool.release(warm) })
 
-		got, err := pool.next(t.Context())
+		got, err := pool.next(t.Context(), true)
 
 		require.NoError(t, err)
 		assert.Same(t, warm, got)
+	})
+}
+
+func TestReplacementOfASpentProcessIsNotWaitedFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool, asked := busyPool(t), time.Now()
+
+		_, err := pool.next(t.Context(), false)
+
+		require.NoError(t, err)
+		assert.Zero(t, time.Since(asked))
 	})
 }
 
@@ -46,7 +57,7 @@ func TestWaitForAWarmProcessIsBounded(t *testing.T) {
 			c.change(pool)
 			idle, asked := pool.idle[0], time.Now()
 
-			got, err := pool.next(t.Context())
+			got, err := pool.next(t.Context(), true)
 
 			require.NoError(t, err, name)
 			assert.Same(t, idle, got, name)
