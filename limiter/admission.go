@@ -41,9 +41,6 @@ func NewAdmission(store *wpdb.Store, log *slog.Logger) *Admission {
 	}
 }
 
-// meterLifetime is how long a meter that nothing uses is kept. Loading a window again costs a query per place.
-const meterLifetime = time.Minute
-
 // BeginRound forgets the reservations of the last round, and reads again the meters that jobs are waiting for.
 func (a *Admission) BeginRound(ctx context.Context) error {
 	if err := a.rules.refresh(ctx); err != nil {
@@ -53,21 +50,29 @@ func (a *Admission) BeginRound(ctx context.Context) error {
 		return err
 	}
 	a.yielding, a.gateWasBusy = a.gateWasBusy, false
+	var groups []*meter
 	for key, m := range a.meters {
-		m.reserved = rows.Load{}
-		holdsPlaces := m.window != nil && m.window.free() < m.window.limit.Max-m.running()
-		if !m.wanted && m.ours == 0 && !holdsPlaces && (m.window == nil || time.Since(m.readAt) > meterLifetime) {
+		due := (m.outdated && !m.hasRoom()) || (m.wanted && m.untilWorthReading() <= 0)
+		switch {
+		case !m.worthKeeping():
 			delete(a.meters, key)
-		} else if (m.outdated && !m.hasRoom()) || (m.wanted && m.untilWorthReading() <= 0) {
+		case due && key.kind == groupMeter:
+			groups = append(groups, m)
+		case due:
 			a.read(ctx, m, a.store.Reader)
 		}
-		m.wanted = false
+		m.reserved, m.wanted = rows.Load{}, false
 	}
+	a.readGroups(ctx, groups)
 	return nil
 }
 
 func (a *Admission) read(ctx context.Context, m *meter, from wpdb.Reader) {
-	if err := m.read(ctx, from); err != nil {
+	a.reportUnchecked(m.read(ctx, from))
+}
+
+func (a *Admission) reportUnchecked(err error) {
+	if err != nil {
 		a.report("jobs wait because their limit cannot be checked", err.Error())
 	}
 }
@@ -191,7 +196,7 @@ func (a *Admission) Verify(ctx context.Context, claim *wpdb.Claim, needs []rows.
 			a.read(ctx, m, claim.Reader)
 		} else if err != nil {
 			m.readAt, m.failed = time.Now(), true
-			a.report("jobs wait because their limit cannot be checked", err.Error())
+			a.reportUnchecked(err)
 		}
 	}
 }

@@ -27,6 +27,10 @@ const (
 	// quietInterval is how often it is read otherwise, when only a change to the tables themselves could free it early.
 	quietInterval = 3 * time.Second
 	failureRest   = 500 * time.Millisecond
+	// windowLifetime is how long a window that nothing uses is kept. Loading it again costs a query per place.
+	windowLifetime = time.Minute
+	// loadLifetime is the same for a busy group or queue. It spares learning them again after a round that did not come to their jobs.
+	loadLifetime = 250 * time.Millisecond
 )
 
 // meter is the last known use of one rate limit, concurrency group or queue.
@@ -57,8 +61,24 @@ func (m *meter) read(ctx context.Context, from wpdb.Reader) (err error) {
 	case queueMeter:
 		m.load, err = from.QueueLoad(ctx, m.key.name)
 	}
-	m.readAt, m.outdated, m.failed = time.Now(), false, err != nil
+	m.noteRead(err)
 	return err
+}
+
+func (m *meter) noteRead(err error) {
+	m.readAt, m.outdated, m.failed = time.Now(), false, err != nil
+}
+
+func (m *meter) worthKeeping() bool {
+	switch {
+	case m.wanted || m.ours > 0:
+		return true
+	case m.window != nil:
+		holdsPlaces := m.window.free() < m.window.limit.Max-m.running()
+		return holdsPlaces || time.Since(m.readAt) <= windowLifetime
+	default:
+		return m.load.Jobs > 0 && !m.outdated && time.Since(m.readAt) <= loadLifetime
+	}
 }
 
 func (m *meter) running() int {

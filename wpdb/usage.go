@@ -119,6 +119,24 @@ func (r Reader) GroupLoad(ctx context.Context, group string) (rows.Load, error) 
 	return r.load(ctx, "idx_group_status", "concurrency_group", group)
 }
 
+// GroupLoads returns what is running in each group, by folded name. It is no exact check:
+// spellings that SQL finds equal and Fold does not are listed under one of them.
+func (r Reader) GroupLoads(ctx context.Context) (map[string]rows.Load, error) {
+	loads := map[string]rows.Load{}
+	err := r.each(ctx, `SELECT concurrency_group, COUNT(*), SUM(cost_units) FROM `+r.db.table("jobs")+` FORCE INDEX (idx_reserved)
+		WHERE status = 'processing' AND concurrency_group IS NOT NULL GROUP BY concurrency_group`, nil, func(row *sql.Rows) error {
+		var group string
+		var load rows.Load
+		err := row.Scan(&group, &load.Jobs, &load.Cost)
+		loads[rows.Fold(group)] = load
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("count the running jobs of all groups: %w", err)
+	}
+	return loads, nil
+}
+
 // QueueLoad returns what is running in a queue.
 func (r Reader) QueueLoad(ctx context.Context, queue string) (rows.Load, error) {
 	return r.load(ctx, "idx_queue_claim", "queue", queue)
