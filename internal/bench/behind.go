@@ -21,7 +21,7 @@ type waits [2]float64
 
 func (b *bench) behindLimited(ctx context.Context) ([]figure, error) {
 	limited := &backlog{jobs: b.count(100_000), handler: goLimited}
-	cold, running, err := b.overtake(ctx, limited, overtakers{goHandler, goOtherLimited}, 30*time.Second, func() func() error {
+	cold, running, err := b.overtake(ctx, []*backlog{limited}, overtakers{goHandler, goOtherLimited}, 30*time.Second, func() func() error {
 		return b.startWorker(ctx, launch{args: []string{"work", fourSlots}, limit: spent}).stop
 	})
 	if err := cmp.Or(err, b.verify(ctx, limited, spent.runs)); err != nil {
@@ -32,7 +32,7 @@ func (b *bench) behindLimited(ctx context.Context) ([]figure, error) {
 	var pluginCold, pluginRunning waits
 	if b.hasPlugin {
 		against, limited.handler = "the plugin", phpLimited
-		pluginCold, pluginRunning, err = b.overtake(ctx, limited, overtakers{phpHandler, phpOtherLimited}, b.span(pluginSample), func() func() error {
+		pluginCold, pluginRunning, err = b.overtake(ctx, []*backlog{limited}, overtakers{phpHandler, phpOtherLimited}, b.span(pluginSample), func() func() error {
 			stop := b.startPlugin(ctx, 1, spent)
 			return func() error { stop(); return b.plugin().verify(ctx, limited, spent.runs) }
 		})
@@ -52,12 +52,26 @@ func (b *bench) behindLimited(ctx context.Context) ([]figure, error) {
 	return figures, err
 }
 
-// overtake puts jobs behind the limited ones: once before the worker starts, and then several times while it runs.
-func (b *bench) overtake(ctx context.Context, limited *backlog, handlers overtakers, patience time.Duration,
+func (b *bench) behindGroups(ctx context.Context) ([]figure, error) {
+	groups := b.count(1000)
+	holders := &backlog{jobs: groups, handler: goHandler, groups: groups, running: true}
+	waiting := &backlog{jobs: b.count(100_000), handler: goHandler, groups: groups}
+	cold, running, err := b.overtake(ctx, []*backlog{holders, waiting}, overtakers{goHandler, goOtherLimited}, 30*time.Second, func() func() error {
+		return b.startWorker(ctx, launch{args: []string{"work", fourSlots}, limit: spent}).stop
+	})
+	work := fmt.Sprintf("Wait of a Go job behind %s in %s full groups", grouped(waiting.jobs), grouped(groups))
+	return []figure{
+		{work: fmt.Sprintf("%s, running worker, worst of %d", work, 2*runningTries), ours: max(running[0], running[1]), unit: "ms", target: under(250)},
+		{work: work + ", cold start, start-up included", ours: max(cold[0], cold[1]), unit: "ms"},
+	}, cmp.Or(err, b.verify(ctx, waiting, 0))
+}
+
+// overtake puts jobs behind others: once before the worker starts, and then several times while it runs.
+func (b *bench) overtake(ctx context.Context, ahead []*backlog, handlers overtakers, patience time.Duration,
 	start func() (stop func() error),
 ) (cold, running waits, err error) {
 	jobs := handlers.jobs("cold")
-	if err := b.startWith(ctx, limited, jobs[0], jobs[1]); err != nil {
+	if err := b.startWith(ctx, append(ahead, jobs[:]...)...); err != nil {
 		return cold, running, err
 	}
 	since := time.Now()

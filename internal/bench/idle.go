@@ -60,10 +60,23 @@ func (b *bench) pickUpTimes(ctx context.Context, who contender, jobs int) (times
 }
 
 func (b *bench) idle(ctx context.Context) ([]figure, error) {
-	if err := b.startWith(ctx); err != nil {
+	figures, err := b.idleAmong(ctx, fmt.Sprintf("An idle worker with %d PHP slots and 8 queues", b.count(idleSlots)))
+	if err != nil {
 		return nil, err
 	}
-	slots, period := b.count(16), b.span(15*time.Second)
+	figures[0].target, figures[1].target = under(2), atMost(25)
+	delayed := &backlog{jobs: b.count(100_000), handler: phpHandler, delayed: true}
+	more, err := b.idleAmong(ctx, fmt.Sprintf("The same with %s delayed jobs", grouped(delayed.jobs)), delayed)
+	return append(figures, more...), err
+}
+
+const idleSlots = 16
+
+func (b *bench) idleAmong(ctx context.Context, work string, waiting ...*backlog) ([]figure, error) {
+	if err := b.startWith(ctx, waiting...); err != nil {
+		return nil, err
+	}
+	slots, period := b.count(idleSlots), b.span(15*time.Second)
 	worker := b.startWorker(ctx, launch{args: []string{"work", fmt.Sprint("--workers=", slots), "--queue=default,b,c,d,e,f,g,h"}, php: true})
 	defer worker.kill()
 	if err := worker.settle(ctx); err != nil {
@@ -78,11 +91,10 @@ func (b *bench) idle(ctx context.Context) ([]figure, error) {
 	after, err := b.statementsSoFar(ctx)
 	cpu := worker.cpu() - cpuBefore
 
-	work := fmt.Sprintf("An idle worker with %d PHP slots and 8 queues", slots)
 	return []figure{
-		{work: work + ": CPU of all its processes", ours: 100 * cpu.Seconds() / period.Seconds(), unit: "% of a core", target: under(2)},
+		{work: work + ": CPU of all its processes", ours: 100 * cpu.Seconds() / period.Seconds(), unit: "% of a core"},
 		// One of the statements is the second reading.
-		{work: work + ": queries", ours: float64(after-before-1) / period.Seconds(), unit: "a second", target: atMost(25)},
+		{work: work + ": queries", ours: float64(after-before-1) / period.Seconds(), unit: "a second"},
 	}, cmp.Or(err, worker.stop())
 }
 

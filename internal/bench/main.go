@@ -29,6 +29,7 @@ var defaultSections = []section{
 	{"window", "the worst window of a rate limit under 8 workers", (*bench).window},
 	{"allowance", "the share of a rate limit that is used", (*bench).allowance},
 	{"behind", "the wait behind 100,000 limited jobs", (*bench).behindLimited},
+	{"groups", "the wait behind the jobs of 1,000 full concurrency groups", (*bench).behindGroups},
 	{"pickup", "from an insert to its handler, on an idle worker", (*bench).pickUp},
 	{"idle", "the CPU and queries of an idle worker", (*bench).idle},
 	{"slow-php", "200 PHP handlers that wait", (*bench).slowPHP},

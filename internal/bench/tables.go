@@ -20,6 +20,9 @@ type backlog struct {
 	wait      time.Duration
 	delayed   bool
 	dependsOn *int
+	// groups deals the jobs out to that many concurrency groups of one. running gives them to a worker of the plugin's.
+	groups  int
+	running bool
 	// first is set by add.
 	first int
 }
@@ -69,9 +72,11 @@ func (b *bench) add(ctx context.Context, backlogs ...*backlog) error {
 		b.nextID += q.jobs
 		payload := fmt.Sprintf(`{"tag":%q,"wait_ms":%d}`, q.tag, q.wait.Milliseconds())
 		for done := 0; done < q.jobs; done += fillChunk {
-			err := b.exec(ctx, `INSERT INTO wp_queuety_jobs (id, handler, payload, available_at, depends_on)
-				SELECT ? + n, ?, ?, UTC_TIMESTAMP() + INTERVAL ? DAY, ? FROM numbers WHERE n < ? ORDER BY n`,
-				q.first+done, q.handler, payload, q.delayed, q.dependsOn, q.jobs-done)
+			err := b.exec(ctx, `INSERT INTO wp_queuety_jobs
+					(id, handler, payload, available_at, depends_on, concurrency_group, concurrency_limit, status, reserved_at)
+				SELECT ? + n, ?, ?, UTC_TIMESTAMP() + INTERVAL ? DAY, ?, CONCAT('group-', n % NULLIF(?, 0)), IF(?, 1, NULL),
+					IF(?, 'processing', 'pending'), IF(?, NOW(), NULL) FROM numbers WHERE n < ? ORDER BY n`,
+				q.first+done, q.handler, payload, q.delayed, q.dependsOn, q.groups, q.groups, q.running, q.running, q.jobs-done)
 			if err != nil {
 				return err
 			}
