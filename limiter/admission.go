@@ -131,6 +131,7 @@ func (t Ticket) FreesOnEnd() bool {
 }
 
 // Check returns a job's ticket or, if the job must wait, just that part of its need that is not met.
+// Of several it names the group last, since each group that frees would have the jobs read again in vain.
 func (a *Admission) Check(need rows.Need) (ticket Ticket, unmet *rows.Need) {
 	ticket.cost = need.Cost
 	require := func(m *meter, fits bool, part rows.Need) {
@@ -148,18 +149,18 @@ func (a *Admission) Check(need rows.Need) (ticket Ticket, unmet *rows.Need) {
 		m := a.windowMeter(rule)
 		require(m, m.window.free() > m.reserved.Jobs, rows.Need{Handler: need.Handler})
 	}
+	if len(a.budgets.Queues) > 0 && need.Cost > 0 {
+		if budget := a.budgets.Queues[rows.Fold(need.Queue)]; budget > 0 {
+			m := a.meter(queueMeter, need.Queue)
+			require(m, a.affords(m, budget, need), rows.Need{Queue: need.Queue, Cost: need.Cost})
+		}
+	}
 	if need.Group != "" {
 		budget := a.budgets.Groups[rows.Fold(need.Group)]
 		if need.GroupLimit > 0 || (budget > 0 && need.Cost > 0) {
 			m := a.meter(groupMeter, need.Group)
 			hasPlace := need.GroupLimit == 0 || m.load.Jobs+m.reserved.Jobs < need.GroupLimit
 			require(m, a.affords(m, budget, need) && hasPlace, rows.Need{Group: need.Group, GroupLimit: need.GroupLimit, Cost: need.Cost})
-		}
-	}
-	if len(a.budgets.Queues) > 0 && need.Cost > 0 {
-		if budget := a.budgets.Queues[rows.Fold(need.Queue)]; budget > 0 {
-			m := a.meter(queueMeter, need.Queue)
-			require(m, a.affords(m, budget, need), rows.Need{Queue: need.Queue, Cost: need.Cost})
 		}
 	}
 	return ticket, unmet

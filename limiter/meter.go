@@ -27,10 +27,9 @@ const (
 	// quietInterval is how often it is read otherwise, when only a change to the tables themselves could free it early.
 	quietInterval = 3 * time.Second
 	failureRest   = 500 * time.Millisecond
-	// windowLifetime is how long a window that nothing uses is kept. Loading it again costs a query per place.
-	windowLifetime = time.Minute
-	// loadLifetime is the same for a busy group or queue. It spares learning them again after a round that did not come to their jobs.
-	loadLifetime = 250 * time.Millisecond
+	// meterLifetime is how long a window, or a busy group or queue, is kept while no job asks for it.
+	// Loading a window again costs a query per place, and finding a group full costs a claim.
+	meterLifetime = time.Minute
 )
 
 // meter is the last known use of one rate limit, concurrency group or queue.
@@ -75,9 +74,9 @@ func (m *meter) worthKeeping() bool {
 		return true
 	case m.window != nil:
 		holdsPlaces := m.window.free() < m.window.limit.Max-m.running()
-		return holdsPlaces || time.Since(m.readAt) <= windowLifetime
+		return holdsPlaces || time.Since(m.readAt) <= meterLifetime
 	default:
-		return m.load.Jobs > 0 && !m.outdated && time.Since(m.readAt) <= loadLifetime
+		return m.load.Jobs > 0 && !m.outdated && time.Since(m.readAt) <= meterLifetime
 	}
 }
 

@@ -34,6 +34,8 @@ type backlog struct {
 	lanes   map[rows.Lane]*lane
 	survey  rows.Survey
 	sweptAt time.Time
+	// cutShort is how many walks in a row have used up their allowance.
+	cutShort int
 	// crowdedAt is when other workers last took many of our picks.
 	crowdedAt time.Time
 }

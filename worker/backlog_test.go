@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"flag"
+	"math"
 	"slices"
 	"strconv"
 	"testing"
@@ -250,4 +251,23 @@ func TestUpkeepOfSpansDoesNotMergeTheirNeeds(t *testing.T) { //nolint:parallelte
 		q.backlog.sweep()
 		q.backlog.lanes[rows.Lane{}].compact()
 	}), 10.0)
+}
+
+func TestFrontThatMustBeReadInEveryRoundDoesNotStarveTheTail(t *testing.T) {
+	t.Parallel()
+	q := newQueue()
+	for i := range 3 * longestWalk {
+		q.add(1, tableJob{handler: "limited", group: strconv.Itoa(i % 2)})
+	}
+	tail := q.add(1, tableJob{})
+
+	g := &gatherer{full: q.full, wants: 1}
+	for range 4 {
+		q.backlog.forget(math.MaxInt)
+		_, err := q.backlog.look(t.Context())
+		require.NoError(t, err)
+		_, err = q.backlog.walk(t.Context(), g)
+		require.NoError(t, err)
+	}
+	assert.Equal(t, []int64{tail}, g.taken)
 }

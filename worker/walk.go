@@ -24,7 +24,9 @@ type taker interface {
 const (
 	longestPage = 8192
 	// longestWalk is how many jobs one round may read, so that a long walk delays nothing else.
-	longestWalk = 16384
+	// It doubles while rounds use it up, or jobs at the front that keep coming free would starve those behind them.
+	longestWalk   = 16384
+	mostDoublings = 6
 	// After alikeJobs in a row that wait for the same thing, the database looks for the end of their run,
 	// among the next longestSkip ids. That costs about as much as reading sweepJobs.
 	alikeJobs   = 256
@@ -40,11 +42,16 @@ func (b *backlog) walk(ctx context.Context, t taker) (exhausted bool, err error)
 	order := slices.SortedFunc(maps.Keys(b.lanes), func(a, b rows.Lane) int {
 		return cmp.Or(a.Queue-b.Queue, b.Priority-a.Priority)
 	})
-	allowance := longestWalk
+	cutShort := b.cutShort
+	allowance := longestWalk << min(cutShort, mostDoublings)
+	b.cutShort = 0
 	for _, key := range order {
 		exhausted, err := b.walkLane(ctx, key, t, &allowance)
 		b.lanes[key].compact()
 		if !exhausted {
+			if allowance <= 0 {
+				b.cutShort = cutShort + 1
+			}
 			return false, err
 		}
 	}

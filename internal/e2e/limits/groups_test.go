@@ -40,9 +40,7 @@ func TestMeetingSomeFullGroupsTeachesAllOthers(t *testing.T) {
 	t.Parallel()
 	env := goOnly(t)
 	fillGroups(env, 0)
-	store, err := wpdb.NewStore(t.Context(), env.Open(), rows.Scope{Queues: []string{"default"}})
-	require.NoError(t, err)
-	admission := limiter.NewAdmission(store, slog.New(slog.DiscardHandler))
+	admission, store := newAdmission(env)
 	needs := make([]rows.Need, manyGroups+1)
 	for i := range needs {
 		needs[i] = rows.Need{Group: fmt.Sprint("tenant-", i), GroupLimit: 1}
@@ -70,4 +68,24 @@ func TestMeetingSomeFullGroupsTeachesAllOthers(t *testing.T) {
 	admission.Doubt()
 	require.NoError(t, admission.BeginRound(t.Context()))
 	assert.Equal(t, manyGroups-100, refused(needs))
+}
+
+func TestFullQueueIsNamedBeforeAFullGroup(t *testing.T) {
+	t.Parallel()
+	admission, _ := newAdmission(goOnly(t))
+	require.NoError(t, admission.SetBudgets(t.Context(), rows.Budgets{Queues: map[string]int{"default": 1}}))
+	need := rows.Need{Queue: "default", Group: "tenant", GroupLimit: 1, Cost: 1}
+	ticket, _ := admission.Check(need)
+	admission.Start(1, ticket)
+
+	_, unmet := admission.Check(need)
+
+	assert.Equal(t, &rows.Need{Queue: "default", Cost: 1}, unmet)
+}
+
+func newAdmission(env *harness.Env) (*limiter.Admission, *wpdb.Store) {
+	env.T.Helper()
+	store, err := wpdb.NewStore(env.T.Context(), env.Open(), rows.Scope{Queues: []string{"default"}})
+	require.NoError(env.T, err)
+	return limiter.NewAdmission(store, slog.New(slog.DiscardHandler)), store
 }
