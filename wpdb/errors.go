@@ -16,6 +16,9 @@ const (
 	errNoTable                = 1146
 	errNoIndex                = 1176
 	errNoVariable             = 1193
+	errOutOfRange             = 1264
+	errIncorrectString        = 1366
+	errTooLong                = 1406
 	errNoLoginPlugin          = 1524
 	errAccessDeniedNoPassword = 1698
 )
@@ -26,4 +29,10 @@ func errorNumber(err error) uint16 {
 		return serverErr.Number
 	}
 	return 0
+}
+
+// isUnfitValue reports a value that its column cannot hold, such as an emoji in a table that is not utf8mb4.
+func isUnfitValue(err error) bool {
+	number := errorNumber(err)
+	return number == errOutOfRange || number == errIncorrectString || number == errTooLong
 }

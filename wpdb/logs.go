@@ -16,7 +16,7 @@ type logDetail struct {
 }
 
 // insertLogs writes the rows that the plugin's worker would have, and returns the id of the first.
-func (s *Store) insertLogs(ctx context.Context, tx *transaction, entries []*rows.Entry) (int64, error) {
+func (s *Store) insertLogs(ctx context.Context, tx *transaction, entries []*rows.Entry, modifier string) (int64, error) {
 	// Most batches hold plain successes only, and are quicker to send and parse without the columns that would be NULL.
 	columns := []string{
 		"event", "job_id", "handler", "queue", "attempt", "duration_ms", "memory_peak_kb",
@@ -26,7 +26,7 @@ func (s *Store) insertLogs(ctx context.Context, tx *transaction, entries []*rows
 		columns = columns[:slices.Index(columns, "workflow_id")]
 	}
 	values := `(?` + strings.Repeat(`,?`, len(columns)-1) + `)`
-	logs := insert{into: s.db.table("logs") + ` (` + strings.Join(columns, ", ") + `)`}
+	logs := insert{verb: "INSERT" + modifier, into: s.db.table("logs") + ` (` + strings.Join(columns, ", ") + `)`}
 	for _, entry := range entries {
 		job := entry.Job
 		log := func(event string, d logDetail) {

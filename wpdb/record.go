@@ -15,13 +15,18 @@ import (
 // Record writes a batch of events, with their log rows, in one transaction. An event that ends a claim
 // is written only while the row still shows that claim. After an error, call it again with the same write.
 func (s *Store) Record(ctx context.Context, write *rows.Write) error {
-	if err := s.record(ctx, write); err != nil {
+	err := s.record(ctx, write, "")
+	if isUnfitValue(err) {
+		// No later try would fare better, and all results behind these wait. IGNORE stores the nearest value that fits.
+		err = s.record(ctx, write, " IGNORE")
+	}
+	if err != nil {
 		return fmt.Errorf("write results: %w", err)
 	}
 	return nil
 }
 
-func (s *Store) record(ctx context.Context, write *rows.Write) error {
+func (s *Store) record(ctx context.Context, write *rows.Write, modifier string) error {
 	tx, err := s.db.begin(ctx)
 	if err != nil {
 		return err
@@ -44,13 +49,13 @@ func (s *Store) record(ctx context.Context, write *rows.Write) error {
 		return err
 	}
 	applied := slices.DeleteFunc(slices.Clone(write.Entries), func(entry *rows.Entry) bool { return !entry.Applied })
-	if err := s.updateJobs(ctx, tx, applied); err != nil {
+	if err := s.updateJobs(ctx, tx, applied, modifier); err != nil {
 		return err
 	}
 	if err := s.disown(ctx, tx, write); err != nil {
 		return err
 	}
-	if write.FirstLogID, err = s.insertLogs(ctx, tx, applied); err != nil {
+	if write.FirstLogID, err = s.insertLogs(ctx, tx, applied, modifier); err != nil {
 		return err
 	}
 	if err := s.keepFinishTimes(ctx, tx, applied); err != nil {
@@ -153,7 +158,7 @@ func changeFor(entry *rows.Entry) change {
 	}
 }
 
-func (s *Store) updateJobs(ctx context.Context, tx *transaction, entries []*rows.Entry) error {
+func (s *Store) updateJobs(ctx context.Context, tx *transaction, entries []*rows.Entry, modifier string) error {
 	changes := map[change][]int64{}
 	for _, entry := range entries {
 		if c := changeFor(entry); c.assignments != "" {
@@ -165,7 +170,7 @@ func (s *Store) updateJobs(ctx context.Context, tx *transaction, entries []*rows
 		if c.argument != nil {
 			args = append(args, c.argument)
 		}
-		query := `UPDATE ` + s.db.table("jobs") + ` FORCE INDEX (PRIMARY) SET ` + c.assignments + ` WHERE id IN ` + idList(ids)
+		query := `UPDATE` + modifier + ` ` + s.db.table("jobs") + ` FORCE INDEX (PRIMARY) SET ` + c.assignments + ` WHERE id IN ` + idList(ids)
 		if _, err := tx.ExecContext(ctx, query, args...); err != nil {
 			return err
 		}
