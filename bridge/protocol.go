@@ -56,6 +56,9 @@ type reply struct {
 	MemoryKB    *int64           `json:"memory_kb"`
 	Count       int              `json:"count"`
 
+	// CutOff reports that the Failure came with the loss of a database connection.
+	CutOff bool `json:"cut_off"`
+
 	// A template reports the id of each process that it has Forked, and the wait Status of each that has Exited.
 	Forked int `json:"forked"`
 	Exited int `json:"exited"`

@@ -66,10 +66,10 @@ func (p *Pool) Run(ctx context.Context, job *attempt.Job, start func(policy.Sett
 		p.release(proc)
 		return result
 	}
-	result.Release = func(ctx context.Context, buried bool) {
+	result.Release = func(ctx context.Context, buried bool) error {
 		defer p.release(proc)
 		rep, death := proc.ask(ctx, p.siteTimeout(), request{Op: "release", Buried: buried})
-		p.logCallback(job.ID, rep, death)
+		return p.judgeCallback(ctx, job.ID, rep, death)
 	}
 	return result
 }
@@ -161,11 +161,7 @@ func (p *Pool) RunCallback(ctx context.Context, callback attempt.Callback) error
 	if err != nil {
 		return err
 	}
-	if death != nil && ctx.Err() != nil {
-		return death
-	}
-	p.logCallback(callback.JobID, rep, death)
-	return nil
+	return p.judgeCallback(ctx, callback.JobID, rep, death)
 }
 
 // Upkeep implements attempt.Site.
@@ -199,11 +195,19 @@ func (p *Pool) siteTimeout() time.Duration {
 	return policy.TimeoutSeconds(p.info.Constants.MaxExecutionTime)
 }
 
-func (p *Pool) logCallback(jobID int64, rep reply, death *deathError) {
-	if death != nil {
+// judgeCallback returns an error if the callback is still owed. PHP catches what the site's own hooks throw,
+// so a failure on a lost connection is that of the queries which lead up to them.
+func (p *Pool) judgeCallback(ctx context.Context, jobID int64, rep reply, death *deathError) error {
+	switch {
+	case death != nil && ctx.Err() != nil:
+		return death
+	case death != nil:
 		rep.Failure = &death.Failure
+	case rep.Failure != nil && rep.CutOff:
+		return fmt.Errorf("PHP lost the database: %s", rep.Failure.Message)
 	}
 	if rep.Failure != nil {
 		p.opts.Log.Warn("a callback failed", "job", jobID, "error", rep.Failure.Message)
 	}
+	return nil
 }

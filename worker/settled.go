@@ -65,6 +65,9 @@ func (w *worker) noteEnding(t *task) {
 		w.totals.Failures++
 	}
 	switch {
+	case !ending.Applied && job.BelongsToEngine() && ending.Failure.Message != "":
+		w.log.Error("a step failed after its row was settled, so its workflow or state machine does not know",
+			"job", job.ID, "handler", job.Handler.Name, "error", excerpt(ending.Failure.Message))
 	case !ending.Applied && ending.Event != rows.LeftToEngine && ending.Event != rows.HandedBack:
 		w.log.Warn("result dropped: the job was buried, deleted or recovered while it ran", "job", job.ID, "handler", job.Handler.Name)
 	case ending.Event == rows.Retried:

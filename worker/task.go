@@ -71,13 +71,12 @@ func (w *worker) run(t *task) {
 	if result.Verdict == attempt.Failed && errors.Is(context.Cause(ctx), errAborted) {
 		result.Verdict = attempt.NotStarted
 	}
-	written := w.end(t, result, duration)
-	isWritten := w.awaitWrite(written)
+	var owed []attempt.Callback
+	if w.awaitWrite(w.end(t, result, duration)) {
+		owed = t.ending.Callbacks
+	}
 	if result.Release != nil {
-		result.Release(w.jobsCtx, isWritten && t.ending.Applied && t.ending.Event == rows.Buried)
-		if isWritten {
-			w.runCallbacks(t.ending.Callbacks)
-		}
+		w.runHeldCallbacks(result.Release, owed)
 	}
 }
 
@@ -89,7 +88,7 @@ func (w *worker) awaitWrite(written chan struct{}) bool {
 	select {
 	case <-written:
 		return true
-	case <-w.writesCtx.Done():
+	case <-w.jobsCtx.Done(): // the slot may hold a PHP process, which has to end before the writing does
 		return false
 	}
 }
@@ -132,7 +131,7 @@ func (w *worker) attempt(ctx context.Context, t *task) (attempt.Result, time.Dur
 	})
 	if refused != nil {
 		if result.Release != nil {
-			result.Release(ctx, false)
+			_ = result.Release(ctx, false) // nothing is owed
 		}
 		return *refused, 0
 	}
@@ -189,8 +188,7 @@ func (w *worker) end(t *task, result attempt.Result, duration time.Duration) (wr
 			t.ending.Event, t.ending.Delay = rows.Retried, job.RetryDelay
 		} else {
 			t.ending.Event = rows.Buried
-			hasHooks := job.ChainCatch || (job.Handler.HasFailedHook && t.refusal == nil)
-			t.ending.OwesBurial = job.BelongsToEngine() || (hasHooks && result.Release == nil)
+			t.ending.OwesBurial = job.BelongsToEngine() || job.ChainCatch || (job.Handler.HasFailedHook && t.refusal == nil)
 		}
 	}
 	// A job may have failed because the database is away. Waiting shows that it is not, before the next attempt is spent.

@@ -61,6 +61,15 @@ func (w *worker) startUpkeep(ctx context.Context, running *sync.WaitGroup) {
 	}
 }
 
+// tidyOnce is for the commands that do no upkeep, since a site may run nothing else, from cron.
+func (w *worker) tidyOnce(ctx context.Context) {
+	timed, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	if err := w.store.Prune(timed); err != nil && ctx.Err() == nil {
+		w.troubles.report("cannot tidy the worker's tables", err)
+	}
+}
+
 // runEngineTask has the plugin do one of its tasks. Once begun it is left to finish, like a job.
 func (w *worker) runEngineTask(task attempt.UpkeepTask) {
 	// The plugin takes no lock for deadlines, so two workers would both call a workflow's deadline handler.

@@ -40,6 +40,8 @@ type worker struct {
 	rereadWanted atomic.Bool
 	// reachesDatabase is the result of the last heartbeat.
 	reachesDatabase atomic.Bool
+	// callbacksResting is set for a while after a callback could not run.
+	callbacksResting atomic.Bool
 
 	// The rest belongs to the claiming goroutine.
 	admission *limiter.Admission
@@ -106,6 +108,9 @@ func Run(ctx context.Context, store *wpdb.Store, opts options.Worker) (summary o
 	background.Wait()
 	w.leave(ctx, drainErr == nil)
 
+	if opts.Mode != options.Forever && err == nil && drainErr == nil {
+		w.tidyOnce(ctx)
+	}
 	summary.Totals = w.totals
 	if err == nil && ctx.Err() == nil && (opts.Mode == options.Flush || (opts.Mode == options.Once && w.totals.Attempts == 0)) {
 		summary.Waiting, err = w.waiting(ctx)

@@ -4,7 +4,6 @@ declare(strict_types=1);
 
 namespace QueuetyWorker;
 
-use Queuety\Connection;
 use Queuety\Queuety;
 
 /** Looks after the two database connections that handlers use: WordPress's and the plugin's. */
@@ -22,12 +21,20 @@ final class Connections
     {
     }
 
-    /** Opens the connection of a forked process. */
+    /** Opens both for a forked process. Left to a job, a server with no connection to spare would cost it an attempt. */
     public function open(): void
     {
         global $wpdb;
+        $refusal = 'a new PHP process cannot connect to the database: ';
         if (!$wpdb->db_connect(false)) {
-            throw new Refusal('a new PHP process cannot connect to the database: ' . mysqli_connect_error());
+            throw new Refusal($refusal . mysqli_connect_error());
+        }
+        try {
+            if ($this->hasPlugin) {
+                Queuety::connection()->pdo();
+            }
+        } catch (\Throwable $error) {
+            throw new Refusal($refusal . $error->getMessage());
         }
         $this->traffic = self::traffic();
     }
@@ -56,6 +63,7 @@ final class Connections
             }
             $error = $execute(self::PROBE);
             $execute($error === self::IN_TRANSACTION ? 'ROLLBACK' : 'SET autocommit = 1');
+            $execute('UNLOCK TABLES'); // after the rollback, since it commits
             $wasOpen = $wasOpen || $error === self::IN_TRANSACTION;
             $this->broken = $this->broken || $error !== 0;
         }
@@ -101,10 +109,8 @@ final class Connections
     private function onPlugin(string $statement): int
     {
         try {
-            // The plugin connects when it first needs to, and a process that never does saves a connection.
             if ($this->hasPlugin) {
-                $pdo = (new \ReflectionProperty(Connection::class, 'pdo'))->getValue(Queuety::connection());
-                @$pdo?->exec($statement);
+                @Queuety::connection()->pdo()->exec($statement);
             }
             return 0;
         } catch (\Throwable $error) {

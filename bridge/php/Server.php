@@ -126,8 +126,11 @@ final class Server
             exit(0);
         }
         try {
-            if ($this->connections->rollBack()) {
-                $reply['failure'] ??= Failure::make('QueuetyWorker\OpenTransaction', self::OPEN_TRANSACTION);
+            $wasOpen = $this->connections->rollBack();
+            if (isset($reply['failure'])) {
+                $reply['cut_off'] = $this->connections->broken && !$wasOpen;
+            } elseif ($wasOpen) {
+                $reply['failure'] = Failure::make('QueuetyWorker\OpenTransaction', self::OPEN_TRANSACTION);
             }
             // The next socket to be opened would take the place of a closed stream, and get what is printed.
             $hasStreams = is_resource(STDIN) && is_resource(STDOUT) && is_resource(STDERR);
@@ -166,7 +169,7 @@ final class Server
         };
         try {
             $note = $this->handlers->run($attempt, $declare);
-            return ['note' => $note, 'memory_kb' => intdiv(memory_get_peak_usage() - $before, 1024)];
+            return ['note' => $note, 'memory_kb' => intdiv(max(memory_get_peak_usage() - $before, 0), 1024)];
         } catch (\Throwable $error) {
             $attempt->error = $error;
             $this->held = isset($request['hold']) && $this->hasPlugin ? $attempt : null;

@@ -109,8 +109,8 @@ type Result struct {
 	Note     string        // for the context column of the log row
 	MemoryKB *int64
 	// Release, if set, must be called once the result is written: the runner keeps the job's object
-	// until it knows whether to run its burial hooks.
-	Release func(ctx context.Context, buried bool)
+	// until it knows whether to run its burial hooks. After an error they are still owed.
+	Release func(ctx context.Context, buried bool) error
 }
 
 // Failure fills the error columns of a log row.

@@ -16,7 +16,7 @@ type Site interface {
 	// InMaintenance reports that WordPress is being updated.
 	InMaintenance() bool
 	// RunCallback runs one callback. What the callback itself throws is dropped, as in the plugin;
-	// an error means that it did not start.
+	// an error means that it is still owed.
 	RunCallback(ctx context.Context, callback Callback) error
 	// Close ends the processes. It may be called again.
 	Close()

@@ -45,6 +45,34 @@ class Query extends Act
     }
 }
 
+class Locker extends Act
+{
+    public function handle(array $payload): void
+    {
+        global $wpdb;
+        $wpdb->query("LOCK TABLES $wpdb->posts WRITE");
+    }
+}
+
+class Hoarder extends Act
+{
+    private static ?string $cache = null;
+
+    public function handle(array $payload): void
+    {
+        self::$cache = self::$cache === null ? str_repeat('x', 5 << 20) : null;
+        memory_reset_peak_usage();
+    }
+}
+
+class Then
+{
+    public function handle(): void
+    {
+        \Plain\mark('then');
+    }
+}
+
 class Orphan extends Act
 {
     public function handle(array $payload): void
@@ -70,6 +98,38 @@ add_action('plugins_loaded', function () {
 
     class PluginAct extends Act implements \Queuety\Handler
     {
+    }
+
+    class Hooked implements \Queuety\Contracts\Job
+    {
+        public int $tries = 1;
+
+        public function handle(): void
+        {
+            \Plain\act(['tag' => 'run', 'until' => 'run', 'fail' => 'boom']);
+        }
+
+        public function failed(\Throwable $error): void
+        {
+            \Plain\act(['tag' => 'hook', 'until' => 'hook']);
+            \Plain\mark('hooked');
+        }
+    }
+
+    class Step implements \Queuety\Step
+    {
+        public function handle(array $state): array
+        {
+            if (isset($state['open'])) {
+                $GLOBALS['wpdb']->query('START TRANSACTION');
+            }
+            return [];
+        }
+
+        public function config(): array
+        {
+            return [];
+        }
     }
 
     class BothConnections extends Query implements \Queuety\Handler
