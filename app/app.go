@@ -24,7 +24,7 @@ func Main(registry *jobs.Registry) {
 			return strings.HasPrefix(strings.TrimLeft(os.Args[i], "-"), secret+"=") || strings.TrimLeft(os.Args[i-1], "-") == secret
 		})
 	})
-	if err := run(registry, os.Args); err != nil {
+	if err := withHeapFloor(func() error { return run(registry, os.Args) }); err != nil {
 		fmt.Fprintln(os.Stderr, "Error:", printable(strings.ReplaceAll(err.Error(), "\n", "; ")))
 		os.Exit(1)
 	}
