@@ -30,6 +30,8 @@ type bench struct {
 	hasPlugin bool
 	// nextID is that of the next job. The benchmark chooses ids, since INSERT ... SELECT leaves gaps.
 	nextID int
+	// disturbed names the runs from which the host took CPU time.
+	disturbed []string
 }
 
 func (b *bench) setUp(ctx context.Context) (err error) {

@@ -42,3 +42,13 @@ func (b *bench) describeConditions(ctx context.Context) (string, error) {
 	}
 	return "- " + strings.Join(lines, "\n- ") + "\n", nil
 }
+
+// disturbingPercent is how much of the CPU time the host must take from a run for the report to say so.
+const disturbingPercent = 3
+
+func describeDisturbances(runs []string) string {
+	if len(runs) == 0 {
+		return ""
+	}
+	return "- **The host of this virtual machine took CPU time from: " + strings.Join(runs, "; ") + ".** Measure those again.\n"
+}

@@ -92,7 +92,7 @@ func run(args []string) (err error) {
 		}
 		figures = append(figures, measured...)
 	}
-	fmt.Printf("%s\n%s", formatTable(figures), conditions)
+	fmt.Printf("%s\n%s%s", formatTable(figures), conditions, describeDisturbances(b.disturbed))
 	if b.chart != "" {
 		err = errors.Join(err, os.WriteFile(b.chart, []byte(drawChart(figures)), 0o644))
 	}
@@ -104,9 +104,13 @@ func (b *bench) measureSection(ctx context.Context, s section) ([]figure, error)
 	var rounds [][]figure
 	for round := range b.repeat {
 		fmt.Fprintf(os.Stderr, "==> %s (%d of %d): %s\n", s.name, round+1, b.repeat, s.about)
+		start := readMachineTime()
 		figures, err := s.measure(b, ctx)
 		if err != nil {
 			return nil, err
+		}
+		if stolen := readMachineTime().percentStolenSince(start); stolen >= disturbingPercent {
+			b.disturbed = append(b.disturbed, fmt.Sprintf("%s, run %d (%.0f%%)", s.name, round+1, stolen))
 		}
 		rounds = append(rounds, figures)
 	}

@@ -33,6 +33,31 @@ func procMegabytes(pid int, file, key string) float64 {
 	return megabytes(procField(fmt.Sprintf("/proc/%d/%s", pid, file), key))
 }
 
+// machineTime is the CPU time of all cores since the boot, in ticks.
+type machineTime struct {
+	// stolen is the part that the host of a virtual machine kept from it.
+	total, stolen float64
+}
+
+func parseMachineTime(fields string) (t machineTime) {
+	const stealColumn = 7 // the later columns repeat earlier ones
+	for column, field := range strings.Fields(fields) {
+		ticks, _ := strconv.ParseFloat(field, 64)
+		if column <= stealColumn {
+			t.total, t.stolen = t.total+ticks, ticks
+		}
+	}
+	return t
+}
+
+func readMachineTime() machineTime {
+	return parseMachineTime(procField("/proc/stat", "cpu "))
+}
+
+func (t machineTime) percentStolenSince(start machineTime) float64 {
+	return 100 * (t.stolen - start.stolen) / (t.total - start.total)
+}
+
 // family returns the CPU time of a process and of each of its descendants, with that of their ended children.
 func family(root int) map[int]time.Duration {
 	children, cpu := map[int][]int{}, map[int]time.Duration{}
