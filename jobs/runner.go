@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
@@ -54,6 +55,7 @@ func (r *runner) Run(ctx context.Context, job *attempt.Job, start func(policy.Se
 func (r *runner) call(ctx context.Context, job *attempt.Job) attempt.Result {
 	done := make(chan attempt.Result, 1)
 	go func() {
+		growStack()
 		var result attempt.Result
 		defer func() {
 			if value := recover(); value != nil {
@@ -74,6 +76,14 @@ func (r *runner) call(ctx context.Context, job *attempt.Job) attempt.Result {
 		})
 	}()
 	return <-done
+}
+
+// growStack makes a new goroutine's stack fit for binding a payload. Growing it later, deep in the decoder, costs far more.
+//
+//go:noinline
+func growStack() {
+	var frame [5 << 10]byte
+	runtime.KeepAlive(&frame)
 }
 
 func crashed(message string) attempt.Result {
