@@ -51,7 +51,7 @@ func (w *worker) recoverOrphans(ctx context.Context) (recovered int, err error) 
 		if err != nil {
 			return recovered, err
 		}
-		for chunk := range slices.Chunk(orphans, largestBatch) {
+		for _, chunk := range recoveryBatches(orphans) {
 			// The database may have hung while we read, and then everybody looks dead.
 			if !w.steadiness.mayJudge() {
 				return recovered, nil
@@ -73,6 +73,14 @@ func (w *worker) recoverOrphans(ctx context.Context) (recovered int, err error) 
 		}
 	}
 	return recovered, nil
+}
+
+// recoveryBatches puts the short batch first. Were a single job left for last, a worker that looked
+// between two batches would think that it had been alone in its worker, and might bury it.
+func recoveryBatches(orphans []rows.Orphan) [][]rows.Orphan {
+	batches := slices.Collect(slices.Chunk(orphans, largestBatch))
+	slices.Reverse(batches)
+	return batches
 }
 
 // orphanEntry buries a job only if it had started and was alone in its worker. Any other may be innocent of the death.
