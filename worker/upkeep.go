@@ -15,19 +15,14 @@ const (
 	engineRest      = 5 * time.Second
 	recoverInterval = 10 * time.Second
 	tidyInterval    = time.Minute
+	tidyTask        = "tidy the worker's tables"
 )
 
 // startUpkeep starts the periodic tasks. Each has a goroutine, so that none waits for another or for a slot.
 func (w *worker) startUpkeep(ctx context.Context, running *sync.WaitGroup) {
 	start := func(name string, interval time.Duration, task func(context.Context) error) {
 		running.Go(func() {
-			every(ctx, interval, func(ctx context.Context) {
-				timed, cancel := context.WithTimeout(ctx, queryTimeout)
-				defer cancel()
-				if err := task(timed); err != nil && ctx.Err() == nil {
-					w.troubles.report("cannot "+name, err)
-				}
-			})
+			every(ctx, interval, func(ctx context.Context) { w.runUpkeep(ctx, name, task) })
 		})
 	}
 	start("recover the jobs of dead workers", beatInterval, func(ctx context.Context) error {
@@ -38,7 +33,7 @@ func (w *worker) startUpkeep(ctx context.Context, running *sync.WaitGroup) {
 		_, _, err := w.recoverStale(ctx)
 		return err
 	})
-	start("tidy the worker's tables", tidyInterval, func(ctx context.Context) error {
+	start(tidyTask, tidyInterval, func(ctx context.Context) error {
 		if err := w.store.ServeGoHandlers(ctx, w.opts.GoHandlers); err != nil {
 			return err
 		}
@@ -61,12 +56,12 @@ func (w *worker) startUpkeep(ctx context.Context, running *sync.WaitGroup) {
 	}
 }
 
-// tidyOnce is for the commands that do no upkeep, since a site may run nothing else, from cron.
-func (w *worker) tidyOnce(ctx context.Context) {
+// runUpkeep runs a task once. A failure is reported, unless the worker is stopping.
+func (w *worker) runUpkeep(ctx context.Context, name string, task func(context.Context) error) {
 	timed, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	if err := w.store.Prune(timed); err != nil && ctx.Err() == nil {
-		w.troubles.report("cannot tidy the worker's tables", err)
+	if err := task(timed); err != nil && ctx.Err() == nil {
+		w.troubles.report("cannot "+name, err)
 	}
 }
 

@@ -109,7 +109,8 @@ func Run(ctx context.Context, store *wpdb.Store, opts options.Worker) (summary o
 	w.leave(ctx, drainErr == nil)
 
 	if opts.Mode != options.Forever && err == nil && drainErr == nil {
-		w.tidyOnce(ctx)
+		// These commands do no other upkeep, and a site may run nothing else, from cron.
+		w.runUpkeep(ctx, tidyTask, w.store.Prune)
 	}
 	summary.Totals = w.totals
 	if err == nil && ctx.Err() == nil && (opts.Mode == options.Flush || (opts.Mode == options.Once && w.totals.Attempts == 0)) {
