@@ -2,7 +2,6 @@ package faults_test
 
 import (
 	"os"
-	"path/filepath"
 	"syscall"
 	"testing"
 	"time"
@@ -85,8 +84,7 @@ func TestCallbacksThatWaitForTheSiteKeepNoSlot(t *testing.T) {
 	t.Parallel()
 	env := withSite(t, rig.SiteOptions{Plugin: rig.PluginActive})
 	worker := env.Work("--workers=2")
-	broken := filepath.Join(env.Site.Dir, "wp-content/mu-plugins/broken.php")
-	require.NoError(t, os.WriteFile(broken, []byte("<?php syntax error"), 0o600))
+	broken := writeFile(t, env.Site.Dir, "wp-content/mu-plugins/broken.php", "<?php syntax error")
 	worker.Signal(syscall.SIGHUP)
 	waitForLog(env, worker, "syntax error")
 
