@@ -12,6 +12,8 @@ final class State
     private readonly string $timeZone;
     private readonly array $superglobals;
     private readonly ?Roles $roles;
+    /** Mail plugins put their own mailer in place while the site boots. */
+    private readonly mixed $mailer;
 
     public function __construct()
     {
@@ -21,6 +23,7 @@ final class State
         $this->timeZone = date_default_timezone_get();
         $this->superglobals = [$_GET, $_POST, $_COOKIE, $_REQUEST, $_SERVER];
         $this->roles = Roles::install();
+        $this->mailer = $GLOBALS['phpmailer'] ?? null;
         $this->tidy();
     }
 
@@ -60,7 +63,11 @@ final class State
         wp_set_current_user(0);
         kses_remove_filters(); // a change of user turns them on
         $GLOBALS['wp_query'] = $GLOBALS['wp_the_query'];
-        $GLOBALS['post'] = $GLOBALS['phpmailer'] = null;
+        $GLOBALS['post'] = null;
+        $GLOBALS['phpmailer'] = $this->mailer;
+        if ($this->mailer instanceof \PHPMailer\PHPMailer\PHPMailer) {
+            $this->mailer->smtpClose(); // a kept connection could time out before the next job
+        }
         $wpdb->flush();
         $wpdb->queries = [];
         $GLOBALS['EZSQL_ERROR'] = [];
