@@ -43,23 +43,23 @@ linters:
     depguard:
       rules:
         test-packages:
-          files: ["$all", "!$test", "!${base-path}/internal/rig/rigtest/**", "!${base-path}/internal/e2e/**"]
+          files: ["$all", "!$test", "!${base-path}/test/rig/rigtest/**", "!${base-path}/test/e2e/**"]
           deny:
             - { pkg: testing, desc: only for tests }
             - { pkg: net/http/httptest, desc: only for tests }
             - { pkg: github.com/stretchr/testify, desc: only for tests }
             - { pkg: go.uber.org/goleak, desc: only for tests }
             - { pkg: pgregory.net/rapid, desc: only for tests }
-            - { pkg: github.com/queuety-worker/queuety-worker/internal/rig/rigtest, desc: only for tests }
-        rig-is-not-shipped:
+            - { pkg: github.com/queuety-worker/queuety-worker/test/rig/rigtest, desc: only for tests }
+        test-tooling-is-not-shipped:
           files:
             - "${base-path}/*.go"
-            - "${base-path}/{app,bridge,examples,jobs,limiter,worker,wpdb}/**"
+            - "${base-path}/{app,bridge,examples,internal,jobs,limiter,worker,wpdb}/**"
             - "!$test"
           deny:
-            - { pkg: github.com/queuety-worker/queuety-worker/internal/rig, desc: not part of the product }
+            - { pkg: github.com/queuety-worker/queuety-worker/test, desc: not part of the product }
         rig-stands-alone:
-          files: ["${base-path}/internal/rig/*.go", "!$test"]
+          files: ["${base-path}/test/rig/*.go", "!$test"]
           deny:
             - { pkg: github.com/queuety-worker/queuety-worker, desc: every package's tests import the rig }
 

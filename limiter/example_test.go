@@ -6,8 +6,8 @@ import (
 	"log"
 	"time"
 
-	"github.com/queuety-worker/queuety-worker/internal/rig"
 	"github.com/queuety-worker/queuety-worker/limiter"
+	"github.com/queuety-worker/queuety-worker/test/rig"
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 

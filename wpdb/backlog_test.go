@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
-	"github.com/queuety-worker/queuety-worker/internal/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 )
 
 func TestSkipTakenPassesOnlyJobsThatAreBeingClaimed(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/site"
 )
 
-// These tests only read addresses. internal/e2e/commands connects through them.
+// These tests only read addresses. test/e2e/commands connects through them.
 
 func TestSiteAddress(t *testing.T) {
 	t.Parallel()

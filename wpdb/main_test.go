@@ -5,9 +5,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/queuety-worker/queuety-worker/internal/e2e/harness"
-	"github.com/queuety-worker/queuety-worker/internal/rig/rigtest"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 

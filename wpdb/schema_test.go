@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/queuety-worker/queuety-worker/internal/rig"
-	"github.com/queuety-worker/queuety-worker/internal/rig/rigtest"
+	"github.com/queuety-worker/queuety-worker/test/rig"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 

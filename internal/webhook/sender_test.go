@@ -14,9 +14,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
-	"github.com/queuety-worker/queuety-worker/internal/e2e/parity/hooksink"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/webhook"
+	"github.com/queuety-worker/queuety-worker/test/e2e/parity/hooksink"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -1,6 +1,6 @@
 <?php
 
-// Handlers for internal/e2e/handlers. Its program has the Go twins of those that have one.
+// Handlers for test/e2e/handlers. Its program has the Go twins of those that have one.
 
 namespace Handlers;
 

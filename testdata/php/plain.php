@@ -1,6 +1,6 @@
 <?php
 
-// Handlers that need no plugin. internal/e2e/act has their twin in Go.
+// Handlers that need no plugin. test/e2e/act has their twin in Go.
 
 namespace Plain;
 

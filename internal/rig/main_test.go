@@ -1,9 +1,0 @@
-package rig_test
-
-import (
-	"testing"
-
-	"github.com/queuety-worker/queuety-worker/internal/rig/rigtest"
-)
-
-func TestMain(m *testing.M) { rigtest.Main(m) }

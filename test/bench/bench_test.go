@@ -1,0 +1,34 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
+)
+
+func TestMain(m *testing.M) { rigtest.Main(m) }
+
+func TestSmallRunAndItsCheckOfTheRows(t *testing.T) {
+	t.Parallel()
+	ctx := t.Context()
+	b := &bench{settings: settings{engine: rigtest.Engine(t), small: true}}
+	defer func() { require.NoError(t, b.tearDown()) }()
+	require.NoError(t, b.setUp(ctx))
+	_, err := b.goThroughput(ctx)
+	require.NoError(t, err)
+	_, err = b.drain(ctx, phpHandler, 10)
+	require.NoError(t, err)
+
+	for _, damage := range []string{
+		"UPDATE wp_queuety_jobs SET attempts = 2 WHERE id = 3",
+		"DELETE FROM wp_queuety_logs WHERE job_id = 3 AND event = 'started'",
+		"INSERT INTO wp_queuety_logs (job_id, handler, event) VALUES (3, 'act', 'retried')",
+	} {
+		_, err := b.bareRate(ctx, 10)
+		require.NoError(t, err)
+		require.NoError(t, b.exec(ctx, damage))
+		require.ErrorContains(t, b.verify(ctx, &backlog{first: 1, jobs: 10}, 10), "wrong rows", damage)
+	}
+}

@@ -1,0 +1,159 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/test/chaos/audit"
+)
+
+// history is what was done to the fleet, and what was seen to go wrong as it happened.
+type history struct {
+	mu        sync.Mutex
+	injected  map[faultKind]int
+	absences  []audit.Absence
+	deaths    map[int]time.Duration
+	killedPHP map[int]bool
+	incidents []audit.Violation
+}
+
+func (h *history) note(change func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	change()
+}
+
+func (h *history) incident(format string, args ...any) {
+	violation := audit.Violation{Rule: "process", Detail: fmt.Sprintf(format, args...)}
+	h.note(func() { h.incidents = append(h.incidents, violation) })
+}
+
+// follow injects each fault at its time, and returns when the last is over.
+func (s *stage) follow(ctx context.Context, schedule []fault) error {
+	return atOnce(ctx, schedule, func(ctx context.Context, f fault) error {
+		if err := pause(ctx, f.at-s.now()); err != nil {
+			return err
+		}
+		return s.inject(ctx, f)
+	})
+}
+
+func (s *stage) inject(ctx context.Context, f fault) error {
+	if f.kind == crashDatabase {
+		return s.crashDatabase(ctx, f.length)
+	}
+	seat := s.seats[f.seat]
+	seat.busy.Lock()
+	defer seat.busy.Unlock()
+	w := seat.worker.Load()
+	if f.length > 0 {
+		s.logf("%s for %s: worker %d", f.kind, f.length, w.number)
+	} else {
+		s.logf("%s: worker %d", f.kind, w.number)
+	}
+
+	switch f.kind {
+	case loseCommitReply:
+		seat.proxy.LoseNextCommitReply()
+		return nil // the proxy counts those that it does lose
+	case killPHP:
+		if !s.killPHP(w, f.choice) {
+			return nil
+		}
+	case cutConnections:
+		seat.proxy.Cut()
+	}
+	s.note(func() { s.injected[f.kind]++ })
+
+	switch f.kind {
+	case killWorker:
+		s.killWorker(ctx, w)
+		if err := pause(ctx, f.length); err != nil {
+			return err
+		}
+		return s.startWorker(ctx, seat)
+	case freezeWorker, freezeFamily, refuseWorker, silenceNetwork:
+		comeBack := s.sendAway(seat, f.kind)
+		err := pause(ctx, f.length)
+		comeBack()
+		if err != nil {
+			return err
+		}
+		return pause(ctx, rest) // the schedule has this gap too, but may be running late
+	}
+	return nil
+}
+
+func (s *stage) crashDatabase(ctx context.Context, length time.Duration) error {
+	s.databaseUp.Lock()
+	defer s.databaseUp.Unlock()
+	s.logf("%s for %s", crashDatabase, length)
+	s.note(func() { s.injected[crashDatabase]++ })
+	if err := s.server.Crash(); err != nil {
+		return err
+	}
+	if err := pause(ctx, length); err != nil {
+		return err
+	}
+	defer s.logf("the database is back")
+	return s.server.Restart(ctx)
+}
+
+// sendAway freezes a worker or cuts it off, until the returned function is called.
+func (s *stage) sendAway(seat *seat, kind faultKind) (comeBack func()) {
+	w := seat.worker.Load()
+	absence := audit.Absence{Worker: w.number, From: s.now()}
+	var frozen []*os.Process
+	switch kind {
+	case refuseWorker:
+		seat.proxy.Refuse(true)
+		seat.proxy.Cut()
+	case silenceNetwork:
+		seat.proxy.Blackhole(true)
+	default:
+		frozen = []*os.Process{w.process}
+		signalAll(frozen, syscall.SIGSTOP)
+		if kind == freezeFamily {
+			frozen = append(frozen, descendants(w.process.Pid)...)
+			signalAll(frozen, syscall.SIGSTOP)
+		}
+	}
+	return func() {
+		seat.proxy.Refuse(false)
+		seat.proxy.Blackhole(false)
+		signalAll(frozen, syscall.SIGCONT)
+		absence.To = s.now()
+		s.note(func() { s.absences = append(s.absences, absence) })
+	}
+}
+
+// killPHP reports whether the worker had a process to kill. Those that descend from it may die with it.
+func (s *stage) killPHP(w *worker, choice int) bool {
+	family := descendants(w.process.Pid)
+	if len(family) == 0 {
+		return false
+	}
+	victim := family[choice%len(family)]
+	s.note(func() {
+		for _, process := range append(descendants(victim.Pid), victim) {
+			s.killedPHP[process.Pid] = true
+		}
+	})
+	return victim.Kill() == nil
+}
+
+// killWorker kills the worker alone, and requires that its PHP processes die with it.
+func (s *stage) killWorker(ctx context.Context, w *worker) {
+	family := descendants(w.process.Pid)
+	s.note(func() { s.deaths[w.number] = s.now() })
+	w.kill()
+	if !poll(ctx, 10*time.Second, func() bool { return !slices.ContainsFunc(family, isRunning) }) && ctx.Err() == nil {
+		s.incident("PHP processes outlived worker %d", w.number)
+	}
+	signalAll(family, syscall.SIGKILL)
+}

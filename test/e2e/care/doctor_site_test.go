@@ -1,0 +1,93 @@
+package care_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
+	"github.com/queuety-worker/queuety-worker/test/rig"
+)
+
+func TestDoctorGoesOnWithoutPHPOrTheSite(t *testing.T) {
+	t.Parallel()
+	env := harness.WithSite(t, rig.SiteOptions{})
+	absent := filepath.Join(env.Dir, "absent")
+
+	for _, c := range []struct{ flag, check, part, fix string }{
+		{"--php=" + absent, "php", absent, "php-cli"},
+		{"--php=" + writeFile(t, filepath.Join(env.Dir, "other"), "#!/bin/sh\necho usage\n"), "php", "usage", "PHP CLI"},
+		{phpFlag(t, "-n"), "php", "mysqli", "php-mysql"},
+		{"--path=" + absent, "boot", absent, "wp-load.php"},
+	} {
+		found := doctor(env, c.flag, "--dsn="+env.DB.DSN)
+		assert.Contains(t, found.require(t, c.check, "broken", c.part).Fix, c.fix)
+		assert.Equal(t, []string{c.check}, found.with("broken"))
+		found.require(t, "tables", "ok", "InnoDB")
+	}
+
+	addMustUse(env, `echo 'Sorry'; exit('Closed for ' . DB_PASSWORD);`)
+	found := doctor(env)
+	found.require(t, "php", "ok", "mysqli")
+	assert.Equal(t, "mend that, or check --path and --url", found.require(t, "boot", "broken", "Closed for [password]").Fix)
+	found.require(t, "database", "skipped", "give --dsn")
+
+	writeFile(t, filepath.Join(env.Site.Dir, ".maintenance"), "<?php $upgrading = time();")
+	assert.Contains(t, doctor(env).require(t, "boot", "broken", "in maintenance").Fix, ".maintenance")
+}
+
+func TestDoctorOnAPlainSite(t *testing.T) {
+	t.Parallel()
+	env := harness.WithSite(t, rig.SiteOptions{})
+	env.Add(`Plain\Act`, `{}`)
+	env.AddMany(2, "Absent", `{}`)
+	env.Add("Malformed", `{}`)
+	env.Exec("INSERT INTO wp_queuety_schedules (handler, payload, expression, expression_type, next_run) VALUES ('Gone', '{}', '1 day', 'interval', NOW())")
+	addMustUse(env, `class Malformed { function handle($p) {} function config() { return ['rate_limit' => [0, 1]]; } }`)
+	writeFile(t, filepath.Join(env.Site.Dir, "wp-content", "object-cache.php"), oldObjectCache)
+
+	found := doctor(env, "--workers=5000", phpFlag(t, "-d", "disable_functions=pcntl_fork", "-d", "extension=absent"))
+
+	found.require(t, "php", "warning", "lacks pcntl_fork")
+	found.require(t, "php", "warning", "Unable to load")
+	found.require(t, "boot", "ok", rig.SiteHost)
+	found.require(t, "plugin", "warning", "not installed")
+	found.require(t, "object-cache", "warning", "new process")
+	found.require(t, "handlers", "warning", "nobody serves Absent (2 pending jobs)")
+	found.require(t, "handlers", "warning", "nobody serves Gone (a schedule)")
+	found.require(t, "handlers", "warning", "Malformed is malformed")
+	assert.NotContains(t, fmt.Sprint(found), `Plain\Act`)
+	assert.Contains(t, found.require(t, "connections", "broken", "up to 5012 connections").Fix, "or give --workers=")
+}
+
+// oldObjectCache is a drop-in from before flush_runtime.
+const oldObjectCache = `<?php
+require ABSPATH . WPINC . '/class-wp-object-cache.php';
+function wp_cache_init() { $GLOBALS['wp_object_cache'] = new WP_Object_Cache(); }
+function wp_cache_close() { return true; }
+function wp_cache_add_non_persistent_groups($groups) {}
+function wp_cache_add_global_groups($groups) {}
+function wp_cache_get($key, $group = '', $force = false, &$found = null) { return $GLOBALS['wp_object_cache']->get($key, $group, $force, $found); }
+function wp_cache_add(...$arguments) { return $GLOBALS['wp_object_cache']->add(...$arguments); }
+function wp_cache_set(...$arguments) { return $GLOBALS['wp_object_cache']->set(...$arguments); }
+function wp_cache_delete(...$arguments) { return $GLOBALS['wp_object_cache']->delete(...$arguments); }
+`
+
+func TestDoctorWithThePlugin(t *testing.T) {
+	t.Parallel()
+	env := harness.WithSite(t, rig.SiteOptions{Plugin: rig.PluginActive})
+
+	found := doctor(env)
+	found.require(t, "plugin", "ok", "Queuety 0.22")
+	found.require(t, "connections", "ok", "up to 23 connections")
+	assert.Equal(t, []string{"wp-cron"}, found.with("warning"))
+	assert.Empty(t, found.with("skipped"))
+	doctor(env, "--queue=go").require(t, "wp-cron", "ok", "each minute")
+
+	const turnOff = `add_action('plugins_loaded', fn () => remove_all_actions('queuety_cron_process'), 20);`
+	assert.Contains(t, found.require(t, "wp-cron", "warning", "Go handlers").Fix, turnOff)
+	addMustUse(env, turnOff)
+	doctor(env).require(t, "wp-cron", "ok", "is off")
+}

@@ -1,0 +1,112 @@
+package handlers
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
+	"github.com/queuety-worker/queuety-worker/test/rig"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
+)
+
+const crowd = 4
+
+// crowdReport is what one of several jobs that run at once saw of a connection.
+type crowdReport struct {
+	Wrong      int
+	Connection json.Number
+	Parent     int
+	Random     int
+}
+
+// assertOwnConnections has each job of a crowd ask 100 questions, with the PHP expression echo, which must answer $question.
+// It reports whether the jobs' processes were forks.
+func assertOwnConnections(t *testing.T, env *harness.Env, handler, echo, connectionID string, flags ...string) (forked bool) {
+	t.Helper()
+	env.AddMany(crowd, handler, snippet("report", `
+		Plain\act(['tag' => 'ready', 'until' => 'go']);
+		for ($wrong = $i = 0; $i < 100; $i++) {
+			$question = getmypid() . "x$i";
+			$wrong += (int) (`+echo+` !== $question);
+		}
+		return ['wrong' => $wrong, 'connection' => `+connectionID+`, 'parent' => posix_getppid(), 'random' => mt_rand()];`), oneAttempt)
+	worker := env.Work(append(flags, fmt.Sprint("--workers=", crowd))...)
+	env.WaitForMarks(crowd)
+	env.Release("go")
+
+	connections, draws := map[json.Number]bool{}, map[int]bool{}
+	for _, mark := range env.WaitForMarks(2 * crowd)[crowd:] {
+		var report crowdReport
+		require.NoError(t, json.Unmarshal(mark.Data, &report))
+		assert.Zero(t, report.Wrong, "answers that were another job's")
+		connections[report.Connection], draws[report.Random], forked = true, true, report.Parent != worker.Pid()
+	}
+	assert.Len(t, connections, crowd)
+	assert.Len(t, draws, crowd)
+	worker.Stop()
+	return forked
+}
+
+func TestProcessesShareNoDatabaseConnection(t *testing.T) {
+	t.Parallel()
+	const echo, id = `$wpdb->get_var("SELECT '$question'")`, `$wpdb->get_var('SELECT CONNECTION_ID()')`
+	t.Run("WordPress's", func(t *testing.T) {
+		t.Parallel()
+		assert.True(t, assertOwnConnections(t, withSite(t, rig.SiteOptions{}), `Handlers\Run`, echo, id))
+	})
+	t.Run("with --no-fork", func(t *testing.T) {
+		t.Parallel()
+		assert.False(t, assertOwnConnections(t, withSite(t, rig.SiteOptions{}), `Handlers\Run`, echo, id, "--no-fork"))
+	})
+	t.Run("the plugin's", func(t *testing.T) {
+		t.Parallel()
+		const query = `Queuety\Queuety::connection()->pdo()->query`
+		env := withSite(t, rig.SiteOptions{Plugin: rig.PluginActive})
+		assert.True(t, assertOwnConnections(t, env, `Handlers\PluginRun`,
+			query+`("SELECT '$question'")->fetchColumn()`, query+`('SELECT CONNECTION_ID()')->fetchColumn()`))
+	})
+	t.Run("one that the site opens as it boots", func(t *testing.T) {
+		t.Parallel()
+		env := withSite(t, rig.SiteOptions{Config: `$GLOBALS['other'] = new mysqli(DB_HOST, DB_USER, DB_PASSWORD);`})
+		assert.False(t, assertOwnConnections(t, env, `Handlers\Run`,
+			`$GLOBALS['other']->query("SELECT '$question'")->fetch_column()`, `$GLOBALS['other']->thread_id`))
+	})
+}
+
+func TestProcessesShareNoRedisConnection(t *testing.T) {
+	t.Parallel()
+	socket := filepath.Join(t.TempDir(), "s")
+	redis := exec.CommandContext(t.Context(), "redis-server", "--port", "0", "--unixsocket", socket, "--save", "")
+	require.NoError(t, redis.Start(), "run scripts/deps test")
+	t.Cleanup(func() { _ = redis.Wait() })
+	rigtest.WaitFor(t, "Redis", func() bool {
+		_, err := os.Stat(socket)
+		return err == nil
+	})
+
+	for _, atBoot := range []bool{true, false} {
+		t.Run(fmt.Sprint("connected at boot ", atBoot), func(t *testing.T) {
+			t.Parallel()
+			env := withSite(t, rig.SiteOptions{Config: fmt.Sprintf(`define('REDIS_SOCKET', %q); define('REDIS_CONNECTS_AT_BOOT', %t);`, socket, atBoot)})
+			require.NoError(t, os.Symlink(rigtest.Fixture("php/handlers-redis-cache.php"), filepath.Join(env.Site.Dir, "wp-content/object-cache.php")))
+			forked := assertOwnConnections(t, env, `Handlers\Run`,
+				`(wp_cache_set($question, $question, 'shared') ? wp_cache_get($question, 'shared') : null)`, `redis()->client('id')`)
+			assert.Equal(t, !atBoot, forked)
+		})
+	}
+}
+
+func TestLastOutputOfAnUnforkedProcessExplainsItsDeath(t *testing.T) {
+	t.Parallel()
+	env := withSite(t, rig.SiteOptions{})
+	id := addPHP(env, "killed", `echo "last words\n"; posix_kill(getmypid(), SIGKILL);`)
+	env.MustRun("flush", "--no-fork")
+	failure{`QueuetyWorker\ProcessDied`, `signal: killed`, "last words"}.assertMatches(t, burialOf(t, env, id))
+}

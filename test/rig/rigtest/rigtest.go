@@ -1,0 +1,114 @@
+// Package rigtest ties the rig's servers and sites to the life of a test. A package that uses it needs:
+//
+//	func TestMain(m *testing.M) { rigtest.Main(m) }
+package rigtest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/queuety-worker/queuety-worker/test/rig"
+)
+
+// shared is what the tests of one binary have in common. Main releases it.
+var shared struct {
+	underMain bool
+
+	serverOnce sync.Once
+	server     *rig.Server
+	serverErr  error
+
+	binaries binaryCache
+}
+
+// Main runs the tests, releases what they shared, fails on leaked goroutines and exits.
+func Main(m *testing.M) {
+	shared.underMain = true
+	code := m.Run()
+
+	err := shared.binaries.remove()
+	if shared.server != nil {
+		err = errors.Join(err, shared.server.Stop())
+	}
+	if err == nil && code == 0 { // a failed test may well leave goroutines behind
+		err = goleak.Find()
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "rigtest:", err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+// Engine returns the engine under test: QUEUETY_TEST_ENGINE is "mariadb", the default, or "mysql".
+func Engine(t testing.TB) rig.Engine {
+	t.Helper()
+	name := os.Getenv("QUEUETY_TEST_ENGINE")
+	require.Contains(t, []string{"", "mariadb", "mysql"}, name, "unknown QUEUETY_TEST_ENGINE")
+	if name == "mysql" {
+		return rig.MySQL
+	}
+	return rig.MariaDB
+}
+
+// Database returns a fresh database that is dropped when the test ends. It is safe in parallel tests.
+// The first call starts the server that the whole test binary shares.
+func Database(t testing.TB) *rig.Database {
+	t.Helper()
+	requireMain(t)
+	engine := Engine(t)
+	shared.serverOnce.Do(func() {
+		shared.server, shared.serverErr = rig.StartServer(context.Background(), rig.ServerOptions{Engine: engine})
+	})
+	require.NoError(t, shared.serverErr)
+
+	db, err := shared.server.NewDatabase(t.Context())
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, db.Close()) })
+	return db
+}
+
+// Server starts a server for this test alone, which may stop it early. The engine under test replaces opts.Engine.
+func Server(t testing.TB, opts rig.ServerOptions) *rig.Server {
+	t.Helper()
+	opts.Engine = Engine(t)
+	server, err := rig.StartServer(t.Context(), opts)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, server.Stop()) })
+	return server
+}
+
+// Site installs a site that is removed when the test ends. It skips the test if opts needs the plugin
+// and this machine has no copy.
+func Site(t testing.TB, db *rig.Database, opts rig.SiteOptions) *rig.Site {
+	t.Helper()
+	if dir, ok := rig.PluginDir(); !ok && opts.Plugin != rig.PluginAbsent {
+		// go test shows the reason for a skip only with -v.
+		fmt.Fprintf(os.Stderr, "NOTICE: skipping %s: no Queuety plugin in %s (see QUEUETY_PLUGIN_DIR)\n", t.Name(), dir)
+		t.SkipNow()
+	}
+	site, err := rig.NewSite(t.Context(), db, opts)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, site.Remove()) })
+	return site
+}
+
+// Eval runs PHP code in the booted site and returns what it printed. The test fails if the code does.
+func Eval(t testing.TB, site *rig.Site, code string) string {
+	t.Helper()
+	output, err := site.Eval(t.Context(), code)
+	require.NoError(t, err)
+	return output
+}
+
+func requireMain(t testing.TB) {
+	t.Helper()
+	require.True(t, shared.underMain, "this package's TestMain must call rigtest.Main")
+}
