@@ -51,7 +51,9 @@ func (conn *connection) publish(ctx context.Context, server *monitor.Server, que
 		return nil, err
 	}
 	sources := monitor.Sources{Queues: queues, Stopping: ctx.Done(), Database: monitor.Database{
-		Queues: conn.store.QueueGauges,
+		Queues: func(ctx context.Context) ([]rows.QueueGauges, error) {
+			return conn.store.QueueGauges(ctx, queues, rows.MostCounted)
+		},
 		Limits: func(ctx context.Context) ([]rows.Usage, error) { return limits.All(ctx, nil) },
 		Log:    conn.log,
 	}}

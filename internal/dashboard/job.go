@@ -84,7 +84,7 @@ func (d *dashboard) showJob(r *http.Request) (any, error) {
 	detail := detailOf(job, logs, clock)
 	if detail.PayloadCut {
 		// A character has up to four bytes.
-		if detail.Payload, err = d.store.GlanceAtPayload(ctx, job.ID, payloadBytes/4); err != nil {
+		if detail.Payload, err = d.store.PayloadStart(ctx, job.ID, payloadBytes/4); err != nil {
 			return nil, err
 		}
 	}

@@ -11,7 +11,6 @@ import (
 
 const (
 	mostQueues   = 100
-	mostCounted  = 100_000
 	newestFailed = 5
 )
 
@@ -30,9 +29,9 @@ type count struct {
 	More bool  `json:"more"`
 }
 
-// countOf takes a number that was counted up to mostCounted+1.
+// countOf takes a number that was counted up to rows.MostCounted+1.
 func countOf(jobs int64) count {
-	return count{min(jobs, mostCounted), jobs > mostCounted}
+	return count{min(jobs, rows.MostCounted), jobs > rows.MostCounted}
 }
 
 type queue struct {
@@ -87,7 +86,11 @@ func (d *dashboard) readOverview(ctx context.Context) (o overview, err error) {
 	if err != nil {
 		return o, err
 	}
-	glances, err := d.store.GlanceAtQueues(ctx, mostQueues+1, mostCounted+1)
+	names, err := d.store.QueueNames(ctx, mostQueues+1)
+	if err != nil {
+		return o, err
+	}
+	gauges, err := d.store.QueueGauges(ctx, names[:min(len(names), mostQueues)], rows.MostCounted+1)
 	if err != nil {
 		return o, err
 	}
@@ -97,18 +100,18 @@ func (d *dashboard) readOverview(ctx context.Context) (o overview, err error) {
 	}
 	o = overview{
 		Now: clock.Now, KnowsWorkers: fleet.Known, Workers: convert(fleet.Members, workerOf), Failed: summarize(failed, clock),
-		Queues:     convert(glances[:min(len(glances), mostQueues)], func(q rows.QueueGlance) queue { return queueOf(q, fleet) }),
-		MoreQueues: len(glances) > mostQueues,
+		Queues:     convert(gauges, func(q rows.QueueGauges) queue { return queueOf(q, fleet) }),
+		MoreQueues: len(names) > mostQueues,
 	}
 	o.Limits, err = d.readLimits(ctx)
 	return o, err
 }
 
-func queueOf(q rows.QueueGlance, fleet rows.Fleet) queue {
+func queueOf(q rows.QueueGauges, fleet rows.Fleet) queue {
 	served := slices.ContainsFunc(fleet.Members, func(m rows.Member) bool { return m.Serves(q.Queue) }) ||
 		slices.ContainsFunc(fleet.Others, func(job rows.RunningJob) bool { return rows.Fold(job.Queue) == rows.Fold(q.Queue) })
 	return queue{
-		Name: q.Queue, Paused: q.Paused, Unserved: fleet.Known && !served, OldestDue: q.OldestDue,
+		Name: q.Queue, Paused: q.Paused, Unserved: fleet.Known && !served, OldestDue: q.OldestDueAt,
 		Due: countOf(q.Due), Delayed: countOf(q.Delayed), Running: countOf(q.Running), Buried: countOf(q.Buried),
 	}
 }
@@ -133,7 +136,7 @@ func (d *dashboard) readLimits(ctx context.Context) ([]limit, error) {
 	limits := make([]limit, len(usages))
 	for i, usage := range usages {
 		rule := usage.Rule
-		pending, err := d.store.GlanceAtHandler(ctx, rule.Handler, mostCounted+1)
+		pending, err := d.store.CountPendingOf(ctx, rule.Handler, rows.MostCounted+1)
 		if err != nil {
 			return nil, err
 		}

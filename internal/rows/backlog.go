@@ -16,7 +16,7 @@ type Lane struct {
 	Priority int `db:"priority"`
 }
 
-// Survey is a glance at all queues.
+// Survey is a quick look at all queues.
 type Survey struct {
 	// Now is the database's UTC clock, in Unix seconds.
 	Now int64

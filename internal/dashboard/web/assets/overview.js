@@ -48,6 +48,11 @@ function headlines({ queues, workers, recent }) {
 		tile('Failed', count(all('buried')), 'buried until retried', all('buried').jobs ? 'alarming' : ''));
 }
 
+function oldestDue(queue, now) {
+	if (queue.oldestDue) return `oldest due for ${duration(now - queue.oldestDue)}`;
+	return queue.due.jobs ? 'waiting for other jobs' : 'nothing due';
+}
+
 function queues({ queues, moreQueues, now }) {
 	const state = (queue) => {
 		if (queue.paused) return badge('paused', 'warn');
@@ -63,7 +68,7 @@ function queues({ queues, moreQueues, now }) {
 		? button('Resume', 'resume', name, `Resume ${name}`, 'primary')
 		: button('Pause', 'pause', name, `Pause ${name}`));
 	const columns = [
-		{ title: 'Queue', class: 'lead', cell: (queue) => twoLines([queue.name, ' ', state(queue)], queue.oldestDue ? `oldest due for ${duration(now - queue.oldestDue)}` : 'nothing due') },
+		{ title: 'Queue', class: 'lead', cell: (queue) => twoLines([queue.name, ' ', state(queue)], oldestDue(queue, now)) },
 		counted('Due', 'due', 'pending'), counted('Delayed', 'delayed', 'pending'),
 		counted('Running', 'running', 'processing'), counted('Failed', 'buried', 'buried'),
 		{ title: 'Action', class: 'action', cell: toggle },
