@@ -9,8 +9,8 @@ import (
 
 const orphanPoll = 50 * time.Millisecond
 
-// watchOrphan waits for the end of a fork whose template was killed. It may finish its job,
-// but the template was what would have ended it with the worker, so a guard takes that over.
+// watchOrphan waits for the end of a fork whose server was killed. It may finish its job,
+// but the fork server was what would have ended it with the worker, so a guard takes that over.
 func (p *process) watchOrphan() {
 	p.orphaned.Store(true)
 	for ; isRunning(p.pid); time.Sleep(orphanPoll) {

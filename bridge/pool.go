@@ -21,9 +21,9 @@ const (
 
 // Pool is the processes of one site. They are started as they are needed. It is of no use outside this module.
 type Pool struct {
-	opts    options.Bridge
-	info    site.Info
-	nursery *nursery
+	opts     options.Bridge
+	info     site.Info
+	launcher *launcher
 	// ctx ends with Close, and with it the boots under way.
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -56,16 +56,16 @@ type handout struct {
 
 // Start boots the first process, and explains what to change if it cannot. The pool must be closed.
 func Start(ctx context.Context, opts options.Bridge) (*Pool, error) {
-	nursery := &nursery{opts: opts}
-	first, result, err := nursery.produce(ctx, 0)
+	launcher := &launcher{opts: opts}
+	first, result, err := launcher.launch(ctx, 0)
 	if err != nil {
-		nursery.close()
+		launcher.close()
 		return nil, err
 	}
 	if result.info.KeepsCache {
 		opts.Least = 0
 	}
-	pool := &Pool{opts: opts, info: result.info, nursery: nursery, limits: result.limits, size: 1, passing: make(chan *process)}
+	pool := &Pool{opts: opts, info: result.info, launcher: launcher, limits: result.limits, size: 1, passing: make(chan *process)}
 	pool.ctx, pool.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	pool.release(first)
 	pool.helpers.Go(pool.tend)
@@ -94,7 +94,7 @@ func (p *Pool) Close() {
 	p.idle = nil
 	p.mu.Unlock()
 	p.helpers.Wait()
-	p.nursery.close()
+	p.launcher.close()
 }
 
 // acquire returns a process that is alive and whose database connections work.
@@ -216,7 +216,7 @@ func (p *Pool) grow() {
 }
 
 func (p *Pool) bootOne(generation int) {
-	proc, result, err := p.nursery.produce(p.ctx, generation)
+	proc, result, err := p.launcher.launch(p.ctx, generation)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -34,10 +34,10 @@ type process struct {
 	writer   *bufio.Writer
 	replies  pipe
 	reader   *bufio.Scanner
-	// output is shared by a template and its forks.
+	// output is shared by a fork server and its forks.
 	output *output
 	isFork bool
-	// orphaned is set when a fork's template has died.
+	// orphaned is set when the server that forked it has died.
 	orphaned atomic.Bool
 	// exited is closed when the process has been reaped, and status then says how it ended.
 	exited chan struct{}

@@ -12,7 +12,7 @@ import (
 const canFork = true
 
 // childAttributes give PHP a process group of its own, so that a terminal's Ctrl-C does not reach it,
-// and have it killed if the worker dies. A template gets a signal that it can catch, to kill its children first.
+// and have it killed if the worker dies. A fork server gets a signal that it can catch, to kill its children first.
 func childAttributes(mayFork bool) *syscall.SysProcAttr {
 	if mayFork {
 		return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGPWR}

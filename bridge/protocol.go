@@ -59,7 +59,7 @@ type reply struct {
 	// CutOff reports that the Failure came with the loss of a database connection.
 	CutOff bool `json:"cut_off"`
 
-	// A template reports the id of each process that it has Forked, and the wait Status of each that has Exited.
+	// A fork server reports the id of each process that it has Forked, and the wait Status of each that has Exited.
 	Forked int `json:"forked"`
 	Exited int `json:"exited"`
 	Status int `json:"status"`

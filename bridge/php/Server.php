@@ -27,7 +27,7 @@ final class Server
     public static function open(): string
     {
         self::$channel = new Channel();
-        Template::noteInherited();
+        ForkServer::noteInherited();
         self::$spareMemory = str_repeat(' ', 256 << 10);
         register_shutdown_function(static function (): void {
             self::$spareMemory = null;
@@ -84,7 +84,7 @@ final class Server
         while (($request = self::$channel->receive()) !== null) {
             $reply = match ($request['op']) {
                 'ping' => ['alive' => $this->connections->areAlive()],
-                'template' => $this->becomeTemplate(),
+                'serve_forks' => $this->serveForks(),
                 'describe' => $this->perform(fn (): array => $this->describe($request['handler'])),
                 'run' => $this->perform(fn (): array => $this->run($request)),
                 'release' => $this->perform(fn (): array => $this->release($request['buried'] ?? false)),
@@ -99,14 +99,14 @@ final class Server
     }
 
     /** Returns in a forked child once it is ready, or here if this process cannot be forked. */
-    private function becomeTemplate(): array
+    private function serveForks(): array
     {
-        $template = new Template(self::$channel, $this->hasPlugin);
-        if (($refusal = $template->prepare()) !== null) {
+        $forkServer = new ForkServer(self::$channel, $this->hasPlugin);
+        if (($refusal = $forkServer->prepare()) !== null) {
             return ['note' => $refusal];
         }
         self::$channel->send([]);
-        $template->serve();
+        $forkServer->serve();
         $this->connections->open();
         return [];
     }

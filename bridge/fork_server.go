@@ -11,9 +11,9 @@ import (
 	"time"
 )
 
-// template is a booted process from which others are forked. That takes milliseconds, and they share most of its memory.
+// forkServer is a booted process from which others are forked. That takes milliseconds, and they share most of its memory.
 // It stays until its last child has ended, since it alone can reap them.
-type template struct {
+type forkServer struct {
 	process *process
 	booted  booted
 	// forked carries the answer to the one request that forking allows at a time. It is closed when the process has ended.
@@ -27,72 +27,72 @@ type template struct {
 	retired bool
 }
 
-// promote turns a booted process into a template. If it says why it cannot be one, it remains fit for jobs.
-func promote(ctx context.Context, proc *process, result booted) (t *template, refusal string, err error) {
-	rep, death := proc.ask(ctx, bootTimeout, request{Op: "template"})
+// promote turns a booted process into a fork server. If it says why it cannot be one, it remains fit for jobs.
+func promote(ctx context.Context, proc *process, result booted) (s *forkServer, refusal string, err error) {
+	rep, death := proc.ask(ctx, bootTimeout, request{Op: "serve_forks"})
 	if death != nil {
 		return nil, "", fmt.Errorf("prepare PHP for forking: %w", death)
 	}
 	if rep.Note != "" {
 		return nil, rep.Note, nil
 	}
-	return &template{process: proc, booted: result, forked: make(chan int, 1), children: map[int]*process{}}, "", nil
+	return &forkServer{process: proc, booted: result, forked: make(chan int, 1), children: map[int]*process{}}, "", nil
 }
 
-// listen passes on what the template reports, and returns when it and all its children have ended.
-func (t *template) listen() {
+// listen passes on what the fork server reports, and returns when it and all its children have ended.
+func (s *forkServer) listen() {
 	for {
-		rep, err := readReply(t.process.reader)
+		rep, err := readReply(s.process.reader)
 		if err != nil || rep.Died != nil {
 			break
 		}
-		t.mu.Lock()
-		if child := t.children[rep.Exited]; child != nil {
-			delete(t.children, rep.Exited)
+		s.mu.Lock()
+		if child := s.children[rep.Exited]; child != nil {
+			delete(s.children, rep.Exited)
 			child.markExited(describeStatus(syscall.WaitStatus(rep.Status)))
-		} else if rep.Forked != 0 && t.pending != nil {
+		} else if rep.Forked != 0 && s.pending != nil {
 			if rep.Forked > 0 {
-				t.pending.pid, t.children[rep.Forked] = rep.Forked, t.pending
+				s.pending.pid, s.children[rep.Forked] = rep.Forked, s.pending
 			}
-			t.pending = nil
-			t.forked <- rep.Forked
+			s.pending = nil
+			s.forked <- rep.Forked
 		}
-		t.endIfDone()
-		t.mu.Unlock()
+		s.endIfDone()
+		s.mu.Unlock()
 	}
 
-	t.mu.Lock()
-	t.retired = true
-	orphans := t.children
-	t.children = nil
-	t.mu.Unlock()
-	close(t.forked)
+	s.mu.Lock()
+	s.retired = true
+	orphans := s.children
+	s.children = nil
+	s.mu.Unlock()
+	close(s.forked)
 	var watchers sync.WaitGroup
 	for _, child := range orphans {
 		watchers.Go(child.watchOrphan)
 	}
-	t.process.stop()
+	s.process.stop()
 	watchers.Wait()
 }
 
-// retire lets the template end once it has no children.
-func (t *template) retire() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.retired = true
-	t.endIfDone()
+// retire lets the fork server end once it has no children.
+func (s *forkServer) retire() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.retired = true
+	s.endIfDone()
 }
 
-func (t *template) endIfDone() {
-	if t.retired && len(t.children) == 0 && t.pending == nil {
-		_ = t.process.requests.Close()
+func (s *forkServer) endIfDone() {
+	if s.retired && len(s.children) == 0 && s.pending == nil {
+		_ = s.process.requests.Close()
 	}
 }
 
-var errRetired = errors.New("the template has ended")
+var errRetired = errors.New("the fork server has ended")
 
 // fork returns a new process that has opened its own database connection.
-func (t *template) fork(ctx context.Context) (*process, error) {
+func (s *forkServer) fork(ctx context.Context) (*process, error) {
 	// An abstract socket, which leaves no file. Anyone on the machine may connect to it, so accept checks who did.
 	name := "queuety-worker-" + rand.Text()
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: "@" + name})
@@ -101,8 +101,8 @@ func (t *template) fork(ctx context.Context) (*process, error) {
 	}
 	defer listener.Close()
 
-	child := &process{opts: t.process.opts, output: t.process.output, exited: make(chan struct{}), isFork: true}
-	if err := t.request(child, name); err != nil {
+	child := &process{opts: s.process.opts, output: s.process.output, exited: make(chan struct{}), isFork: true}
+	if err := s.request(child, name); err != nil {
 		return nil, err
 	}
 	ctx, cancel := withLimit(ctx, bootTimeout)
@@ -117,25 +117,25 @@ func (t *template) fork(ctx context.Context) (*process, error) {
 		child.stop()
 		return nil, death
 	}
-	child.setLifetime(t.booted)
+	child.setLifetime(s.booted)
 	return child, nil
 }
 
-func (t *template) request(child *process, address string) error {
-	t.forking.Lock()
-	defer t.forking.Unlock()
-	t.mu.Lock()
-	retired := t.retired
+func (s *forkServer) request(child *process, address string) error {
+	s.forking.Lock()
+	defer s.forking.Unlock()
+	s.mu.Lock()
+	retired := s.retired
 	if !retired {
-		t.pending = child
+		s.pending = child
 	}
-	t.mu.Unlock()
+	s.mu.Unlock()
 	if retired {
 		return errRetired
 	}
-	defer time.AfterFunc(exitGrace, t.process.kill).Stop()
-	_ = writeRequest(t.process.writer, request{Op: "fork", Address: address}) // if it is gone, forked is closed
-	if pid, alive := <-t.forked; !alive {
+	defer time.AfterFunc(exitGrace, s.process.kill).Stop()
+	_ = writeRequest(s.process.writer, request{Op: "fork", Address: address}) // if it is gone, forked is closed
+	if pid, alive := <-s.forked; !alive {
 		return errRetired
 	} else if pid < 0 {
 		return errors.New("PHP cannot fork: the machine or the user is out of processes or memory")

@@ -8,7 +8,7 @@ use Queuety\Connection;
 use Queuety\Queuety;
 
 /** A booted process that runs no jobs, but forks those that do. It reports their ends, and takes them along at its own. */
-final class Template
+final class ForkServer
 {
     private static array $inherited = [];
 
