@@ -35,7 +35,7 @@ type bench struct {
 }
 
 func (b *bench) setUp(ctx context.Context) (err error) {
-	fmt.Fprintf(os.Stderr, "==> Building the worker, and starting %s and WordPress\n", b.engine)
+	fmt.Fprintf(os.Stderr, "==> Starting %s and WordPress\n", b.engine)
 	if b.dir, err = os.MkdirTemp("", "queuety-bench-"); err != nil {
 		return err
 	}
@@ -44,8 +44,11 @@ func (b *bench) setUp(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if output, err := exec.CommandContext(ctx, "go", "build", "-race=false", "-o", b.path("worker"), workerPackage).CombinedOutput(); err != nil {
-		return fmt.Errorf("build the worker: %w\n%s", err, output)
+	if b.worker == "" {
+		b.worker = b.path("worker")
+		if output, err := exec.CommandContext(ctx, "go", "build", "-race=false", "-o", b.worker, workerPackage).CombinedOutput(); err != nil {
+			return fmt.Errorf("build the worker: %w\n%s", err, output)
+		}
 	}
 	// Cancelling would kill only the script that creates the data folder, and its server would write on.
 	if b.server, err = rig.StartServer(context.WithoutCancel(ctx), rig.ServerOptions{Engine: b.engine, Durable: true}); err != nil {

@@ -7,7 +7,9 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"syscall"
 
@@ -23,6 +25,9 @@ type section struct {
 var defaultSections = []section{
 	{"go", "no-op Go jobs against bare batched SQL, and at a larger backlog", (*bench).goThroughput},
 	{"php", "no-op PHP jobs against the plugin's worker, and at a larger backlog", (*bench).phpThroughput},
+	{"release", "no-op jobs against the program of --baseline", (*bench).release},
+	{"spread", "no-op jobs over 500 queues and 2,000 handlers", (*bench).spread},
+	{"large", "the wait behind 60 payloads of 8 MB, and the memory that they take", (*bench).large},
 	{"burst", "a backlog of 300, where the plugin's worker is at its fastest", (*bench).burst},
 	{"blocked", "delayed, blocked and foreign jobs in front", (*bench).blocked},
 	{"fleet", "four workers on one database", (*bench).fleet},
@@ -52,6 +57,8 @@ type settings struct {
 	// profiles is the folder for the worker's CPU profiles, if any are wanted.
 	profiles string
 	chart    string
+	// worker and baseline are built copies of ./worker. The first is built if it is not given.
+	worker, baseline string
 }
 
 func main() {
@@ -117,12 +124,23 @@ func (b *bench) measureSection(ctx context.Context, s section) ([]figure, error)
 	return combine(rounds), nil
 }
 
+func programFlag(program *string) func(string) error {
+	return func(file string) (err error) {
+		if file, err = filepath.Abs(file); err == nil {
+			*program, err = exec.LookPath(file)
+		}
+		return err
+	}
+}
+
 func parseArguments(args []string) (chosen settings, err error) {
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.BoolVar(&chosen.small, "small", false, "run at a fraction of the size, to check the benchmark itself")
 	flags.IntVar(&chosen.repeat, "repeat", 1, "measure `N` times and report the median")
 	flags.StringVar(&chosen.profiles, "profile", "", "write the worker's CPU profiles into this `FOLDER`, for go tool pprof FOLDER/SECTION-*")
 	flags.StringVar(&chosen.chart, "chart", "", "draw the main rates into this SVG `FILE`")
+	flags.Func("worker", "measure this built copy of test/bench/worker, a `FILE`, instead of building one", programFlag(&chosen.worker))
+	flags.Func("baseline", "in the section release, compare with this built copy of test/bench/worker, a `FILE`", programFlag(&chosen.baseline))
 	engine := flags.String("engine", "mariadb", "`mariadb`, or mysql after scripts/deps mysql")
 	flags.Usage = func() {
 		fmt.Fprintln(flags.Output(), "usage: scripts/bench [FLAGS] [all | SECTION...]")
@@ -132,6 +150,7 @@ func parseArguments(args []string) (chosen settings, err error) {
 		flags.PrintDefaults()
 	}
 
+	var needsBaseline bool
 	for {
 		if err := flags.Parse(args); err != nil {
 			return chosen, err
@@ -144,10 +163,16 @@ func parseArguments(args []string) (chosen settings, err error) {
 		if len(named) == 0 {
 			return chosen, fmt.Errorf("there is no section %q; see scripts/bench --help", name)
 		}
+		if name == "release" {
+			needsBaseline = true
+		}
 		chosen.sections, args = append(chosen.sections, named...), flags.Args()[1:]
 	}
 	if len(chosen.sections) == 0 {
 		chosen.sections = defaultSections
+	}
+	if needsBaseline && chosen.baseline == "" {
+		return chosen, errors.New("the section release needs --baseline")
 	}
 
 	var known bool

@@ -24,6 +24,8 @@ const (
 	phpOtherLimited = `Bench\OtherLimited`
 )
 
+var languages = map[string]string{goHandler: "Go", phpHandler: "PHP"}
+
 const fourSlots = "--workers=4"
 
 // limit is the rate limit of the limited handlers.
@@ -44,6 +46,10 @@ type launch struct {
 	limit limit
 	// dsn, if set, is a Go-only worker's way to the database.
 	dsn string
+	// program, if set, runs in place of the worker that is measured.
+	program string
+	// handlers is how many numbered copies of the Go handler it has.
+	handlers int
 }
 
 // process is one of our workers.
@@ -65,10 +71,11 @@ func (b *bench) handlerVariables(l limit) []string {
 }
 
 func (b *bench) workerCommand(ctx context.Context, how launch) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, b.path("worker"), how.args...)
+	cmd := exec.CommandContext(ctx, cmp.Or(how.program, b.worker), how.args...)
 	// The caller's own settings could name a real site.
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "QUEUETY_WORKER_") })
 	cmd.Env = append(cmd.Env, b.handlerVariables(how.limit)...)
+	cmd.Env = append(cmd.Env, fmt.Sprint("BENCH_HANDLERS=", how.handlers))
 	if how.php {
 		cmd.Env = append(cmd.Env, "QUEUETY_WORKER_PATH="+b.site.Dir)
 	} else {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 )
 
@@ -23,6 +24,10 @@ type backlog struct {
 	// groups deals the jobs out to that many concurrency groups of one. running gives them to a worker of the plugin's.
 	groups  int
 	running bool
+	// queues and handlers deal the jobs out to that many, each named with a number at its end.
+	queues, handlers int
+	// padding is how many bytes are added to each payload.
+	padding int
 	// first is set by add.
 	first int
 }
@@ -71,12 +76,17 @@ func (b *bench) add(ctx context.Context, backlogs ...*backlog) error {
 		q.first = b.nextID
 		b.nextID += q.jobs
 		payload := fmt.Sprintf(`{"tag":%q,"wait_ms":%d}`, q.tag, q.wait.Milliseconds())
+		if q.padding > 0 {
+			payload = `{"padding":"` + strings.Repeat("x", q.padding) + `",` + payload[1:]
+		}
 		for done := 0; done < q.jobs; done += fillChunk {
+			// The checksum keeps a job's queue from following from its handler.
 			err := b.exec(ctx, `INSERT INTO wp_queuety_jobs
-					(id, handler, payload, available_at, depends_on, concurrency_group, concurrency_limit, status, reserved_at)
-				SELECT ? + n, ?, ?, UTC_TIMESTAMP() + INTERVAL ? DAY, ?, CONCAT('group-', n % NULLIF(?, 0)), IF(?, 1, NULL),
+					(id, queue, handler, payload, available_at, depends_on, concurrency_group, concurrency_limit, status, reserved_at)
+				SELECT ? + n, CONCAT_WS('', 'default', CRC32(n) % NULLIF(?, 0)), CONCAT_WS('', ?, n % NULLIF(?, 0)),
+					?, UTC_TIMESTAMP() + INTERVAL ? DAY, ?, CONCAT('group-', n % NULLIF(?, 0)), IF(?, 1, NULL),
 					IF(?, 'processing', 'pending'), IF(?, NOW(), NULL) FROM numbers WHERE n < ? ORDER BY n`,
-				q.first+done, q.handler, payload, q.delayed, q.dependsOn, q.groups, q.groups, q.running, q.running, q.jobs-done)
+				q.first+done, q.queues, q.handler, q.handlers, payload, q.delayed, q.dependsOn, q.groups, q.groups, q.running, q.running, q.jobs-done)
 			if err != nil {
 				return err
 			}

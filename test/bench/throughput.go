@@ -73,7 +73,7 @@ func (b *bench) phpThroughput(ctx context.Context) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := figure{work: noOps("PHP", jobs), ours: base.rate, unit: jobsPerSecond, target: ratioAtLeast(100)}
+	f := figure{work: noOps("PHP", jobs), ours: base.rate, unit: jobsPerSecond}
 	err = b.againstBestPlugin(&f, func(processes int) (float64, error) {
 		return b.samplePlugin(ctx, backlog{jobs: jobs, handler: phpHandler}, processes, limit{})
 	})

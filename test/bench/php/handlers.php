@@ -77,4 +77,11 @@ add_action('plugins_loaded', static function (): void {
     class OtherLimited extends Limited
     {
     }
+
+    // Act0, Act1 and so on are classes of their own, as a site's handlers would be.
+    spl_autoload_register(static function (string $class): void {
+        if (preg_match('/^Bench\\\\(Act\d+)$/', $class, $match) === 1) {
+            eval("namespace Bench; class $match[1] extends Act {}");
+        }
+    });
 }, 20);

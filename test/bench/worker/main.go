@@ -1,8 +1,9 @@
 // Command worker is the program that the benchmark measures. The environment configures it:
 //
-//	BENCH_TRACE    the file where a job with a tag notes its start
-//	BENCH_LIMIT    the limit of the limited handlers, as RUNS/SECONDS; with 0/0 there are no such handlers
-//	BENCH_PROFILE  the start of the names of CPU profiles, if any are wanted
+//	BENCH_TRACE     the file where a job with a tag notes its start
+//	BENCH_LIMIT     the limit of the limited handlers, as RUNS/SECONDS; with 0/0 there are no such handlers
+//	BENCH_HANDLERS  how many copies of the handler act there are, named act0, act1 and so on
+//	BENCH_PROFILE   the start of the names of CPU profiles, if any are wanted
 package main
 
 import (
@@ -12,6 +13,7 @@ import (
 	"log"
 	"os"
 	"runtime/pprof"
+	"strconv"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/app"
@@ -45,6 +47,10 @@ func main() {
 	}
 	reg := jobs.NewRegistry()
 	jobs.Register(reg, "act", act)
+	copies, _ := strconv.Atoi(os.Getenv("BENCH_HANDLERS")) // none if it is not set
+	for i := range copies {
+		jobs.Register(reg, "act"+strconv.Itoa(i), act)
+	}
 	if runs > 0 {
 		limit := jobs.RateLimit(runs, time.Duration(seconds)*time.Second)
 		jobs.Register(reg, "limited", act, limit)

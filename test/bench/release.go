@@ -1,0 +1,39 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+)
+
+// releasePairs is how many times the two programs take turns. The pair with the median ratio is reported.
+const releasePairs = 3
+
+func (b *bench) release(ctx context.Context) ([]figure, error) {
+	if b.baseline == "" {
+		fmt.Fprintln(os.Stderr, "NOTICE: the section release is skipped: it needs --baseline")
+		return nil, nil
+	}
+	rounds := make([][]figure, releasePairs)
+	for pair := range rounds {
+		for _, q := range []*backlog{{jobs: b.count(goBacklog), handler: goHandler}, {jobs: b.count(10_000), handler: phpHandler}} {
+			var rates [2]float64
+			for turn := range 2 {
+				who := (pair + turn) % 2 // neither always goes first
+				if err := b.startWith(ctx, q); err != nil {
+					return nil, err
+				}
+				run, err := b.flush(ctx, q, launch{args: []string{fourSlots}, program: []string{b.worker, b.baseline}[who]})
+				if err != nil {
+					return nil, err
+				}
+				rates[who] = run.rate
+			}
+			rounds[pair] = append(rounds[pair], figure{
+				work: noOps(languages[q.handler], q.jobs), ours: rates[0], unit: jobsPerSecond,
+				against: "the baseline", theirs: rates[1], target: ratioAtLeast(0.9),
+			})
+		}
+	}
+	return combine(rounds), nil
+}
