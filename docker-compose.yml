@@ -1,4 +1,4 @@
-# A site with its worker, for trying things on one machine. See docs/docker.md.
+# A site with its worker, for trying things on one machine. See docs/operations.md.
 name: queuety-worker
 
 x-wordpress-image: &wordpress-image wordpress:6.9-php8.2-apache
