@@ -45,7 +45,7 @@ func (c Config) driverConfig() (*mysql.Config, error) {
 	config.Loc = time.UTC
 	config.ClientFoundRows = false
 	config.ColumnsWithAlias = false
-	config.RejectReadOnly = true
+	config.RejectReadOnly = false      // primaryConnector does it
 	config.MaxAllowedPacket = 0        // ask the server
 	config.Logger = &mysql.NopLogger{} // each error is also returned
 	return config, config.Apply(mysql.Charset("utf8mb4", ""))

@@ -73,7 +73,7 @@ func Open(ctx context.Context, config Config) (*DB, error) {
 }
 
 func newPool(connector driver.Connector, size int) *sqlx.DB {
-	pool := sqlx.NewDb(sql.OpenDB(connector), "mysql")
+	pool := sqlx.NewDb(sql.OpenDB(primaryConnector{connector}), "mysql")
 	pool.SetMaxOpenConns(size)
 	pool.SetMaxIdleConns(size)
 	pool.SetConnMaxIdleTime(silenceLimit / 2)

@@ -17,10 +17,13 @@ const (
 	errNoIndex                = 1176
 	errNoVariable             = 1193
 	errOutOfRange             = 1264
+	errOptionPrevents         = 1290
 	errIncorrectString        = 1366
 	errTooLong                = 1406
 	errNoLoginPlugin          = 1524
 	errAccessDeniedNoPassword = 1698
+	errReadOnlyTransaction    = 1792
+	errReadOnlyMode           = 1836
 )
 
 // errorNumber is 0 for an error that did not come from the server.
