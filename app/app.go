@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/urfave/cli/v2"
 
@@ -24,11 +25,21 @@ func Main(registry *jobs.Registry) {
 			return strings.HasPrefix(strings.TrimLeft(os.Args[i], "-"), secret+"=") || strings.TrimLeft(os.Args[i-1], "-") == secret
 		})
 	})
+	status := 0
 	if err := withHeapFloor(func() error { return run(registry, os.Args) }); err != nil {
-		fmt.Fprintln(os.Stderr, "Error:", printable(strings.ReplaceAll(err.Error(), "\n", "; ")))
-		os.Exit(1)
+		status = 1
+		stderr.flush() // or this line might be among those dropped
+		printError(err.Error())
 	}
-	os.Exit(0)
+	var streams sync.WaitGroup
+	streams.Go(stdout.flush)
+	streams.Go(stderr.flush)
+	streams.Wait()
+	os.Exit(status)
+}
+
+func printError(message string) {
+	fmt.Fprintln(stderr, "Error:", printable(strings.ReplaceAll(message, "\n", "; ")))
 }
 
 // program is what every command has to work with.

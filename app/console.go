@@ -1,7 +1,9 @@
 package app
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"strconv"
@@ -18,7 +20,8 @@ type console struct {
 	quiet bool
 	log   *slog.Logger
 	// saysInLog is for a service whose two streams are collected as one log.
-	saysInLog bool
+	saysInLog      bool
+	stdout, stderr io.Writer
 
 	mu sync.Mutex
 	// progress is the line that stands below the log on a terminal.
@@ -26,7 +29,7 @@ type console struct {
 }
 
 func newConsole(quiet bool) *console {
-	c := &console{quiet: quiet}
+	c := &console{quiet: quiet, stdout: os.Stdout, stderr: os.Stderr}
 	c.logAs("")
 	return c
 }
@@ -40,7 +43,22 @@ func openConsole(c *cli.Context) (*console, error) {
 	out := newConsole(c.Bool("quiet"))
 	out.logAs(format)
 	out.saysInLog = format == "json" && c.Command.Name == "work"
+	if c.Command.Name == "work" || c.Command.Name == "flush" {
+		out.neverBlock(format)
+	}
 	return out, nil
+}
+
+// neverBlock keeps a reader from holding up jobs. Other commands wait for theirs, which may be a pager.
+func (c *console) neverBlock(format string) {
+	describeGap := func(lines int) []byte {
+		var line bytes.Buffer
+		slog.New(newLogHandler(format, &line, slog.LevelWarn)).Warn("lines were dropped here, because their reader fell behind", "lines", lines)
+		return line.Bytes()
+	}
+	stdout.onGap(describeGap)
+	stderr.onGap(describeGap)
+	c.stdout, c.stderr = stdout, stderr
 }
 
 func (c *console) logAs(format string) {
@@ -58,9 +76,9 @@ func (c *console) Write(line []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.progress == "" {
-		return os.Stderr.Write(line)
+		return c.stderr.Write(line)
 	}
-	_, err := fmt.Fprint(os.Stderr, clearLine, string(line), c.progress)
+	_, err := fmt.Fprint(c.stderr, clearLine, string(line), c.progress)
 	return len(line), err
 }
 
@@ -68,7 +86,7 @@ func (c *console) showProgress(line string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.progress = line
-	fmt.Fprint(os.Stderr, clearLine, line)
+	fmt.Fprint(c.stderr, clearLine, line)
 }
 
 // say prints a line for people, unless --quiet was given.
@@ -76,7 +94,7 @@ func (c *console) say(format string, args ...any) {
 	if c.saysInLog {
 		c.log.Info(fmt.Sprintf(format, args...))
 	} else if !c.quiet {
-		fmt.Println(printable(fmt.Sprintf(format, args...)))
+		fmt.Fprintln(c.stdout, printable(fmt.Sprintf(format, args...)))
 	}
 }
 

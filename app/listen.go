@@ -57,6 +57,7 @@ func (conn *connection) publish(ctx context.Context, server *monitor.Server, que
 		Limits: func(ctx context.Context) ([]rows.Usage, error) { return limits.All(ctx, nil) },
 		Log:    conn.log,
 	}}
+	sources.DroppedLines = func() int64 { return stdout.dropped.Load() + stderr.dropped.Load() }
 	if conn.pool != nil {
 		sources.PHP = conn.pool.Vitals
 	}

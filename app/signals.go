@@ -9,6 +9,9 @@ import (
 	"time"
 )
 
+// abortLimit is how long the process outlives a second signal. Handing its jobs back can take five seconds.
+const abortLimit = 7 * time.Second
+
 // signals turns the process's signals into the steps of a shutdown, and into reloads.
 type signals struct {
 	// ctx ends at the first SIGTERM or Ctrl-C. abort is closed at the second, or when the time to drain is up.
@@ -30,13 +33,22 @@ func watchSignals(parent context.Context, drainTime time.Duration) *signals {
 	s.watchers.Go(func() {
 		<-s.stops
 		stop()
-		select {
-		case <-s.stops:
-		case <-time.After(drainTime):
+		abort := sync.OnceFunc(func() { close(s.abort) })
+		defer time.AfterFunc(drainTime, abort).Stop()
+		if _, signalled := <-s.stops; signalled {
+			exitAfter(abortLimit)
 		}
-		close(s.abort)
+		abort()
 	})
 	return s
+}
+
+// exitAfter ends the process whatever is stuck. Its PHP processes die with it, and its jobs are recovered as after a crash.
+func exitAfter(limit time.Duration) {
+	time.AfterFunc(limit, func() {
+		time.AfterFunc(2*writePatience, func() { os.Exit(1) })
+		printError("the worker did not stop within " + limit.String() + " of the second signal; jobs that it still held will be recovered")
+	})
 }
 
 func (s *signals) onHangUp(do func()) {

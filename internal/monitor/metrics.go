@@ -31,6 +31,8 @@ type Sources struct {
 	// PHP is nil in a Go-only worker.
 	PHP      func() options.PoolVitals
 	Database Database
+	// DroppedLines counts the output that its reader did not take.
+	DroppedLines func() int64
 }
 
 // NewMetrics reads nothing until it is scraped.
@@ -82,6 +84,7 @@ var (
 	slots        = describe("slots", "How many jobs the worker may run at once.")
 	busySlots    = describe("busy_slots", "How many of the slots are in use.")
 	workerErrors = describe("errors_total", "Faults of the worker's own work, such as a claim that keeps failing. Not failures of jobs.")
+	droppedLines = describe("log_dropped_lines_total", "Lines of standard error and standard output that were dropped, because their reader fell behind or went away.")
 	phpUp        = describe("php_up", "Whether the last attempt to start a PHP process succeeded.")
 	phpProcesses = describe("php_processes", "PHP processes that are idle or at work.")
 	phpRestarts  = describe("php_restarts_total", "PHP processes that were taken out of service: as planned, or after a fault.", "reason")
@@ -94,6 +97,7 @@ func (m *Metrics) collectVitals(out chan<- prometheus.Metric) {
 	out <- gauge(slots, vitals.Slots)
 	out <- gauge(busySlots, vitals.BusySlots)
 	out <- counter(workerErrors, vitals.Errors)
+	out <- counter(droppedLines, m.sources.DroppedLines())
 	if m.sources.PHP != nil {
 		php := m.sources.PHP()
 		out <- flag(phpUp, !php.CannotBoot)

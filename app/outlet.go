@@ -1,0 +1,117 @@
+package app
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// writePatience is how long a line may hold up its writer before the reader counts as behind.
+	writePatience = 100 * time.Millisecond
+	// mostBuffered is how many bytes are kept for a reader that is behind.
+	mostBuffered = 256 << 10
+	// exitPatience is how long the exit waits for a reader that takes nothing.
+	exitPatience = 2 * time.Second
+)
+
+var stdout, stderr = &outlet{to: os.Stdout}, &outlet{to: os.Stderr}
+
+// outlet writes lines to a stream whose reader may stall. While the reader keeps up, a line is
+// written when Write returns, so the two streams keep their order and a crash loses nothing.
+type outlet struct {
+	to               io.Writer
+	written, dropped atomic.Int64
+
+	// turn is held while a writer waits for its line, so that the next does not take that for a stall.
+	turn sync.Mutex
+	mu   sync.Mutex
+	// idle is closed when all lines are written. It is nil while none is under way.
+	idle     chan struct{}
+	buffer   [][]byte
+	buffered int
+	// gap counts the lines dropped since the buffer filled, and describeGap gives the line that stands in for them.
+	gap         int
+	describeGap func(lines int) []byte
+}
+
+// Write takes one line, and never fails.
+func (o *outlet) Write(line []byte) (int, error) {
+	o.turn.Lock()
+	defer o.turn.Unlock()
+	if idle := o.add(line); idle != nil {
+		select {
+		case <-idle:
+		case <-time.After(writePatience):
+		}
+	}
+	return len(line), nil
+}
+
+// add returns what to wait for, or nil if the reader is already behind.
+func (o *outlet) add(line []byte) <-chan struct{} {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	switch {
+	case o.idle == nil:
+		o.idle = make(chan struct{})
+		go o.drain(bytes.Clone(line))
+		return o.idle
+	case o.gap > 0 || o.buffered >= mostBuffered:
+		o.gap++
+		o.dropped.Add(1)
+	default:
+		o.buffer, o.buffered = append(o.buffer, bytes.Clone(line)), o.buffered+len(line)
+	}
+	return nil
+}
+
+func (o *outlet) drain(line []byte) {
+	for more := true; more; line, more = o.next() {
+		if _, err := o.to.Write(line); err != nil {
+			o.dropped.Add(1)
+		}
+		o.written.Add(1)
+	}
+}
+
+func (o *outlet) next() (line []byte, ok bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	switch {
+	case len(o.buffer) > 0:
+		line = o.buffer[0]
+		o.buffer, o.buffered = o.buffer[1:], o.buffered-len(line)
+	case o.gap > 0:
+		line, o.gap = o.describeGap(o.gap), 0
+	default:
+		close(o.idle)
+		o.idle, o.buffer = nil, nil
+		return nil, false
+	}
+	return line, true
+}
+
+// flush waits for the buffered lines, for as long as the reader goes on taking them.
+func (o *outlet) flush() {
+	o.mu.Lock()
+	idle := o.idle
+	o.mu.Unlock()
+	for before := int64(-1); idle != nil && o.written.Load() > before; {
+		before = o.written.Load()
+		select {
+		case <-idle:
+			return
+		case <-time.After(exitPatience):
+		}
+	}
+}
+
+func (o *outlet) onGap(describe func(lines int) []byte) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.describeGap = describe
+}
