@@ -75,6 +75,10 @@ func (e *examination) checkPlugin(context.Context) (found findings) {
 		found.add(verdictWarning, fmt.Sprintf("Queuety %s is active, but this worker is tested with %s", version, testedPlugin),
 			"try your jobs on a copy of the site first, or install Queuety "+testedPlugin)
 	}
+	if bridge.CompanionDiffers(e.info) {
+		found.add(verdictWarning, "the companion is from another release; an older one may delete a rate limit that is still in use",
+			"run `companion install` again")
+	}
 	return found.orHealthy("Queuety %s is active", e.info.PluginVersion)
 }
 

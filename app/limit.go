@@ -3,7 +3,6 @@ package app
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -38,21 +37,26 @@ func (p *program) listLimits(c *cli.Context, conn *connection) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
+	given, err := conn.store.RulesGiven(c.Context)
+	if err != nil {
+		return nil, err
+	}
 	waiting := map[string]int64{}
 	for handler, jobs := range pending {
 		waiting[rows.Fold(handler)] += jobs
 	}
 
-	result := &table{columns: []string{"handler", "max", "window", "source", "used", "running", "waiting", "frees_in"}}
+	result := &table{columns: []string{"handler", "max", "window", "source", "used", "running", "waiting", "frees_in", "last_given"}}
 	for _, usage := range usages {
 		rule, jobs := usage.Rule, waiting[rows.Fold(usage.Rule.Handler)]
+		lastGiven := timeCell(given[rows.Rule{Handler: rule.Handler, Source: rule.Source}])
 		if err := rule.Limit.Check(rule.Handler); err != nil {
 			conn.log.Warn(err.Error())
-			result.add(rule.Handler, nil, nil, rule.Source, nil, nil, jobs, nil)
+			result.add(rule.Handler, nil, nil, rule.Source, nil, nil, jobs, nil, lastGiven)
 			continue
 		}
 		result.add(rule.Handler, rule.Limit.Max, rule.Limit.Window.Seconds(), rule.Source,
-			usage.Completed, usage.Running, jobs, policy.WholeSeconds(usage.Wait))
+			usage.Completed, usage.Running, jobs, policy.WholeSeconds(usage.Wait), lastGiven)
 	}
 	return result, nil
 }
@@ -120,7 +124,7 @@ func (p *program) limitSetCommand() *cli.Command {
 
 func (p *program) limitUnsetCommand() *cli.Command {
 	return command{
-		name: "unset", usage: "remove the limit that `limit set` gave a handler", arguments: []string{"HANDLER"},
+		name: "unset", usage: "remove a handler's stored limit: the one from `limit set`, or from --source", arguments: []string{"HANDLER"},
 		example: "limit unset send_email",
 		flags:   []cli.Flag{textFlag("source", "remove the stored limit from this `SOURCE` instead, such as dispatch (default: operator)")},
 		action:  withStore(unsetLimit),
@@ -136,10 +140,13 @@ func unsetLimit(c *cli.Context, conn *connection) error {
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(stored, func(r rows.Rule) bool {
-		return r.Source == rule.Source && rows.Fold(r.Handler) == rows.Fold(rule.Handler)
-	}) {
-		return errors.New(rule.Handler + " has no " + string(rule.Source) + " limit; see `limit list`, and --source")
+	stored = slices.DeleteFunc(stored, func(r rows.Rule) bool { return rows.Fold(r.Handler) != rows.Fold(rule.Handler) })
+	if !slices.ContainsFunc(stored, func(r rows.Rule) bool { return r.Source == rule.Source }) {
+		advice := "see `limit list`, and --source"
+		if len(stored) > 0 {
+			advice = "to remove the one that it has, give --source=" + string(stored[0].Source)
+		}
+		return fmt.Errorf("%s has no %s limit; %s", rule.Handler, rule.Source, advice)
 	}
 	if err := conn.limiter.Set(c.Context, rule); err != nil {
 		return err

@@ -55,6 +55,12 @@ func InstallCompanion(info site.Info) (string, error) {
 	return path, nil
 }
 
+// CompanionDiffers reports an installed companion that is not this release's. It is of no use outside this module.
+func CompanionDiffers(info site.Info) bool {
+	installed, err := os.ReadFile(filepath.Join(info.MustUseDir, companionFile))
+	return err == nil && !bytes.Equal(installed, companion())
+}
+
 // RemoveCompanion deletes the must-use plugin, and reports whether it was there. It is of no use outside this module.
 func RemoveCompanion(info site.Info) (bool, error) {
 	err := os.Remove(filepath.Join(info.MustUseDir, companionFile))

@@ -33,6 +33,25 @@ func (r Reader) Rules(ctx context.Context) ([]rows.Rule, error) {
 	return rules, nil
 }
 
+// RulesGiven returns when each stored rule was last given, by its handler and source, as far as that is known.
+func (s *Store) RulesGiven(ctx context.Context) (map[rows.Rule]*time.Time, error) {
+	given := map[rows.Rule]*time.Time{}
+	if !s.ownTables {
+		return given, nil
+	}
+	err := s.each(ctx, `SELECT handler, source, given_at FROM `+s.db.table("worker_limits"), nil, func(row *sql.Rows) error {
+		var rule rows.Rule
+		var at *time.Time
+		err := row.Scan(&rule.Handler, &rule.Source, &at)
+		given[rule] = at
+		return err
+	})
+	if err != nil && errorNumber(err) != errNoColumn {
+		return nil, fmt.Errorf("read the dates of the rate limits: %w", err)
+	}
+	return given, nil
+}
+
 // SaveRule shares a rule with the fleet. A rule without a usable limit is removed.
 func (s *Store) SaveRule(ctx context.Context, rule rows.Rule) error {
 	if !s.ownTables {

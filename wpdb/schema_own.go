@@ -21,9 +21,10 @@ var ownTables = []struct{ name, columns string }{
 		source     VARCHAR(16) NOT NULL,
 		max_runs   BIGINT NOT NULL,
 		window_ms  BIGINT NOT NULL,
-		origin     VARCHAR(1024) NULL COMMENT 'the PHP file that gave the limit at dispatch',
-		mentions   INT NULL COMMENT 'how often that file then said rate_limit',
+		origin     VARCHAR(1024) NULL COMMENT 'written only by older companions, which need the column',
+		mentions   INT NULL COMMENT 'the same',
 		expires_at DATETIME(3) NULL COMMENT 'UTC',
+		` + givenAtColumn + `,
 		PRIMARY KEY (handler, source)`},
 	{"worker_finishes", `
 		job_id    BIGINT UNSIGNED NOT NULL PRIMARY KEY,
@@ -78,6 +79,7 @@ func (db *DB) installOwnTables(ctx context.Context) error {
 			return err
 		}
 	}
+	db.upgradeLimits(ctx)
 	if format == ownFormat {
 		return nil
 	}

@@ -19,7 +19,7 @@ final class DispatchLimits
 {
     /** The limits that a worker sees by booting the site itself, or null while the boot lasts. */
     private ?array $atBoot = null;
-    /** What each handler's stored limit has been compared with in this request: [max, seconds], or [] for none. */
+    /** What each handler's stored limit has been compared with in this request: [max, seconds]. */
     private array $checked = [];
 
     /** Puts a queue in the plugin's place that tells us of each job before it is inserted. */
@@ -57,7 +57,7 @@ final class DispatchLimits
     {
         $this->safely(function (): void {
             // What a dispatch registered during the boot is no part of it.
-            $this->atBoot = array_diff_key(self::registered(), array_filter($this->checked));
+            $this->atBoot = array_diff_key(self::registered(), $this->checked);
         });
     }
 
@@ -72,10 +72,7 @@ final class DispatchLimits
     {
         $this->safely(function (): void {
             foreach (array_keys(self::registered()) as $handler) {
-                $limit = $this->registeredSinceBoot((string) $handler);
-                if ($limit !== []) {
-                    $this->store((string) $handler, $limit, null);
-                }
+                $this->store((string) $handler, $this->registeredSinceBoot((string) $handler));
             }
         });
     }
@@ -84,17 +81,14 @@ final class DispatchLimits
     public function beforeInsert(mixed $handler): void
     {
         $this->safely(function () use ($handler): void {
-            $limit = $origin = null;
-            $pluginDir = dirname((string) (new \ReflectionClass(Queue::class))->getFileName());
+            $limit = null;
             foreach (debug_backtrace(DEBUG_BACKTRACE_PROVIDE_OBJECT | DEBUG_BACKTRACE_IGNORE_ARGS, 12) as $frame) {
                 if ($limit === null && ($frame['object'] ?? null) instanceof PendingJob) {
                     $property = new \ReflectionProperty(PendingJob::class, 'rate_limit_config');
                     $limit = $property->getValue($frame['object']);
                 }
-                $file = $frame['file'] ?? __FILE__;
-                $origin ??= $file === __FILE__ || dirname($file) === $pluginDir ? null : $file;
             }
-            $this->store($handler, $limit ?? $this->registeredSinceBoot($handler), $origin);
+            $this->store($handler, $limit ?? $this->registeredSinceBoot($handler));
         });
     }
 
@@ -151,62 +145,29 @@ final class DispatchLimits
         return [$limit['max'], $limit['window']];
     }
 
-    /** Reads the stored limit once in a request, and writes only if it has changed. */
-    private function store(string $handler, array $limit, ?string $origin): void
+    /** Reads the stored limit once in a request, and writes only if it has changed or its date is old. */
+    private function store(string $handler, array $limit): void
     {
         $pdo = Queuety::connection()->pdo();
-        $known = $this->checked[$handler] ?? null;
+        // A dispatch without a limit removes none, because other code may dispatch this handler with one.
         // An error of ours inside the plugin's transaction could undo it. The end of the request makes up for this.
-        if ($known === $limit || ($known !== null && $limit === []) || $pdo->inTransaction()) {
+        if ($limit === [] || $limit === ($this->checked[$handler] ?? null) || $pdo->inTransaction()) {
             return;
         }
         $this->checked[$handler] = $limit;
         $table = '`' . str_replace('`', '``', Queuety::connection()->prefix()) . 'queuety_worker_limits`';
-        $ours = "FROM $table WHERE handler = :handler AND source = 'dispatch'";
-        $select = $pdo->prepare("SELECT max_runs, window_ms, origin, mentions $ours");
-        $select->execute(['handler' => $handler]);
+        $row = [$handler, (int) $limit[0], min((int) $limit[1], 1 << 32) * 1000];
+        // The table may lack given_at. A row with an origin is one that an older companion might delete.
+        $select = $pdo->prepare(
+            "SELECT *, NOW() - INTERVAL 1 MINUTE AS lately FROM $table
+            WHERE handler = ? AND source = 'dispatch' AND max_runs = ? AND window_ms = ? AND origin IS NULL"
+        );
+        $select->execute($row);
         $stored = $select->fetch();
-
-        if ($limit === []) {
-            // Other code may dispatch this handler without a limit. It is withdrawn only if its own code has lost one.
-            if (isset($stored['origin']) && self::mentions($stored['origin']) < (int) $stored['mentions']) {
-                $pdo->prepare("DELETE $ours")->execute(['handler' => $handler]);
-            }
-            return;
+        if (!$stored || (array_key_exists('given_at', $stored) && (string) $stored['given_at'] < $stored['lately'])) {
+            $pdo->prepare("REPLACE INTO $table (handler, source, max_runs, window_ms) VALUES (?, 'dispatch', ?, ?)")
+                ->execute($row);
         }
-        [$max, $millis] = [(int) $limit[0], min((int) $limit[1], 1 << 32) * 1000];
-        if ($stored && (int) $stored['max_runs'] === $max && (int) $stored['window_ms'] === $millis) {
-            return;
-        }
-        $origin = $origin === null ? null : self::relative($origin);
-        $pdo->prepare(
-            "REPLACE INTO $table (handler, source, max_runs, window_ms, origin, mentions)
-            VALUES (:handler, 'dispatch', :max, :millis, :origin, :mentions)"
-        )->execute([
-            'handler' => $handler,
-            'max' => $max,
-            'millis' => $millis,
-            'origin' => $origin,
-            'mentions' => $origin === null ? null : min(self::mentions($origin), 1 << 30),
-        ]);
-    }
-
-    /** Paths are kept relative to wp-content, because each release may have a folder of its own. */
-    private static function relative(string $file): string
-    {
-        $content = realpath(WP_CONTENT_DIR) . '/';
-        return strpos($file, $content) === 0 ? substr($file, strlen($content)) : $file;
-    }
-
-    /** How often a file speaks of rate limits. A file outside wp-content that cannot be read proves nothing. */
-    private static function mentions(string $origin): int
-    {
-        $isOutside = $origin[0] === '/';
-        $file = $isOutside ? $origin : WP_CONTENT_DIR . "/$origin";
-        if (!is_readable($file)) {
-            return $isOutside ? PHP_INT_MAX : 0;
-        }
-        return substr_count((string) file_get_contents($file), 'rate_limit');
     }
 
     private function safely(\Closure $work): void

@@ -77,16 +77,28 @@ func TestCompanion(t *testing.T) {
 		assert.Equal(t, []string{"mail: 2 in 3600s from dispatch"}, rules(env.WithoutPHP()))
 	})
 
-	t.Run("writes only on a change", func(t *testing.T) {
+	t.Run("writes only on a change, or once a minute", func(t *testing.T) {
 		env := afresh(t, site)
 		const countWrites = `register_shutdown_function(fn () => print(Queuety::connection()->pdo()
 			->query("SHOW SESSION STATUS LIKE 'Com_replace'")->fetchColumn(1)));`
 		assert.Equal(t, "1", request(env, strings.Repeat(dispatchLimited, 3)+countWrites))
 		assert.Equal(t, "0", request(env, strings.Repeat(dispatchLimited, 3)+countWrites))
 		assert.Equal(t, "1", request(env, `Queuety::dispatch('mail')->rate_limit(3, 3600)->id();`+countWrites))
+
+		request(env, dispatchLimited)
+		env.Exec("UPDATE wp_queuety_worker_limits SET given_at = '2020-02-03 04:05:06'")
+		assert.Equal(t, "0", request(env, dispatchPlain+countWrites))
+		assert.Contains(t, env.WithoutPHP().MustRun("limit", "list", "--format=json"), `"last_given":"2020-02-03 04:05:06"`)
+		assert.Equal(t, "1", request(env, dispatchLimited+countWrites))
+		assert.Equal(t, "0", request(env, dispatchLimited+countWrites))
+
+		env.Exec("ALTER TABLE wp_queuety_worker_limits DROP given_at")
+		assert.Equal(t, "0", request(env, dispatchLimited+countWrites))
+		env.Exec("UPDATE wp_queuety_worker_limits SET origin = 'plugins/gone.php', mentions = 1")
+		assert.Equal(t, "1", request(env, dispatchPlain+dispatchLimited+countWrites), "an older companion's note is cleared")
 	})
 
-	t.Run("a deploy changes and removes the limit", func(t *testing.T) {
+	t.Run("a deploy changes the limit, and never removes it", func(t *testing.T) {
 		env := afresh(t, site)
 		shop := contentPath(env, "plugins/shop.php")
 		deployAndVisit := func(code string) []string {
@@ -96,9 +108,8 @@ func TestCompanion(t *testing.T) {
 		}
 		assert.Equal(t, []string{"mail: 2 in 3600s from dispatch"}, deployAndVisit(dispatchLimited))
 		assert.Equal(t, []string{"mail: 7 in 60s from dispatch"}, deployAndVisit(`Queuety::dispatch('mail')->rate_limit(7, 60)->id();`))
-		request(env, dispatchPlain)
-		assert.Len(t, rules(env.WithoutPHP()), 1, "other code that gives no limit removes none")
-		assert.Empty(t, deployAndVisit(dispatchPlain))
+		assert.Equal(t, []string{"mail: 7 in 60s from dispatch"}, deployAndVisit(dispatchPlain))
+		assert.Contains(t, env.WithoutPHP().Run("limit", "unset", "mail").Stderr, "give --source=dispatch")
 	})
 
 	t.Run("a malformed limit", func(t *testing.T) {
@@ -112,6 +123,13 @@ func TestCompanion(t *testing.T) {
 		env.Exec("DROP TABLE wp_queuety_worker_limits")
 		request(env, dispatchLimited)
 		assert.Equal(t, 1, env.Count("pending"))
+	})
+
+	t.Run("doctor tells of another release's", func(t *testing.T) {
+		env := afresh(t, site)
+		assert.NotContains(t, env.Run("doctor").Stdout, "companion install")
+		require.NoError(t, os.WriteFile(file, []byte("<?php"), 0o600))
+		assert.Contains(t, env.Run("doctor").Stdout, "companion install")
 	})
 
 	t.Run("removed", func(t *testing.T) {
