@@ -26,6 +26,9 @@ var noSyncArgs = []string{
 	"--loose-debug-no-sync",
 }
 
+// smallLogArgs shrink the redo log, which is most of a new data folder.
+var smallLogArgs = map[Engine]string{MariaDB: "--innodb-log-file-size=32M", MySQL: "--innodb-redo-log-capacity=32M"}
+
 // String returns the product's name.
 func (e Engine) String() string {
 	if e == MySQL {

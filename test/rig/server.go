@@ -33,6 +33,8 @@ type ServerOptions struct {
 	Durable bool
 	// Args are further server options. They come last, so they override the rig's own.
 	Args []string
+	// Cache, if set, holds a new data folder to copy, which is quicker than creating one.
+	Cache Cache
 }
 
 // Server is a running database server with a throwaway data folder.
@@ -84,7 +86,7 @@ func (s *Server) start(ctx context.Context, opts ServerOptions) error {
 	if err != nil {
 		return err
 	}
-	if err := s.Engine.initialize(ctx, s.storageArgs()); err != nil {
+	if err := s.createData(ctx); err != nil {
 		return err
 	}
 
@@ -109,6 +111,23 @@ func (s *Server) start(ctx context.Context, opts ServerOptions) error {
 	return s.confineRoot(ctx)
 }
 
+func (s *Server) createData(ctx context.Context) error {
+	if s.options.Cache == "" {
+		return s.Engine.initialize(ctx, s.storageArgs(s.dataDir()))
+	}
+	fresh, err := s.options.Cache.Once("data-"+s.Engine.String(), func(dir string) error {
+		return s.Engine.initialize(ctx, append(s.storageArgs(dir), smallLogArgs[s.Engine]))
+	})
+	if err != nil {
+		return err
+	}
+	return os.CopyFS(s.dataDir(), os.DirFS(fresh))
+}
+
+func (s *Server) dataDir() string {
+	return filepath.Join(s.dir, "data")
+}
+
 // confineRoot leaves the socket in our private folder as the only way to root, which has no password.
 func (s *Server) confineRoot(ctx context.Context) error {
 	var hosts []string
@@ -125,10 +144,10 @@ func (s *Server) confineRoot(ctx context.Context) error {
 }
 
 // storageArgs are the options that initialization and the server must agree on.
-func (s *Server) storageArgs() []string {
+func (s *Server) storageArgs(dataDir string) []string {
 	args := []string{
 		"--no-defaults",
-		"--datadir=" + filepath.Join(s.dir, "data"),
+		"--datadir=" + dataDir,
 		// A starting server deletes the temporary tables that it finds, other servers' included.
 		"--tmpdir=" + s.dir,
 	}
@@ -143,7 +162,7 @@ func (s *Server) serverArgs(ctx context.Context, opts ServerOptions) []string {
 	if HasIPv6(ctx) {
 		addresses += ",::1"
 	}
-	args := append(s.storageArgs(),
+	args := append(s.storageArgs(s.dataDir()),
 		"--socket="+s.Socket,
 		"--port="+strconv.Itoa(s.Port),
 		"--bind-address="+addresses,
@@ -156,6 +175,7 @@ func (s *Server) serverArgs(ctx context.Context, opts ServerOptions) []string {
 	}
 	if !opts.Durable {
 		args = append(args, noSyncArgs...)
+		args = append(args, smallLogArgs[s.Engine], "--performance-schema=OFF")
 	}
 	return append(args, opts.Args...)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 const (
@@ -44,6 +45,8 @@ type SiteOptions struct {
 	Config string
 	// MustUse lists files to copy into wp-content/mu-plugins.
 	MustUse []string
+	// Cache, if set, holds the tables of each kind of site, so that the installer runs once for a kind.
+	Cache Cache
 }
 
 // Site is an installed WordPress that spawns no cron, sends no mail and makes requests only to loopback.
@@ -87,14 +90,8 @@ func (s *Site) install(ctx context.Context, db *Database, opts SiteOptions) erro
 	}
 
 	config := siteConfig{db: db, host: db.Server.address(), tablePrefix: cmp.Or(opts.TablePrefix, "wp_")}
-	if err := s.installWordPress(ctx, config, opts); err != nil {
+	if err := s.provideTables(ctx, config, opts); err != nil {
 		return err
-	}
-	config.multisite, config.extra = opts.Multisite, opts.Config
-	if opts.Plugin == PluginActive {
-		if err := s.createPluginTables(ctx, config); err != nil {
-			return err
-		}
 	}
 
 	for _, file := range opts.MustUse {
@@ -102,8 +99,39 @@ func (s *Site) install(ctx context.Context, db *Database, opts SiteOptions) erro
 			return err
 		}
 	}
-	config.host = cmp.Or(opts.DBHost, config.host)
+	config.host, config.multisite, config.extra = cmp.Or(opts.DBHost, config.host), opts.Multisite, opts.Config
 	return config.write(s.Dir)
+}
+
+func (s *Site) provideTables(ctx context.Context, config siteConfig, opts SiteOptions) error {
+	tables, err := config.db.tables(ctx)
+	if err != nil {
+		return err
+	}
+	if renamed := strings.Contains(opts.Config, "QUEUETY_TABLE"); renamed || len(tables) > 0 || opts.Cache == "" {
+		return s.createTables(ctx, config, opts)
+	}
+	kind := fmt.Sprintf("site-%s-%s-%t-%t", config.db.Server.Engine, config.tablePrefix, opts.Plugin == PluginActive, opts.Multisite)
+	installed := false
+	dump, err := opts.Cache.Once(kind, func(path string) error {
+		installed = true
+		if err := s.createTables(ctx, config, SiteOptions{Plugin: opts.Plugin, Multisite: opts.Multisite}); err != nil {
+			return err
+		}
+		return config.db.dump(ctx, path)
+	})
+	if err != nil || installed {
+		return err
+	}
+	return config.db.restore(ctx, dump)
+}
+
+func (s *Site) createTables(ctx context.Context, config siteConfig, opts SiteOptions) error {
+	if err := s.installWordPress(ctx, config, opts); err != nil || opts.Plugin != PluginActive {
+		return err
+	}
+	config.multisite, config.extra = opts.Multisite, opts.Config
+	return s.createPluginTables(ctx, config)
 }
 
 func (s *Site) installWordPress(ctx context.Context, config siteConfig, opts SiteOptions) error {

@@ -29,7 +29,7 @@ class Release extends Act
     public function handle(array $payload): void
     {
         \Plain\mark($payload['tag'], FAULTS_RELEASE);
-        usleep(5000);
+        usleep(25000);
     }
 }
 

@@ -15,7 +15,7 @@ function act($payload)
 {
     mark($payload['tag'] ?? '');
     while (isset($payload['until']) && !file_exists(getenv('TEST_DIR') . '/' . $payload['until'])) {
-        usleep(5000);
+        usleep(25000);
     }
     usleep(1000 * ($payload['sleep_ms'] ?? 0));
     if (isset($payload['fail'])) {

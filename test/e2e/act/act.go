@@ -31,7 +31,7 @@ func Handler(ctx context.Context, job *jobs.Job, script Script) error {
 		if _, err := os.Stat(filepath.Join(os.Getenv("TEST_DIR"), script.Until)); err == nil {
 			break
 		}
-		if err := sleep(ctx, 5*time.Millisecond); err != nil {
+		if err := sleep(ctx, 25*time.Millisecond); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -33,7 +34,11 @@ func (e *Env) Command(args ...string) *exec.Cmd {
 	e.T.Helper()
 	cmd := exec.CommandContext(e.T.Context(), rigtest.Binary(e.T, e.Program), args...)
 	cmd.Dir = e.Dir
-	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "QUEUETY_WORKER_") })
+	// The caller's own settings could name a real site.
+	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return !slices.Contains([]string{"PATH", "TMPDIR", "PHPRC", "PHP_INI_SCAN_DIR", "LD_LIBRARY_PATH", "GOCOVERDIR"}, name)
+	})
 	// The race detector would otherwise sleep for a second at exit.
 	cmd.Env = slices.Concat(inherited, []string{"TEST_DIR=" + e.Dir, "QUEUETY_WORKER_ALLOW_ROOT=1", "GORACE=atexit_sleep_ms=0"}, e.Vars)
 	return cmd
@@ -106,7 +111,11 @@ func (p *Process) Exited() bool {
 // Wait waits for the process to end.
 func (p *Process) Wait() Result {
 	p.env.T.Helper()
-	p.env.WaitFor("the command to end", p.Exited)
+	select {
+	case <-p.done:
+	case <-time.After(rigtest.WaitTimeout):
+		p.env.T.Fatal("timed out waiting for the command to end")
+	}
 	return Result{Code: p.cmd.ProcessState.ExitCode(), Stdout: p.Stdout(), Stderr: p.Stderr()}
 }
 

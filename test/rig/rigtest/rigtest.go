@@ -19,24 +19,16 @@ import (
 
 // shared is what the tests of one binary have in common. Main releases it.
 var shared struct {
-	underMain bool
+	cache rig.Cache
 
 	serverOnce sync.Once
 	server     *rig.Server
 	serverErr  error
-
-	binaries binaryCache
 }
 
 // Main runs the tests, releases what they shared, fails on leaked goroutines and exits.
 func Main(m *testing.M) {
-	shared.underMain = true
-	code := m.Run()
-
-	err := shared.binaries.remove()
-	if shared.server != nil {
-		err = errors.Join(err, shared.server.Stop())
-	}
+	code, err := run(m)
 	if err == nil && code == 0 { // a failed test may well leave goroutines behind
 		err = goleak.Find()
 	}
@@ -45,6 +37,32 @@ func Main(m *testing.M) {
 		code = 1
 	}
 	os.Exit(code)
+}
+
+func run(m *testing.M) (code int, err error) {
+	cache, removeCache, err := openCache()
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, removeCache()) }()
+	if err := cacheCompiledPHP(cache); err != nil {
+		return 0, err
+	}
+	shared.cache = cache
+
+	code = m.Run()
+	if shared.server != nil {
+		err = shared.server.Stop()
+	}
+	return code, err
+}
+
+// Slow leaves a test out under -short, and so to scripts/test --all.
+func Slow(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("slow; scripts/test --all runs it")
+	}
 }
 
 // Engine returns the engine under test: QUEUETY_TEST_ENGINE is "mariadb", the default, or "mysql".
@@ -65,7 +83,7 @@ func Database(t testing.TB) *rig.Database {
 	requireMain(t)
 	engine := Engine(t)
 	shared.serverOnce.Do(func() {
-		shared.server, shared.serverErr = rig.StartServer(context.Background(), rig.ServerOptions{Engine: engine})
+		shared.server, shared.serverErr = rig.StartServer(context.Background(), rig.ServerOptions{Engine: engine, Cache: shared.cache})
 	})
 	require.NoError(t, shared.serverErr)
 
@@ -78,7 +96,7 @@ func Database(t testing.TB) *rig.Database {
 // Server starts a server for this test alone, which may stop it early. The engine under test replaces opts.Engine.
 func Server(t testing.TB, opts rig.ServerOptions) *rig.Server {
 	t.Helper()
-	opts.Engine = Engine(t)
+	opts.Engine, opts.Cache = Engine(t), shared.cache
 	server, err := rig.StartServer(t.Context(), opts)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, server.Stop()) })
@@ -94,6 +112,7 @@ func Site(t testing.TB, db *rig.Database, opts rig.SiteOptions) *rig.Site {
 		fmt.Fprintf(os.Stderr, "NOTICE: skipping %s: no Queuety plugin in %s (see QUEUETY_PLUGIN_DIR)\n", t.Name(), dir)
 		t.SkipNow()
 	}
+	opts.Cache = shared.cache
 	site, err := rig.NewSite(t.Context(), db, opts)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, site.Remove()) })
@@ -110,5 +129,5 @@ func Eval(t testing.TB, site *rig.Site, code string) string {
 
 func requireMain(t testing.TB) {
 	t.Helper()
-	require.True(t, shared.underMain, "this package's TestMain must call rigtest.Main")
+	require.NotEmpty(t, shared.cache, "this package's TestMain must call rigtest.Main")
 }

@@ -5,21 +5,21 @@ import (
 	"time"
 )
 
-const (
-	// waitTimeout is generous because a passing test never waits for it, and CI machines stall.
-	waitTimeout  = time.Minute
-	waitInterval = 10 * time.Millisecond
-)
+// WaitTimeout is generous because a passing test never waits for it, and CI machines stall.
+const WaitTimeout = time.Minute
 
-// WaitFor polls cond on the test's goroutine until it holds. After a minute it fails the test
+const shortestPause, longestPause = 10 * time.Millisecond, 200 * time.Millisecond
+
+// WaitFor polls cond on the test's goroutine until it holds. After WaitTimeout it fails the test
 // with "timed out waiting for" and what.
 func WaitFor(t testing.TB, what string, cond func() bool) {
 	t.Helper()
-	deadline := time.Now().Add(waitTimeout)
-	for !cond() {
-		if time.Now().After(deadline) {
+	for start := time.Now(); !cond(); {
+		waited := time.Since(start)
+		if waited > WaitTimeout {
 			t.Fatalf("timed out waiting for %s", what)
 		}
-		time.Sleep(waitInterval)
+		// Many tests wait at once, and eager polls would take the processor from those that work.
+		time.Sleep(min(max(waited/5, shortestPause), longestPause))
 	}
 }
