@@ -11,6 +11,7 @@ import (
 func TestMain(m *testing.M) { rigtest.Main(m) }
 
 func TestSmallRunAndItsCheckOfTheRows(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	ctx := t.Context()
 	b := &bench{settings: settings{engine: rigtest.Engine(t), small: true}}

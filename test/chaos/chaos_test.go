@@ -30,6 +30,7 @@ func newStage(t *testing.T) *stage {
 }
 
 func TestShortRun(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	s := newStage(t)
 	s.program = rigtest.Binary(t, workerPackage)
@@ -48,6 +49,7 @@ func TestShortRun(t *testing.T) {
 // A worker is frozen in the middle of a job until another has completed it. Only the check of the claim
 // keeps it from then writing a second ending.
 func TestAuditFailsWithoutTheOwnershipCheck(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	s := newStage(t)
 	s.program = buildWithout(t, "../../wpdb/record.go", "(running && job.shows(entry.Job, s.ownTables))", "(running || true)")

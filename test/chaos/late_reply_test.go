@@ -10,6 +10,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
 // A random schedule seldom strikes between a COMMIT and its reply, so these tests aim there.
@@ -40,6 +41,7 @@ func claimWithoutAnswer(t *testing.T, env *harness.Env) (c unansweredClaim) {
 }
 
 func TestClaimThatIsAnsweredAfterATakeoverStartsNothing(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	env := harness.GoOnly(t)
 	c := claimWithoutAnswer(t, env)
@@ -56,6 +58,7 @@ func TestClaimThatIsAnsweredAfterATakeoverStartsNothing(t *testing.T) {
 
 // The worker's other connections work, so it goes on reporting and no other worker would take the job.
 func TestCommitThatIsNeverAnsweredIsGivenUp(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	env := harness.GoOnly(t)
 	c := claimWithoutAnswer(t, env)

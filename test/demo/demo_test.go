@@ -36,6 +36,7 @@ func demoCommand(t *testing.T) *exec.Cmd {
 }
 
 func TestDemoRunsItsJobsAndCleansUp(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	output, err := demoCommand(t).CombinedOutput()
 	require.NoError(t, err, "%s", output)
@@ -51,6 +52,7 @@ func TestDemoRunsItsJobsAndCleansUp(t *testing.T) {
 }
 
 func TestDemoCleansUpAfterCtrlC(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	cmd := demoCommand(t)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

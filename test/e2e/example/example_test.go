@@ -47,17 +47,22 @@ func buildAsTheReadmeSays(t *testing.T) string {
 	return filepath.Join(build.Dir, "webhooks")
 }
 
-func TestExampleBuildsOutsideTheCheckoutAndRunsJobs(t *testing.T) {
+func TestExampleBuildsOutsideTheCheckout(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
-	program := buildAsTheReadmeSays(t)
+	cmd := exec.CommandContext(t.Context(), buildAsTheReadmeSays(t), "limit", "list")
+	cmd.Env = harness.GoOnly(t).Vars
+
+	output, err := cmd.CombinedOutput()
+
+	require.NoError(t, err, "%s", output)
+	assert.Contains(t, string(output), "post_webhook")
+}
+
+func TestExampleRunsJobs(t *testing.T) {
+	t.Parallel()
 	env := harness.GoOnly(t)
-	run := func(args ...string) string {
-		cmd := exec.CommandContext(t.Context(), program, args...)
-		cmd.Env = env.Vars
-		output, err := cmd.CombinedOutput()
-		require.NoError(t, err, "%s", output)
-		return string(output)
-	}
+	env.Program = "github.com/queuety-worker/queuety-worker/examples/webhooks"
 
 	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
@@ -70,9 +75,9 @@ func TestExampleBuildsOutsideTheCheckoutAndRunsJobs(t *testing.T) {
 	}))
 	defer receiver.Close()
 
-	run("dispatch", "announce_order", "--queue=webhooks",
+	env.MustRun("dispatch", "announce_order", "--queue=webhooks",
 		fmt.Sprintf(`--payload={"order_id":42,"unknown":1,"urls":["%[1]s/200","%[1]s/410","%[1]s/429","%[1]s/503"]}`, receiver.URL))
-	assert.Contains(t, run("flush", "--queue=webhooks"), "Flushed 5 jobs.")
+	assert.Contains(t, env.MustRun("flush", "--queue=webhooks"), "Flushed 5 jobs.")
 
 	const snoozed = 4
 	for id, want := range map[int64]struct {
@@ -92,5 +97,5 @@ func TestExampleBuildsOutsideTheCheckoutAndRunsJobs(t *testing.T) {
 		assert.Equal(t, want.events, env.Events(id), job.Payload)
 	}
 	assert.WithinDuration(t, time.Now().Add(2*time.Hour), env.Job(snoozed).AvailableAt, 10*time.Minute)
-	assert.Regexp(t, `post_webhook +60 +60 +\w+ +1 `, run("limit", "list"))
+	assert.Regexp(t, `post_webhook +60 +60 +\w+ +1 `, env.MustRun("limit", "list"))
 }

@@ -9,9 +9,11 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/test/e2e/parity/stock"
 	"github.com/queuety-worker/queuety-worker/test/rig"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
 func TestLongJobIsNotTakenFromALiveWorker(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	env := withSite(t, rig.SiteOptions{Plugin: rig.PluginActive, Config: "define('QUEUETY_STALE_TIMEOUT', 9);"})
 	long := []int64{env.Add("go", `{"until":"end"}`), env.Add(`Faults\PluginAct`, `{"until":"end"}`)}
@@ -32,6 +34,7 @@ func TestLongJobIsNotTakenFromALiveWorker(t *testing.T) {
 }
 
 func TestTableLockDoesNotSilenceAWorker(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	env := goOnly(t)
 	startJudge(env)
@@ -50,6 +53,7 @@ func TestTableLockDoesNotSilenceAWorker(t *testing.T) {
 
 // A worker that has been cut off may get a claim through before its next report. The trigger draws that moment out.
 func TestWorkerThatCannotReportClaimsNothing(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	env := goOnly(t)
 	env.Work("--queue=none")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/jobs"
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
 func addLarge(env *harness.Env, bytes int) int64 {
@@ -23,6 +24,7 @@ func addPadded(env *harness.Env, bytes int) int64 {
 }
 
 func TestLargePayloadsAreClaimedInBoundedBytes(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	const slots, size, ahead = 2, 1 << 20, 4 << 20
 	env := goOnly(t)
@@ -42,6 +44,7 @@ func TestLargePayloadsAreClaimedInBoundedBytes(t *testing.T) {
 }
 
 func TestOversizedPayloadIsBuried(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	env := goOnly(t)
 	asRoot(env, "SET GLOBAL max_allowed_packet = ?", 4*jobs.MaxPayloadSize)

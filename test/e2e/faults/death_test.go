@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
 func kill(worker *harness.Process) {
@@ -22,6 +23,7 @@ func untilItDies(env *harness.Env) {
 }
 
 func TestJobThatKillsItsWorkerIsBuriedAlone(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	env := goOnly(t)
 	innocents := []int64{env.Add("go", `{"until":"end"}`, lastAttempt)}
@@ -52,6 +54,7 @@ func TestJobThatKillsItsWorkerIsBuriedAlone(t *testing.T) {
 }
 
 func TestJobThatKillsItsWorkerBeforeItsStartIsLoggedIsBuried(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	env := goOnly(t)
 	worker := env.Work()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
 func isGone(pid int) bool {
@@ -80,6 +81,7 @@ func TestCutOffWorkerCannotOverwriteTheNewerAttempt(t *testing.T) {
 }
 
 func TestWorkerFrozenInsideATransactionLosesItsLocks(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	env := goOnly(t)
 	id := env.Add("go", `{"until":"end"}`)

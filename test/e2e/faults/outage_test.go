@@ -16,6 +16,7 @@ import (
 type outage func(env *harness.Env, proxies []*rig.Proxy) (end func())
 
 func TestDatabaseOutage(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	for name, c := range map[string]struct {
 		begin  outage

@@ -10,6 +10,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
 // slowDown makes the database take its time over the rows of a table that meet a condition.
@@ -28,6 +29,7 @@ func TestSlowClaimIsNotHandedBack(t *testing.T) {
 }
 
 func TestWorkerWithSlowHeartbeatsStillRecoversJobs(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	env := goOnly(t)
 	id := env.Add("go", `{"until":"end"}`)

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/queuety-worker/queuety-worker/test/rig"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
 func TestStoppingHandsBackTheJobsThatDoNotFinish(t *testing.T) {
@@ -45,6 +46,7 @@ func TestStoppingHandsBackTheJobsThatDoNotFinish(t *testing.T) {
 }
 
 func TestStoppingDuringAnOutageSaysWhatIsUnwritten(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	env := goOnly(t)
 	proxy := startProxy(t, env.DB)

@@ -8,9 +8,11 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/queuety-worker/queuety-worker/test/rig"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
 func TestHandlerThatIgnoresItsContextIsReportedAndNotRunTwice(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	env := goOnly(t)
 	id := env.Add("overdue", `{"tag":"overdue","until":"end"}`)
@@ -30,6 +32,7 @@ func TestHandlerThatIgnoresItsContextIsReportedAndNotRunTwice(t *testing.T) {
 }
 
 func TestStubbornHandlerIsNotJoinedWhileItsWorkerStops(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	env := withSite(t, rig.SiteOptions{})
 	id := env.Add("overdue", `{"tag":"overdue","until":"end"}`)

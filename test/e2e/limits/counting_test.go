@@ -107,6 +107,7 @@ func TestLogsTruncatedUnderARunningWorker(t *testing.T) {
 }
 
 func TestCheckReadsNoMoreRowsWithALongHistory(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	server := rigtest.Server(t, rig.ServerOptions{}) // its counters are this test's alone
 	db, err := server.NewDatabase(t.Context())

@@ -16,6 +16,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
 // Without -trimpath most of the build is in Go's cache already, and compression would take longer than the rest.
@@ -25,6 +26,7 @@ var buildVars = []string{
 }
 
 func TestPackage(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	run(t, "dpkg-deb", "--version")
 	dist, root := filepath.Join(t.TempDir(), "my dist"), t.TempDir()

@@ -1,9 +1,13 @@
 package rigtest
 
 import (
+	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strings"
 
 	"github.com/queuety-worker/queuety-worker/test/rig"
 )
@@ -26,8 +30,11 @@ func openCache() (cache rig.Cache, remove func() error, err error) {
 	return rig.Cache(dir), func() error { return os.RemoveAll(dir) }, err
 }
 
-// cacheCompiledPHP applies to every PHP that this process and its children start from now on.
-func cacheCompiledPHP(cache rig.Cache) error {
+// unusedExtension matches the settings of extensions that take long to load, and that no test needs.
+var unusedExtension = regexp.MustCompile(`\b(exif|gd|imagick|intl|readline|xsl)\.ini$`)
+
+// speedUpPHP applies to every PHP that this process and its children start from now on.
+func speedUpPHP(cache rig.Cache) error {
 	compiled, err := cache.Once("opcache", func(dir string) error { return os.Mkdir(dir, 0o700) })
 	if err != nil {
 		return err
@@ -36,11 +43,22 @@ func cacheCompiledPHP(cache rig.Cache) error {
 		if err := os.Mkdir(dir, 0o700); err != nil {
 			return err
 		}
-		return os.WriteFile(filepath.Join(dir, "opcache.ini"), fmt.Appendf(nil, opcacheSettings, compiled), 0o600)
+		// Without PHP there is nothing to list, and a test that needs it will say so.
+		scanned, _ := exec.CommandContext(context.Background(), "php", "-r", "echo php_ini_scanned_files();").Output()
+		var settings []byte
+		for file := range strings.SplitSeq(string(scanned), ",") {
+			if file = strings.TrimSpace(file); file != "" && !unusedExtension.MatchString(file) {
+				content, err := os.ReadFile(file)
+				if err != nil {
+					return err
+				}
+				settings = fmt.Appendln(settings, string(content))
+			}
+		}
+		return os.WriteFile(filepath.Join(dir, "tests.ini"), fmt.Appendf(settings, opcacheSettings, compiled), 0o600)
 	})
 	if err != nil {
 		return err
 	}
-	// An empty entry stands for PHP's own folder of settings.
-	return os.Setenv("PHP_INI_SCAN_DIR", os.Getenv("PHP_INI_SCAN_DIR")+":"+settings)
+	return os.Setenv("PHP_INI_SCAN_DIR", settings)
 }

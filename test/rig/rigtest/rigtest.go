@@ -6,8 +6,11 @@ package rigtest
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
+	"runtime"
+	"strconv"
 	"sync"
 	"testing"
 
@@ -45,10 +48,17 @@ func run(m *testing.M) (code int, err error) {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, removeCache()) }()
-	if err := cacheCompiledPHP(cache); err != nil {
+	if err := speedUpPHP(cache); err != nil {
 		return 0, err
 	}
 	shared.cache = cache
+
+	// Tests spend much of their time waiting for other processes. A package's own choice, and the flag, still win.
+	if parallel := flag.Lookup("test.parallel"); parallel.Value.String() == parallel.DefValue {
+		if err := parallel.Value.Set(strconv.Itoa(2 * runtime.GOMAXPROCS(0))); err != nil {
+			return 0, err
+		}
+	}
 
 	code = m.Run()
 	if shared.server != nil {
