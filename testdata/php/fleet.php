@@ -19,7 +19,7 @@ function perform(array $script): void
         'kill' => posix_kill(getmypid(), SIGKILL),
         'binary' => throw new \RuntimeException("bad \xff bytes"),
         'sleep' => sleep(300),
-        'stubborn' => outstay(),
+        'outstay' => outstay(),
         null => null,
     };
 }

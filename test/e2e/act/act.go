@@ -22,6 +22,12 @@ type Script struct {
 	Fail string `json:"fail"`
 }
 
+// Register adds the handlers that most tests share.
+func Register(reg *jobs.Registry) {
+	jobs.Register(reg, "go", Handler)
+	jobs.Register(reg, "go_limited", Handler, jobs.RateLimit(2, time.Hour))
+}
+
 // Handler marks the trace and follows the script.
 func Handler(ctx context.Context, job *jobs.Job, script Script) error {
 	if err := Mark(script.Tag, job.ID); err != nil {

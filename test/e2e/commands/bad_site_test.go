@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -27,15 +28,15 @@ func TestWrongPathOrPHPIsRefused(t *testing.T) {
 		"a file":            {"--path=" + filepath.Join(env.Site.Dir, "wp-config.php"), []string{"folder that holds wp-load.php"}},
 		"no site above":     {"--path=", []string{"no WordPress site", "--path", "--dsn"}},
 		"no such PHP":       {"--php=" + absent, []string{absent, "php-cli", "--php"}},
-		"not PHP":           {"--php=" + writeFile(t, filepath.Join(env.Dir, "other"), "#!/bin/sh\necho usage\n"), []string{"usage", "PHP CLI"}},
-		"no mysqli":         {phpFlag(t, "-n"), []string{"mysqli", "php-mysql"}},
+		"not PHP":           {"--php=" + harness.WriteFile(t, filepath.Join(env.Dir, "other"), "#!/bin/sh\necho usage\n"), []string{"usage", "PHP CLI"}},
+		"no mysqli":         {harness.PHPFlag(t, "-n"), []string{"mysqli", "php-mysql"}},
 		"not an address":    {"--url=http://", []string{"--url", "example.com/blog"}},
 		"prefix of no site": {"--table-prefix=other_", []string{"other_queuety_jobs", "prefix", "schema install"}},
 	} {
-		t.Run(name, func(t *testing.T) { assertRefused(within(t, env), []string{"work", c.flag}, c.want...) })
+		t.Run(name, func(t *testing.T) { env.Within(t).AssertRefused([]string{"work", c.flag}, c.want...) })
 	}
 	t.Run("no PHP on the PATH", func(t *testing.T) {
-		assertRefused(within(t, env, "PATH="+env.Dir), words("work"), "cannot run PHP", "php-cli")
+		env.Within(t, "PATH="+env.Dir).AssertRefused(strings.Fields("work"), "cannot run PHP", "php-cli")
 	})
 }
 
@@ -44,37 +45,37 @@ func TestWrongConfigIsRefused(t *testing.T) {
 	// With WP_DEBUG, PHP prints the warnings and traces in which a password could stand.
 	env := harness.WithSite(t, rig.SiteOptions{Config: "define('WP_DEBUG', true);"})
 	env.Add(phpHandler, `{}`)
-	closed := fmt.Sprint("127.0.0.1:", closedPort(t))
+	closed := fmt.Sprint("127.0.0.1:", harness.ClosedPort(t))
 
 	for name, c := range map[string]struct {
 		constant, value string
 		want            []string
 	}{
-		"password":      {"DB_PASSWORD", wrongPassword, []string{"Access denied", "DB_PASSWORD"}},
+		"password":      {"DB_PASSWORD", harness.WrongPassword, []string{"Access denied", "DB_PASSWORD"}},
 		"database":      {"DB_NAME", "absent", []string{"absent", "DB_NAME"}},
 		"closed port":   {"DB_HOST", closed, []string{closed, "refused", "DB_HOST"}},
 		"closed socket": {"DB_HOST", "localhost:" + filepath.Join(env.Dir, "socket"), []string{env.Dir, "DB_HOST"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			view := within(t, env)
+			view := env.Within(t)
 			redefine(view, c.constant, c.value)
-			assertRefused(view, words("work"), c.want...)
+			view.AssertRefused(strings.Fields("work"), c.want...)
 		})
 	}
 	t.Run("password, behind a db-error.php that exits", func(t *testing.T) {
-		view := within(t, env)
-		redefine(view, "DB_PASSWORD", wrongPassword)
-		writeFile(t, filepath.Join(env.Site.Dir, "wp-content", "db-error.php"), "<h1>Back soon</h1>")
-		assertRefused(view, words("work"), "Access denied", "DB_PASSWORD")
+		view := env.Within(t)
+		redefine(view, "DB_PASSWORD", harness.WrongPassword)
+		harness.WriteFile(t, filepath.Join(env.Site.Dir, "wp-content", "db-error.php"), "<h1>Back soon</h1>")
+		view.AssertRefused(strings.Fields("work"), "Access denied", "DB_PASSWORD")
 	})
 	t.Run("WordPress is not installed", func(t *testing.T) {
-		view := within(t, env)
+		view := env.Within(t)
 		editConfig(view, `\$table_prefix = .*`, `$table_prefix = 'other_';`)
-		assertRefused(view, words("work"), "not installed", "$table_prefix")
+		view.AssertRefused(strings.Fields("work"), "not installed", "$table_prefix")
 	})
 	t.Run("no wp-config.php", func(t *testing.T) {
 		require.NoError(t, os.Remove(filepath.Join(env.Site.Dir, "wp-config.php")))
-		assertRefused(within(t, env), words("work"), "wp-config.php")
+		env.Within(t).AssertRefused(strings.Fields("work"), "wp-config.php")
 	})
 }
 
@@ -96,8 +97,8 @@ func TestSiteThatFailsToBootIsRefused(t *testing.T) {
 		`add_action('init', fn () => wp_redirect('https://example.test/login'));`: {"redirects to https://example.test/login", "--url"},
 	} {
 		t.Run(code, func(t *testing.T) {
-			writeFile(t, filepath.Join(env.Site.Dir, "wp-content", "mu-plugins", "broken.php"), "<?php "+code)
-			assertRefused(within(t, env), words("work"), append(want, "failed to boot")...)
+			harness.WriteFile(t, filepath.Join(env.Site.Dir, "wp-content", "mu-plugins", "broken.php"), "<?php "+code)
+			env.Within(t).AssertRefused(strings.Fields("work"), append(want, "failed to boot")...)
 		})
 	}
 }
@@ -108,6 +109,6 @@ func TestInactivePluginIsRefused(t *testing.T) {
 	env.Add(phpHandler, `{}`)
 
 	for _, line := range []string{"work", "dispatch go"} {
-		assertRefused(env, words(line), "not active", "wp plugin activate queuety")
+		env.AssertRefused(strings.Fields(line), "not active", "wp plugin activate queuety")
 	}
 }

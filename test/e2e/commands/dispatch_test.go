@@ -14,12 +14,6 @@ import (
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
-// dispatched runs a command that must dispatch a job, and returns its id.
-func dispatched(env *harness.Env, args ...string) int64 {
-	env.T.Helper()
-	return scanID(env.T, "Success: Dispatched job #%d\n", env.MustRun(args...))
-}
-
 func scanID(t *testing.T, format, printed string) (id int64) {
 	t.Helper()
 	_, err := fmt.Sscanf(printed, format, &id)
@@ -58,32 +52,32 @@ func TestDispatchWritesThePluginsRow(t *testing.T) {
 		args []string
 		php  string
 	}{
-		"unknown handler": {words("absent"), `Queuety::dispatch('absent')`},
+		"unknown handler": {strings.Fields("absent"), `Queuety::dispatch('absent')`},
 		"every flag": {
-			words(`absent --queue=mail --priority=urgent --delay=5m --payload=[1,"2"]`),
+			strings.Fields(`absent --queue=mail --priority=urgent --delay=5m --payload=[1,"2"]`),
 			`Queuety::dispatch('absent', [1, '2'])->on_queue('mail')->with_priority(\Queuety\Enums\Priority::Urgent)->delay(300)`,
 		},
 		"unique":             {[]string{"absent", "--unique", "--payload", awkward}, `Queuety::dispatch('absent', json_decode($awkward, true))->unique()`},
-		"unique and empty":   {words("absent --unique --payload={}"), `Queuety::dispatch('absent')->unique()`},
-		"config() by alias":  {words("configured"), `Queuety::dispatch('configured')->on_queue('default')`},
-		"attribute by class": {words(`Commands\Attributed`), `Queuety::dispatch('Commands\Attributed')->on_queue('default')`},
-		"job class by name":  {words(`Commands\Report --payload={"id":7}`), `Queuety::dispatch('Commands\Report', ['id' => 7])`},
+		"unique and empty":   {strings.Fields("absent --unique --payload={}"), `Queuety::dispatch('absent')->unique()`},
+		"config() by alias":  {strings.Fields("configured"), `Queuety::dispatch('configured')->on_queue('default')`},
+		"attribute by class": {strings.Fields(`Commands\Attributed`), `Queuety::dispatch('Commands\Attributed')->on_queue('default')`},
+		"job class by name":  {strings.Fields(`Commands\Report --payload={"id":7}`), `Queuety::dispatch('Commands\Report', ['id' => 7])`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			view := within(t, env)
+			view := env.Within(t)
 			theirs := view.Eval("use Queuety\\Queuety; $awkward = <<<'JSON'\n" + awkward + "\nJSON;\necho " + c.php + "->id();")
 			want := takeRow(view, scanID(t, "%d", theirs))
 
-			assert.Equal(t, want, takeRow(view, dispatched(view, append([]string{"dispatch"}, c.args...)...)))
+			assert.Equal(t, want, takeRow(view, view.Dispatched(append([]string{"dispatch"}, c.args...)...)))
 		})
 	}
 
 	t.Run("each finds the other's unique job", func(t *testing.T) {
-		view := within(t, env)
+		view := env.Within(t)
 		const unique = `echo \Queuety\Queuety::dispatch('absent', ['path' => '/%s'])->unique()->id();`
 		theirs := scanID(t, "%d", view.Eval(fmt.Sprintf(unique, "á")))
-		assert.Equal(t, theirs, dispatched(view, words(`dispatch absent --unique --payload={"path":"/á"}`)...))
-		ours := dispatched(view, words(`dispatch absent --unique --payload={"path":"/b"}`)...)
+		assert.Equal(t, theirs, view.Dispatched(strings.Fields(`dispatch absent --unique --payload={"path":"/á"}`)...))
+		ours := view.Dispatched(strings.Fields(`dispatch absent --unique --payload={"path":"/b"}`)...)
 		assert.Equal(t, ours, scanID(t, "%d", view.Eval(fmt.Sprintf(unique, "b"))))
 		assert.NotEqual(t, theirs, ours)
 	})
@@ -101,9 +95,9 @@ func TestPayloadAsEditorsSaveIt(t *testing.T) {
 		"PHP-serialized":        `a:2:{s:2:"to";s:4:"Zoë";s:3:"ids";a:2:{i:0;i:1;i:1;i:2;}}` + "\n",
 	} {
 		t.Run(name, func(t *testing.T) {
-			view := within(t, env)
-			writeFile(t, filepath.Join(env.Dir, "my payload.json"), saved)
-			fromFile := dispatched(view, "dispatch", "go", "--payload=@my payload.json")
+			view := env.Within(t)
+			harness.WriteFile(t, filepath.Join(env.Dir, "my payload.json"), saved)
+			fromFile := view.Dispatched("dispatch", "go", "--payload=@my payload.json")
 
 			cmd := view.Command("dispatch", "--payload", "-", "go")
 			cmd.Stdin = strings.NewReader(saved)
@@ -118,14 +112,14 @@ func TestPayloadAsEditorsSaveIt(t *testing.T) {
 	}
 
 	t.Run("nothing at all, as a failed export leaves", func(t *testing.T) {
-		for _, source := range []string{"@" + writeFile(t, filepath.Join(t.TempDir(), "payload.json"), "\n"), "-"} {
-			assertRefused(within(t, env), []string{"dispatch", "go", "--payload=" + source}, "--payload", "empty")
+		for _, source := range []string{"@" + harness.WriteFile(t, filepath.Join(t.TempDir(), "payload.json"), "\n"), "-"} {
+			env.Within(t).AssertRefused([]string{"dispatch", "go", "--payload=" + source}, "--payload", "empty")
 		}
 	})
 	t.Run("another encoding is refused, not garbled", func(t *testing.T) {
 		for _, saved := range []string{"{\"to\":\"Zo\xeb\"}", "\xff\xfe{\x00}\x00"} {
-			path := writeFile(t, filepath.Join(t.TempDir(), "payload.json"), saved)
-			assertRefused(within(t, env), []string{"dispatch", "go", "--payload=@" + path}, "--payload", "UTF-8")
+			path := harness.WriteFile(t, filepath.Join(t.TempDir(), "payload.json"), saved)
+			env.Within(t).AssertRefused([]string{"dispatch", "go", "--payload=@" + path}, "--payload", "UTF-8")
 		}
 	})
 }

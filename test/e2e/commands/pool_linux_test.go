@@ -34,8 +34,8 @@ func TestPoolGrowsAndShrinksWithDemand(t *testing.T) {
 	env := harness.WithSite(t, rig.SiteOptions{Config: "define('QUEUETY_WORKER_POOL_IDLE_GRACE', 1);"})
 	worker := env.Work("--min-workers=2", "--max-workers=4")
 	isSmallest := func() bool {
-		templates := childrenOf(t, worker.Pid())
-		return len(templates) == 1 && len(childrenOf(t, templates[0])) == 2
+		forkServers := childrenOf(t, worker.Pid())
+		return len(forkServers) == 1 && len(childrenOf(t, forkServers[0])) == 2
 	}
 	env.WaitFor("the pool to reach its least size", isSmallest)
 

@@ -97,7 +97,7 @@ func TestSignalToTheGroupLetsRunningJobsFinish(t *testing.T) {
 func TestCtrlCDuringTheBootEndsPHP(t *testing.T) {
 	t.Parallel()
 	env := harness.WithSite(t, rig.SiteOptions{})
-	writeFile(t, filepath.Join(env.Site.Dir, "wp-content", "mu-plugins", "slow.php"), `<?php Plain\act(['until' => 'never']);`)
+	harness.WriteFile(t, filepath.Join(env.Site.Dir, "wp-content", "mu-plugins", "slow.php"), `<?php Plain\act(['until' => 'never']);`)
 	id := env.Add(phpHandler, `{}`)
 
 	job := startShellJob(env, "work")

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
 func TestSiteIsFoundInEachLayout(t *testing.T) {
@@ -25,9 +27,9 @@ func TestSiteIsFoundInEachLayout(t *testing.T) {
 	}
 	worksFrom := func(name, folder string, flags ...string) {
 		t.Run(name, func(t *testing.T) {
-			view := within(t, env, "TEST_DIR="+env.Dir)
+			view := env.Within(t, "TEST_DIR="+env.Dir)
 			view.Dir = folder
-			requireWorks(view, phpHandler, flags...)
+			view.RequireWorks(phpHandler, flags...)
 		})
 	}
 
@@ -50,10 +52,11 @@ func TestSiteIsFoundInEachLayout(t *testing.T) {
 }
 
 func TestEveryFormOfDBHost(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	env := harness.WithSite(t, rig.SiteOptions{})
 	port, socket := strconv.Itoa(env.DB.Server.Port), env.DB.Server.Socket
-	noPort, noSocket := strconv.Itoa(closedPort(t)), filepath.Join(env.Dir, "socket")
+	noPort, noSocket := strconv.Itoa(harness.ClosedPort(t)), filepath.Join(env.Dir, "socket")
 
 	// Only the way that a form stands for leads to the server.
 	for name, c := range map[string]struct {
@@ -78,9 +81,9 @@ func TestEveryFormOfDBHost(t *testing.T) {
 			if c.needsIPv6 && !rig.HasIPv6(t.Context()) {
 				t.Skip("this machine has no ::1")
 			}
-			view := within(t, env)
+			view := env.Within(t)
 			redefine(view, "DB_HOST", c.host)
-			requireWorks(view, phpHandler, phpFlag(t, "-d mysqli.default_port="+c.defaultPort, "-d mysqli.default_socket="+c.defaultSocket))
+			view.RequireWorks(phpHandler, harness.PHPFlag(t, "-d mysqli.default_port="+c.defaultPort, "-d mysqli.default_socket="+c.defaultSocket))
 		})
 	}
 }
@@ -90,7 +93,7 @@ func TestConfigReadsTheWorkersEnvironment(t *testing.T) {
 	env := harness.WithSite(t, rig.SiteOptions{})
 	editConfig(env, `define\('DB_PASSWORD', .*`, `define('DB_PASSWORD', getenv('WORDPRESS_DB_PASSWORD'));`)
 
-	requireWorks(within(t, env, "WORDPRESS_DB_PASSWORD="+env.DB.Password), phpHandler)
+	env.Within(t, "WORDPRESS_DB_PASSWORD="+env.DB.Password).RequireWorks(phpHandler)
 }
 
 func TestURLPicksASiteOfANetwork(t *testing.T) {
@@ -105,9 +108,9 @@ func TestURLPicksASiteOfANetwork(t *testing.T) {
 		assert.Equal(t, fmt.Sprintf("Success: Dispatched job #%d\n", i+1), env.MustRun("dispatch", "go", "--url="+address))
 	}
 	for _, address := range []string{"example.test/third", "other.test", "other.test/second"} {
-		assertRefused(env, []string{"flush", "--url=" + address}, "no site at "+address, "--url")
+		env.AssertRefused([]string{"flush", "--url=" + address}, "no site at "+address, "--url")
 	}
-	assertRefused(env, words("flush --table-prefix=wp_2_"), "wp_queuety_jobs", "--url")
+	env.AssertRefused(strings.Fields("flush --table-prefix=wp_2_"), "wp_queuety_jobs", "--url")
 
 	env.MustRun("flush", "--url=example.test/second")
 	assert.Equal(t, 2, completed("wp_2_"))
@@ -125,5 +128,15 @@ func TestPHPNeedsNoExtensionButMysqli(t *testing.T) {
 	t.Parallel()
 	env := harness.WithSite(t, rig.SiteOptions{})
 
-	requireWorks(env, phpHandler, phpFlag(t, "-n", "-d extension=mysqlnd", "-d extension=mysqli"))
+	env.RequireWorks(phpHandler, harness.PHPFlag(t, "-n", "-d extension=mysqlnd", "-d extension=mysqli"))
+}
+
+func TestDSNOverrulesTheSitesConnection(t *testing.T) {
+	t.Parallel()
+	site, elsewhere := harness.WithSite(t, rig.SiteOptions{}), harness.GoOnly(t)
+	onSite := site.Add(phpHandler, `{}`)
+
+	elsewhere.RequireWorks(phpHandler, "--path="+site.Site.Dir)
+
+	assert.Equal(t, "pending", site.Job(onSite).Status)
 }

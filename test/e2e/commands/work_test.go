@@ -1,6 +1,7 @@
 package commands_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -14,7 +15,7 @@ func TestOnceRunsOneJob(t *testing.T) {
 	t.Parallel()
 	env := harness.GoOnly(t)
 	const printed = "Starting worker on queue: mail,default (once)\nSuccess: Worker stopped.\n"
-	once := words("work --once --queue=mail,default --workers=8")
+	once := strings.Fields("work --once --queue=mail,default --workers=8")
 	assert.Equal(t, printed, env.MustRun(once...), "an empty queue ends it too")
 
 	env.AddMany(50, "go", `{"tag":"later"}`)
@@ -50,21 +51,21 @@ func TestFlushEndsWhenNothingCanRunNow(t *testing.T) {
 
 func TestQuietPrintsErrorsOnly(t *testing.T) {
 	t.Parallel()
-	env := within(t, harness.WithSite(t, rig.SiteOptions{Config: "echo 'noise';"}), "QUEUETY_WORKER_ALLOW_ROOT=")
+	env := harness.WithSite(t, rig.SiteOptions{Config: "echo 'noise';"}).Within(t, "QUEUETY_WORKER_ALLOW_ROOT=")
 	env.Add(phpHandler, `{"fail":"no luck"}`)
 	env.AddMany(3, `Plain\Limited`, `{}`)
 
 	assert.Equal(t, harness.Result{}, env.Run("dispatch", "go", "--quiet"))
 	assert.Equal(t, harness.Result{}, env.Run("--quiet", "work", "--once"))
-	assert.Equal(t, harness.Result{}, within(t, env, "QUEUETY_WORKER_QUIET=1").Run("flush"))
+	assert.Equal(t, harness.Result{}, env.Within(t, "QUEUETY_WORKER_QUIET=1").Run("flush"))
 	assert.Equal(t, 3, env.Count("completed"))
-	assertRefused(env, words("flush --quiet --table-prefix=other_"), "other_queuety_jobs")
-	assert.Contains(t, within(t, env, "QUEUETY_WORKER_QUIET=1").MustRun("flush", "--quiet=false"), "Flushed 0 jobs")
+	env.AssertRefused(strings.Fields("flush --quiet --table-prefix=other_"), "other_queuety_jobs")
+	assert.Contains(t, env.Within(t, "QUEUETY_WORKER_QUIET=1").MustRun("flush", "--quiet=false"), "Flushed 0 jobs")
 }
 
 func TestWorkersIsHowManyJobsRunAtOnce(t *testing.T) {
 	t.Parallel()
-	env := within(t, harness.GoOnly(t), "QUEUETY_WORKER_WORKERS=010")
+	env := harness.GoOnly(t).Within(t, "QUEUETY_WORKER_WORKERS=010")
 	env.AddMany(15, "go", `{"until":"go"}`)
 
 	worker := env.Work()

@@ -59,7 +59,7 @@ func TestPHPDiesWithItsWorker(t *testing.T) {
 	})
 }
 
-func TestForksOutliveTheirTemplateButNotTheirWorker(t *testing.T) {
+func TestForksOutliveTheirForkServerButNotTheirWorker(t *testing.T) {
 	t.Parallel()
 	env := withSite(t, rig.SiteOptions{})
 	finisher := env.Add(phpAct, `{"tag":"finisher","until":"go"}`)
@@ -68,12 +68,12 @@ func TestForksOutliveTheirTemplateButNotTheirWorker(t *testing.T) {
 	waitForTag(env, "finisher")
 	stayer := waitForTag(env, "stayer").Pid
 	_, parent, _ := strings.Cut(procFile(stayer, "status"), "PPid:")
-	template, err := strconv.Atoi(strings.Fields(parent)[0])
+	forkServer, err := strconv.Atoi(strings.Fields(parent)[0])
 	require.NoError(t, err)
-	require.NotEqual(t, worker.Pid(), template)
-	require.Contains(t, familyOf(worker.Pid()), template)
+	require.NotEqual(t, worker.Pid(), forkServer)
+	require.Contains(t, familyOf(worker.Pid()), forkServer)
 
-	require.NoError(t, syscall.Kill(template, syscall.SIGKILL))
+	require.NoError(t, syscall.Kill(forkServer, syscall.SIGKILL))
 	env.WaitFor("the fork to be guarded", func() bool {
 		return slices.ContainsFunc(familyOf(worker.Pid()), func(pid int) bool {
 			return strings.HasSuffix(procFile(pid, "cmdline"), fmt.Sprintf("guard\x00%d\x00", stayer))

@@ -40,7 +40,7 @@ func TestEngineHearsOfAJobThatEndsBadly(t *testing.T) {
 	t.Parallel()
 	const timedOut = "Job exceeded maximum execution time of 2 seconds."
 	// A message that is not UTF-8 makes the engine itself throw, before it has written any result.
-	for end, cause := range map[string]string{"exit": "exit", "binary": "Malformed UTF-8", "sleep": timedOut, "stubborn": timedOut} {
+	for end, cause := range map[string]string{"exit": "exit", "binary": "Malformed UTF-8", "sleep": timedOut, "outstay": timedOut} {
 		t.Run(end, func(t *testing.T) {
 			t.Parallel()
 			s := newSite(t, `define('QUEUETY_MAX_EXECUTION_TIME', 2);`)

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
 func nested(open, core, shut string, depth int) string {
@@ -20,11 +21,12 @@ func serialized(text string) string {
 	return fmt.Sprintf(`s:%d:"%s";`, len(text), text)
 }
 
+// payloadCase has its JSON as PHP encodes it, so that a handler of either kind can hash what it got.
+type payloadCase struct{ name, json, serialized string }
+
 func TestPayloadsArriveWhole(t *testing.T) {
 	t.Parallel()
-	const long = 300_000
-	// Each JSON text is as PHP encodes it, so that a handler of either kind can hash what it got.
-	cases := []struct{ name, json, serialized string }{
+	assertArriveWhole(t, []payloadCase{
 		{"key order", `{"z":1,"10":2,"a":3,"2":4}`, `a:4:{s:1:"z";i:1;i:10;i:2;s:1:"a";i:3;i:2;i:4;}`},
 		{
 			"64-bit integers", `[9223372036854775807,-9223372036854775807,9007199254740993]`,
@@ -38,12 +40,22 @@ func TestPayloadsArriveWhole(t *testing.T) {
 		{"an object", `{"post":{"id":7}}`, `a:1:{s:4:"post";O:7:"WP_Post":1:{s:2:"id";i:7;}}`},
 		{"no arguments", `[]`, `N;`},
 		{"depth 512", nested("[", "1", "]", 512), nested("a:1:{i:0;", "i:1;", "}", 512)},
-		{
-			"several megabytes", `["` + strings.Repeat(`a line \\ of text\n`, long) + `"]`,
-			"a:1:{i:0;" + serialized(strings.Repeat("a line \\ of text\n", long)) + "}",
-		},
 		{"reserved keys", `{"a":1}`, `a:2:{s:17:"__queuety_runtime";a:0:{}s:1:"a";i:1;}`},
-	}
+	})
+}
+
+func TestPayloadOfSeveralMegabytesArrivesWhole(t *testing.T) {
+	rigtest.Slow(t)
+	t.Parallel()
+	const lines = 300_000
+	assertArriveWhole(t, []payloadCase{{
+		"several megabytes", `["` + strings.Repeat(`a line \\ of text\n`, lines) + `"]`,
+		"a:1:{i:0;" + serialized(strings.Repeat("a line \\ of text\n", lines)) + "}",
+	}})
+}
+
+func assertArriveWhole(t *testing.T, cases []payloadCase) {
+	t.Helper()
 	forBothKinds(t, func(t *testing.T, env *harness.Env, k kind) {
 		for _, c := range cases {
 			env.Add(k.digest, c.json)

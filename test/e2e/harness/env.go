@@ -3,6 +3,7 @@ package harness
 
 import (
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -27,6 +28,8 @@ type Env struct {
 	Vars []string
 	// Dir is the commands' working folder, where handlers also keep their trace.
 	Dir string
+	// InProcess, if set, stands in for the binary in Run and MustRun. Start and Work always use the binary.
+	InProcess func(e *Env, args []string) Result
 }
 
 // GoOnly gives a worker that has a DSN and no PHP.
@@ -60,6 +63,13 @@ func (e *Env) WithoutPHP() *Env {
 	other := *e
 	other.Vars = []string{"QUEUETY_WORKER_DSN=" + e.DB.DSN}
 	return &other
+}
+
+// Within gives a subtest its own view, with more environment variables.
+func (e *Env) Within(t *testing.T, vars ...string) *Env {
+	view := *e
+	view.T, view.Vars = t, slices.Concat(e.Vars, vars)
+	return &view
 }
 
 // Open connects as a user's program would.

@@ -2,6 +2,8 @@ package harness
 
 import (
 	"bytes"
+	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"slices"
@@ -33,15 +35,19 @@ type Process struct {
 func (e *Env) Command(args ...string) *exec.Cmd {
 	e.T.Helper()
 	cmd := exec.CommandContext(e.T.Context(), rigtest.Binary(e.T, e.Program), args...)
-	cmd.Dir = e.Dir
+	cmd.Dir, cmd.Env = e.Dir, e.Environ()
+	return cmd
+}
+
+// Environ is the whole environment of a command.
+func (e *Env) Environ() []string {
 	// The caller's own settings could name a real site.
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return !slices.Contains([]string{"PATH", "TMPDIR", "PHPRC", "PHP_INI_SCAN_DIR", "LD_LIBRARY_PATH", "GOCOVERDIR"}, name)
 	})
 	// The race detector would otherwise sleep for a second at exit.
-	cmd.Env = slices.Concat(inherited, []string{"TEST_DIR=" + e.Dir, "QUEUETY_WORKER_ALLOW_ROOT=1", "GORACE=atexit_sleep_ms=0"}, e.Vars)
-	return cmd
+	return slices.Concat(inherited, []string{"TEST_DIR=" + e.Dir, "QUEUETY_WORKER_ALLOW_ROOT=1", "GORACE=atexit_sleep_ms=0"}, e.Vars)
 }
 
 // Start starts a command.
@@ -67,6 +73,9 @@ func (e *Env) Start(args ...string) *Process {
 // Run runs a command to its end.
 func (e *Env) Run(args ...string) Result {
 	e.T.Helper()
+	if e.InProcess != nil {
+		return e.InProcess(e, args)
+	}
 	return e.Start(args...).Wait()
 }
 
@@ -76,6 +85,30 @@ func (e *Env) MustRun(args ...string) string {
 	result := e.Run(args...)
 	require.Zero(e.T, result.Code, "%v: %s", args, result.Stderr)
 	return result.Stdout
+}
+
+// Decode runs a command that must succeed with --format=json, and decodes its output.
+func Decode[T any](e *Env, args ...string) (result T) {
+	e.T.Helper()
+	require.NoError(e.T, json.Unmarshal([]byte(e.MustRun(append(args, "--format=json")...)), &result))
+	return result
+}
+
+// Dispatched runs a command that must dispatch a job, and returns its id.
+func (e *Env) Dispatched(args ...string) (id int64) {
+	e.T.Helper()
+	printed := e.MustRun(args...)
+	_, err := fmt.Sscanf(printed, "Success: Dispatched job #%d\n", &id)
+	require.NoError(e.T, err, printed)
+	return id
+}
+
+// RequireWorks has flush run a new job of the handler.
+func (e *Env) RequireWorks(handler string, flags ...string) {
+	e.T.Helper()
+	id := e.Add(handler, `{}`)
+	e.MustRun(append([]string{"flush", "--workers=1"}, flags...)...)
+	require.Equal(e.T, "completed", e.Job(id).Status)
 }
 
 // Work starts the command work, and waits until it says that it has.

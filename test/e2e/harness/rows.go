@@ -91,6 +91,13 @@ func (e *Env) Int(query string, args ...any) (n int) {
 	return n
 }
 
+// Column runs a query for one column of text.
+func (e *Env) Column(query string, args ...any) (values []string) {
+	e.T.Helper()
+	require.NoError(e.T, e.DB.SQL.SelectContext(e.T.Context(), &values, query, args...))
+	return values
+}
+
 // Count returns the number of jobs that have a status.
 func (e *Env) Count(status string) int {
 	e.T.Helper()

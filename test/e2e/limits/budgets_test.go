@@ -35,7 +35,7 @@ func TestGroupsAndBudgetsAreExactAcrossWorkers(t *testing.T) {
 		"group budget": {[]string{"span", `Limits\Span`}, harness.Columns{"concurrency_group": "gpu", "cost_units": 2}, 2},
 		"queue budget": {[]string{"span", `Limits\Span`}, harness.Columns{"queue": "heavy", "cost_units": 2}, 3},
 		"jobs.Group":   {[]string{"grouped"}, nil, 2},
-		"jobs.Cost":    {[]string{"dear"}, harness.Columns{"queue": "heavy"}, 2},
+		"jobs.Cost":    {[]string{"costly"}, harness.Columns{"queue": "heavy"}, 2},
 	}
 	for name, restrict := range map[string]func(*harness.Env){"with own tables": func(*harness.Env) {}, "without CREATE": withoutCreate} {
 		t.Run(name, func(t *testing.T) {
@@ -62,7 +62,7 @@ func TestGroupsAndBudgetsAreExactAcrossWorkers(t *testing.T) {
 	}
 }
 
-func TestJobDearerThanItsBudgetIsReported(t *testing.T) {
+func TestJobThatCostsMoreThanItsBudgetIsReported(t *testing.T) {
 	t.Parallel()
 	env := onSite(t, rigtest.Database(t), rig.SiteOptions{Config: budgets})
 	env.Add("span", "{}", harness.Columns{"queue": "heavy", "cost_units": 8})
@@ -82,11 +82,11 @@ func TestGoOnlyWorkerObeysTheSitesBudgets(t *testing.T) {
 	t.Parallel()
 	env := onSite(t, rigtest.Database(t), rig.SiteOptions{Config: budgets})
 	env.MustRun("flush")
-	env.AddMany(6, "dear", `{"tag":"dear","until":"looked"}`, harness.Columns{"queue": "heavy"})
+	env.AddMany(6, "costly", `{"tag":"costly","until":"looked"}`, harness.Columns{"queue": "heavy"})
 	env.WithoutPHP().Work("--queue=heavy,default", "--workers=8")
 	env.WaitForMarks(2)
 	letWorkersLook(env)
 	env.Release("looked")
-	waitForCompleted(env, "dear", 6)
-	assert.Equal(t, 2, mostAtOnce(env, "dear"))
+	waitForCompleted(env, "costly", 6)
+	assert.Equal(t, 2, mostAtOnce(env, "costly"))
 }

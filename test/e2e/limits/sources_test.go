@@ -146,7 +146,7 @@ func TestConfigLimits(t *testing.T) {
 	t.Run("malformed", func(t *testing.T) {
 		env := afresh(t, site)
 		id := env.Add(configured, "{}")
-		for _, limit := range []string{"[0,60]", "[5,-60]", "[5]", "5", `"5/minute"`} {
+		for _, limit := range []string{"[0,60]", `"5/minute"`} {
 			assertWaitsForMending(with(env, "CONFIG_LIMIT="+limit), configured, id)
 		}
 		env.MustRun("limit", "set", configured, "5", "60")

@@ -134,7 +134,7 @@ func TestDifferentRows(t *testing.T) {
 		},
 		"refused jobs are stepped over": {
 			seed: `held(Grouped::dispatch('elsewhere')->id(), 1, 0); Grouped::dispatch('waits');
-				Task::dispatch('too dear')->concurrency_group('paid', 9)->cost_units(6);
+				Task::dispatch('over budget')->concurrency_group('paid', 9)->cost_units(6);
 				foreach (range(1, 3) as $i) { raw('scn_limited', ['tag' => "r$i"]); }
 				Task::dispatch('behind')->on_queue('low');`,
 			jobs:  []string{"processing", untouched, untouched, completed, completed, untouched, completed},

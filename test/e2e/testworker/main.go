@@ -2,8 +2,6 @@
 package main
 
 import (
-	"time"
-
 	"github.com/queuety-worker/queuety-worker/app"
 	"github.com/queuety-worker/queuety-worker/jobs"
 	"github.com/queuety-worker/queuety-worker/test/e2e/act"
@@ -11,7 +9,6 @@ import (
 
 func main() {
 	reg := jobs.NewRegistry()
-	jobs.Register(reg, "go", act.Handler)
-	jobs.Register(reg, "go_limited", act.Handler, jobs.RateLimit(2, time.Hour))
+	act.Register(reg)
 	app.Main(reg)
 }

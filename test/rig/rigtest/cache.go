@@ -27,7 +27,11 @@ func openCache() (cache rig.Cache, remove func() error, err error) {
 		return rig.Cache(dir), func() error { return nil }, nil
 	}
 	dir, err := os.MkdirTemp("", "queuety-cache-")
-	return rig.Cache(dir), func() error { return os.RemoveAll(dir) }, err
+	if err != nil {
+		return "", nil, err
+	}
+	// A test may run its own binary again and kill it, which would leave a second cache behind.
+	return rig.Cache(dir), func() error { return os.RemoveAll(dir) }, os.Setenv("QUEUETY_TEST_CACHE", dir)
 }
 
 // unusedExtension matches the settings of extensions that take long to load, and that no test needs.

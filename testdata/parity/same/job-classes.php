@@ -11,7 +11,7 @@ $job->note = 'stored but not restored';
 Queuety::dispatch($job);
 Typed::dispatch(Tier::Free);
 raw(Typed::class, ['tier' => 'platinum']);
-raw(Typed::class, ['tier' => 'gold', 'price' => 'dear']);
+raw(Typed::class, ['tier' => 'gold', 'price' => 'high']);
 raw(Task::class);
 BadFailedHook::dispatch('hook-throws', ALWAYS);
 Stateful::dispatch('same-object', ALWAYS);

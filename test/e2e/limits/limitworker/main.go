@@ -21,7 +21,7 @@ func main() {
 	jobs.Register(reg, "limited", act.Handler, deployedLimit()...)
 	jobs.Register(reg, "span", span)
 	jobs.Register(reg, "grouped", span, jobs.Group("api", 2))
-	jobs.Register(reg, "dear", span, jobs.Cost(3))
+	jobs.Register(reg, "costly", span, jobs.Cost(3))
 	jobs.Register(reg, "ask", ask)
 	app.Main(reg)
 }

@@ -1,26 +1,17 @@
-package commands_test
+package app_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-
-	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 )
-
-// grantOnly holds for new connections. The test's own keeps what it had.
-func grantOnly(env *harness.Env, privileges string) {
-	db := env.DB
-	db.Server.Root.MustExecContext(env.T.Context(), "REVOKE ALL ON "+db.Name+".* FROM ?@'%'", db.User)
-	db.Server.Root.MustExecContext(env.T.Context(), "GRANT "+privileges+" ON "+db.Name+".* TO ?@'%'", db.User)
-}
 
 const rowPrivileges = "SELECT, INSERT, UPDATE, DELETE"
 
 func TestUserWithoutCreateWorksAndIsToldWhatItLacks(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
-	grantOnly(env, rowPrivileges)
+	env := goOnly(t)
+	env.GrantOnly(rowPrivileges)
 	env.AddMany(3, "go", `{}`)
 	env.AddMany(3, "go_limited", `{}`)
 
@@ -30,15 +21,14 @@ func TestUserWithoutCreateWorksAndIsToldWhatItLacks(t *testing.T) {
 	assert.Contains(t, result.Stderr, "may not create the worker's own tables")
 	assert.Equal(t, 5, env.Count("completed"), "a handler's own limit still holds")
 	assert.Contains(t, env.MustRun("limit", "list"), "go_limited")
-	assertRefused(env, words("limit set go 1 60"), "CREATE")
-	assertRefused(env, words("schema install --table-prefix=other_"), "CREATE")
+	env.AssertRefused(strings.Fields("limit set go 1 60"), "may not create", "CREATE")
+	env.AssertRefused(strings.Fields("schema install --table-prefix=other_"), "CREATE")
 }
 
 func TestCreateIsNeededOnlyOnce(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
+	env := goOnly(t)
 	env.MustRun("recover")
-	grantOnly(env, rowPrivileges)
+	env.GrantOnly(rowPrivileges)
 	env.AddMany(2, "go", `{}`)
 
 	env.MustRun("limit", "set", "go", "1", "1h")
@@ -49,12 +39,11 @@ func TestCreateIsNeededOnlyOnce(t *testing.T) {
 }
 
 func TestReadOnlyUserGetsStatusButCannotWork(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
+	env := goOnly(t)
 	env.Add("go", `{}`)
-	grantOnly(env, "SELECT")
+	env.GrantOnly("SELECT")
 
 	assert.Contains(t, env.MustRun("status", "--format=csv"), "default,1,0,0,0,0,false")
-	assertRefused(env, words("dispatch go"), "INSERT")
-	assertRefused(env, words("flush --quiet"), "denied")
+	env.AssertRefused(strings.Fields("dispatch go"), "INSERT")
+	env.AssertRefused(strings.Fields("flush --quiet"), "denied")
 }

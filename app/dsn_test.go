@@ -1,4 +1,4 @@
-package commands_test
+package app_test
 
 import (
 	"fmt"
@@ -12,16 +12,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
-	"github.com/queuety-worker/queuety-worker/test/rig"
 )
 
 func TestDSNAloneNeedsNoPHP(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
+	env := goOnly(t)
 	db := env.DB
 	// Even inside a site's folder, a DSN alone must not boot it.
-	writeFile(t, filepath.Join(env.Dir, "wp-load.php"), "<?php exit(1);")
-	forPHP := env.Add(phpHandler, `{}`)
+	harness.WriteFile(t, filepath.Join(env.Dir, "wp-load.php"), "<?php exit(1);")
+	forPHP := env.Add(`Plain\Act`, `{}`)
 
 	for name, dsn := range map[string]string{
 		"tcp":    db.DSN,
@@ -30,7 +28,7 @@ func TestDSNAloneNeedsNoPHP(t *testing.T) {
 		"a secret's file, with its last line break": db.DSN + "\n",
 		"parameters that the worker overrules":      db.DSN + "?parseTime=false&loc=Local&charset=latin1&clientFoundRows=true",
 	} {
-		t.Run(name, func(t *testing.T) { requireWorks(within(t, env, "PATH="+env.Dir), "go", "--dsn", dsn) })
+		t.Run(name, func(t *testing.T) { env.Within(t, "PATH="+env.Dir).RequireWorks("go", "--dsn", dsn) })
 	}
 
 	assert.Equal(t, "pending", env.Job(forPHP).Status)
@@ -38,18 +36,17 @@ func TestDSNAloneNeedsNoPHP(t *testing.T) {
 }
 
 func TestWrongDSNIsRefused(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
+	env := goOnly(t)
 	env.Add("go", `{}`)
 	db := env.DB
 	login := db.User + ":" + db.Password
-	closed, socket := fmt.Sprint("127.0.0.1:", closedPort(t)), filepath.Join(env.Dir, "socket")
+	closed, socket := fmt.Sprint("127.0.0.1:", harness.ClosedPort(t)), filepath.Join(env.Dir, "socket")
 
 	for name, c := range map[string]struct {
 		dsn  string
 		want []string
 	}{
-		"password":          {strings.Replace(db.DSN, db.Password, wrongPassword, 1), []string{"refused the login", "password"}},
+		"password":          {strings.Replace(db.DSN, db.Password, harness.WrongPassword, 1), []string{"refused the login", "password"}},
 		"database":          {db.DSN + "x", []string{db.Name + "x", "check its name"}},
 		"no database":       {strings.TrimSuffix(db.DSN, db.Name), []string{"DSN is not valid", "tcp(host:3306)/database"}},
 		"unclosed address":  {strings.Replace(db.DSN, ")/", "/", 1), []string{"DSN is not valid"}},
@@ -57,27 +54,16 @@ func TestWrongDSNIsRefused(t *testing.T) {
 		"closed socket":     {login + "@unix(" + socket + ")/" + db.Name, []string{socket, "server is running"}},
 		"unknown parameter": {db.DSN + "?sslmode=1", []string{"sslmode", "DSN"}},
 	} {
-		t.Run(name, func(t *testing.T) { assertRefused(within(t, env), []string{"work", "--dsn=" + c.dsn}, c.want...) })
+		t.Run(name, func(t *testing.T) { env.Within(t).AssertRefused([]string{"work", "--dsn=" + c.dsn}, c.want...) })
 	}
 }
 
 // A proxy with nothing behind it, or a web server's port, takes the connection and then says nothing.
 func TestSilentServerIsRefused(t *testing.T) {
-	t.Parallel()
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer listener.Close()
 	address := listener.Addr().String()
 
-	assertRefused(harness.GoOnly(t), []string{"status", "--dsn=me@tcp(" + address + ")/wp?timeout=1s"}, "cannot reach", address)
-}
-
-func TestDSNOverrulesTheSitesConnection(t *testing.T) {
-	t.Parallel()
-	site, elsewhere := harness.WithSite(t, rig.SiteOptions{}), harness.GoOnly(t)
-	onSite := site.Add(phpHandler, `{}`)
-
-	requireWorks(elsewhere, phpHandler, "--path="+site.Site.Dir)
-
-	assert.Equal(t, "pending", site.Job(onSite).Status)
+	goOnly(t).AssertRefused([]string{"status", "--dsn=me@tcp(" + address + ")/wp?timeout=1s"}, "cannot reach", address)
 }

@@ -1,7 +1,8 @@
-package operate_test
+package commands_test
 
 import (
 	"fmt"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -18,7 +19,7 @@ func TestInspectSaysWhatHoldsAJob(t *testing.T) {
 	env := harness.GoOnly(t)
 	env.MustRun("pause", "paused")
 	env.MustRun("recover")
-	env.Exec(`INSERT INTO wp_queuety_worker_state VALUES ('budgets', '{"queues":{"Costly":5},"groups":{"dear":2}}')`)
+	env.Exec(`INSERT INTO wp_queuety_worker_state VALUES ('budgets', '{"queues":{"Costly":5},"groups":{"gpu":2}}')`)
 	worker := env.Work("--queue=default,paused,costly", "--workers=8")
 	const held = `{"until":"end"}`
 
@@ -43,7 +44,7 @@ func TestInspectSaysWhatHoldsAJob(t *testing.T) {
 		{env.Add("go_limited", `{}`), "rate_limit", `2 in 3600s \(source: config\) is full, with 2 completed and 0 running. A place frees in 3[456]\d\d s`},
 		{add(columns{"concurrency_group": "api", "concurrency_limit": 1}), "group", "api is full: 1 running, and the limit is 1"},
 		{add(columns{"queue": "costly", "cost_units": 2}), "budget", "costs 2, and running jobs use 4 of the budget of queue costly, which is 5"},
-		{add(columns{"concurrency_group": "dear", "cost_units": 3}), "budget", "whole budget of group dear is 2"},
+		{add(columns{"concurrency_group": "gpu", "cost_units": 3}), "budget", "whole budget of group gpu is 2"},
 		{child, "parent", fmt.Sprintf("job #%d, which is buried", buried)},
 		{add(columns{"depends_on": child}), "parent", fmt.Sprintf("through it on job #%d, which is buried", buried)},
 		{add(columns{"depends_on": 999}), "parent", "#999, which is missing"},
@@ -95,7 +96,7 @@ func TestWorkersListsTheFleetFromStartToDeath(t *testing.T) {
 	foreign := env.Add("stock", `{}`, columns{"status": "processing", "attempts": 1, "queue": "elsewhere"})
 	assertWhy(env, foreign, "running", "not in the fleet")
 	var listed []string
-	for _, m := range decode[[]member](env, "workers") {
+	for _, m := range harness.Decode[[]member](env, "workers") {
 		listed = append(listed, fmt.Sprint(m))
 	}
 	assert.ElementsMatch(t, []string{
@@ -109,9 +110,40 @@ func TestWorkersListsTheFleetFromStartToDeath(t *testing.T) {
 	worker.Signal(syscall.SIGKILL)
 	worker.Wait()
 	env.Exec("UPDATE wp_queuety_worker_workers SET beat_at = beat_at - INTERVAL 1 MINUTE")
-	members := decode[[]member](env, "workers")
+	members := harness.Decode[[]member](env, "workers")
 	require.Len(t, members, 2)
 	assert.Equal(t, "dead", members[0].State)
 	assertWhy(env, first, "abandoned", "silent for 1m")
 	assertWhy(env, last, "no_worker", "No live worker serves its queue")
+}
+
+// why returns the kinds of a job's reasons, and their text.
+func why(env *harness.Env, id int64) (kinds, text string) {
+	env.T.Helper()
+	for _, reason := range harness.Decode[struct{ Why []struct{ Kind, Text string } }](env, "inspect", fmt.Sprint(id)).Why {
+		kinds, text = kinds+" "+reason.Kind, text+reason.Text+"\n"
+	}
+	return strings.TrimSpace(kinds), text
+}
+
+func assertWhy(env *harness.Env, id int64, wantKinds, pattern string) {
+	env.T.Helper()
+	kinds, text := why(env, id)
+	require.Equal(env.T, wantKinds, kinds, text)
+	require.Regexp(env.T, pattern, text)
+}
+
+func TestInspectSaysThatNoWorkerHasTheHandler(t *testing.T) {
+	t.Parallel()
+	env := harness.GoOnly(t)
+	env.MustRun("flush")
+	env.Exec("INSERT INTO wp_queuety_worker_handlers VALUES ('resize', UTC_TIMESTAMP())")
+	worker := env.Work()
+	php, elsewhere := env.Add(`Plain\Act`, `{}`), env.Add("resize", `{}`)
+	env.WaitForStatus(env.Add("go", `{}`), "completed")
+
+	assertWhy(env, php, "no_handler", "none of them runs PHP")
+	assertWhy(env, elsewhere, "no_handler", "has the Go handler resize")
+	assert.Equal(t, 1, env.Int("SELECT COUNT(*) FROM wp_queuety_worker_state WHERE name LIKE 'abilities:%'"), "that of flush is forgotten")
+	worker.Stop()
 }

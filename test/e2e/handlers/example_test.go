@@ -1,4 +1,4 @@
-package example_test
+package handlers
 
 import (
 	"fmt"
@@ -20,8 +20,6 @@ import (
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
-
-func TestMain(m *testing.M) { rigtest.Main(m) }
 
 // buildAsTheReadmeSays runs the README's shell block in an empty folder, and returns the program.
 func buildAsTheReadmeSays(t *testing.T) string {

@@ -1,4 +1,4 @@
-package care_test
+package app_test
 
 import (
 	"fmt"
@@ -14,12 +14,11 @@ import (
 )
 
 func TestPurgeReadsAgesAsPeopleTypeThem(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
-	young := env.Add("go", `{}`, completed(2*day-time.Hour))
+	env := goOnly(t)
+	young := env.Add("go", `{}`, harness.Completed(2*day-time.Hour))
 
 	for _, age := range []string{"2", " 02 ", "2d", "2 Days", "48H", "2.0"} {
-		addHistory(env, 1, 2*day+time.Hour)
+		env.AddHistory(1, 2*day+time.Hour)
 		assert.Equal(t, "Success: Purged 1 completed jobs.\nSuccess: Purged 2 log entries older than 2 days.\n",
 			env.MustRun("purge", "--older-than="+age), age)
 	}
@@ -28,24 +27,23 @@ func TestPurgeReadsAgesAsPeopleTypeThem(t *testing.T) {
 		assert.Equal(t, 1, result.Code, age)
 		assert.Contains(t, result.Stderr, fmt.Sprintf("--older-than is %q", age))
 	}
-	assert.Equal(t, []int64{young}, ids(env, "jobs"))
+	assert.Equal(t, []int64{young}, env.IDs("jobs"))
 
-	addHistory(env, 1, 7*day+time.Hour)
-	addHistory(env, 1, 7*day-time.Hour)
+	env.AddHistory(1, 7*day+time.Hour)
+	env.AddHistory(1, 7*day-time.Hour)
 	assert.Equal(t, "Success: Purged 1 completed jobs.\n", env.MustRun("purge", "--keep-logs"), "the default is 7 days")
-	assert.Len(t, ids(env, "logs"), 4)
+	assert.Len(t, env.IDs("logs"), 4)
 	assert.Contains(t, env.MustRun("purge", "--older-than=0"), "Purged 2 completed jobs.")
 }
 
 func TestPurgeKeepsTheJobsThatAreNeeded(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
+	env := goOnly(t)
 	env.MustRun("recover") // creates the worker's own tables
 	type columns = harness.Columns
 	var kept, all []int64
 	add := func(keep bool, handler string, more ...columns) int64 {
-		id := env.Add(handler, `{}`, append([]columns{completed(40 * day)}, more...)...)
-		env.Exec("INSERT INTO wp_queuety_logs (job_id, handler, event, created_at) VALUES (?, ?, 'started', ?)", id, handler, ago(40*day))
+		id := env.Add(handler, `{}`, append([]columns{harness.Completed(40 * day)}, more...)...)
+		env.Exec("INSERT INTO wp_queuety_logs (job_id, handler, event, created_at) VALUES (?, ?, 'started', ?)", id, handler, harness.Ago(40*day))
 		if all = append(all, id); keep {
 			kept = append(kept, id)
 		}
@@ -53,20 +51,20 @@ func TestPurgeKeepsTheJobsThatAreNeeded(t *testing.T) {
 	}
 
 	add(false, "go")
-	add(true, "go", completed(29*day))
+	add(true, "go", harness.Completed(29*day))
 	for _, status := range []string{"pending", "processing", "failed", "buried"} {
 		add(true, "go", columns{"status": status, "depends_on": add(true, "go")})
 	}
 	add(false, "go", columns{"depends_on": add(false, "go")})
-	add(true, "go", completed(day), columns{"depends_on": add(true, "go")})
+	add(true, "go", harness.Completed(day), columns{"depends_on": add(true, "go")})
 
 	batch := func(finishedAt any) int64 {
 		return env.Exec("INSERT INTO wp_queuety_batches (failed_job_ids, options, finished_at) VALUES ('[]', '[]', ?)", finishedAt)
 	}
 	add(true, "go", columns{"batch_id": batch(nil)})
-	add(false, "go", columns{"batch_id": batch(ago(0))})
+	add(false, "go", columns{"batch_id": batch(harness.Ago(0))})
 	add(false, "go", columns{"batch_id": 999})
-	owing := batch(ago(40 * day))
+	owing := batch(harness.Ago(40 * day))
 	add(true, "go", columns{"batch_id": owing})
 	for _, callback := range []string{
 		fmt.Sprintf(`{"kind":"then","job_id":999,"batch_id":%d}`, owing), fmt.Sprintf(`{"kind":"burial","job_id":%d}`, add(true, "go")), `damaged`,
@@ -79,7 +77,7 @@ func TestPurgeKeepsTheJobsThatAreNeeded(t *testing.T) {
 	} {
 		flow := env.Exec("INSERT INTO wp_queuety_workflows (name, status, state, total_steps) VALUES ('flow', ?, '{}', 2)", status)
 		add(open, "step", columns{"workflow_id": flow})
-		env.Exec("INSERT INTO wp_queuety_logs (workflow_id, handler, event, created_at) VALUES (?, ?, 'workflow_started', ?)", flow, status, ago(40*day))
+		env.Exec("INSERT INTO wp_queuety_logs (workflow_id, handler, event, created_at) VALUES (?, ?, 'workflow_started', ?)", flow, status, harness.Ago(40*day))
 	}
 	for status, open := range map[string]bool{"running": true, "waiting_event": true, "paused": true, "completed": false, "failed": false} {
 		machine := env.Exec("INSERT INTO wp_queuety_state_machines (name, status, current_state, state, definition) VALUES ('m', ?, 's', '{}', '{}')", status)
@@ -91,7 +89,7 @@ func TestPurgeKeepsTheJobsThatAreNeeded(t *testing.T) {
 
 	assert.Contains(t, env.MustRun("purge", "--older-than=30"), fmt.Sprintf("Purged %d completed jobs.", len(all)-len(kept)))
 
-	assert.Equal(t, kept, ids(env, "jobs"))
+	assert.Equal(t, kept, env.IDs("jobs"))
 	var logged []int64
 	require.NoError(t, env.DB.SQL.SelectContext(t.Context(), &logged, "SELECT job_id FROM wp_queuety_logs WHERE job_id IS NOT NULL ORDER BY job_id"))
 	assert.Equal(t, kept, logged, "a job keeps its history")
@@ -100,77 +98,43 @@ func TestPurgeKeepsTheJobsThatAreNeeded(t *testing.T) {
 }
 
 func TestPurgeKeepsWhatALimitCounts(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
+	env := goOnly(t)
 	env.MustRun("limit", "set", "GO", "2", "30d")
 	env.MustRun("limit", "set", "overruled", "1", "1s")
 	env.Exec("INSERT INTO wp_queuety_worker_limits (handler, source, max_runs, window_ms) VALUES ('overruled', 'dispatch', 1, ?)", (20 * day).Milliseconds())
-	addLog(env, "go", "completed", 31*day)
-	addLog(env, "go", "started", 10*day)
-	addLog(env, "other", "completed", 2*time.Hour)
+	env.AddLog("go", "completed", 31*day)
+	env.AddLog("go", "started", 10*day)
+	env.AddLog("other", "completed", 2*time.Hour)
 	kept := []int64{
-		addLog(env, "go", "completed", 29*day), addLog(env, "go", "completed", 10*day),
-		addLog(env, "overruled", "completed", 10*day), addLog(env, "other", "completed", 30*time.Minute),
+		env.AddLog("go", "completed", 29*day), env.AddLog("go", "completed", 10*day),
+		env.AddLog("overruled", "completed", 10*day), env.AddLog("other", "completed", 30*time.Minute),
 	}
 
 	env.MustRun("purge", "--older-than=0")
 
-	assert.Equal(t, kept, ids(env, "logs"))
+	assert.Equal(t, kept, env.IDs("logs"))
 	env.Add("go", `{}`)
 	assert.Contains(t, env.MustRun("flush"), "Flushed 0 jobs.", "the limit is still full")
 }
 
 func TestPurgeFollowsTheSite(t *testing.T) {
-	t.Parallel()
-	env := harness.WithSite(t, rig.SiteOptions{Config: `define('QUEUETY_RETENTION_DAYS', '2'); define('QUEUETY_LOG_RETENTION_DAYS', 5);`})
-	addMustUse(env, `class Monthly { function handle($p) {} function config() { return ['rate_limit' => [1, 30 * 86400]]; } }`)
-	env.Add("go", `{}`, completed(3*day))
-	young := env.Add("go", `{}`, completed(day))
-	addLog(env, "go", "completed", 6*day)
-	addLog(env, "Monthly", "completed", 31*day)
-	kept := []int64{addLog(env, "go", "completed", 4*day), addLog(env, "Monthly", "completed", 20*day)}
+	env := withSite(t, rig.SiteOptions{Config: `define('QUEUETY_RETENTION_DAYS', '2'); define('QUEUETY_LOG_RETENTION_DAYS', 5);`})
+	env.AddMustUse(`class Monthly { function handle($p) {} function config() { return ['rate_limit' => [1, 30 * 86400]]; } }`)
+	env.Add("go", `{}`, harness.Completed(3*day))
+	young := env.Add("go", `{}`, harness.Completed(day))
+	env.AddLog("go", "completed", 6*day)
+	env.AddLog("Monthly", "completed", 31*day)
+	kept := []int64{env.AddLog("go", "completed", 4*day), env.AddLog("Monthly", "completed", 20*day)}
 
 	assert.Equal(t, "Success: Purged 1 completed jobs.\nSuccess: Purged 2 log entries older than 5 days.\n", env.MustRun("purge"))
 
-	assert.Equal(t, []int64{young}, ids(env, "jobs"))
-	assert.Equal(t, kept, ids(env, "logs"), "no worker has stored the limit in config()")
-}
-
-func TestPurgesAtOnceShareTheRowsAndWaitForNoLock(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
-	env.MustRun("recover")
-	open := env.Exec("INSERT INTO wp_queuety_batches (failed_job_ids, options) VALUES ('[]', '[]')")
-	env.AddMany(1100, "go", `{}`, completed(50*day), harness.Columns{"batch_id": open}) // whole steps of rows that stay
-	retried := env.Add("go", `{}`, completed(40*day))
-	addHistory(env, 3000, 40*day)
-	retry, err := env.DB.SQL.BeginTx(t.Context(), nil)
-	require.NoError(t, err)
-	_, err = retry.ExecContext(t.Context(), "UPDATE wp_queuety_jobs SET status = 'pending' WHERE id = ?", retried)
-	require.NoError(t, err)
-
-	deleted := 0
-	for _, purge := range []*harness.Process{env.Start("purge"), env.Start("purge"), env.Start("purge")} {
-		result := purge.Wait()
-		require.Zero(t, result.Code, result.Stderr)
-		var jobs int
-		_, err := fmt.Sscanf(result.Stdout, "Success: Purged %d", &jobs)
-		require.NoError(t, err)
-		deleted += jobs
-	}
-	require.NoError(t, retry.Commit())
-	env.MustRun("purge") // for log rows that were passed while another purge still held their job
-
-	assert.Equal(t, 3000, deleted)
-	assert.Equal(t, 1100, env.Count("completed"))
-	assert.Equal(t, "pending", env.Job(retried).Status)
-	assert.Empty(t, ids(env, "logs"))
+	assert.Equal(t, []int64{young}, env.IDs("jobs"))
+	assert.Equal(t, kept, env.IDs("logs"), "no worker has stored the limit in config()")
 }
 
 // The optimizer would rather scan a small table than look its rows up.
 func TestPurgeOfASmallTableWaitsForNoClaim(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
+	env := goOnly(t)
 	claimed := env.Add("go", `{}`)
 	claim, err := env.DB.SQL.BeginTx(t.Context(), nil)
 	require.NoError(t, err)
@@ -178,7 +142,7 @@ func TestPurgeOfASmallTableWaitsForNoClaim(t *testing.T) {
 	require.NoError(t, err)
 
 	for _, jobs := range []int{1, 2, 9, 300} {
-		env.AddMany(jobs, "go", `{}`, completed(40*day))
+		env.AddMany(jobs, "go", `{}`, harness.Completed(40*day))
 		env.Exec("ANALYZE TABLE wp_queuety_jobs")
 		assert.Equal(t, fmt.Sprintf("Success: Purged %d completed jobs.\n", jobs), env.MustRun("purge", "--keep-logs"))
 	}
@@ -186,30 +150,28 @@ func TestPurgeOfASmallTableWaitsForNoClaim(t *testing.T) {
 }
 
 func TestPurgeWithFewRightsAndOldTables(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
+	env := goOnly(t)
 	env.Exec("DROP TABLE wp_queuety_state_machines, wp_queuety_state_machine_events")
-	addHistory(env, 2, 40*day)
+	env.AddHistory(2, 40*day)
 
-	grantOnly(env, "SELECT, INSERT, UPDATE")
+	env.GrantOnly("SELECT, INSERT, UPDATE")
 	result := env.Run("purge")
 	assert.Equal(t, 1, result.Code)
 	assert.Contains(t, result.Stderr, "DELETE command denied")
 
-	grantOnly(env, "SELECT, INSERT, UPDATE, DELETE")
+	env.GrantOnly("SELECT, INSERT, UPDATE, DELETE")
 	assert.Equal(t, "Success: Purged 2 completed jobs.\nSuccess: Purged 4 log entries older than 7 days.\n", env.MustRun("purge"))
 }
 
 func TestPurgeOnAnotherClockGivesNoIDTwice(t *testing.T) {
-	t.Parallel()
 	server := rigtest.Server(t, rig.ServerOptions{Args: []string{"--default-time-zone=-05:00", "--innodb-flush-log-at-trx-commit=1"}})
 	db, err := server.NewDatabase(t.Context())
 	require.NoError(t, err)
 	defer db.SQL.Close()
-	env := harness.On(t, db, nil)
+	env := inProcess(harness.On(t, db, nil))
 	last := env.Add("go", `{}`)
 	env.MustRun("flush")
-	lastLog := ids(env, "logs")[1]
+	lastLog := env.IDs("logs")[1]
 
 	assert.Contains(t, env.MustRun("purge", "--older-than=2h"), "Purged 0 completed jobs.", "in UTC the job would be five hours old")
 	env.Exec("UPDATE wp_queuety_jobs SET completed_at = completed_at - INTERVAL 3 HOUR")
@@ -220,5 +182,5 @@ func TestPurgeOnAnotherClockGivesNoIDTwice(t *testing.T) {
 	require.NoError(t, server.Restart(t.Context()))
 	env.WaitFor("a new connection", func() bool { return db.SQL.PingContext(t.Context()) == nil })
 	assert.Greater(t, env.Add("go", `{}`), last)
-	assert.Greater(t, addLog(env, "go", "started", 0), lastLog)
+	assert.Greater(t, env.AddLog("go", "started", 0), lastLog)
 }

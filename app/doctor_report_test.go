@@ -1,4 +1,4 @@
-package care_test
+package app_test
 
 import (
 	"encoding/json"
@@ -86,8 +86,7 @@ func applyFixes(env *harness.Env, found report) {
 }
 
 func TestDoctorPrintsForPeople(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
+	env := goOnly(t)
 	env.Add("evil\x1b[2J\nok", `{}`, harness.Columns{"queue": "odd\x1b[2J\nok"})
 
 	printed := env.MustRun("doctor")

@@ -1,4 +1,4 @@
-package care_test
+package app_test
 
 import (
 	"fmt"
@@ -12,14 +12,13 @@ import (
 )
 
 func TestDoctorGoesOnWithoutPHPOrTheSite(t *testing.T) {
-	t.Parallel()
-	env := harness.WithSite(t, rig.SiteOptions{})
+	env := withSite(t, rig.SiteOptions{})
 	absent := filepath.Join(env.Dir, "absent")
 
 	for _, c := range []struct{ flag, check, part, fix string }{
 		{"--php=" + absent, "php", absent, "php-cli"},
-		{"--php=" + writeFile(t, filepath.Join(env.Dir, "other"), "#!/bin/sh\necho usage\n"), "php", "usage", "PHP CLI"},
-		{phpFlag(t, "-n"), "php", "mysqli", "php-mysql"},
+		{"--php=" + harness.WriteFile(t, filepath.Join(env.Dir, "other"), "#!/bin/sh\necho usage\n"), "php", "usage", "PHP CLI"},
+		{harness.PHPFlag(t, "-n"), "php", "mysqli", "php-mysql"},
 		{"--path=" + absent, "boot", absent, "wp-load.php"},
 	} {
 		found := doctor(env, c.flag, "--dsn="+env.DB.DSN)
@@ -28,27 +27,26 @@ func TestDoctorGoesOnWithoutPHPOrTheSite(t *testing.T) {
 		found.require(t, "tables", "ok", "InnoDB")
 	}
 
-	addMustUse(env, `echo 'Sorry'; exit('Closed for ' . DB_PASSWORD);`)
+	env.AddMustUse(`echo 'Sorry'; exit('Closed for ' . DB_PASSWORD);`)
 	found := doctor(env)
 	found.require(t, "php", "ok", "mysqli")
 	assert.Equal(t, "mend that, or check --path and --url", found.require(t, "boot", "broken", "Closed for [password]").Fix)
 	found.require(t, "database", "skipped", "give --dsn")
 
-	writeFile(t, filepath.Join(env.Site.Dir, ".maintenance"), "<?php $upgrading = time();")
+	harness.WriteFile(t, filepath.Join(env.Site.Dir, ".maintenance"), "<?php $upgrading = time();")
 	assert.Contains(t, doctor(env).require(t, "boot", "broken", "in maintenance").Fix, ".maintenance")
 }
 
 func TestDoctorOnAPlainSite(t *testing.T) {
-	t.Parallel()
-	env := harness.WithSite(t, rig.SiteOptions{})
+	env := withSite(t, rig.SiteOptions{})
 	env.Add(`Plain\Act`, `{}`)
 	env.AddMany(2, "Absent", `{}`)
 	env.Add("Malformed", `{}`)
 	env.Exec("INSERT INTO wp_queuety_schedules (handler, payload, expression, expression_type, next_run) VALUES ('Gone', '{}', '1 day', 'interval', NOW())")
-	addMustUse(env, `class Malformed { function handle($p) {} function config() { return ['rate_limit' => [0, 1]]; } }`)
-	writeFile(t, filepath.Join(env.Site.Dir, "wp-content", "object-cache.php"), oldObjectCache)
+	env.AddMustUse(`class Malformed { function handle($p) {} function config() { return ['rate_limit' => [0, 1]]; } }`)
+	harness.WriteFile(t, filepath.Join(env.Site.Dir, "wp-content", "object-cache.php"), oldObjectCache)
 
-	found := doctor(env, "--workers=5000", phpFlag(t, "-d", "disable_functions=pcntl_fork", "-d", "extension=absent"))
+	found := doctor(env, "--workers=5000", harness.PHPFlag(t, "-d", "disable_functions=pcntl_fork", "-d", "extension=absent"))
 
 	found.require(t, "php", "warning", "lacks pcntl_fork")
 	found.require(t, "php", "warning", "Unable to load")
@@ -76,8 +74,7 @@ function wp_cache_delete(...$arguments) { return $GLOBALS['wp_object_cache']->de
 `
 
 func TestDoctorWithThePlugin(t *testing.T) {
-	t.Parallel()
-	env := harness.WithSite(t, rig.SiteOptions{Plugin: rig.PluginActive})
+	env := withSite(t, rig.SiteOptions{Plugin: rig.PluginActive})
 
 	found := doctor(env)
 	found.require(t, "plugin", "ok", "Queuety 0.22")
@@ -88,6 +85,6 @@ func TestDoctorWithThePlugin(t *testing.T) {
 
 	const turnOff = `add_action('plugins_loaded', fn () => remove_all_actions('queuety_cron_process'), 20);`
 	assert.Contains(t, found.require(t, "wp-cron", "warning", "Go handlers").Fix, turnOff)
-	addMustUse(env, turnOff)
+	env.AddMustUse(turnOff)
 	doctor(env).require(t, "wp-cron", "ok", "is off")
 }

@@ -1,4 +1,4 @@
-package care_test
+package app_test
 
 import (
 	"crypto/ecdsa"
@@ -30,25 +30,24 @@ func selfSigned(t *testing.T) (certFile, keyFile string) {
 	encodedKey, err := x509.MarshalPKCS8PrivateKey(key)
 	require.NoError(t, err)
 	dir := t.TempDir()
-	return writeFile(t, filepath.Join(dir, "cert.pem"), string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}))),
-		writeFile(t, filepath.Join(dir, "key.pem"), string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encodedKey})))
+	return harness.WriteFile(t, filepath.Join(dir, "cert.pem"), string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}))),
+		harness.WriteFile(t, filepath.Join(dir, "key.pem"), string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encodedKey})))
 }
 
 func TestWorkerEncryptsExactlyWhenMysqliDoes(t *testing.T) {
-	t.Parallel()
 	cert, key := selfSigned(t)
 	db, err := rigtest.Server(t, rig.ServerOptions{Args: []string{"--ssl-cert=" + cert, "--ssl-key=" + key}}).NewDatabase(t.Context())
 	require.NoError(t, err)
 	defer db.SQL.Close()
-	env := harness.On(t, db, rigtest.Site(t, db, rig.SiteOptions{Config: `@include __DIR__ . '/flags.php';`}))
+	env := inProcess(harness.On(t, db, rigtest.Site(t, db, rig.SiteOptions{Config: `@include __DIR__ . '/flags.php';`})))
 
 	for flags, encrypts := range map[string]bool{
 		"MYSQLI_CLIENT_SSL":                         true,
 		"MYSQLI_CLIENT_SSL_DONT_VERIFY_SERVER_CERT": false,
 	} {
 		t.Run(flags, func(t *testing.T) {
-			env := within(t, env)
-			writeFile(t, filepath.Join(env.Site.Dir, "flags.php"), "<?php define('MYSQL_CLIENT_FLAGS', "+flags+");")
+			env := env.Within(t)
+			harness.WriteFile(t, filepath.Join(env.Site.Dir, "flags.php"), "<?php define('MYSQL_CLIENT_FLAGS', "+flags+");")
 
 			assert.Equal(t, encrypts, env.Eval(`echo $wpdb->get_var("SHOW SESSION STATUS LIKE 'Ssl_cipher'", 1);`) != "", "mysqli")
 			assert.Equal(t, encrypts, strings.Contains(env.MustRun("doctor"), "over TLS"), "the worker")

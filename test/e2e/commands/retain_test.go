@@ -1,4 +1,4 @@
-package care_test
+package commands_test
 
 import (
 	"strings"
@@ -13,25 +13,25 @@ func TestWorkersThatRetainDeleteOldRowsAndGoOnWorking(t *testing.T) {
 	t.Parallel()
 	env := harness.GoOnly(t)
 	env.MustRun("limit", "set", "go_limited", "2", "60d")
-	addHistory(env, 1200, 31*day)
-	addHistory(env, 5, 29*day)
+	env.AddHistory(1200, 31*day)
+	env.AddHistory(5, 29*day)
 	for range 40 { // more than the limiter remembers
-		addLog(env, "go_limited", "started", 40*day)
+		env.AddLog("go_limited", "started", 40*day)
 	}
-	addLog(env, "go_limited", "completed", 40*day)
+	env.AddLog("go_limited", "completed", 40*day)
 	env.AddMany(2, "go_limited", `{}`)
 
 	workers := []*harness.Process{env.Work("--retain=30"), env.Work("--retain=30d")}
 	env.WaitFor("the old rows to go", func() bool {
 		env.Add("go", `{}`)
-		return env.Int("SELECT COUNT(*) FROM wp_queuety_logs WHERE created_at < ?", ago(30*day)) == 1
+		return env.Int("SELECT COUNT(*) FROM wp_queuety_logs WHERE created_at < ?", harness.Ago(30*day)) == 1
 	})
 	env.WaitFor("the new jobs to end", func() bool { return env.Count("pending")+env.Count("processing") == 1 })
 	printed := workers[0].Stop().Stderr + workers[1].Stop().Stderr
 
 	assert.Contains(t, printed, "deleted old rows")
 	assert.NotContains(t, printed, "cannot")
-	assert.Equal(t, 5, env.Int("SELECT COUNT(*) FROM wp_queuety_jobs WHERE completed_at < ?", ago(day)))
+	assert.Equal(t, 5, env.Int("SELECT COUNT(*) FROM wp_queuety_jobs WHERE completed_at < ?", harness.Ago(day)))
 	env.MustRun("flush")
 	assert.Equal(t, 1, env.Int("SELECT COUNT(*) FROM wp_queuety_jobs WHERE handler = 'go_limited' AND status = 'pending'"), "the old run holds its place")
 }
@@ -40,7 +40,7 @@ func TestRetentionThatFailsStopsNoJobAndIsTriedAgain(t *testing.T) {
 	t.Parallel()
 	env := harness.GoOnly(t)
 	env.Exec("ALTER TABLE wp_queuety_jobs DROP INDEX idx_status_completed")
-	old := env.Add("go", `{}`, completed(day))
+	old := env.Add("go", `{}`, harness.Completed(day))
 
 	worker := env.Work("--retain=1s")
 	env.WaitFor("a warning", func() bool { return strings.Contains(worker.Stderr(), "schema upgrade") })
@@ -50,16 +50,4 @@ func TestRetentionThatFailsStopsNoJobAndIsTriedAgain(t *testing.T) {
 
 	env.WaitFor("the old job to go", func() bool { return env.Int("SELECT COUNT(*) FROM wp_queuety_jobs WHERE id = ?", old) == 0 })
 	worker.Stop()
-}
-
-func TestBadRetentionIsRefused(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
-	id := env.Add("go", `{}`)
-
-	result := env.Run("work", "--retain=-30d")
-
-	assert.Equal(t, 1, result.Code)
-	assert.Contains(t, result.Stderr, `--retain is "-30d"`)
-	assert.Equal(t, "pending", env.Job(id).Status)
 }

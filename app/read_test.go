@@ -1,4 +1,4 @@
-package operate_test
+package app_test
 
 import (
 	"encoding/csv"
@@ -13,10 +13,8 @@ import (
 )
 
 func TestBadInputChangesNothing(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
-	env.Add("go", `{}`, columns{"status": "processing"})
-	before := checksums(env)
+	env := goOnly(t)
+	env.Add("go", `{}`, harness.Columns{"status": "processing"})
 
 	for line, want := range map[string]string{
 		"inspect 2":                             "Job #2 not found.",
@@ -41,26 +39,29 @@ func TestBadInputChangesNothing(t *testing.T) {
 		"pause ,":                               "empty",
 		"pause mail," + strings.Repeat("q", 65): "64",
 	} {
-		result := env.Run(strings.Fields(line)...)
-		assert.Equal(t, 1, result.Code, line)
-		assert.Empty(t, result.Stdout, line)
-		assert.Regexp(t, `\AError: .+\n\z`, result.Stderr, line)
-		assert.Contains(t, result.Stderr, want, line)
+		t.Run(line, func(t *testing.T) { env.Within(t).AssertRefused(strings.Fields(line), want) })
 	}
-	assert.Equal(t, before, checksums(env))
+}
+
+// ids are those of the rows that a command lists, in its order.
+func ids(env *harness.Env, args ...string) (listed []int64) {
+	env.T.Helper()
+	for _, row := range harness.Decode[[]struct{ ID int64 }](env, args...) {
+		listed = append(listed, row.ID)
+	}
+	return listed
 }
 
 func TestListFiltersAndPagesNewestFirst(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
+	env := goOnly(t)
 	assert.Equal(t, "No jobs found.\n", env.MustRun("list"))
 	assert.Equal(t, "[]\n", env.MustRun("list", "--format=json"))
 	for _, priority := range []int{3, -7, 0, 99, 1, 2} {
-		env.Add("go", `{}`, columns{"queue": "mail", "priority": priority, "created_at": "2026-01-31 09:00:00"})
+		env.Add("go", `{}`, harness.Columns{"queue": "mail", "priority": priority, "created_at": "2026-01-31 09:00:00"})
 	}
-	env.Add("go", `{}`, columns{"queue": "mail", "status": "buried"})
-	env.Add("go", `{}`, columns{"queue": "sms", "status": "buried"})
-	env.AddMany(60, "go", `{}`, columns{"status": "completed"})
+	env.Add("go", `{}`, harness.Columns{"queue": "mail", "status": "buried"})
+	env.Add("go", `{}`, harness.Columns{"queue": "sms", "status": "buried"})
+	env.AddMany(60, "go", `{}`, harness.Columns{"status": "completed"})
 
 	all := ids(env, "list")
 	require.Len(t, all, 50)
@@ -81,8 +82,7 @@ func addLog(env *harness.Env, job int, handler, event string, ms any, minutesAgo
 }
 
 func TestLogCombinesItsFilters(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
+	env := goOnly(t)
 	addLog(env, 1, "a", "started", nil, 3*24*60)
 	addLog(env, 1, "a", "failed", 5, 180)
 	addLog(env, 2, "b", "failed", 5, 90)
@@ -113,8 +113,7 @@ func TestLogCombinesItsFilters(t *testing.T) {
 
 // The log's times are on the database's clock, so the same rows must be found in any zone.
 func TestSinceAndMinutesFollowTheDatabasesZone(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
+	env := goOnly(t)
 	env.Vars = []string{"QUEUETY_WORKER_DSN=" + env.DB.DSN + "?time_zone=%27%2B05%3A00%27"}
 	env.Exec(`INSERT INTO wp_queuety_logs (handler, event, created_at) VALUES ('a', 'completed', '2020-01-01 12:00:00'),
 		('a', 'completed', UTC_TIMESTAMP() + INTERVAL 3 HOUR), ('a', 'completed', UTC_TIMESTAMP() + INTERVAL 5 HOUR)`)
@@ -126,12 +125,11 @@ func TestSinceAndMinutesFollowTheDatabasesZone(t *testing.T) {
 }
 
 func TestInspectKeepsAJobsTextFromTheTerminal(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
-	id := env.Add("go", `{"fail":"red\u001b[31m\nStatus: forged","n":12345678901234567890}`, columns{"max_attempts": 1, "queue": "=1"})
+	env := goOnly(t)
+	id := env.Add("go", `{"fail":"red\u001b[31m\nStatus: forged","n":12345678901234567890}`, harness.Columns{"max_attempts": 1, "queue": "=1"})
 	env.MustRun("flush", "--queue==1")
 
-	shown := on(env, "inspect", id)
+	shown := env.MustRun("inspect", fmt.Sprint(id))
 	for _, want := range []string{
 		"Job #1\nHandler:      go\nQueue:        =1\nStatus:       buried\nPriority:     0\nAttempts:     1/1\n",
 		`Error:        red\x1b[31m\nStatus: forged`, "`retry 1`", "Payload:\n{\n    \"fail\"", "12345678901234567890", "Last failure:", "Log history:\nID  Event",
@@ -141,7 +139,7 @@ func TestInspectKeepsAJobsTextFromTheTerminal(t *testing.T) {
 	assert.NotContains(t, shown, "\x1b")
 	assert.NotContains(t, shown, "\nStatus: forged")
 
-	job := decode[struct {
+	job := harness.Decode[struct {
 		Payload struct{ Fail string }
 		Logs    []struct{ Event string }
 	}](env, "inspect", "#1")
@@ -153,8 +151,8 @@ func TestInspectKeepsAJobsTextFromTheTerminal(t *testing.T) {
 	require.Len(t, records, 2)
 	assert.Equal(t, []string{"1", "go", "'=1", "buried"}, records[1][:4])
 
-	assert.Contains(t, on(env, "inspect", env.Add("go", "{\x1boops")), "Payload:\n{\\x1boops\n(unreadable JSON payload")
-	assert.Contains(t, decode[map[string]any](env, "inspect", "2")["payload_error"], "unreadable")
-	assert.Contains(t, on(env, "inspect", env.Add("go", `a:1:{s:2:"id";i:7;}`)), `"id": 7`)
-	assert.Contains(t, decode[map[string]any](env, "inspect", fmt.Sprint(env.Add("go", ``))), "payload")
+	assert.Contains(t, env.MustRun("inspect", fmt.Sprint(env.Add("go", "{\x1boops"))), "Payload:\n{\\x1boops\n(unreadable JSON payload")
+	assert.Contains(t, harness.Decode[map[string]any](env, "inspect", "2")["payload_error"], "unreadable")
+	assert.Contains(t, env.MustRun("inspect", fmt.Sprint(env.Add("go", `a:1:{s:2:"id";i:7;}`))), `"id": 7`)
+	assert.Contains(t, harness.Decode[map[string]any](env, "inspect", fmt.Sprint(env.Add("go", ``))), "payload")
 }

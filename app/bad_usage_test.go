@@ -1,4 +1,4 @@
-package commands_test
+package app_test
 
 import (
 	"strings"
@@ -8,8 +8,7 @@ import (
 )
 
 func TestBadUsageIsRefused(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
+	env := goOnly(t)
 	env.MustRun("recover") // creates the worker's own tables
 	env.Add("go", `{}`)
 
@@ -21,7 +20,7 @@ func TestBadUsageIsRefused(t *testing.T) {
 		"flush --wokers=2":                      {"unknown flag --wokers", "--help"},
 		"flush -x":                              {"unknown flag -x", "--help"},
 		"status --workers=2":                    {"unknown flag --workers", "status --help"},
-		"flush --dns=" + wrongPassword:          {"unknown flag --dns"},
+		"flush --dns=" + harness.WrongPassword:  {"unknown flag --dns"},
 		"flush --queue":                         {"--queue needs a value"},
 		"flush --queue --once":                  {"--queue needs a value"},
 		"flush mail":                            {`unexpected argument "mail"`, "--queue=mail"},
@@ -34,6 +33,7 @@ func TestBadUsageIsRefused(t *testing.T) {
 		"flush --min-workers=2":                 {"--min-workers needs --max-workers"},
 		"flush --min-workers=3 --max-workers=2": {"--min-workers", "from 1 to 2"},
 		"flush --max-workers=0":                 {"--max-workers", "from 1"},
+		"work --retain=-30d":                    {`--retain is "-30d"`},
 		"flush --url=example.test":              {"--url", "--path"},
 		"flush --table-names=wp_tasks":          {"--table-names", "jobs=wp_tasks"},
 		"status --table-names=job=wp_tasks":     {`no table "job"`, "jobs"},
@@ -54,20 +54,20 @@ func TestBadUsageIsRefused(t *testing.T) {
 		"handler forget absent":                 {`"absent"`, "exact"},
 	} {
 		t.Run(line, func(t *testing.T) {
-			assertRefused(within(t, env), words(line), want...)
+			env.Within(t).AssertRefused(strings.Fields(line), want...)
 		})
 	}
 
 	t.Run("names that do not fit their columns", func(t *testing.T) {
-		assertRefused(within(t, env), []string{"dispatch", strings.Repeat("h", 256)}, "handler", "255")
-		assertRefused(within(t, env), []string{"dispatch", "go", "--queue=" + strings.Repeat("q", 65)}, "queue", "64")
-		assertRefused(within(t, env), []string{"dispatch", " "}, "handler")
+		env.Within(t).AssertRefused([]string{"dispatch", strings.Repeat("h", 256)}, "handler", "255")
+		env.Within(t).AssertRefused([]string{"dispatch", "go", "--queue=" + strings.Repeat("q", 65)}, "queue", "64")
+		env.Within(t).AssertRefused([]string{"dispatch", " "}, "handler")
 	})
 	t.Run("a DSN that has lost its flag", func(t *testing.T) {
-		assertRefused(within(t, env), []string{"flush", env.DB.DSN}, "unexpected argument")
-		assertRefused(within(t, env), []string{"--dsn=", env.DB.DSN, "flush"}, "unknown command")
+		env.Within(t).AssertRefused([]string{"flush", env.DB.DSN}, "unexpected argument")
+		env.Within(t).AssertRefused([]string{"--dsn=", env.DB.DSN, "flush"}, "unknown command")
 	})
 	t.Run("a switch's variable that is neither on nor off", func(t *testing.T) {
-		assertRefused(within(t, env, "QUEUETY_WORKER_QUIET=perhaps"), words("flush"), "QUEUETY_WORKER_QUIET", "perhaps", "true")
+		env.Within(t, "QUEUETY_WORKER_QUIET=perhaps").AssertRefused(strings.Fields("flush"), "QUEUETY_WORKER_QUIET", "perhaps", "true")
 	})
 }

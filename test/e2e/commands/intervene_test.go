@@ -1,4 +1,4 @@
-package operate_test
+package commands_test
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package care_test
+package app_test
 
 import (
 	"fmt"
@@ -15,8 +15,7 @@ import (
 )
 
 func TestDoctorsFixesMendTheTables(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
+	env := goOnly(t)
 	env.Exec("ALTER TABLE wp_queuety_jobs DROP COLUMN cost_units, DROP INDEX idx_queue_claim")
 	env.Exec("ALTER TABLE wp_queuety_logs DROP INDEX idx_created")
 	env.Exec("ALTER TABLE wp_queuety_batches ENGINE=MyISAM")
@@ -39,12 +38,11 @@ func TestDoctorsFixesMendTheTables(t *testing.T) {
 }
 
 func TestDoctorsFixesMendTheGrants(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
-	grantOnly(env, "INSERT")
+	env := goOnly(t)
+	env.GrantOnly("INSERT")
 	doctor(env).require(t, "grants", "broken", "lacks SELECT")
 
-	grantOnly(env, "SELECT")
+	env.GrantOnly("SELECT")
 	found := doctor(env)
 	found.require(t, "grants", "broken", "lacks UPDATE on wp_queuety_jobs")
 	found.require(t, "grants", "broken", "lacks INSERT on wp_queuety_logs")
@@ -55,18 +53,17 @@ func TestDoctorsFixesMendTheGrants(t *testing.T) {
 	env.Add("go", `{}`)
 	assert.Contains(t, env.MustRun("flush"), "Flushed 1 jobs.")
 
-	grantOnly(env, "SELECT, INSERT, UPDATE, DELETE")
+	env.GrantOnly("SELECT, INSERT, UPDATE, DELETE")
 	doctor(env).require(t, "grants", "ok", env.DB.User) // the worker's own tables are there now
-	grantOnly(env, "SELECT, INSERT, UPDATE")
+	env.GrantOnly("SELECT, INSERT, UPDATE")
 	doctor(env).require(t, "grants", "broken", "lacks DELETE on wp_queuety_worker_")
 }
 
 func TestDoctorFindsWhatNobodyServes(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
+	env := goOnly(t)
 	env.Work("--queue=mail")
-	env.Exec("INSERT INTO wp_queuety_worker_handlers VALUES ('resize', ?), ('elsewhere', ?)", ago(day), ago(0))
-	later := harness.Columns{"available_at": ago(-day)}
+	env.Exec("INSERT INTO wp_queuety_worker_handlers VALUES ('resize', ?), ('elsewhere', ?)", harness.Ago(day), harness.Ago(0))
+	later := harness.Columns{"available_at": harness.Ago(-day)}
 	env.AddMany(2, "resize", `{}`, later, harness.Columns{"queue": "Mail"})
 	env.Add("elsewhere", `{}`, later, harness.Columns{"queue": "images"})
 	env.Add("go", `{}`, later)
@@ -82,12 +79,11 @@ func TestDoctorFindsWhatNobodyServes(t *testing.T) {
 }
 
 func TestDoctorReadsTheServersSettings(t *testing.T) {
-	t.Parallel()
 	server := rigtest.Server(t, rig.ServerOptions{Args: []string{"--log-bin=binlog", "--server-id=1", "--max-connections=40"}})
 	db, err := server.NewDatabase(t.Context())
 	require.NoError(t, err)
 	defer db.SQL.Close()
-	env := harness.On(t, db, nil)
+	env := inProcess(harness.On(t, db, nil))
 	doctor(env, "--workers=1000").require(t, "connections", "ok", "up to 9 connections") // Go handlers open none
 
 	server.Root.MustExecContext(t.Context(), "SET GLOBAL binlog_format = 'STATEMENT', GLOBAL read_only = ON, GLOBAL time_zone = '-05:00'")

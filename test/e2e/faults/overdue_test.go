@@ -31,7 +31,7 @@ func TestHandlerThatIgnoresItsContextIsReportedAndNotRunTwice(t *testing.T) {
 	assertAllRanOnce(env)
 }
 
-func TestStubbornHandlerIsNotJoinedWhileItsWorkerStops(t *testing.T) {
+func TestOverdueJobDoesNotRunAgainWhileItsWorkerStops(t *testing.T) {
 	rigtest.Slow(t)
 	t.Parallel()
 	env := withSite(t, rig.SiteOptions{})

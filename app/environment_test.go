@@ -1,4 +1,4 @@
-package commands_test
+package app_test
 
 import (
 	"regexp"
@@ -7,13 +7,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 )
 
 func TestFlagsWorkAnywhereAndAsVariables(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
+	env := goOnly(t)
 	variables := []string{"QUEUETY_WORKER_QUEUE=mail", "QUEUETY_WORKER_PRIORITY=high", `QUEUETY_WORKER_PAYLOAD={"a":1}`}
 
 	for name, c := range map[string]struct {
@@ -28,28 +25,26 @@ func TestFlagsWorkAnywhereAndAsVariables(t *testing.T) {
 		"flags beat variables": {line: "dispatch go --queue=mail", vars: append(variables[1:], "QUEUETY_WORKER_QUEUE=other")},
 	} {
 		t.Run(name, func(t *testing.T) {
-			view := within(t, env, c.vars...)
-			job := view.Job(dispatched(view, words(c.line)...))
+			view := env.Within(t, c.vars...)
+			job := view.Job(view.Dispatched(strings.Fields(c.line)...))
 			assert.Equal(t, []any{"go", "mail", 2, `{"a":1}`}, []any{job.Handler, job.Queue, job.Priority, job.Payload})
 		})
 	}
 }
 
 func TestPoolSizeFlagBeatsTheOtherKindsVariable(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
+	env := goOnly(t)
 
 	t.Run("--max-workers", func(t *testing.T) {
-		assert.Contains(t, within(t, env, "QUEUETY_WORKER_WORKERS=8").MustRun("flush", "--max-workers=2"), "Flushed")
+		assert.Contains(t, env.Within(t, "QUEUETY_WORKER_WORKERS=8").MustRun("flush", "--max-workers=2"), "Flushed")
 	})
 	t.Run("--workers", func(t *testing.T) {
-		assert.Contains(t, within(t, env, "QUEUETY_WORKER_MAX_WORKERS=8").MustRun("flush", "--workers=1"), "Flushed")
+		assert.Contains(t, env.Within(t, "QUEUETY_WORKER_MAX_WORKERS=8").MustRun("flush", "--workers=1"), "Flushed")
 	})
 }
 
 func TestEveryFlagHasAVariableThatMayBeEmpty(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
+	env := goOnly(t)
 	var empty []string
 	for _, command := range []string{"work", "flush", "dispatch", "status"} {
 		flags := regexp.MustCompile(`(?m)^ +--([a-z-]+).*$`).FindAllStringSubmatch(env.MustRun(command, "--help"), -1)
@@ -62,9 +57,9 @@ func TestEveryFlagHasAVariableThatMayBeEmpty(t *testing.T) {
 			}
 		}
 	}
-	env = within(t, env, append(empty, env.Vars...)...)
+	env = env.Within(t, append(empty, env.Vars...)...)
 
-	first, second := dispatched(env, "dispatch", "go"), dispatched(env, "dispatch", "go")
+	first, second := env.Dispatched("dispatch", "go"), env.Dispatched("dispatch", "go")
 
 	assert.NotEqual(t, first, second)
 	assert.Equal(t, "Success: Flushed 2 jobs.\n", env.MustRun("flush"))
@@ -72,15 +67,14 @@ func TestEveryFlagHasAVariableThatMayBeEmpty(t *testing.T) {
 }
 
 func TestHelpShowsNoPassword(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
+	env := goOnly(t)
 
 	for line, want := range map[string]string{
 		"": "dispatch", "--help": "dispatch", "help": "dispatch", "help work": "--workers", "-h work": "--workers",
 		"dispatch --help": "--payload", "limit --help": "unset", "limit set --help": "HANDLER MAX WINDOW",
 	} {
-		printed := env.MustRun(words(line)...)
+		printed := env.MustRun(strings.Fields(line)...)
 		assert.Contains(t, printed, want, line)
-		assertNoPassword(env, printed)
+		env.AssertNoPassword(printed)
 	}
 }

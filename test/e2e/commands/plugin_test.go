@@ -1,4 +1,4 @@
-package operate_test
+package commands_test
 
 import (
 	"fmt"
@@ -40,12 +40,16 @@ func TestWithThePlugin(t *testing.T) {
 	assert.Equal(t, "completed", env.Job(id).Status)
 
 	t.Log("list and metrics give the plugin's figures")
-	for i := range 47 {
-		addLog(env, 0, fmt.Sprint("handler", i%2), []string{"completed", "completed", "completed", "failed", "completed", "buried", "retried"}[i%7], i*i%89, 5)
+	addLog := func(handler, event string, ms any, minutesAgo int) {
+		env.Exec(`INSERT INTO wp_queuety_logs (job_id, handler, event, duration_ms, created_at)
+			VALUES (0, ?, ?, ?, NOW() - INTERVAL ? MINUTE)`, handler, event, ms, minutesAgo)
 	}
-	addLog(env, 0, "handler0", "completed", nil, 5)
-	addLog(env, 0, "handler0", "completed", 9000, 90)
-	addLog(env, 0, "hopeless", "buried", 7, 5)
+	for i := range 47 {
+		addLog(fmt.Sprint("handler", i%2), []string{"completed", "completed", "completed", "failed", "completed", "buried", "retried"}[i%7], i*i%89, 5)
+	}
+	addLog("handler0", "completed", nil, 5)
+	addLog("handler0", "completed", 9000, 90)
+	addLog("hopeless", "buried", 7, 5)
 	assert.JSONEq(t, stock.Run(env, `$all = Queuety::handler_metrics(60); usort($all, fn ($a, $b) => $a['handler'] <=> $b['handler']); echo json_encode($all);`),
 		ours.MustRun("metrics", "--format=json"))
 	assert.JSONEq(t, stock.Run(env, `echo json_encode(Queuety::list_jobs(), JSON_NUMERIC_CHECK);`), ours.MustRun("list", "--format=json"))

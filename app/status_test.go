@@ -1,4 +1,4 @@
-package commands_test
+package app_test
 
 import (
 	"encoding/csv"
@@ -13,8 +13,7 @@ import (
 )
 
 func TestStatusCountsEachQueue(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
+	env := goOnly(t)
 	const header = "queue,pending,processing,completed,failed,buried,paused\n"
 	assert.Equal(t, header+"all,0,0,0,0,0,false\n", env.MustRun("status", "--format=csv"))
 
@@ -23,7 +22,7 @@ func TestStatusCountsEachQueue(t *testing.T) {
 	}
 	env.AddMany(10, "go", `{}`, harness.Columns{"queue": "mail"})
 	env.Exec("INSERT INTO wp_queuety_queue_states (queue, paused) VALUES ('mail', 1), ('empty', 1), ('resumed', 0)")
-	before := checksums(env)
+	before := env.Checksums()
 
 	assert.Equal(t, strings.Join([]string{
 		"Queue    Pending  Processing  Completed  Failed  Buried  Paused",
@@ -37,13 +36,12 @@ func TestStatusCountsEachQueue(t *testing.T) {
 		env.MustRun("status", "--queue=default", "--format=JSON", "--quiet"))
 	assert.Equal(t, header+"mail,10,0,0,0,0,true\nabsent,0,0,0,0,0,false\n",
 		env.MustRun("status", "--queue=MAIL, absent,mail", "--format=csv"))
-	assert.Equal(t, before, checksums(env))
+	assert.Equal(t, before, env.Checksums())
 }
 
 // The server's collation, not Go, says which names are one queue: flush would run this job.
 func TestStatusMatchesQueuesAsTheWorkerDoes(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
+	env := goOnly(t)
 	env.Add("go", `{}`, harness.Columns{"queue": "café"})
 
 	assert.Contains(t, env.MustRun("status", "--queue=cafe", "--format=csv"), ",1,0,0,0,0,")
@@ -51,8 +49,7 @@ func TestStatusMatchesQueuesAsTheWorkerDoes(t *testing.T) {
 }
 
 func TestStatusWithHostileQueueNames(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
+	env := goOnly(t)
 	names := []string{"red\x1b[31m", "two\nlines", "tab\tbed", "rtl\u202e", "csi\u009b", `com,ma "quoted"`, "=1+1", "почта", "'; -- `"}
 	for _, name := range names {
 		env.Add("go", `{}`, harness.Columns{"queue": name})
