@@ -63,12 +63,19 @@ linters:
           deny:
             - { pkg: github.com/queuety-worker/queuety-worker, desc: every package's tests import the rig }
 
-        # app -> worker -> limiter -> wpdb -> jobs, and app -> bridge -> jobs.
-        worker:
-          files: ["${base-path}/worker/**", "!$test"]
+        # app -> queue -> limiter -> wpdb -> jobs, queue -> backlog, queue -> worker, and app -> bridge -> jobs.
+        engine-and-finder-know-no-site:
+          files: ["${base-path}/{worker,internal/backlog}/**", "!$test"]
+          list-mode: strict
+          allow: [$gostd, github.com/queuety-worker/queuety-worker/internal/attempt, github.com/queuety-worker/queuety-worker/internal/rows]
+          deny:
+            - { pkg: database/sql, desc: they have no SQL }
+        queue:
+          files: ["${base-path}/internal/queue/**", "!$test"]
           deny:
             - { pkg: github.com/queuety-worker/queuety-worker/app, desc: imports point one way }
             - { pkg: github.com/queuety-worker/queuety-worker/bridge, desc: imports point one way }
+            - { pkg: database/sql, desc: SQL is in wpdb }
         limiter:
           files: ["${base-path}/limiter/**", "!$test"]
           deny:

@@ -14,6 +14,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/bridge"
 	"github.com/queuety-worker/queuety-worker/internal/options"
+	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/site"
 	"github.com/queuety-worker/queuety-worker/limiter"
@@ -170,16 +171,13 @@ func (conn *connection) close() {
 	}
 }
 
-// workerOptions are those that come from the site and the program.
-func (p *program) workerOptions(conn *connection) options.Worker {
-	opts := options.Worker{
-		Go: p.registry.Runner(conn.store), GoHandlers: p.goHandlers,
-		HasPlugin: conn.info.PluginVersion != "", Constants: conn.info.Constants, Log: conn.log,
-	}
+// queueConfig has the parts that come from the site and the program.
+func (p *program) queueConfig(conn *connection) queue.Config {
+	config := queue.Config{Store: conn.store, Info: conn.info, Go: p.registry.Runner(conn.store), GoHandlers: p.goHandlers, Log: conn.log}
 	if conn.pool != nil {
-		opts.Site = conn.pool
+		config.PHP = conn.pool
 	}
-	return opts
+	return config
 }
 
 func runsAsRoot(c *cli.Context, conn *connection) bool {

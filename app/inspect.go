@@ -89,7 +89,7 @@ func (p *program) codeFor(ctx context.Context, conn *connection, name string) (c
 	if constants := conn.info.Constants; conn.pool != nil {
 		code.Budgets = &rows.Budgets{Queues: constants.QueueBudgets, Groups: constants.GroupBudgets}
 	}
-	handler, err := p.workerOptions(conn).Go.Describe(ctx, name)
+	handler, err := p.queueConfig(conn).Go.Describe(ctx, name)
 	code.GoDefaults = handler.Defaults
 	return code, err
 }

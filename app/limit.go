@@ -63,14 +63,14 @@ func (p *program) listLimits(c *cli.Context, conn *connection) (*table, error) {
 
 // declaredLimits are those in today's code, which no worker may have stored yet.
 func (p *program) declaredLimits(ctx context.Context, conn *connection, pending map[string]int64) ([]rows.Rule, error) {
-	opts := p.workerOptions(conn)
+	config := p.queueConfig(conn)
 	stored, err := conn.store.Rules(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var declared []rows.Rule
 	names := slices.Clone(p.goHandlers)
-	if opts.Site != nil {
+	if config.PHP != nil {
 		for name := range pending {
 			names = append(names, name)
 		}
@@ -80,14 +80,14 @@ func (p *program) declaredLimits(ctx context.Context, conn *connection, pending 
 				declared = append(declared, rows.Rule{Handler: rule.Handler, Source: rule.Source}) // unless it is declared below
 			}
 		}
-		for name, limit := range opts.Site.BootLimits() {
+		for name, limit := range config.PHP.BootLimits() {
 			declared = append(declared, rows.Rule{Handler: name, Source: rows.FromBoot, Limit: limit})
 		}
 	}
 	for _, name := range names {
-		handler, err := opts.Go.Describe(ctx, name)
-		if !handler.Found && opts.Site != nil {
-			handler, err = opts.Site.Describe(ctx, name)
+		handler, err := config.Go.Describe(ctx, name)
+		if !handler.Found && config.PHP != nil {
+			handler, err = config.PHP.Describe(ctx, name)
 		}
 		if err != nil {
 			return nil, err

@@ -7,7 +7,6 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/dashboard"
 	"github.com/queuety-worker/queuety-worker/internal/monitor"
-	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/limiter"
 )
@@ -43,8 +42,8 @@ func listen(ctx context.Context, c *cli.Context) (*monitor.Server, error) {
 	return server, err
 }
 
-// publish gives the server its pages, and returns the observer that the worker is to feed. The worker drains when ctx ends.
-func (conn *connection) publish(ctx context.Context, server *monitor.Server, queues []string) (options.Observer, error) {
+// publish gives the server its pages, and returns the metrics that the worker is to feed. The worker drains when ctx ends.
+func (conn *connection) publish(ctx context.Context, server *monitor.Server, queues []string) (*monitor.Metrics, error) {
 	// A limiter of its own, since handlers would wait for the lock of a shared one.
 	limits, err := limiter.New(ctx, conn.db)
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
-	"github.com/queuety-worker/queuety-worker/internal/options"
+	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/worker"
 )
 
@@ -15,13 +15,14 @@ func (p *program) recoverCommand() *cli.Command {
 	return command{
 		name: "recover", usage: "retry or bury the jobs of workers that have died", example: "recover",
 		action: withStore(func(c *cli.Context, conn *connection) error {
-			opts := p.workerOptions(conn)
-			opts.Mode = options.Recover
-			summary, err := worker.Run(c.Context, conn.store, opts)
-			if err != nil {
+			config := p.queueConfig(conn)
+			config.Mode, config.Slots = queue.Recover, 1
+			source := queue.New(config)
+			if err := worker.New(config.Slots, source).Run(c.Context, nil); err != nil {
 				return err
 			}
-			conn.succeed("Recovered %d stale jobs.", summary.Recovered)
+			_, recovered := source.Totals()
+			conn.succeed("Recovered %d stale jobs.", recovered)
 			return nil
 		}),
 	}.build()

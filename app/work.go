@@ -11,7 +11,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/queuety-worker/queuety-worker/internal/options"
+	"github.com/queuety-worker/queuety-worker/internal/monitor"
+	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/limiter"
 	"github.com/queuety-worker/queuety-worker/worker"
 )
@@ -20,18 +21,18 @@ func (p *program) workCommand() *cli.Command {
 	return command{
 		name: "work", usage: "run jobs until stopped", example: "work --path=/var/www/site --queue=critical,default --workers=8",
 		flags:  slices.Concat(workFlags(), []cli.Flag{retentionFlag()}, listenFlags()),
-		action: func(c *cli.Context) error { return p.work(c, options.Forever) },
+		action: func(c *cli.Context) error { return p.work(c, queue.Forever) },
 	}.build()
 }
 
 func (p *program) flushCommand() *cli.Command {
 	return command{
 		name: "flush", usage: "run jobs until none can run now", example: "flush --queue=mail",
-		flags: workFlags(), action: func(c *cli.Context) error { return p.work(c, options.Flush) },
+		flags: workFlags(), action: func(c *cli.Context) error { return p.work(c, queue.Flush) },
 	}.build()
 }
 
-func (p *program) work(c *cli.Context, mode options.Mode) error {
+func (p *program) work(c *cli.Context, mode queue.Mode) error {
 	settings, err := parseWorkSettings(c, mode)
 	if err != nil {
 		return err
@@ -64,15 +65,14 @@ func (p *program) work(c *cli.Context, mode options.Mode) error {
 			conn.pool.Reload()
 		}
 	})
-	opts := p.workerOptions(conn)
-	opts.Mode, opts.Slots, opts.Abort = settings.mode, settings.slots, signals.abort
+	var metrics *monitor.Metrics
 	if server != nil {
-		if opts.Observer, err = conn.publish(ctx, server, settings.queues); err != nil {
+		if metrics, err = conn.publish(ctx, server, settings.queues); err != nil {
 			return unlessStopped(ctx, err)
 		}
 		defer server.Close() // before the connection that its pages use
 	}
-	return conn.runWorker(ctx, opts, settings, c.Command.Name == "flush")
+	return p.runWorker(signals, conn, settings, metrics, c.Command.Name == "flush")
 }
 
 func (p *program) prepareToWork(ctx context.Context, c *cli.Context, conn *connection, queues []string) error {
@@ -89,14 +89,27 @@ func (p *program) prepareToWork(ctx context.Context, c *cli.Context, conn *conne
 	return p.giveNotices(ctx, c, conn, queues)
 }
 
-func (conn *connection) runWorker(ctx context.Context, opts options.Worker, settings workSettings, isFlush bool) error {
+// runWorker takes nil for the metrics of a worker that is not monitored.
+func (p *program) runWorker(signals *signals, conn *connection, settings workSettings, metrics *monitor.Metrics, isFlush bool) error {
+	ctx, config := signals.ctx, p.queueConfig(conn)
+	config.Mode, config.Slots = settings.mode, settings.slots
 	if !isFlush {
-		suffix := map[bool]string{true: " (once)"}[opts.Mode == options.Once]
-		opts.Started = func() { conn.say("Starting worker on queue: %s%s", strings.Join(settings.queues, ","), suffix) }
+		suffix := map[bool]string{true: " (once)"}[config.Mode == queue.Once]
+		config.Started = func() { conn.say("Starting worker on queue: %s%s", strings.Join(settings.queues, ","), suffix) }
 	}
 	clearProgress := func() {}
-	if opts.Mode == options.Flush {
-		opts.Progress, clearProgress = showProgress(ctx, conn)
+	if metrics != nil {
+		config.Ended = metrics.Ended
+	} else if config.Mode == queue.Flush {
+		config.Ended, clearProgress = showProgress(ctx, conn)
+	}
+	source := queue.New(config)
+	engine := worker.New(settings.slots, source)
+	if metrics != nil {
+		metrics.Watch(func() monitor.Vitals {
+			busy, slots := engine.Slots()
+			return monitor.Vitals{Vitals: source.Vitals(), Slots: slots, BusySlots: busy}
+		})
 	}
 	defer context.AfterFunc(ctx, func() {
 		conn.log.Info("stopping once the running jobs are done; a second signal stops them now", "at_most", settings.drainTime)
@@ -105,22 +118,31 @@ func (conn *connection) runWorker(ctx context.Context, opts options.Worker, sett
 	var retention sync.WaitGroup
 	retention.Go(func() { conn.retain(retaining, settings.retention) })
 
-	summary, err := worker.Run(limiter.NewContext(ctx, conn.limiter), conn.store, opts)
+	err := engine.Run(limiter.NewContext(ctx, conn.limiter), signals.abort)
 	stopRetaining()
 	retention.Wait()
 	clearProgress()
 	if err = unlessStopped(ctx, err); err != nil {
 		return err
 	}
+	return unlessStopped(ctx, conn.sumUp(ctx, source, isFlush))
+}
+
+func (conn *connection) sumUp(ctx context.Context, source *queue.Source, isFlush bool) error {
+	attempts, _ := source.Totals()
 	if isFlush {
-		conn.succeed("Flushed %d jobs.", summary.Attempts)
+		conn.succeed("Flushed %d jobs.", attempts)
 	} else {
 		conn.succeed("Worker stopped.")
 	}
-	for _, waiting := range summary.Waiting {
+	if source.Mode == queue.Forever || (source.Mode == queue.Once && attempts > 0) {
+		return nil
+	}
+	left, err := source.Waiting(ctx)
+	for _, waiting := range left {
 		conn.say("%s", describeWaiting(waiting))
 	}
-	return nil
+	return err
 }
 
 // unlessStopped drops the error of a start-up that a signal cut short.
@@ -131,7 +153,7 @@ func unlessStopped(ctx context.Context, err error) error {
 	return err
 }
 
-func describeWaiting(waiting options.Waiting) string {
+func describeWaiting(waiting queue.Waiting) string {
 	line := fmt.Sprintf("%d jobs of %s wait for %s", waiting.Jobs, waiting.Handler, waiting.Reason)
 	if waiting.Jobs == 1 {
 		line = fmt.Sprintf("1 job of %s waits for %s", waiting.Handler, waiting.Reason)

@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/queuety-worker/queuety-worker/internal/options"
+	"github.com/queuety-worker/queuety-worker/internal/queue"
 )
 
 const (
@@ -31,7 +32,7 @@ func workFlags() []cli.Flag {
 
 // workSettings are the flags of work and flush, checked.
 type workSettings struct {
-	mode      options.Mode
+	mode      queue.Mode
 	queues    []string
 	slots     int
 	drainTime time.Duration
@@ -39,7 +40,7 @@ type workSettings struct {
 	php       options.Bridge
 }
 
-func parseWorkSettings(c *cli.Context, mode options.Mode) (workSettings, error) {
+func parseWorkSettings(c *cli.Context, mode queue.Mode) (workSettings, error) {
 	least, slots, badWorkers := parseWorkers(c)
 	drainTime, badDrain := parseDuration("--shutdown-timeout", cmp.Or(text(c, "shutdown-timeout"), "25s"))
 	maxAge, badAge := parseDuration("--max-process-age", cmp.Or(text(c, "max-process-age"), defaultProcessAge.String()))
@@ -51,13 +52,13 @@ func parseWorkSettings(c *cli.Context, mode options.Mode) (workSettings, error) 
 		return workSettings{}, errors.New("--max-process-age must be at least a second")
 	}
 	if c.Bool("once") {
-		mode = options.Once
+		mode, slots = queue.Once, 1
 	}
 	settings := workSettings{
 		mode: mode, queues: queues(c), slots: slots, drainTime: drainTime,
-		php: options.Bridge{Most: slots + spareProcesses, Fork: !c.Bool("no-fork") && mode != options.Once, MaxAge: maxAge},
+		php: options.Bridge{Most: slots + spareProcesses, Fork: !c.Bool("no-fork") && mode != queue.Once, MaxAge: maxAge},
 	}
-	if mode == options.Forever {
+	if mode == queue.Forever {
 		settings.php.Least, settings.retention = least, retention
 	}
 	if len(settings.queues) == 0 {

@@ -204,7 +204,7 @@ func (p *Pool) judgeCallback(ctx context.Context, jobID int64, rep reply, death 
 	case death != nil:
 		rep.Failure = &death.Failure
 	case rep.Failure != nil && rep.CutOff:
-		return fmt.Errorf("PHP lost the database: %s", rep.Failure.Message)
+		return fmt.Errorf("%w: %s", attempt.ErrConnectionLost, rep.Failure.Message)
 	}
 	if rep.Failure != nil {
 		p.opts.Log.Warn("a callback failed", "job", jobID, "error", rep.Failure.Message)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
@@ -23,6 +24,12 @@ type runner struct {
 	registry *Registry
 	host     attempt.Host[Request]
 }
+
+// A handler gets overrunGrace to return once its context has ended, and abortGrace if the worker is stopping.
+const (
+	overrunGrace = 3 * time.Second
+	abortGrace   = time.Second
+)
 
 var errTimedOut = errors.New("the job ran past its timeout")
 
@@ -44,16 +51,30 @@ func (r *runner) Run(ctx context.Context, job *attempt.Job, start func(policy.Se
 	}
 	ctx = context.WithValue(ctx, scopeKey{}, &scope{runner: r, job: job})
 
-	result := r.call(ctx, job)
-	if result.Verdict == attempt.Failed && result.Failure.Class != "panic" && errors.Is(context.Cause(ctx), errTimedOut) {
-		return attempt.TimedOut(job.Settings.Timeout)
+	done := r.call(ctx, job)
+	select {
+	case result := <-done:
+		return result
+	case <-ctx.Done():
 	}
-	return result
+	grace := overrunGrace
+	if errors.Is(context.Cause(ctx), attempt.ErrAborted) {
+		grace = abortGrace
+	}
+	select {
+	case result := <-done:
+		return result
+	case <-time.After(grace):
+		result := attempt.TimedOut(job.Settings.Timeout)
+		result.Overrun = func() attempt.Result { return <-done }
+		return result
+	}
 }
 
 // call runs the handler on a goroutine of its own, so that even runtime.Goexit ends only the attempt.
-func (r *runner) call(ctx context.Context, job *attempt.Job) attempt.Result {
+func (r *runner) call(ctx context.Context, job *attempt.Job) <-chan attempt.Result {
 	done := make(chan attempt.Result, 1)
+	payload := job.Payload
 	go func() {
 		growStack()
 		var result attempt.Result
@@ -62,6 +83,8 @@ func (r *runner) call(ctx context.Context, job *attempt.Job) attempt.Result {
 				result = crashed(fmt.Sprintf("panic: %v", value))
 			} else if result.Verdict == attempt.NotStarted {
 				result = crashed("the handler called runtime.Goexit")
+			} else if result.Verdict == attempt.Failed && errors.Is(context.Cause(ctx), errTimedOut) {
+				result = attempt.TimedOut(job.Settings.Timeout)
 			}
 			done <- result
 		}()
@@ -72,10 +95,10 @@ func (r *runner) call(ctx context.Context, job *attempt.Job) attempt.Result {
 			Priority:    Priority(job.Priority),
 			Attempt:     job.Attempt,
 			MaxAttempts: job.Settings.MaxAttempts,
-			Payload:     job.Payload,
+			Payload:     payload,
 		})
 	}()
-	return <-done
+	return done
 }
 
 // growStack makes a new goroutine's stack fit for binding a payload. Growing it later, deep in the decoder, costs far more.

@@ -7,8 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -23,8 +21,7 @@ type Limiter struct {
 	store *wpdb.Store
 
 	mu      sync.Mutex
-	rules   *rulebook
-	windows map[string]*window
+	inquiry *Admission
 }
 
 // New returns a limiter for the site of db. It creates the worker's own tables if they are missing.
@@ -33,7 +30,7 @@ func New(ctx context.Context, db *wpdb.DB) (*Limiter, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Limiter{store: store, rules: newRulebook(store), windows: map[string]*window{}}, nil
+	return &Limiter{store: store, inquiry: newInquiry(store)}, nil
 }
 
 type contextKey struct{}
@@ -90,80 +87,4 @@ func (l *Limiter) Set(ctx context.Context, rule rows.Rule) error {
 		}
 	}
 	return err
-}
-
-// Usage returns the state of a handler's limit. It is of no use outside this module.
-func (l *Limiter) Usage(ctx context.Context, query rows.UsageQuery) (rows.Usage, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if err := l.rules.read(ctx, l.store.Reader); err != nil {
-		return rows.Usage{}, err
-	}
-	rule, limited := l.rules.ruleFor(query.Handler)
-	if !limited {
-		return rows.Usage{}, nil
-	}
-	return l.measure(ctx, rule, query.Asker)
-}
-
-// All returns the state of every limit, by name, as if the given rules were stored too. It is of no use outside this module.
-func (l *Limiter) All(ctx context.Context, declared []rows.Rule) ([]rows.Usage, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	rules, err := readRules(ctx, l.store, declared)
-	if err != nil {
-		return nil, err
-	}
-	var all []rows.Usage
-	for _, name := range slices.Sorted(maps.Keys(rules.inForce)) {
-		usage, err := l.measure(ctx, rules.inForce[name], 0)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, usage)
-	}
-	return all, nil
-}
-
-// Measure is [Limiter.All] for one handler, with no limiter to keep. It is of no use outside this module.
-func Measure(ctx context.Context, store *wpdb.Store, handler string, declared []rows.Rule) (rows.Usage, error) {
-	rules, err := readRules(ctx, store, declared)
-	if err != nil {
-		return rows.Usage{}, err
-	}
-	rule, limited := rules.ruleFor(handler)
-	if !limited {
-		return rows.Usage{}, nil
-	}
-	l := &Limiter{store: store, windows: map[string]*window{}}
-	return l.measure(ctx, rule, 0)
-}
-
-func readRules(ctx context.Context, store *wpdb.Store, declared []rows.Rule) (*rulebook, error) {
-	rules := newRulebook(store)
-	for _, rule := range declared {
-		rules.declared[ruleKey{rule.Handler, rule.Source}] = heldRule{limit: rule.Limit}
-	}
-	return rules, rules.read(ctx, store.Reader)
-}
-
-func (l *Limiter) measure(ctx context.Context, rule rows.Rule, asker int64) (rows.Usage, error) {
-	if rule.Limit.Malformed != "" {
-		return rows.Usage{Rule: rule, Full: true}, nil
-	}
-	w := l.windows[rows.Fold(rule.Handler)]
-	if w == nil || w.limit != rule.Limit {
-		w = &window{handler: rule.Handler, limit: rule.Limit, clock: sinceStart}
-		l.windows[rows.Fold(rule.Handler)] = w
-	}
-	if err := w.sync(ctx, l.store); err != nil {
-		return rows.Usage{}, err
-	}
-	usage := rows.Usage{Rule: rule, Running: len(w.running), Completed: min(w.ledger.count(w.clock()), rule.Limit.Max)}
-	if slices.Contains(w.running, asker) {
-		usage.Running--
-	}
-	usage.Wait = w.wait(usage.Running)
-	usage.Full = usage.Wait > 0
-	return usage, nil
 }

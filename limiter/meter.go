@@ -8,41 +8,47 @@ import (
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
-type meterKind int
-
-const (
-	handlerMeter meterKind = iota
-	groupMeter
-	queueMeter
-)
-
-type meterKey struct {
-	kind meterKind
-	name string // folded
-}
-
 const (
 	// othersInterval is how often a full meter is read while other workers' jobs hold it, since they may end at any time.
 	othersInterval = 50 * time.Millisecond
 	// quietInterval is how often it is read otherwise, when only a change to the tables themselves could free it early.
 	quietInterval = 3 * time.Second
-	failureRest   = 500 * time.Millisecond
-	// meterLifetime is how long a window, or a busy group or queue, is kept while no job asks for it.
-	// Loading a window again costs a query per place, and finding a group full costs a claim.
+	// rulesMaxAge is how soon a limit that was set elsewhere is obeyed here, and a count that could not be read is tried again.
+	rulesMaxAge = time.Second
+	// meterLifetime is how long a busy meter is kept while no job asks for it.
+	// Loading a window again costs a row for each place, and finding a group full costs a claim.
 	meterLifetime = time.Minute
 )
 
-// meter is the last known use of one rate limit, concurrency group or queue.
-type meter struct {
-	key    meterKey
-	window *window   // of a handlerMeter
-	load   rows.Load // of the others
+// counter is what a rule counts.
+type counter interface {
+	// read takes the count from the tables. Under the fleet's lock it is exact.
+	read(ctx context.Context, from wpdb.Reader) error
+	// running is how many running jobs it counts.
+	running() int
+	// add counts a job that this worker has claimed.
+	add(id, cost int64)
+}
 
+// expiring is a counter in which finished jobs keep their places for a time.
+type expiring interface {
+	// expiry reports whether any does, and how long it is until a place is free if the running jobs succeed at once.
+	expiry() (holdsPlaces bool, freesIn time.Duration)
+}
+
+// bulk is a counter that is cheaper to read together with all others of its kind, outside the fleet's lock.
+type bulk interface {
+	readAll(ctx context.Context, a *Admission)
+}
+
+// meter is a counter, and what decides when it is read.
+type meter struct {
+	counter
 	// reserved is what the jobs picked in this round would add.
 	reserved rows.Load
 	// ours is the number of this worker's jobs that are running.
 	ours int
-	// wanted reports that a job had to wait for the meter in the last round.
+	// wanted reports that a job had to wait for the meter in this round.
 	wanted bool
 	// outdated reports that a job of ours has ended since the meter was read.
 	outdated bool
@@ -51,54 +57,52 @@ type meter struct {
 	failed bool
 }
 
-func (m *meter) read(ctx context.Context, from wpdb.Reader) (err error) {
-	switch m.key.kind {
-	case handlerMeter:
-		err = m.window.sync(ctx, from)
-	case groupMeter:
-		m.load, err = from.GroupLoad(ctx, m.key.name)
-	case queueMeter:
-		m.load, err = from.QueueLoad(ctx, m.key.name)
+// meterOf returns the meter with a key, whose type must be the rule's own, and makes its counter if it is new.
+func meterOf[C counter](a *Admission, key any, newCounter func() C) (*meter, C) {
+	m := a.meters[key]
+	if m == nil {
+		m = &meter{counter: newCounter()}
+		a.meters[key] = m
 	}
-	m.noteRead(err)
-	return err
+	return m, m.counter.(C)
 }
 
-func (m *meter) noteRead(err error) {
-	m.readAt, m.outdated, m.failed = time.Now(), false, err != nil
+func (m *meter) outlastsJobs() bool {
+	_, expires := m.counter.(expiring)
+	return expires
 }
 
 func (m *meter) worthKeeping() bool {
-	switch {
-	case m.wanted || m.ours > 0:
+	recent := time.Since(m.readAt) <= meterLifetime
+	if m.wanted || m.ours > 0 {
 		return true
-	case m.window != nil:
-		holdsPlaces := m.window.free() < m.window.limit.Max-m.running()
-		return holdsPlaces || time.Since(m.readAt) <= meterLifetime
-	default:
-		return m.load.Jobs > 0 && !m.outdated && time.Since(m.readAt) <= meterLifetime
 	}
-}
-
-func (m *meter) running() int {
-	if m.window != nil {
-		return len(m.window.running)
+	if counter, expires := m.counter.(expiring); expires {
+		holdsPlaces, _ := counter.expiry()
+		return holdsPlaces || recent
 	}
-	return m.load.Jobs
+	return m.running() > 0 && !m.outdated && recent
 }
 
-// hasRoom reports a rate limit with places to spare. Reading it can wait for Verify, which has to anyway.
-func (m *meter) hasRoom() bool {
-	return m.window != nil && !m.failed && m.window.free() > 0
+// worthReading leaves a meter with places to spare to Verify, which has to read it anyway.
+func (m *meter) worthReading() bool {
+	if m.wanted {
+		return m.trustedFor() <= 0
+	}
+	if counter, expires := m.counter.(expiring); expires && m.outdated && !m.failed {
+		_, freesIn := counter.expiry()
+		return freesIn > 0
+	}
+	return m.outdated
 }
 
-// untilWorthReading is how long the meter's count can be trusted not to have fallen.
-func (m *meter) untilWorthReading() time.Duration {
+// trustedFor is how much longer the count can be trusted not to have fallen, but by expiry.
+func (m *meter) trustedFor() time.Duration {
 	switch {
 	case m.outdated:
 		return 0
 	case m.failed:
-		return failureRest - time.Since(m.readAt)
+		return rulesMaxAge - time.Since(m.readAt)
 	case m.running() > m.ours:
 		return othersInterval - time.Since(m.readAt)
 	default:
@@ -106,12 +110,14 @@ func (m *meter) untilWorthReading() time.Duration {
 	}
 }
 
-// start counts a job that has been claimed.
-func (m *meter) start(id, cost int64) {
-	m.ours++
-	if m.window != nil {
-		m.window.running = append(m.window.running, id)
-	}
-	m.load.Jobs++
-	m.load.Cost += cost
+// load is the part of a counter that sums up running jobs.
+type load struct {
+	rows.Load
+}
+
+func (l *load) running() int { return l.Jobs }
+
+func (l *load) add(_, cost int64) {
+	l.Jobs++
+	l.Cost += cost
 }

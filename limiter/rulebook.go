@@ -11,9 +11,6 @@ import (
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
-// rulesMaxAge is how soon a limit that was set elsewhere is obeyed here.
-const rulesMaxAge = time.Second
-
 type ruleKey struct {
 	handler string
 	source  rows.Source
@@ -111,12 +108,12 @@ func (b *rulebook) declare(ctx context.Context, handler string, source rows.Sour
 	return nil
 }
 
-// declareAll declares a source's whole set of limits, and so withdraws any other from that source.
+// declareAll withdraws the limits of the boot that are not among those given.
 func (b *rulebook) declareAll(ctx context.Context, source rows.Source, limits map[string]policy.Limit) error {
 	handlers := slices.Collect(maps.Keys(limits))
 	for _, rules := range []map[ruleKey]heldRule{b.shared, b.declared} {
 		for key := range rules {
-			if key.source == source {
+			if source == rows.FromBoot && key.source == source {
 				handlers = append(handlers, key.handler)
 			}
 		}

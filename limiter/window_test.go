@@ -47,7 +47,7 @@ func (f *fleet) admit(t *rapid.T) {
 	require.NoError(t, w.sync(t.Context(), f))
 	f.requireExact(t, w)
 	for range rapid.IntRange(0, max(w.free(), 0)).Draw(t, "jobs") {
-		(&meter{window: w}).start(f.claim(), 1)
+		handlerRuns{w}.add(f.claim(), 1)
 	}
 }
 

@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"slices"
 	"sync"
 	"time"
 )
@@ -10,186 +9,119 @@ import (
 // A slot is a goroutine only while it has work.
 type slots struct {
 	size int
-	run  func(*task)
-	// wake is signalled when the state that the claimer last asked for is reached.
+	run  func(Task)
+	busy sync.WaitGroup
+	// wake is signalled when a claim may have become worthwhile.
 	wake chan struct{}
 
 	mu           sync.Mutex
-	waiting      []*task
+	waiting      []queued
 	waitingTime  time.Duration
 	waitingBytes int64
-	// running has the time at which each task got its slot.
-	running map[*task]time.Time
 	// slow is how many of the running tasks are not known to be quick.
-	slow int
-	// stubborn is how many of them are Go handlers that ignore their contexts. They take up no slot.
-	stubborn int
-	// wakeEarly asks for a signal when half of the work claimed ahead is done, and not only when a slot is idle.
+	running, slow int
+	// wakeEarly asks for a signal when half of the prefetched work is done, and not only when a slot is idle.
 	wakeEarly bool
 }
 
-func newSlots(size int, run func(*task)) *slots {
-	return &slots{size: size, run: run, wake: make(chan struct{}, 1), running: map[*task]time.Time{}}
+type queued struct {
+	Task
+	weight Weight
+	since  time.Time
 }
 
-func (s *slots) add(tasks ...*task) {
+func newSlots(size int, run func(Task)) *slots {
+	return &slots{size: size, run: run, wake: make(chan struct{}, 1)}
+}
+
+func (s *slots) add(tasks []Task) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
-	for _, t := range tasks {
-		t.queuedAt = now
-		s.weigh(t, 1)
+	for _, task := range tasks {
+		weight := task.Weight()
+		s.waiting = append(s.waiting, queued{task, weight, now})
+		s.waitingTime, s.waitingBytes = s.waitingTime+weight.duration, s.waitingBytes+weight.Bytes
 	}
-	s.waiting = append(s.waiting, tasks...)
-	for s.idle() > 0 && len(s.waiting) > 0 {
-		go s.work(s.next())
+	for s.running < s.size && len(s.waiting) > 0 {
+		first := s.next()
+		s.busy.Go(func() {
+			for task := first; task.Task != nil; task = s.swap(task) {
+				s.run(task.Task)
+			}
+		})
 	}
-}
-
-func (s *slots) idle() int {
-	return s.size + s.stubborn - len(s.running)
-}
-
-// excuse frees the slot of a running task whose handler does not stop, and reports whether it had not before.
-func (s *slots) excuse(t *task) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if _, running := s.running[t]; !running || t.stubborn {
-		return false
-	}
-	t.stubborn = true
-	s.stubborn++
-	if len(s.waiting) > 0 {
-		go s.work(s.next())
-	}
-	signal(s.wake)
-	return true
-}
-
-func (s *slots) weigh(t *task, sign int64) {
-	s.waitingTime += time.Duration(sign) * t.forecast.duration
-	s.waitingBytes += sign * t.forecast.bytes
 }
 
 // next moves the first waiting task to a slot.
-func (s *slots) next() *task {
-	t := s.waiting[0]
-	s.waiting[0], s.waiting = nil, s.waiting[1:]
-	s.weigh(t, -1)
-	s.running[t] = time.Now()
-	if t.forecast.duration == 0 {
+func (s *slots) next() queued {
+	task := s.waiting[0]
+	s.waiting[0], s.waiting = queued{}, s.waiting[1:]
+	s.waitingTime, s.waitingBytes = s.waitingTime-task.weight.duration, s.waitingBytes-task.weight.Bytes
+	s.running++
+	if task.weight.duration == 0 {
 		s.slow++
 	}
-	return t
+	return task
 }
 
-func (s *slots) work(t *task) {
-	for t != nil {
-		s.run(t)
-		t = s.finish(t)
-	}
-}
-
-func (s *slots) finish(t *task) (next *task) {
+// swap takes a finished task out of its slot, and returns the next for it, if one waits.
+func (s *slots) swap(finished queued) (next queued) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.running, t)
-	if t.forecast.duration == 0 {
+	s.running--
+	if finished.weight.duration == 0 {
 		s.slow--
 	}
-	if t.stubborn {
-		s.stubborn--
-	} else if len(s.waiting) > 0 {
+	if len(s.waiting) > 0 {
 		next = s.next()
 	}
-	if next == nil || (s.wakeEarly && s.halfEmpty()) {
+	if next.Task == nil || (s.wakeEarly && s.halfEmpty()) {
 		s.wakeEarly = false
-		signal(s.wake)
+		s.wakeClaimer()
 	}
 	return next
 }
 
-// freeing counts the slots that should be idle within claimTime. A task that is far past its forecast is not counted on.
-func (s *slots) freeing() int {
-	brief, overdue := 0, time.Now().Add(-4*claimTime)
-	for t, since := range s.running {
-		if t.forecast.duration > 0 && t.forecast.duration < claimTime && since.After(overdue) {
-			brief++
-		}
+func (s *slots) wakeClaimer() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
 	}
-	return max(brief-len(s.waiting), 0)
 }
 
-func (s *slots) aheadBudget() time.Duration {
-	return time.Duration(s.size+s.stubborn-s.slow) * aheadTime
+func (s *slots) prefetchBudget() time.Duration {
+	return time.Duration(s.size-s.slow) * prefetchTime
 }
 
 func (s *slots) halfEmpty() bool {
-	return len(s.waiting) <= aheadJobs/2 && s.waitingTime < s.aheadBudget()/2 && s.waitingBytes <= aheadBytes/2
+	return len(s.waiting) <= prefetchTasks/2 && s.waitingTime < s.prefetchBudget()/2 && s.waitingBytes <= prefetchBytes/2
 }
 
-// room reports what may be claimed, and whether it is enough to be worth a transaction.
-// If it is not, wake will be signalled when it is.
-func (s *slots) room(needsSlot bool) (space room, worthIt bool) {
+// worthClaiming reports whether there is room enough for a transaction. If not, wake will be signalled when there is.
+func (s *slots) worthClaiming(needsSlot bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	space = room{
-		idle:       s.idle(),
-		freeing:    s.freeing(),
-		aheadJobs:  max(aheadJobs-len(s.waiting), 0),
-		aheadTime:  s.aheadBudget() - s.waitingTime,
-		aheadBytes: aheadBytes - s.waitingBytes,
-	}
-	worthIt = space.idle > 0 || (!needsSlot && s.halfEmpty())
-	s.wakeEarly = !worthIt && !needsSlot
-	return space, worthIt
+	worthIt := s.running < s.size || (!needsSlot && s.halfEmpty())
+	s.wakeEarly = s.wakeEarly || (!worthIt && !needsSlot)
+	return worthIt
 }
 
-// withdraw removes and returns the waiting jobs, if the first has waited for at least patience.
-func (s *slots) withdraw(patience time.Duration) []*task {
+func (s *slots) room() Room {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if first := slices.IndexFunc(s.waiting, func(t *task) bool { return t.job != nil }); first < 0 || time.Since(s.waiting[first].queuedAt) < patience {
-		return nil
+	return Room{
+		Idle: s.size - s.running, Empty: s.running == 0, freeing: max(s.running-s.slow-len(s.waiting), 0),
+		tasks: max(prefetchTasks-len(s.waiting), 0), time: s.prefetchBudget() - s.waitingTime, bytes: prefetchBytes - s.waitingBytes,
 	}
-	var withdrawn []*task
-	s.waiting = slices.DeleteFunc(s.waiting, func(t *task) bool {
-		if t.job != nil {
-			s.weigh(t, -1)
-			withdrawn = append(withdrawn, t)
-		}
-		return t.job != nil
-	})
+}
+
+// withdraw removes and returns the waiting tasks, if the first has waited for at least patience.
+func (s *slots) withdraw(patience time.Duration) (withdrawn []queued) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.waiting) > 0 && time.Since(s.waiting[0].since) >= patience {
+		withdrawn, s.waiting, s.waitingTime, s.waitingBytes = s.waiting, nil, 0, 0
+	}
 	return withdrawn
-}
-
-func (s *slots) countIdle() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.idle()
-}
-
-func (s *slots) count() (running, stubborn int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.running), s.stubborn
-}
-
-// tasks returns the running tasks and those that wait.
-func (s *slots) tasks() []*task {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	all := slices.Clone(s.waiting)
-	for t := range s.running {
-		all = append(all, t)
-	}
-	return all
-}
-
-// signal wakes the reader of a channel of capacity 1, without ever blocking.
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
 }

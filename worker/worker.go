@@ -1,178 +1,154 @@
-// Package worker is the loop that claims jobs, admits them, runs them and writes their results.
+// Package worker is the engine. It takes tasks from sources, runs them in a fixed number of slots, keeps
+// the sources' heartbeats going, and stops in an order that loses nothing. It knows no site and no table.
 //
-// One goroutine claims, the slots run, and one goroutine records. All three work in batches and at once,
-// so the database always has something to do.
+// It is of no use outside this module: see app.Main.
 package worker
 
 import (
 	"cmp"
 	"context"
-	"log/slog"
-	"math"
-	"math/rand/v2"
-	"os"
+	"errors"
+	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
-	"github.com/queuety-worker/queuety-worker/internal/options"
-	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/internal/webhook"
-	"github.com/queuety-worker/queuety-worker/limiter"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
-type worker struct {
-	opts       options.Worker
-	self       rows.Worker
-	log        *slog.Logger
-	troubles   *troubles
-	store      *wpdb.Store
-	slots      *slots
-	recorder   *recorder
-	steadiness steadiness
-	// A worker stops in three steps: claiming, then running, then writing.
-	stopping  <-chan struct{}
-	jobsCtx   context.Context
-	writesCtx context.Context
-	// rereadWanted asks the claimer to read the backlog afresh, because recovered jobs are pending again.
-	rereadWanted atomic.Bool
-	// reachesDatabase is the result of the last heartbeat.
-	reachesDatabase atomic.Bool
-	// callbacksResting is set for a while after a callback could not run.
-	callbacksResting atomic.Bool
+// Worker runs the tasks of its sources.
+type Worker struct {
+	sources []Source
+	slots   *slots
+	// A worker stops in three steps: claiming, then running, then recording.
+	claiming, running context.Context
 
-	// The rest belongs to the claiming goroutine.
-	admission *limiter.Admission
-	catalog   *catalog
-	backlog   *backlog
-	isolation isolation
-	// unsettled counts the claimed jobs whose endings are not yet written.
-	unsettled int
-	lastAhead int
-	// completed are the jobs whose dependents have yet to be looked for.
-	completed         []int64
-	callbacksLookedAt time.Time
-	// doubtfulCallbacks were being reserved by a commit that got no answer.
-	doubtfulCallbacks []attempt.Callback
-	totals            options.Totals
+	mu sync.Mutex
+	// overruns are the tasks whose handlers go on although they were told to stop.
+	overruns map[Task]attempt.Result
 }
 
-// Run works until ctx ends or the mode says so. Before it returns, the running jobs have finished,
-// the others are handed back and all results are written. It is of no use outside this module: see app.Main.
-func Run(ctx context.Context, store *wpdb.Store, opts options.Worker) (summary options.Summary, err error) {
-	if opts.Mode == options.Once || opts.Mode == options.Recover {
-		opts.Slots = 1
-	}
-	jobsCtx, abortJobs := context.WithCancelCause(context.WithoutCancel(ctx))
-	defer abortJobs(nil)
-	writesCtx, stopWrites := context.WithCancel(context.WithoutCancel(ctx))
-	defer stopWrites()
-	w := newWorker(store, opts)
-	w.stopping, w.jobsCtx, w.writesCtx = ctx.Done(), jobsCtx, writesCtx
-	if err := w.introduce(ctx); err != nil {
-		return summary, err
-	}
-
-	if opts.Observer != nil {
-		opts.Observer.Started(w.vitals)
-	}
-	if opts.Started != nil {
-		opts.Started()
-	}
-
-	var background, upkeep sync.WaitGroup
-	background.Go(func() { w.recorder.run(writesCtx) })
-	background.Go(func() { w.beat(writesCtx) })
-	background.Go(func() { w.watchClaims(writesCtx) })
-	background.Go(func() {
-		select {
-		case <-opts.Abort:
-			abortJobs(errAborted)
-		case <-writesCtx.Done():
-		}
-	})
-	if opts.Mode == options.Forever {
-		w.startUpkeep(ctx, &upkeep)
-	}
-
-	if opts.Mode == options.Recover {
-		summary.Recovered, err = w.recoverOnce(ctx)
-	} else {
-		err = w.claimUntilDone(ctx)
-	}
-	w.catalog.describer.close()
-	drainErr := w.drain(&upkeep)
-	stopWrites()
-	background.Wait()
-	w.leave(ctx, drainErr == nil)
-
-	if opts.Mode != options.Forever && err == nil && drainErr == nil {
-		// These commands do no other upkeep, and a site may run nothing else, from cron.
-		w.runUpkeep(ctx, tidyTask, w.store.Prune)
-	}
-	summary.Totals = w.totals
-	if err == nil && ctx.Err() == nil && (opts.Mode == options.Flush || (opts.Mode == options.Once && w.totals.Attempts == 0)) {
-		summary.Waiting, err = w.waiting(ctx)
-	}
-	return summary, cmp.Or(err, drainErr)
-}
-
-func newWorker(store *wpdb.Store, opts options.Worker) *worker {
-	host, _ := os.Hostname() // it is only shown to people
-	w := &worker{
-		opts: opts, log: opts.Log, troubles: newTroubles(opts.Log), store: store,
-		self:      rows.Worker{ID: randomID(), Host: host, PID: os.Getpid(), Slots: opts.Slots},
-		admission: limiter.NewAdmission(store, opts.Log),
-		backlog:   newBacklog(store),
-	}
-	w.slots = newSlots(opts.Slots, w.run)
-	var callbacksFor int64
-	if opts.Site != nil {
-		callbacksFor = w.self.ID
-	}
-	w.recorder = newRecorder(store, webhook.NewSender(opts.Log), w.troubles, callbacksFor)
+// New returns a worker that runs at most slots tasks at once.
+func New(slots int, sources ...Source) *Worker {
+	w := &Worker{sources: sources, overruns: map[Task]attempt.Result{}}
+	w.slots = newSlots(slots, w.attempt)
 	return w
 }
 
-// randomID is unique without the database, so that no truncation or restore can make it another's.
-func randomID() int64 {
-	return rand.Int64N(math.MaxInt64) + 1
+// Slots returns how many slots are in use, and how many there are. It may be called from any goroutine.
+func (w *Worker) Slots() (busy, all int) {
+	return w.slots.size - w.slots.room().Idle, w.slots.size
 }
 
-// introduce tells the fleet of this worker, the Go handlers that it serves and the limits that it knows.
-func (w *worker) introduce(ctx context.Context) (err error) {
-	if w.catalog, err = newCatalog(ctx, w.store, w.admission, w.opts); err != nil {
-		return err
+// Run works until ctx ends or the sources are done. Before it returns, the running tasks have finished, the others
+// are handed back and all results are recorded. Closing abort stops the running tasks and hands them back too.
+func (w *Worker) Run(ctx context.Context, abort <-chan struct{}) error {
+	running, stopRunning := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer stopRunning(nil)
+	claiming, stopClaiming := context.WithCancel(ctx)
+	defer stopClaiming()
+	w.claiming, w.running = claiming, running
+	stopAll := func() {
+		stopClaiming()
+		stopRunning(attempt.ErrAborted)
 	}
-	if err := w.beatOnce(ctx); err != nil {
-		return err
+
+	beating, stopBeating := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopBeating()
+	var background sync.WaitGroup
+	background.Go(func() {
+		select {
+		case <-abort:
+			stopAll()
+		case <-beating.Done():
+		}
+	})
+	var err error
+	var started []Source
+	heartbeatErrs := make([]error, len(w.sources))
+	for i, source := range w.sources {
+		if err = source.Start(claiming, running, w.slots.wakeClaimer); err != nil {
+			break
+		}
+		started = append(started, source)
+		background.Go(func() {
+			if heartbeatErrs[i] = heartbeat(beating, source); heartbeatErrs[i] != nil {
+				stopAll()
+			}
+		})
 	}
-	if err := w.store.ServeGoHandlers(ctx, w.opts.GoHandlers); err != nil {
-		return err
+	if err == nil {
+		err = w.claimUntilDone()
 	}
-	if err := w.store.Advertise(ctx, w.self.ID, rows.Abilities{PHP: w.opts.Site != nil, GoHandlers: w.opts.GoHandlers}); err != nil {
-		return err
+
+	stopClaiming()
+	w.handBack(0)
+	w.slots.busy.Wait()
+	for _, source := range started {
+		source.Drain(running)
 	}
-	if constants := w.opts.Constants; w.opts.Site != nil {
-		if err := w.admission.SetBudgets(ctx, rows.Budgets{Queues: constants.QueueBudgets, Groups: constants.GroupBudgets}); err != nil {
+	stopBeating()
+	background.Wait()
+	closeErr := w.close(started)
+	return errors.Join(cmp.Or(cmp.Or(heartbeatErrs...), err), closeErr)
+}
+
+// claimUntilDone asks the sources in turn. Each pass starts with the next one, so that none gets all the slots.
+func (w *Worker) claimUntilDone() error {
+	last := make([]Batch, len(w.sources))
+	for pass := 0; w.claiming.Err() == nil; pass++ {
+		handedBack := w.handBack(prefetchPatience)
+		wait := prefetchPatience / 4 // to see in time that it is up
+		for turn := range w.sources {
+			i := (pass + turn) % len(w.sources)
+			last[i] = Batch{NeedsSlot: last[i].NeedsSlot || handedBack}
+			if !w.slots.worthClaiming(last[i].NeedsSlot) {
+				continue
+			}
+			batch, err := w.sources[i].Claim(w.slots.room)
+			w.slots.add(batch.Tasks)
+			if err != nil {
+				return err
+			}
+			last[i], wait = batch, min(wait, batch.Wait)
+		}
+		if !slices.ContainsFunc(last, func(b Batch) bool { return !b.Done }) {
+			return nil
+		}
+		if wait > 0 {
+			select {
+			case <-time.After(wait):
+			case <-w.slots.wake:
+			case <-w.claiming.Done():
+			}
+		}
+	}
+	return nil
+}
+
+// heartbeat returns when ctx ends, or the source gives up.
+func heartbeat(ctx context.Context, source Source) error {
+	ticker := time.NewTicker(HeartbeatInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return nil
+		}
+		if err := source.Heartbeat(ctx); err != nil {
 			return err
 		}
 	}
-	if err := w.admission.BeginRound(ctx); err != nil {
-		return err
+}
+
+// close comes last, and is quick: an overrun ends only with the process, and its job may run elsewhere from here on.
+func (w *Worker) close(sources []Source) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(w.running), closeTimeout)
+	defer cancel()
+	w.abandonOverruns(ctx)
+	var errs []error
+	for _, source := range sources {
+		errs = append(errs, source.Close(ctx))
 	}
-	return w.catalog.beginRound(ctx)
-}
-
-// serial workers claim a job only when the one before is written, since its result may decide which is next.
-func (w *worker) serial() bool {
-	return w.opts.Slots == 1
-}
-
-// quiet reports that nothing is running or unwritten, stubborn handlers aside.
-func (w *worker) quiet() bool {
-	running, stubborn := w.slots.count()
-	return running == stubborn && w.unsettled <= stubborn
+	return errors.Join(errs...)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -78,26 +79,31 @@ func (s *Store) surveyBelow(ctx context.Context, known map[rows.Lane]int64) (row
 	return survey, err
 }
 
-// Scan reads up to most pending jobs of a lane, with ids in (after, through], in order and without locks.
-func (s *Store) Scan(ctx context.Context, lane rows.Lane, after, through int64, most int) ([]rows.Pending, error) {
-	jobs := s.db.table("jobs")
+// scanColumns are enough of a job to tell whether it can run.
+func (db *DB) scanColumns() string {
 	// Scalar subqueries, because the optimizer may answer an EXISTS by reading every completed job.
-	query := `SELECT id, attempts, max_attempts, IFNULL(TIMESTAMPDIFF(SECOND, '1970-01-01', available_at), 0),
-			(depends_on IS NOT NULL AND IFNULL(
-				(SELECT parent.status <> 'completed' FROM ` + jobs + ` parent WHERE parent.id = job.depends_on), TRUE))
-			OR (workflow_id IS NOT NULL AND IFNULL(
-				(SELECT flow.status NOT IN ('running', 'paused') FROM ` + s.db.table("workflows") + ` flow
-					WHERE flow.id = job.workflow_id), TRUE)),
-			` + needColumns + `
-		FROM ` + jobs + ` job FORCE INDEX (idx_queue_claim)
-		WHERE queue = ? AND status = 'pending' AND priority = ? AND id > ? AND id <= ? ORDER BY id LIMIT ?`
+	return `id, attempts, max_attempts, IFNULL(TIMESTAMPDIFF(SECOND, '1970-01-01', available_at), 0),
+		(depends_on IS NOT NULL AND IFNULL(
+			(SELECT parent.status <> 'completed' FROM ` + db.table("jobs") + ` parent WHERE parent.id = job.depends_on), TRUE))
+		OR (workflow_id IS NOT NULL AND IFNULL(
+			(SELECT flow.status NOT IN ('running', 'paused') FROM ` + db.table("workflows") + ` flow WHERE flow.id = job.workflow_id), TRUE)),
+		handler, IFNULL(concurrency_group, ''), IFNULL(concurrency_limit, 0), cost_units`
+}
 
-	queue := s.queues[lane.Queue]
-	found := make([]rows.Pending, 0, most)
-	job := rows.Pending{Need: rows.Need{Queue: queue}}
-	columns := append([]any{&job.ID, &job.Attempts, &job.MaxAttempts, &job.DueAt, &job.Blocked}, needFields(&job.Need)...)
-	err := s.each(ctx, query, []any{queue, lane.Priority, after, through, most}, func(row *sql.Rows) error {
-		err := row.Scan(columns...)
+func scanFields(job *rows.Stored) []any {
+	need := &job.Need
+	return []any{&job.ID, &job.Attempts, &job.MaxAttempts, &job.DueAt, &job.Dependent, &need.Handler, &need.Group, &need.GroupLimit, &need.Cost}
+}
+
+// Scan reads up to most pending jobs of a lane, with ids in (after, through], in order and without locks.
+func (s *Store) Scan(ctx context.Context, lane rows.Lane, after, through int64, most int) ([]rows.Stored, error) {
+	query := `SELECT ` + s.db.scanColumns() + ` FROM ` + s.db.table("jobs") + ` job FORCE INDEX (idx_queue_claim)
+		WHERE queue = ? AND status = 'pending' AND priority = ? AND id > ? AND id <= ? ORDER BY id LIMIT ?`
+	found := make([]rows.Stored, 0, min(int64(most), through-after))
+	job := rows.Stored{Lane: lane, Need: rows.Need{Queue: s.queues[lane.Queue]}}
+	fields := scanFields(&job)
+	err := s.each(ctx, query, []any{job.Need.Queue, lane.Priority, after, through, most}, func(row *sql.Rows) error {
+		err := row.Scan(fields...)
 		found = append(found, job)
 		return err
 	})
@@ -133,14 +139,14 @@ func (s *Store) SkipTaken(ctx context.Context, lane rows.Lane, after, through in
 
 // SkipAlike returns how far, from a job that was stepped over up to through, the pending jobs of its lane wait for the same reason.
 // It reads the rows in the order in which they are stored and returns none, which costs a tenth of a Scan where most are pending.
-func (s *Store) SkipAlike(ctx context.Context, lane rows.Lane, job rows.Pending, now, through int64) (int64, error) {
+func (s *Store) SkipAlike(ctx context.Context, job rows.Stored, now, through int64) (int64, error) {
 	jobs := s.db.table("jobs")
 	var alike string
 	var args []any
 	switch {
 	case job.DueAt > now:
 		alike, args = `available_at >= ?`, []any{time.Unix(job.DueAt, 0)}
-	case job.Blocked:
+	case job.Dependent:
 		alike, args = `depends_on = (SELECT depends_on FROM `+jobs+` WHERE id = ? AND workflow_id IS NULL)`, []any{job.ID}
 	case job.Need == rows.Need{Handler: job.Need.Handler}:
 		alike, args = `handler = CAST(? AS BINARY)`, []any{job.Need.Handler}
@@ -151,7 +157,7 @@ func (s *Store) SkipAlike(ctx context.Context, lane rows.Lane, job rows.Pending,
 	var other int64
 	err := s.db.pool.GetContext(ctx, &other, `SELECT id FROM `+jobs+` FORCE INDEX (PRIMARY)
 		WHERE (`+alike+`) IS NOT TRUE AND id > ? AND id <= ? AND status = 'pending' AND priority = ? AND queue = ? ORDER BY id LIMIT 1`,
-		append(args, job.ID, through, lane.Priority, s.queues[lane.Queue])...)
+		append(args, job.ID, through, job.Lane.Priority, s.queues[job.Lane.Queue])...)
 	if errors.Is(err, sql.ErrNoRows) {
 		return through, nil
 	} else if err != nil {
@@ -160,19 +166,16 @@ func (s *Store) SkipAlike(ctx context.Context, lane rows.Lane, job rows.Pending,
 	return other - 1, nil
 }
 
-const needColumns = `handler, IFNULL(concurrency_group, ''), IFNULL(concurrency_limit, 0), cost_units`
-
-func needFields(need *rows.Need) []any {
-	return []any{&need.Handler, &need.Group, &need.GroupLimit, &need.Cost}
-}
-
 // Dependents returns the pending jobs that wait for any of the given ones.
-func (s *Store) Dependents(ctx context.Context, parents []int64) ([]int64, error) {
-	var ids []int64
-	err := s.db.pool.SelectContext(ctx, &ids, `SELECT id FROM `+s.db.table("jobs")+` FORCE INDEX (idx_depends)
-		WHERE depends_on IN `+idList(parents)+` AND status = 'pending'`)
-	if err != nil {
-		return nil, fmt.Errorf("find dependent jobs: %w", err)
+func (s *Store) Dependents(ctx context.Context, parents []int64) (dependents []int64, err error) {
+	for chunk := range slices.Chunk(parents, LongestList) {
+		var ids []int64
+		err := s.db.pool.SelectContext(ctx, &ids, `SELECT id FROM `+s.db.table("jobs")+` FORCE INDEX (idx_depends)
+			WHERE depends_on IN `+idList(chunk)+` AND status = 'pending'`)
+		if err != nil {
+			return nil, fmt.Errorf("find dependent jobs: %w", err)
+		}
+		dependents = append(dependents, ids...)
 	}
-	return ids, nil
+	return dependents, nil
 }

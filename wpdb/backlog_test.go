@@ -73,7 +73,7 @@ func TestSkipAlikeStopsAtTheFirstJobThatMayRunSooner(t *testing.T) {
 		}
 
 		for through, expected := range map[int64]int64{other + 9: other - 1, other - 2: other - 2} {
-			skipped, err := store.SkipAlike(t.Context(), rows.Lane{}, found[0], time.Now().Unix(), through)
+			skipped, err := store.SkipAlike(t.Context(), found[0], time.Now().Unix(), through)
 			require.NoError(t, err)
 			assert.Equal(t, expected, skipped, name)
 		}
@@ -87,7 +87,7 @@ func TestSkipAlikeDoesNotBlameTheParentOfAJobThatWaitsForItsWorkflow(t *testing.
 	step := env.Add("any", "{}", child, harness.Columns{"workflow_id": 404})
 	runnable := env.Add("any", "{}", child)
 
-	skipped, err := store.SkipAlike(t.Context(), rows.Lane{}, rows.Pending{ID: step, Blocked: true}, time.Now().Unix(), runnable)
+	skipped, err := store.SkipAlike(t.Context(), rows.Stored{ID: step, Dependent: true}, time.Now().Unix(), runnable)
 
 	require.NoError(t, err)
 	assert.Equal(t, step, skipped)
@@ -102,5 +102,5 @@ func TestCountDueKeepsApartNamesThatDifferInCase(t *testing.T) {
 	due, err := store.CountDue(t.Context())
 
 	require.NoError(t, err)
-	assert.Equal(t, map[string]int64{"mail": 2, "Mail": 1}, due)
+	assert.ElementsMatch(t, []rows.Due{{Handler: "mail", Jobs: 2, First: 1}, {Handler: "Mail", Jobs: 1, First: 3}}, due)
 }

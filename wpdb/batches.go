@@ -3,7 +3,6 @@ package wpdb
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -11,21 +10,6 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
-
-// CancelledBatches returns which of the batches have been cancelled.
-func (c *Claim) CancelledBatches(ctx context.Context, ids []int64) (map[int64]bool, error) {
-	var found []int64
-	err := c.tx.SelectContext(ctx, &found, `SELECT id FROM `+c.db.table("batches")+`
-		WHERE id IN `+idList(slices.Compact(ids))+` AND cancelled_at IS NOT NULL`)
-	if err != nil {
-		return nil, fmt.Errorf("look for cancelled batches: %w", err)
-	}
-	cancelled := map[int64]bool{}
-	for _, id := range found {
-		cancelled[id] = true
-	}
-	return cancelled, nil
-}
 
 // batch is a locked row of an unfinished batch.
 type batch struct {
@@ -42,7 +26,7 @@ type batch struct {
 func (s *Store) countInBatches(ctx context.Context, tx *transaction, entries []*rows.Entry, held map[int64]runningJob) error {
 	members := map[int64][]*rows.Entry{}
 	for _, entry := range entries {
-		ends := entry.Event == rows.Completed || entry.Event == rows.Buried || entry.Event == rows.Forsaken
+		ends := entry.Event == rows.Completed || entry.Event == rows.Buried || entry.Event == rows.StaleBuried
 		if entry.Job.BatchID == nil || !ends {
 			continue
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
@@ -35,24 +34,25 @@ func (s *Store) insertCallbacks(ctx context.Context, tx *transaction, entries []
 	return nil
 }
 
-// TakeCallbacks reserves the oldest callbacks that no member of the fleet has reserved.
-// Any that come with an error may have been reserved all the same, and must be released.
-func (s *Store) TakeCallbacks(ctx context.Context, workerID int64) ([]attempt.Callback, error) {
+// TakeCallbacks reserves the oldest callbacks that no member of the fleet has reserved, and those that this worker
+// has reserved but does not have in hand, as after a commit whose reply was lost, or a restore.
+func (s *Store) TakeCallbacks(ctx context.Context, workerID int64, inHand func(attempt.Callback) bool) ([]attempt.Callback, error) {
 	if !s.ownTables {
 		return nil, nil
 	}
-	callbacks, err := s.takeCallbacks(ctx, workerID)
+	callbacks, err := s.takeCallbacks(ctx, workerID, inHand)
 	if err != nil {
-		return callbacks, fmt.Errorf("take owed callbacks: %w", err)
+		return nil, fmt.Errorf("take owed callbacks: %w", err)
 	}
 	return callbacks, nil
 }
 
-func (s *Store) takeCallbacks(ctx context.Context, workerID int64) ([]attempt.Callback, error) {
+func (s *Store) takeCallbacks(ctx context.Context, workerID int64, inHand func(attempt.Callback) bool) ([]attempt.Callback, error) {
 	table := s.db.table("worker_callbacks")
-	free := ` FROM ` + table + ` owed WHERE (SELECT id FROM ` + s.db.table("worker_workers") + ` WHERE id = owed.worker_id) IS NULL ORDER BY id`
+	free := ` FROM ` + table + ` owed
+		WHERE worker_id = ? OR (SELECT id FROM ` + s.db.table("worker_workers") + ` WHERE id = owed.worker_id) IS NULL ORDER BY id`
 	var ids []int64
-	if err := s.db.pool.SelectContext(ctx, &ids, `SELECT id`+free+` LIMIT 1`); err != nil || len(ids) == 0 {
+	if err := s.db.pool.SelectContext(ctx, &ids, `SELECT id`+free+` LIMIT 1`, workerID); err != nil || len(ids) == 0 {
 		return nil, err
 	}
 
@@ -63,19 +63,18 @@ func (s *Store) takeCallbacks(ctx context.Context, workerID int64) ([]attempt.Ca
 	defer tx.end()
 	var callbacks []attempt.Callback
 	ids = nil
-	err = s.within(tx).each(ctx, `SELECT id, callback`+free+` LIMIT 100 FOR UPDATE`, nil,
-		func(row *sql.Rows) error {
-			var callback attempt.Callback
-			var encoded []byte
-			if err := row.Scan(&callback.ID, &encoded); err != nil {
-				return err
-			}
-			// A damaged row is taken like any other, does nothing and is deleted. Refusing it would block those behind it.
-			_ = json.Unmarshal(encoded, &callback)
+	err = s.within(tx).each(ctx, `SELECT id, callback`+free+` LIMIT 100 FOR UPDATE`, []any{workerID}, func(row *sql.Rows) error {
+		var callback attempt.Callback
+		var encoded []byte
+		err := row.Scan(&callback.ID, &encoded)
+		// A damaged row is taken like any other, does nothing and is deleted. Refusing it would block those behind it.
+		_ = json.Unmarshal(encoded, &callback)
+		if !inHand(callback) {
 			callbacks, ids = append(callbacks, callback), append(ids, callback.ID)
-			return nil
-		})
-	if err != nil {
+		}
+		return err
+	})
+	if err != nil || len(ids) == 0 {
 		return nil, err
 	}
 	if _, err := tx.ExecContext(ctx, `UPDATE `+table+` SET worker_id = ? WHERE id IN `+idList(ids), workerID); err != nil {
@@ -84,13 +83,13 @@ func (s *Store) takeCallbacks(ctx context.Context, workerID int64) ([]attempt.Ca
 	return callbacks, tx.commit(ctx)
 }
 
-// ReleaseCallbacks ends a worker's reservations of the callbacks, if it has them.
-func (s *Store) ReleaseCallbacks(ctx context.Context, workerID int64, callbacks []attempt.Callback) error {
-	for _, callback := range callbacks {
-		_, err := s.db.pool.ExecContext(ctx, `UPDATE `+s.db.table("worker_callbacks")+` SET worker_id = 0 WHERE id = ? AND worker_id = ?`, callback.ID, workerID)
-		if err != nil {
-			return fmt.Errorf("release a callback: %w", err)
-		}
+// ReleaseCallback ends a worker's reservation of a callback, if it has it, and stores its count of tries.
+func (s *Store) ReleaseCallback(ctx context.Context, workerID int64, callback attempt.Callback) error {
+	encoded, _ := json.Marshal(callback) // strings and numbers always encode
+	_, err := s.db.pool.ExecContext(ctx, `UPDATE `+s.db.table("worker_callbacks")+` SET worker_id = 0, callback = ?
+		WHERE id = ? AND worker_id = ?`, string(encoded), callback.ID, workerID)
+	if err != nil {
+		return fmt.Errorf("release a callback: %w", err)
 	}
 	return nil
 }
@@ -104,14 +103,4 @@ func (s *Store) DeleteCallback(ctx context.Context, id int64) error {
 		return fmt.Errorf("delete a callback that has run: %w", err)
 	}
 	return nil
-}
-
-// Payload returns a job's payload, or nil if the job is gone or the payload is larger than most.
-func (s *Store) Payload(ctx context.Context, id, most int64) ([]byte, error) {
-	var payload []byte
-	err := s.db.pool.GetContext(ctx, &payload, `SELECT payload FROM `+s.db.table("jobs")+` WHERE id = ? AND LENGTH(payload) <= ?`, id, most)
-	if err != nil && !errors.Is(err, sql.ErrNoRows) {
-		return nil, fmt.Errorf("read the payload of job %d: %w", id, err)
-	}
-	return payload, nil
 }

@@ -34,11 +34,13 @@ type Config struct {
 // DB is a pool of connections to one site's tables. It is safe for concurrent use.
 type DB struct {
 	pool *sqlx.DB
+	// reserved is the pool of [Store.Reserved].
+	reserved *sqlx.DB
 	// lifeline carries only the heartbeat, which a pool full of waiting queries must not silence.
 	lifeline *sqlx.DB
 	prefix   string
 	tables   map[string]string
-	local    localRules
+	local    *localRules
 }
 
 // mostConnections is enough for any number of slots, because claims and results are batched.
@@ -58,10 +60,12 @@ func Open(ctx context.Context, config Config) (*DB, error) {
 		return nil, fmt.Errorf("configure the database connection: %w", err)
 	}
 	db := &DB{
-		pool: newPool(connector, mostConnections), lifeline: newPool(connector, 1),
-		prefix: cmp.Or(config.TablePrefix, "wp_"), tables: config.Tables,
+		pool: newPool(connector, mostConnections), reserved: newPool(connector, mostConnections/2), lifeline: newPool(connector, 1),
+		prefix: cmp.Or(config.TablePrefix, "wp_"), tables: config.Tables, local: &localRules{},
 	}
+	// Not the lifeline, which a server that is out of connections would not give back.
 	db.pool.SetConnMaxLifetime(10 * time.Minute)
+	db.reserved.SetConnMaxLifetime(10 * time.Minute)
 	// The driver's timeout covers only the dial, and a server may accept and then say nothing.
 	ctx, cancel := context.WithTimeout(ctx, driverConfig.Timeout)
 	defer cancel()
@@ -82,7 +86,7 @@ func newPool(connector driver.Connector, size int) *sqlx.DB {
 
 // Close closes the connections.
 func (db *DB) Close() error {
-	return errors.Join(db.pool.Close(), db.lifeline.Close())
+	return errors.Join(db.pool.Close(), db.reserved.Close(), db.lifeline.Close())
 }
 
 func (db *DB) tableName(short string) string {

@@ -2,6 +2,7 @@ package wpdb
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/go-sql-driver/mysql"
 )
@@ -32,6 +33,16 @@ func errorNumber(err error) uint16 {
 		return serverErr.Number
 	}
 	return 0
+}
+
+// IsRefusal reports that a trigger or a constraint rejects a row, as opposed to trouble with the server.
+// It is of no use outside this module.
+func IsRefusal(err error) bool {
+	const signalled, checkViolated = 1644, 3819
+	serverErr, ok := errors.AsType[*mysql.MySQLError](err)
+	// The classes of SQLSTATE for cardinality, data, integrity and a trigger's own errors.
+	return ok && (serverErr.Number == signalled || serverErr.Number == checkViolated ||
+		slices.Contains([]string{"21", "22", "23", "45"}, string(serverErr.SQLState[:2])))
 }
 
 // isUnfitValue reports a value that its column cannot hold, such as an emoji in a table that is not utf8mb4.

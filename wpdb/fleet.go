@@ -18,18 +18,32 @@ func (db *DB) isAlive(workerID string) string {
 		policy.WholeSeconds(rows.Grace), db.table("worker_workers"), workerID)
 }
 
-// Beat reports that a worker is alive.
-func (s *Store) Beat(ctx context.Context, worker rows.Worker) error {
-	if !s.ownTables {
-		return nil
+// Beat reports that a worker is alive. It also returns whether the worker's row showed its last beats:
+// after a restore it does not, and nor do those of the others.
+func (s *Store) Beat(ctx context.Context, worker rows.Worker) (unbroken bool, err error) {
+	if unbroken, err = s.beat(ctx, worker); err != nil {
+		return false, fmt.Errorf("report this worker alive: %w", err)
 	}
-	_, err := s.db.lifeline.ExecContext(ctx, `INSERT INTO `+s.db.table("worker_workers")+` (id, host, pid, queues, slots, started_at, beat_at)
+	return unbroken, nil
+}
+
+func (s *Store) beat(ctx context.Context, worker rows.Worker) (unbroken bool, err error) {
+	if !s.ownTables {
+		return true, s.db.lifeline.PingContext(ctx)
+	}
+	table := s.db.table("worker_workers")
+	result, err := s.db.lifeline.ExecContext(ctx, `UPDATE `+table+` SET beat_at = UTC_TIMESTAMP(3)
+		WHERE id = ? AND beat_at > UTC_TIMESTAMP(3) - INTERVAL ? SECOND`, worker.ID, policy.WholeSeconds(rows.Grace/2))
+	if err != nil {
+		return false, err
+	}
+	if updated, err := result.RowsAffected(); updated > 0 || err != nil {
+		return true, err
+	}
+	_, err = s.db.lifeline.ExecContext(ctx, `INSERT INTO `+table+` (id, host, pid, queues, slots, started_at, beat_at)
 		VALUES (?, ?, ?, ?, ?, UTC_TIMESTAMP(), UTC_TIMESTAMP(3)) ON DUPLICATE KEY UPDATE beat_at = UTC_TIMESTAMP(3)`,
 		worker.ID, fitText(worker.Host, classBytes), worker.PID, fitText(strings.Join(s.queues, ","), textBytes), worker.Slots)
-	if err != nil {
-		return fmt.Errorf("report this worker alive: %w", err)
-	}
-	return nil
+	return false, err
 }
 
 // DeadWorkers returns the workers that have been silent for the grace period, or hold claims without being known.
@@ -55,14 +69,17 @@ func (s *Store) isStillDead(ctx context.Context, tx *transaction, workerID int64
 	return len(alive) == 0 || !alive[0], err
 }
 
-// Orphans returns the jobs that a worker has claimed.
-func (s *Store) Orphans(ctx context.Context, workerID int64) ([]rows.Orphan, error) {
+// Orphans returns the jobs that a worker has claimed, but for those that it is known to hold.
+func (s *Store) Orphans(ctx context.Context, workerID int64, held []int64) ([]rows.Orphan, error) {
+	if !s.ownTables {
+		return nil, nil
+	}
 	query := `SELECT claim.job_id, claim.token, claim.attempt, claim.is_last, claim.retry_seconds, claim.owes_burial,
 			IFNULL(job.handler, ''), IFNULL(job.queue, ''), job.workflow_id, job.step_index, job.batch_id,
 			(SELECT COUNT(*) > 0 FROM ` + s.db.table("logs") + ` log FORCE INDEX (idx_job) WHERE log.job_id = claim.job_id
 				AND log.event = 'started' AND log.attempt = claim.attempt AND log.created_at >= claim.claimed_at)
 		FROM ` + s.db.table("worker_claims") + ` claim LEFT JOIN ` + s.db.table("jobs") + ` job ON job.id = claim.job_id
-		WHERE claim.worker_id = ? ORDER BY claim.job_id`
+		WHERE claim.worker_id = ? AND (claim.job_id IN ` + idList(held) + `) IS NOT TRUE ORDER BY claim.job_id`
 	var orphans []rows.Orphan
 	err := s.each(ctx, query, []any{workerID}, func(row *sql.Rows) error {
 		job := &attempt.Job{}
@@ -78,7 +95,7 @@ func (s *Store) Orphans(ctx context.Context, workerID int64) ([]rows.Orphan, err
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("read the claims of a dead worker: %w", err)
+		return nil, fmt.Errorf("read the claims of a worker: %w", err)
 	}
 	return orphans, nil
 }

@@ -94,8 +94,3 @@ func (s *Store) ReadClock(ctx context.Context) (clock rows.Clock, err error) {
 	clock.Offset = time.Duration(minutes) * time.Minute
 	return clock, nil
 }
-
-// Reach checks that the database answers, on the heartbeat's connection.
-func (s *Store) Reach(ctx context.Context) error {
-	return s.db.lifeline.PingContext(ctx)
-}

@@ -49,11 +49,11 @@ func (s *Store) insertLogs(ctx context.Context, tx *transaction, entries []*rows
 			log("retried", plain)
 		case rows.Buried:
 			log("buried", withFailure(plain, entry))
-		case rows.Snoozed, rows.Abandoned:
+		case rows.Snoozed, rows.StaleRetried:
 			log("retried", plain)
-		case rows.Forsaken:
+		case rows.StaleBuried:
 			log("buried", logDetail{message: entry.Failure.Message})
-		case rows.HandedBack, rows.LeftToEngine:
+		case rows.HandedBack, rows.LeftToEngine, rows.Dropped:
 		}
 	}
 	return logs.exec(ctx, tx)

@@ -28,7 +28,7 @@ func (c *Claim) own(ctx context.Context, workerID int64, jobs []*attempt.Job) er
 		` (job_id, job_created, worker_id, token, attempt, crashes, is_last, retry_seconds, owes_burial, claimed_at)`}
 	for _, job := range jobs {
 		claims.add(`(?,?,?,?,?,?,?,?,?,NOW())`, job.ID, job.Created, workerID, job.Token, int64(job.Attempt), int64(job.Crashes),
-			job.IsLast(), policy.WholeSeconds(job.RetryDelay), job.OwesBurialIfForsaken())
+			job.IsLast(), policy.WholeSeconds(job.RetryDelay), job.OwesBurialIfStale())
 	}
 	_, err := claims.exec(ctx, c.tx)
 	return err
@@ -52,7 +52,7 @@ func (s *Store) disown(ctx context.Context, tx *transaction, write *rows.Write) 
 		switch {
 		case entry.Event == rows.Started:
 			continue
-		case entry.Applied && write.DeadWorker != 0 && entry.Event != rows.Forsaken:
+		case entry.Applied && write.DeadWorker != 0 && entry.Event != rows.StaleBuried:
 			statement = `UPDATE ` + table + keep + `, crashes = LEAST(crashes + 1, 255)`
 		case entry.Applied && entry.Event == rows.HandedBack && entry.Job.Crashes > 0:
 			statement = `UPDATE ` + table + keep
@@ -83,12 +83,12 @@ type runningJob struct {
 	completedBefore bool
 }
 
-func (r runningJob) shows(job *attempt.Job, ownTables bool) bool {
-	return r.attempt == job.Attempt && (r.token == job.Token || !ownTables)
+func (r runningJob) shows(job *attempt.Job, hasToken bool) bool {
+	return r.attempt == job.Attempt && (r.token == job.Token || !hasToken)
 }
 
-// runningJobs returns those of the jobs that are running.
-func (r Reader) runningJobs(ctx context.Context, ids []int64, locking string) (map[int64]runningJob, error) {
+// runningJobs returns those of the jobs that are running. The query ends with more.
+func (r Reader) runningJobs(ctx context.Context, ids []int64, more string) (map[int64]runningJob, error) {
 	running := make(map[int64]runningJob, len(ids))
 	if len(ids) == 0 {
 		return running, nil
@@ -100,7 +100,7 @@ func (r Reader) runningJobs(ctx context.Context, ids []int64, locking string) (m
 	}
 	query := `SELECT job.id, job.attempts, ` + token + `, job.created_at, job.completed_at IS NOT NULL
 		FROM ` + r.db.table("jobs") + ` job FORCE INDEX (PRIMARY)` + join + `
-		WHERE job.id IN ` + idList(ids) + ` AND job.status = 'processing' ` + locking
+		WHERE job.id IN ` + idList(ids) + ` AND job.status = 'processing' ` + more
 	var id int64
 	var job runningJob
 	return running, r.each(ctx, query, nil, func(row *sql.Rows) error {

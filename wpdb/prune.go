@@ -24,7 +24,7 @@ func (s *Store) Prune(ctx context.Context) error {
 	var ended []int64
 	err := s.db.pool.SelectContext(ctx, &ended, `SELECT claim.job_id FROM `+s.db.table("worker_claims")+` claim
 		LEFT JOIN `+s.db.table("jobs")+` job ON `+sameJob+` AND job.status IN ('pending', 'processing')
-		WHERE claim.worker_id = 0 AND job.id IS NULL LIMIT ?`, longestList)
+		WHERE claim.worker_id = 0 AND job.id IS NULL LIMIT ?`, LongestList)
 	// One by one, since a DELETE with a list may scan this small table and lock the claims of running jobs.
 	for i := 0; err == nil && i < len(ended); i++ {
 		_, err = s.db.pool.ExecContext(ctx, `DELETE FROM `+s.db.table("worker_claims")+` WHERE job_id = ? AND worker_id = 0`, ended[i])

@@ -44,7 +44,7 @@ func (s *Store) record(ctx context.Context, write *rows.Write, modifier string) 
 			return err
 		}
 	}
-	held, err := s.verifyClaims(ctx, tx, write.Entries)
+	held, err := s.verifyClaims(ctx, tx, write)
 	if err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func (s *Store) wasCommitted(ctx context.Context, tx *transaction, write *rows.W
 	// After a crash the server may give the id to another row, so the row must also be about our first job.
 	var ours []int64
 	for _, entry := range write.Entries {
-		if entry.Applied && entry.Event != rows.HandedBack && entry.Event != rows.LeftToEngine {
+		if entry.Applied && entry.Event != rows.HandedBack {
 			ours = append(ours, entry.Job.ID)
 			break
 		}
@@ -97,21 +97,27 @@ func (s *Store) wasCommitted(ctx context.Context, tx *transaction, write *rows.W
 }
 
 // verifyClaims locks the jobs whose claims end here, and marks the entries that may be written.
-func (s *Store) verifyClaims(ctx context.Context, tx *transaction, entries []*rows.Entry) (map[int64]runningJob, error) {
+func (s *Store) verifyClaims(ctx context.Context, tx *transaction, write *rows.Write) (map[int64]runningJob, error) {
 	var ids []int64
-	for _, entry := range entries {
-		if entry.Event != rows.Started && entry.Event != rows.LeftToEngine {
+	for _, entry := range write.Entries {
+		if entry.Event.ChangesJob() {
 			ids = append(ids, entry.Job.ID)
 		}
 	}
-	held, err := s.within(tx).runningJobs(ctx, ids, `FOR UPDATE`)
-	for _, entry := range entries {
+	locking := `FOR UPDATE`
+	if write.StaleAfter != nil {
+		locking = fmt.Sprintf(`AND job.reserved_at < NOW() - INTERVAL %d SECOND FOR UPDATE SKIP LOCKED`, policy.WholeSeconds(*write.StaleAfter))
+	}
+	held, err := s.within(tx).runningJobs(ctx, ids, locking)
+	for _, entry := range write.Entries {
 		job, running := held[entry.Job.ID]
-		entry.Applied = entry.Event == rows.Started || (running && job.shows(entry.Job, s.ownTables))
+		// A restore can take a claim away and leave its job running. Nobody else can have that, unless we were silent.
+		hasToken := s.ownTables && (job.token != 0 || !entry.Unchallenged)
+		entry.Applied = entry.Event == rows.Started || (running && job.shows(entry.Job, hasToken))
 		entry.Callbacks = nil
 		if entry.Applied && entry.OwesBurial {
 			entry.Callbacks = []attempt.Callback{{
-				Kind: attempt.BurialCallback, JobID: entry.Job.ID, Created: job.created.Format(time.DateTime), Stale: entry.Event == rows.Forsaken,
+				Kind: attempt.BurialCallback, JobID: entry.Job.ID, Created: job.created.Format(time.DateTime), Stale: entry.Event == rows.StaleBuried,
 				Failure: &attempt.Failure{Message: fitText(entry.Failure.Message, textBytes), Class: fitText(entry.Failure.Class, classBytes)},
 			}}
 		}
@@ -145,9 +151,9 @@ func changeFor(entry *rows.Entry) change {
 	switch entry.Event {
 	case rows.Completed:
 		return change{assignments: `status = 'completed', completed_at = NOW()`}
-	case rows.Retried, rows.Abandoned:
+	case rows.Retried, rows.StaleRetried:
 		return change{requeue + delay + `, error_message = NULL`, policy.WholeSeconds(entry.Delay)}
-	case rows.Buried, rows.Forsaken:
+	case rows.Buried, rows.StaleBuried:
 		return change{`status = 'buried', failed_at = NOW(), error_message = ?`, fitText(entry.Failure.Message, textBytes)}
 	case rows.Snoozed:
 		return change{requeue + delay + refund, policy.WholeSeconds(entry.Delay)}

@@ -46,7 +46,7 @@ func (s *Store) RetryBuried(ctx context.Context) (retried int64, err error) {
 	for after := int64(0); err == nil; {
 		var ids []int64
 		err = s.db.pool.SelectContext(ctx, &ids, `SELECT id FROM `+table+` FORCE INDEX (idx_status)
-			WHERE status = 'buried' AND id > ? AND id <= ? ORDER BY id LIMIT ?`, after, newest, longestList)
+			WHERE status = 'buried' AND id > ? AND id <= ? ORDER BY id LIMIT ?`, after, newest, LongestList)
 		if len(ids) == 0 || err != nil {
 			break
 		}

@@ -11,13 +11,10 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
-// longestList keeps an IN list below the length at which MariaDB turns it into a join.
-const longestList = 900
-
 // Renew says how the claim on each of the jobs stands. Where it is held and reserved_at is older than maxAge,
 // it refreshes that, so that no stale recovery takes the job.
 func (s *Store) Renew(ctx context.Context, jobs []*attempt.Job, maxAge time.Duration) (states []rows.Holding, err error) {
-	for chunk := range slices.Chunk(jobs, longestList) {
+	for chunk := range slices.Chunk(jobs, LongestList) {
 		running, err := s.runningJobs(ctx, idsOf(chunk), "")
 		var tokens map[int64]int64
 		if err == nil && s.ownTables {
@@ -92,24 +89,21 @@ func (s *Store) SaveProgress(ctx context.Context, job *attempt.Job, progress []b
 	return nil
 }
 
-const staleCondition = `status = 'processing' AND reserved_at < NOW() - INTERVAL ? SECOND`
-
-// Stale returns some of the running jobs above the given id, in any queue, whose claims are older than age.
-func (s *Store) Stale(ctx context.Context, age time.Duration, after int64) ([]int64, error) {
-	var ids []int64
-	err := s.db.pool.SelectContext(ctx, &ids, `SELECT id FROM `+s.db.table("jobs")+` FORCE INDEX (idx_reserved)
-		WHERE `+staleCondition+` AND id > ? ORDER BY id LIMIT 200`, policy.WholeSeconds(age), after)
-	if err != nil {
-		return nil, fmt.Errorf("find stale jobs: %w", err)
+// Stale returns some of the running jobs above the given id, in any queue, whose claims are older than age,
+// and which of them our workers have claimed.
+func (s *Store) Stale(ctx context.Context, age time.Duration, after int64) (ids []int64, ours map[int64]bool, err error) {
+	err = s.db.pool.SelectContext(ctx, &ids, `SELECT id FROM `+s.db.table("jobs")+` FORCE INDEX (idx_reserved)
+		WHERE status = 'processing' AND reserved_at < NOW() - INTERVAL ? SECOND AND id > ? ORDER BY id LIMIT 200`, policy.WholeSeconds(age), after)
+	var running map[int64]runningJob
+	if err == nil {
+		running, err = s.runningJobs(ctx, ids, ``)
 	}
-	return ids, nil
-}
-
-// LockStale locks those of the jobs that are still stale.
-func (c *Claim) LockStale(ctx context.Context, ids []int64, age time.Duration) (map[int64]*rows.Locked, error) {
-	locked, err := c.lockWhere(ctx, ids, staleCondition, policy.WholeSeconds(age))
 	if err != nil {
-		return nil, fmt.Errorf("lock stale jobs: %w", err)
+		return nil, nil, fmt.Errorf("find stale jobs: %w", err)
 	}
-	return locked, nil
+	ours = map[int64]bool{}
+	for id, job := range running {
+		ours[id] = job.token != 0
+	}
+	return ids, ours, nil
 }

@@ -6,6 +6,9 @@ import (
 	"unicode/utf8"
 )
 
+// LongestList is the most jobs in one statement: MariaDB turns a longer IN list into a join. It is of no use outside this module.
+const LongestList = 900
+
 // idList spells ids for an IN clause. It never gives an empty list, which would not parse.
 func idList(ids []int64) string {
 	if len(ids) == 0 {

@@ -42,25 +42,19 @@ func (db *DB) countWhere(ctx context.Context, condition string, args ...any) (co
 	return counts, nil
 }
 
-// CountDue returns how many pending jobs of the store's queues have reached their time, by handler.
-func (s *Store) CountDue(ctx context.Context) (map[string]int64, error) {
-	due := map[string]int64{}
+// CountDue returns the pending jobs of the store's queues that have reached their time, by queue and handler.
+func (s *Store) CountDue(ctx context.Context) (due []rows.Due, err error) {
 	for _, queue := range s.queues {
-		var counts []struct {
-			Handler string
-			Jobs    int64
-		}
+		var counts []rows.Due
 		// The checksum keeps apart names that differ in case, at half the cost of grouping by their bytes.
-		err := s.db.pool.SelectContext(ctx, &counts, `SELECT handler, COUNT(*) AS jobs FROM `+s.db.table("jobs")+`
+		err := s.db.pool.SelectContext(ctx, &counts, `SELECT handler, COUNT(*) AS jobs, MIN(id) AS first FROM `+s.db.table("jobs")+`
 			WHERE queue = ? AND status = 'pending' AND available_at <= UTC_TIMESTAMP()
 				AND NOT EXISTS (SELECT 1 FROM `+s.db.table("queue_states")+` WHERE queue = ? AND paused)
 			GROUP BY handler, CRC32(handler)`, queue, queue)
 		if err != nil {
 			return nil, fmt.Errorf("count the due jobs: %w", err)
 		}
-		for _, count := range counts {
-			due[count.Handler] += count.Jobs
-		}
+		due = append(due, counts...)
 	}
 	return due, nil
 }

@@ -43,6 +43,21 @@ func NewStore(ctx context.Context, db *DB, scope rows.Scope) (*Store, error) {
 	return store, nil
 }
 
+// Queues returns those that the store was opened for, in the order in which they are worked.
+func (s *Store) Queues() []string {
+	return s.queues
+}
+
+// Reserved returns a store for a worker's own work. It has half of the connections to itself,
+// so that no handler, page or purge can keep it from claiming and recording.
+func (s *Store) Reserved() *Store {
+	s.db.pool.SetMaxOpenConns(mostConnections / 2)
+	db, reserved := *s.db, *s
+	db.pool = db.reserved
+	reserved.db, reserved.q = &db, db.pool
+	return &reserved
+}
+
 func (s *Store) within(tx *transaction) Reader {
 	return Reader{db: s.db, q: tx, ownTables: s.ownTables}
 }

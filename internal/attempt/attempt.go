@@ -3,11 +3,15 @@ package attempt
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 )
+
+// ErrAborted ends the contexts of running jobs when their worker stops.
+var ErrAborted = errors.New("the worker is stopping")
 
 // Runner runs handlers of one kind.
 type Runner interface {
@@ -39,7 +43,7 @@ type RowDefaults struct {
 	Cost        int    `json:"cost_units"`
 }
 
-// Job is a claimed row, with the settings that apply to it.
+// Job is a running job: a claimed row, with the settings that apply to it.
 type Job struct {
 	ID       int64
 	Queue    string
@@ -76,9 +80,9 @@ func (j *Job) BelongsToEngine() bool {
 	return j.WorkflowID != nil || j.Handler.Name == "__queuety_state_machine_action"
 }
 
-// OwesBurialIfForsaken reports whether PHP must be told if the job is buried because its worker died.
+// OwesBurialIfStale reports whether PHP must be told if the job is buried because its worker died.
 // The plugin runs no hooks for a stale job. A batch member gets them, because its batch counts it as buried.
-func (j *Job) OwesBurialIfForsaken() bool {
+func (j *Job) OwesBurialIfStale() bool {
 	return j.BelongsToEngine() || (j.BatchID != nil && (j.Handler.HasFailedHook || j.ChainCatch))
 }
 
@@ -111,6 +115,8 @@ type Result struct {
 	// Release, if set, must be called once the result is written: the runner keeps the job's object
 	// until it knows whether to run its burial hooks. After an error they are still owed.
 	Release func(ctx context.Context, buried bool) error
+	// Overrun is set if the handler goes on although its context has ended. It waits for the handler's own result.
+	Overrun func() Result
 }
 
 // Failure fills the error columns of a log row.

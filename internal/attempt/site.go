@@ -2,6 +2,7 @@ package attempt
 
 import (
 	"context"
+	"errors"
 
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 )
@@ -23,6 +24,9 @@ type Site interface {
 	// Upkeep runs one of the plugin's periodic tasks and returns its count.
 	Upkeep(ctx context.Context, task UpkeepTask) (int, error)
 }
+
+// ErrConnectionLost is the error of a callback during which PHP lost a database connection.
+var ErrConnectionLost = errors.New("PHP lost the database")
 
 // UpkeepTask is a periodic task of the plugin's engine.
 type UpkeepTask string
@@ -47,6 +51,8 @@ type Callback struct {
 	Failure *Failure `json:"failure,omitempty"`
 	// Stale reports that the job was buried because its worker died.
 	Stale bool `json:"stale,omitempty"`
+	// Tries counts the runs that ended with [ErrConnectionLost].
+	Tries int `json:"tries,omitempty"`
 	// Payload is the job's, as JSON. It is read when the callback is about to run.
 	Payload []byte `json:"-"`
 }

@@ -90,7 +90,7 @@ func newAttempts(registry prometheus.Registerer, queues []string) *attempts {
 	return a
 }
 
-// Ended implements options.Observer.
+// Ended counts an attempt whose result has been written. It is called from one goroutine.
 func (a *attempts) Ended(queue int, ending *rows.Entry) {
 	series, outcome := a.series(handlerOf(ending.Job)), outcomeOf(ending)
 	a.queues[queue][outcome].Inc()

@@ -10,16 +10,17 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/queuety-worker/queuety-worker/internal/options"
+	"github.com/queuety-worker/queuety-worker/internal/queue"
 )
 
 const prefix = "queuety_worker_"
 
-// Metrics is the observer of a worker, and serves what it has seen to Prometheus.
+// Metrics watches a worker, and serves what it has seen to Prometheus.
 type Metrics struct {
 	*attempts
 	sources  Sources
 	registry *prometheus.Registry
-	vitals   atomic.Pointer[func() options.Vitals]
+	vitals   atomic.Pointer[func() Vitals]
 }
 
 // Sources are what Metrics asks when it is scraped.
@@ -51,8 +52,14 @@ func (m *Metrics) Handler() http.Handler {
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
 }
 
-// Started implements options.Observer.
-func (m *Metrics) Started(vitals func() options.Vitals) {
+// Vitals are a worker's state.
+type Vitals struct {
+	queue.Vitals
+	Slots, BusySlots int
+}
+
+// Watch gives it a way to ask for the worker's state, from any goroutine.
+func (m *Metrics) Watch(vitals func() Vitals) {
 	m.vitals.Store(&vitals)
 }
 
@@ -68,14 +75,15 @@ func (m *Metrics) Ready() bool {
 			return false
 		}
 	}
-	return m.workerVitals().ReachesDatabase
+	vitals := m.workerVitals()
+	return vitals.ReachesDatabase && !vitals.Stalled
 }
 
-func (m *Metrics) workerVitals() options.Vitals {
+func (m *Metrics) workerVitals() Vitals {
 	if vitals := m.vitals.Load(); vitals != nil {
 		return (*vitals)()
 	}
-	return options.Vitals{}
+	return Vitals{}
 }
 
 var (

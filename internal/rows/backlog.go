@@ -2,7 +2,11 @@
 // They are internal so that the SQL can change without breaking anyone's program.
 package rows
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+)
 
 // Scope is what a store is opened for.
 type Scope struct {
@@ -24,48 +28,66 @@ type Survey struct {
 	Newest map[Lane]int64
 }
 
-// Pending is enough of a pending job to tell whether it can run.
-type Pending struct {
+// Stored is a job as its row has it.
+type Stored struct {
 	ID          int64
+	Lane        Lane
 	Attempts    int
 	MaxAttempts int
 	DueAt       int64 // comparable with Survey.Now
-	// Blocked reports that the job waits for its parent or its workflow.
-	Blocked bool
-	Need    Need
+	// Dependent reports that the job waits for its parent or its workflow.
+	Dependent bool
+	Need      Need
+
+	// A scan leaves out the rest.
+	WorkflowID, StepIndex, BatchID *int64
+	BatchCancelled                 bool
+	// Created is created_at as a number.
+	Created     int64
+	PayloadSize int64
+	// Payload is nil if it is too large to be read before the job is known to be wanted.
+	Payload []byte
 }
 
-// Need is what a job asks of the limiter.
+// Need is what a job asks for in order to start.
 type Need struct {
 	Handler    string
 	Queue      string
 	Group      string
 	GroupLimit int
 	Cost       int64
+	// LargePayload asks for a share of the worker's memory. No row says so; the worker finds out.
+	LargePayload bool
 }
 
-// Locked is a pending job that a claim's transaction holds.
-type Locked struct {
-	ID          int64
-	Attempts    int
-	MaxAttempts int
-	Priority    int
-	Need        Need
-	WorkflowID  *int64
-	StepIndex   *int64
-	BatchID     *int64
-	Created     int64
-	// Owned reports that one of our workers claimed this attempt, and Held that it is also alive.
-	Owned, Held bool
-	Crashes     int
-	PayloadSize int64
-	// Payload is nil if it is too large to be read before the job is known to be wanted.
-	Payload []byte
+// With applies a Go handler's group and cost to a job that was dispatched, from PHP, without them.
+func (n Need) With(defaults attempt.RowDefaults) Need {
+	if n.Group == "" && defaults.Group != "" {
+		n.Group, n.GroupLimit = defaults.Group, defaults.GroupLimit
+	}
+	if n.Cost == 1 && defaults.Cost > 0 {
+		n.Cost = int64(defaults.Cost)
+	}
+	return n
+}
+
+// Lock is what a claim learns of a job as it locks its row.
+type Lock struct {
+	// Held reports that a live worker still holds a claim on it, since someone made it pending while it runs.
+	Held bool
+	// Crashes is how many workers have died while they held it.
+	Crashes int
 }
 
 // Fold is the form in which names are equal when SQL finds them equal in spite of case and trailing spaces.
 func Fold(name string) string {
 	return strings.ToLower(strings.TrimRight(name, " "))
+}
+
+// Due is the due jobs of one handler in one queue. First is the oldest.
+type Due struct {
+	Handler     string
+	Jobs, First int64
 }
 
 // Counts are the jobs of one queue, by status.

@@ -19,24 +19,30 @@ const (
 	HandedBack
 	// LeftToEngine writes nothing: the plugin has.
 	LeftToEngine
-	// Abandoned retries, and Forsaken buries, the job of a worker that has died.
-	Abandoned
-	Forsaken
+	// Dropped writes nothing either, because the database refuses it. The row is left to stale recovery.
+	Dropped
+	// StaleRetried and StaleBuried are for the job of a worker that has died.
+	StaleRetried
+	StaleBuried
 )
 
-// Entry is an event that is waiting to be written.
+// ChangesJob reports whether the event is written to the job's row.
+func (e Event) ChangesJob() bool {
+	return e != Started && e != LeftToEngine && e != Dropped
+}
+
+// Entry is an event that is waiting to be written: a finished job, or the start of one.
 type Entry struct {
-	Event    Event
-	Job      *attempt.Job
+	Event Event
+	Job   *attempt.Job
+	attempt.Result
 	Duration time.Duration
-	Delay    time.Duration
-	MemoryKB *int64
-	Failure  attempt.Failure
-	Note     string
 	// Limited asks for the exact time of a completion to be kept, for the handler's rate limit.
 	Limited bool
 	// OwesBurial asks for a callback that runs the hooks of a buried job.
 	OwesBurial bool
+	// Unchallenged reports that the job's worker has been heard from ever since the claim.
+	Unchallenged bool
 
 	// The rest is set by the write. Applied reports that the row still showed the claim.
 	Applied bool
@@ -51,6 +57,8 @@ type Write struct {
 	CallbacksFor int64
 	// DeadWorker, if set, is whose jobs are being recovered. Nothing is written if it has reported back.
 	DeadWorker int64
+	// StaleAfter, if set, leaves alone the jobs whose reserved_at has been refreshed within it.
+	StaleAfter *time.Duration
 
 	// Webhooks are the URLs of each event at the time of the write.
 	Webhooks map[string][]string

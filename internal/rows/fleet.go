@@ -23,7 +23,7 @@ type Orphan struct {
 	Job *attempt.Job
 	// Started reports that the attempt has its started row. One that has none may still have begun a moment before the end.
 	Started bool
-	// OwesBurial is what Job.OwesBurialIfForsaken said when it was claimed.
+	// OwesBurial is what Job.OwesBurialIfStale said when it was claimed.
 	OwesBurial bool
 }
 

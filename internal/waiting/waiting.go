@@ -14,16 +14,13 @@ import (
 // Kind names a reason for scripts, which may rely on it.
 type Kind string
 
-// The kinds.
+// The kinds, beside the reasons of the limiter's rules.
 const (
 	Delayed   Kind = "delayed"
 	Paused    Kind = "paused"
 	Parent    Kind = "parent"
 	Workflow  Kind = "workflow"
 	Cancelled Kind = "batch_cancelled"
-	RateLimit Kind = "rate_limit"
-	Group     Kind = "group"
-	Budget    Kind = "budget"
 	NoWorker  Kind = "no_worker"
 	NoHandler Kind = "no_handler"
 	// Turn is the reason of a pending job that has no other.
@@ -87,7 +84,7 @@ func (in *inquiry) explainPending(ctx context.Context) (err error) {
 		return err
 	}
 	for _, check := range []func(context.Context) error{
-		in.checkDelay, in.checkSurroundings, in.checkParents, in.checkRateLimit, in.checkGroupAndBudgets, in.checkWorkers,
+		in.checkDelay, in.checkSurroundings, in.checkParents, in.checkLimits, in.checkWorkers,
 	} {
 		if err := check(ctx); err != nil {
 			return err

@@ -63,7 +63,7 @@ func eventOf(entry *rows.Entry) (event body, found bool) {
 		event.Event, event.Data.DurationMS = "job.completed", new(entry.Duration.Milliseconds())
 	case entry.Event == rows.Retried:
 		event.Event, event.Data.Attempt, event.Data.ErrorMessage = "job.failed", job.Attempt, &message
-	case entry.Event == rows.Buried, entry.Event == rows.Forsaken && job.BatchID != nil:
+	case entry.Event == rows.Buried, entry.Event == rows.StaleBuried && job.BatchID != nil:
 		event.Event, event.Data.ErrorMessage = "job.buried", &message
 	}
 	return event, event.Event != ""

@@ -23,7 +23,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func entry(event rows.Event, id int64, message string) *rows.Entry {
 	return &rows.Entry{
-		Event: event, Applied: true, Duration: 1500 * time.Microsecond, Failure: attempt.Failure{Message: message},
+		Event: event, Applied: true, Duration: 1500 * time.Microsecond, Result: attempt.Result{Failure: attempt.Failure{Message: message}},
 		Job: &attempt.Job{ID: id, Queue: "a/b", Attempt: 2, Handler: attempt.Handler{Name: `App\Mail`}},
 	}
 }
@@ -40,11 +40,11 @@ func deliver(ctx context.Context, entries []*rows.Entry, urls ...string) string 
 func TestBodies(t *testing.T) {
 	t.Parallel()
 	sink := hooksink.Start(t)
-	dropped, member := entry(rows.Completed, 7, ""), entry(rows.Forsaken, 7, "stale member")
+	dropped, member := entry(rows.Completed, 7, ""), entry(rows.StaleBuried, 7, "stale member")
 	dropped.Applied, member.Job.BatchID = false, new(int64(1))
 	log := deliver(t.Context(), []*rows.Entry{
-		entry(rows.Started, 7, ""), entry(rows.HandedBack, 7, ""), entry(rows.Snoozed, 7, ""), entry(rows.Abandoned, 7, ""),
-		entry(rows.Forsaken, 7, ""), entry(rows.LeftToEngine, 7, ""), dropped,
+		entry(rows.Started, 7, ""), entry(rows.HandedBack, 7, ""), entry(rows.Snoozed, 7, ""), entry(rows.StaleRetried, 7, ""),
+		entry(rows.StaleBuried, 7, ""), entry(rows.LeftToEngine, 7, ""), dropped,
 		entry(rows.Retried, 7, "é🚀 <&> \"q\"\n\xff"), entry(rows.Buried, 7, ""), member, entry(rows.Completed, 7, ""),
 	}, sink.URL)
 	assert.Empty(t, log)

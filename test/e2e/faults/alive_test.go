@@ -62,13 +62,16 @@ func TestWorkerThatCannotReportClaimsNothing(t *testing.T) {
 		return env.Int("SELECT COUNT(*) FROM wp_queuety_worker_workers WHERE pid = ?", worker.Pid())
 	}
 	env.WaitFor("the worker to report", func() bool { return reports() == 1 })
-	env.Exec(fmt.Sprintf(`CREATE TRIGGER silence BEFORE INSERT ON wp_queuety_worker_workers FOR EACH ROW
-		IF NEW.pid = %d THEN SIGNAL SQLSTATE '45000'; END IF`, worker.Pid()))
+	for _, write := range []string{"INSERT", "UPDATE"} {
+		env.Exec(fmt.Sprintf(`CREATE TRIGGER silence_%s BEFORE %[1]s ON wp_queuety_worker_workers FOR EACH ROW
+			IF NEW.pid = %d THEN SIGNAL SQLSTATE '45000'; END IF`, write, worker.Pid()))
+	}
 	env.WaitFor("the worker to be taken for dead", func() bool { return reports() == 0 })
 
 	env.Add("go", `{"until":"end"}`, lastAttempt)
 	time.Sleep(3 * manyPolls)
-	env.Exec("DROP TRIGGER silence")
+	env.Exec("DROP TRIGGER silence_UPDATE")
+	env.Exec("DROP TRIGGER silence_INSERT")
 	env.Release("end")
 
 	assertAllRanOnce(env)

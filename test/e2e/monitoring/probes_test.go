@@ -15,6 +15,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
 func TestOutageEndsReadinessButNotHealth(t *testing.T) {
@@ -99,4 +100,20 @@ func TestPHPIsWatched(t *testing.T) {
 	require.NoError(t, os.Remove(maintenance))
 	worker.waitForReadiness(http.StatusOK)
 	worker.Stop()
+}
+
+func TestWorkerWhoseResultsStallIsNotReady(t *testing.T) {
+	rigtest.Slow(t)
+	t.Parallel()
+	env := harness.GoOnly(t)
+	worker := watch(env)
+	env.Exec("RENAME TABLE wp_queuety_webhooks TO away")
+	id := env.Add("go", `{}`)
+
+	worker.waitForReadiness(http.StatusServiceUnavailable)
+	worker.waitForMetrics(map[string]int{"ready": 0, "database_up": 1})
+
+	env.Exec("RENAME TABLE away TO wp_queuety_webhooks")
+	env.WaitForStatus(id, "completed")
+	worker.waitForReadiness(http.StatusOK)
 }

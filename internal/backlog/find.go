@@ -1,0 +1,124 @@
+package backlog
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+	"unique"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+// Picker chooses among the due jobs, which it is offered in order.
+type Picker interface {
+	// Wants returns how many more jobs it is likely to take. Zero ends the walk.
+	Wants() int
+	// Offer takes the job, steps over it because of the need that it returns, or is full.
+	Offer(job *rows.Stored) (unmet *rows.Need, full bool)
+	// Meets reports whether a need that was unmet could be met now.
+	Meets(need rows.Need) bool
+}
+
+// walk is one pass over the lanes.
+type walk struct {
+	*Backlog
+	picker Picker
+	// left is how many more jobs it may read.
+	left int
+	// unmet are the needs that it has asked about in vain.
+	unmet map[need]bool
+}
+
+// Find offers jobs to the picker, and reports whether it came to the end of them.
+func (b *Backlog) Find(ctx context.Context, picker Picker) (exhausted bool, err error) {
+	w := &walk{Backlog: b, picker: picker, left: b.allowance, unmet: map[need]bool{}}
+	order := slices.SortedFunc(maps.Keys(b.lanes), func(a, b rows.Lane) int {
+		return cmp.Or(a.Queue-b.Queue, b.Priority-a.Priority)
+	})
+	exhausted = true
+	for i := 0; i < len(order) && exhausted; i++ {
+		exhausted, err = w.readLane(ctx, order[i])
+		b.lanes[order[i]].compact()
+	}
+	if exhausted || w.left > 0 {
+		b.allowance = longestRead
+	} else {
+		b.allowance *= 2 // or jobs at the front that keep coming free would starve those behind them
+	}
+	return exhausted, err
+}
+
+func (w *walk) meets(n need) bool {
+	if !w.unmet[n] {
+		w.unmet[n] = !w.picker.Meets(n.Value())
+	}
+	return !w.unmet[n]
+}
+
+// readLane reads the spans in which a job may be runnable, a page at a time.
+func (w *walk) readLane(ctx context.Context, key rows.Lane) (exhausted bool, err error) {
+	l, now := w.lanes[key], w.survey.Now
+	blocked := 0
+	for i := 0; i < len(l.spans); {
+		if l.spans[i].dueAt > now && !slices.ContainsFunc(l.spans[i].unmet, w.meets) {
+			i, blocked = i+1, 0
+			continue
+		}
+		if w.picker.Wants() == 0 || w.left <= 0 {
+			return false, nil
+		}
+		l.joinDue(i, now)
+		through := l.spans[i].through
+		// Blocked jobs come in long runs, so pages grow with them.
+		size := min(w.picker.Wants()+1+3*blocked, longestRead)
+		found, err := w.scan(ctx, key, l.after(i), through, size)
+		if err != nil {
+			return false, err
+		}
+		read := offerPage(found, w.picker, now)
+		w.left, blocked = w.left-len(found), blocked+read.blockedJobs()
+
+		covered := read.offered
+		switch {
+		case read.offered < len(found):
+			l.cover(i, covered, read.spans)
+			return false, nil
+		case len(found) < size:
+			read.spans = append(read.spans, emptySpan(through))
+		case read.endsAlike(found) && read.last.through < through:
+			skipped, err := w.skipAlike(ctx, found[len(found)-1], read.last, through)
+			if err != nil {
+				return false, err
+			}
+			read.spans, covered = append(read.spans, skipped), covered+skipped.jobs
+			if skipped.jobs > spanJobs {
+				// The next page is just long enough to earn another skip, which costs about as much as a sweep.
+				blocked, w.left = spanJobs/2, w.left-sweepJobs
+			}
+		}
+		i = l.cover(i, covered, read.spans)
+	}
+	return true, nil
+}
+
+// scan reads a page. Jobs that another worker is claiming look pending until it commits.
+func (w *walk) scan(ctx context.Context, key rows.Lane, after, through int64, size int) (found []rows.Stored, err error) {
+	if size >= contendedJobs && through-after >= contendedJobs && time.Since(w.contendedAt) < contendedTime {
+		if after, err = w.table.SkipTaken(ctx, key, after, through); err != nil {
+			return nil, err
+		}
+	}
+	return w.table.Scan(ctx, key, after, through, size)
+}
+
+// skipAlike returns the span of the jobs that follow a job and wait as its own span says. It counts every id in the range as one.
+func (w *walk) skipAlike(ctx context.Context, job rows.Stored, s span, limit int64) (span, error) {
+	if byName := (rows.Need{Handler: job.Need.Handler}); slices.Contains(s.unmet, unique.Make(byName)) {
+		job.Need = byName // and the database has less to compare
+	}
+	through, err := w.table.SkipAlike(ctx, job, w.survey.Now, min(job.ID+longestRead, limit))
+	s.through, s.jobs, s.newest = through, int(through-job.ID), min(through, w.survey.Newest[job.Lane])
+	return s, err
+}

@@ -1,0 +1,173 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/jobs"
+	"github.com/queuety-worker/queuety-worker/worker"
+)
+
+// callbacks are the PHP callbacks that this worker has to run. Their table lets them outlive it.
+type callbacks struct {
+	// lookedAt is when the table was last found to hold none for us. It belongs to the claiming.
+	lookedAt time.Time
+
+	mu sync.Mutex
+	// queue has lists that wait for a slot, each to be run in order.
+	queue [][]attempt.Callback
+	// inHand are the ids of those that wait or run.
+	inHand       map[int64]bool
+	backoffUntil time.Time
+}
+
+// oweCallbacks takes callbacks that are reserved for this worker. Unless their job's slot runs them, they wait for one.
+func (s *Source) oweCallbacks(owed []attempt.Callback, haveSlot bool) {
+	if len(owed) == 0 || s.PHP == nil {
+		return
+	}
+	c := &s.callbacks
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, callback := range owed {
+		c.inHand[callback.ID] = true
+	}
+	if !haveSlot {
+		c.queue = append(c.queue, owed)
+	}
+}
+
+// nextCallbacks returns a list to run, or nil.
+func (s *Source) nextCallbacks() (owed []attempt.Callback) {
+	c := &s.callbacks
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.queue) > 0 {
+		owed, c.queue = c.queue[0], c.queue[1:]
+	}
+	return owed
+}
+
+// adoptCallbacks takes the callbacks that nobody is running, such as those of Go-only or dead workers, and reports whether there were any.
+func (s *Source) adoptCallbacks(ctx context.Context) (bool, error) {
+	c := &s.callbacks
+	c.mu.Lock()
+	backingOff := time.Now().Before(c.backoffUntil)
+	c.mu.Unlock()
+	if s.PHP == nil || time.Since(c.lookedAt) < lookInterval || backingOff {
+		return false, nil
+	}
+	owed, err := s.Store.TakeCallbacks(ctx, s.self.ID, func(callback attempt.Callback) bool {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		// A callback is in its table a moment before it is in hand, and its job is held until then.
+		return c.inHand[callback.ID] || s.held.has(callback.JobID)
+	})
+	if len(owed) == 0 && err == nil {
+		c.lookedAt = time.Now()
+	}
+	s.oweCallbacks(owed, false)
+	return len(owed) > 0, err
+}
+
+// callbackTask implements worker.Task.
+type callbackTask struct {
+	source *Source
+	owed   []attempt.Callback
+}
+
+func (*callbackTask) Weight() worker.Weight {
+	return worker.Weight{}
+}
+
+func (t *callbackTask) Run(ctx context.Context) attempt.Result {
+	t.source.runCallbacks(ctx, t.owed)
+	return attempt.Result{Verdict: attempt.Succeeded}
+}
+
+func (t *callbackTask) Finish(_ context.Context, result attempt.Result) {
+	if result.Verdict == attempt.NotStarted {
+		t.source.oweCallbacks(t.owed, false)
+	}
+}
+
+// runHeldCallbacks is runCallbacks for a job whose process still has its object, and so runs its burial hooks.
+func (s *Source) runHeldCallbacks(ctx context.Context, release func(ctx context.Context, buried bool) error, owed []attempt.Callback) {
+	buried := len(owed) > 0 && owed[0].Kind == attempt.BurialCallback
+	if err := release(ctx, buried); err == nil && buried {
+		if !s.strikeOff(owed[0]) {
+			return
+		}
+		owed = owed[1:]
+	}
+	s.runCallbacks(ctx, owed)
+}
+
+// runCallbacks runs callbacks in order. Those that cannot run now stay owed, for this worker or another.
+func (s *Source) runCallbacks(ctx context.Context, owed []attempt.Callback) {
+	for i := range owed {
+		callback := &owed[i]
+		err := s.runCallback(ctx, *callback)
+		if errors.Is(err, attempt.ErrConnectionLost) {
+			callback.Tries++
+		}
+		if err != nil && callback.Tries < callbackTries {
+			s.health.report("a callback waits", err)
+			s.postpone(ctx, owed[i:])
+			return
+		} else if err != nil {
+			s.health.errors.Add(1)
+			s.Log.Error("a callback is given up", "callback", callback.Kind, "job", callback.JobID, "tries", callback.Tries, "error", err)
+		}
+		if !s.strikeOff(*callback) {
+			return
+		}
+	}
+}
+
+func (s *Source) runCallback(ctx context.Context, callback attempt.Callback) error {
+	stored, err := s.Store.Payload(ctx, callback.JobID, jobs.MaxPayloadSize)
+	if err != nil {
+		return err
+	}
+	// An unreadable payload is no reason to withhold a callback: it may be the very cause of the burial.
+	callback.Payload, _ = jobs.DecodePayload(stored)
+	return s.PHP.RunCallback(ctx, callback)
+}
+
+// postpone leaves callbacks to be adopted again after a backoff, so that they keep no slot from Go jobs.
+func (s *Source) postpone(ctx context.Context, owed []attempt.Callback) {
+	c := &s.callbacks
+	c.mu.Lock()
+	c.backoffUntil = time.Now().Add(siteBackoff)
+	c.mu.Unlock()
+	if s.Store.Lacking != nil {
+		time.AfterFunc(siteBackoff, func() { s.oweCallbacks(owed, false) }) // there is no table to leave them in
+		return
+	}
+	for _, callback := range owed {
+		// If the worker stops first, its reservations end with it.
+		_ = s.health.retry(ctx, func(ctx context.Context) error { return s.Store.ReleaseCallback(ctx, s.self.ID, callback) })
+		c.letGo(callback)
+	}
+}
+
+// strikeOff reports whether it could note that a callback has run. It must not run again, so this is tried for a moment after an abort too.
+func (s *Source) strikeOff(callback attempt.Callback) bool {
+	ctx, cancel := outlast(s.running)
+	defer cancel()
+	if s.health.retry(ctx, func(ctx context.Context) error { return s.Store.DeleteCallback(ctx, callback.ID) }) != nil {
+		return false
+	}
+	s.callbacks.letGo(callback)
+	return true
+}
+
+func (c *callbacks) letGo(callback attempt.Callback) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.inHand, callback.ID)
+}

@@ -1,0 +1,235 @@
+package queue
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/policy"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/worker"
+	"github.com/queuety-worker/queuety-worker/wpdb"
+)
+
+// round is one claim. Each of its steps leaves in jobs those that go on to the next.
+type round struct {
+	*Source
+	ctx         context.Context
+	measureRoom func() worker.Room
+	// quiet reports that nothing is running or unwritten.
+	quiet bool
+
+	jobs []*job
+	// room and bytes are what is left and what is used after jobs.
+	room  worker.Room
+	bytes int64
+	// mayDescribe reports an idle slot, and so a PHP process that can be had for a question.
+	mayDescribe bool
+	err         error
+
+	batch worker.Batch
+	// exhausted reports that no further job can run now.
+	exhausted bool
+}
+
+// run finds jobs, reads their payloads, and then admits and claims them in one short transaction.
+func (r *round) run() (err error) {
+	for _, step := range []func() error{r.find, r.load, r.claim} {
+		if err = step(); err != nil || len(r.jobs) == 0 {
+			break
+		}
+	}
+	if err != nil {
+		r.putBack(r.jobs...)
+	}
+	return err
+}
+
+// load reads and decodes the payloads, with no lock held, as far as there is room for them.
+func (r *round) load() error {
+	found := r.jobs
+	ids := make([]int64, len(found))
+	for i, j := range found {
+		ids[i] = j.row.ID
+	}
+	loaded, err := r.Store.Load(r.ctx, ids, "pending")
+	if err != nil {
+		return err
+	}
+	r.backlog.NoteLost(len(found) - len(loaded))
+	for id, row := range loaded {
+		if row.PayloadSize > largePayload {
+			r.largeSizes[id] = row.PayloadSize
+		}
+	}
+
+	// The jobs were picked for the room that was likely, and by the sizes that were. Now both are known.
+	r.jobs, r.room, r.bytes = nil, r.measureRoom(), 0
+	for i, j := range found {
+		row := loaded[j.row.ID]
+		if row == nil || row.Need.Handler != j.row.Need.Handler {
+			continue
+		}
+		row.Lane, j.row, j.weight.Bytes = j.row.Lane, row, row.PayloadSize
+		if r.outOfMemoryFor(row.ID) || !r.take(j) {
+			r.putBack(found[i:]...)
+			break
+		}
+		if err := j.prepare(r.ctx, row.Attempts+1); err != nil {
+			r.jobs = found
+			return err
+		}
+	}
+	return nil
+}
+
+// claim locks the jobs that no other worker has taken, and marks those that are admitted as running here.
+func (r *round) claim() error {
+	tx, err := r.Store.BeginClaim(r.ctx)
+	if err != nil {
+		return err
+	}
+	defer tx.Close()
+	if err := r.lock(tx); err != nil || len(r.jobs) == 0 {
+		return err
+	}
+	if err := r.admit(tx); err != nil || len(r.jobs) == 0 {
+		return err
+	}
+
+	token, now := randomID(), time.Now()
+	amended := map[rows.Need][]int64{}
+	for _, j := range r.jobs {
+		j.Token, j.claimedAt = token, now
+		if need := j.need(); need != j.row.Need {
+			amended[need] = append(amended[need], j.ID)
+		}
+	}
+	if err = tx.Amend(r.ctx, amended); err == nil {
+		err = tx.Take(r.ctx, r.self.ID, attempts(r.jobs))
+	}
+	if wpdb.IsRefusal(err) {
+		r.singleOut(err)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	r.suspects = max(r.suspects-1, 0)
+
+	// They are held before the commit, or their claims would for a moment look like those that a restore leaves.
+	r.held.add(r.jobs)
+	err = tx.Commit(r.ctx)
+	for _, j := range r.jobs {
+		delete(r.largeSizes, j.ID)
+		r.admission.Start(j.ID, j.decision)
+		switch {
+		case err == nil:
+			r.batch.Tasks = append(r.batch.Tasks, j)
+		case r.Store.Lacking == nil:
+			// The commit may have happened. By its token, a hand-back applies only if it did.
+			j.Finish(r.ctx, attempt.Result{Verdict: attempt.NotStarted})
+		default:
+			j.dropPayload()
+			r.held.remove(j)
+			r.admission.End(j.decision)
+		}
+	}
+	return err
+}
+
+// singleOut has the jobs of a refused claim claimed one by one, and steps over one that is refused by itself.
+func (r *round) singleOut(refusal error) {
+	r.isolation.running = false
+	if len(r.jobs) > 1 {
+		r.suspects = len(r.jobs)
+		r.putBack(r.jobs...)
+		return
+	}
+	r.suspects, r.exhausted = 0, false
+	r.health.report("a trigger or a constraint refuses to let a job be claimed", fmt.Errorf("job %d: %w", r.jobs[0].ID, refusal))
+	r.backlog.Expect(r.jobs[0].row.Lane, r.jobs[0].ID, patience)
+}
+
+func (r *round) lock(tx *wpdb.Claim) error {
+	locks, err := tx.Lock(r.ctx, attempts(r.jobs))
+	if err != nil {
+		return err
+	}
+	r.backlog.NoteLost(len(r.jobs) - len(locks))
+	r.jobs = slices.DeleteFunc(r.jobs, func(j *job) bool {
+		lock, locked := locks[j.ID]
+		if lock.Held {
+			r.backlog.Expect(j.row.Lane, j.ID, time.Second) // its worker will stop it in a moment
+		}
+		j.Crashes = lock.Crashes
+		return !locked || lock.Held
+	})
+	return nil
+}
+
+// admit keeps the jobs that the limiter lets start on exact counts, and that may run beside the others.
+func (r *round) admit(tx *wpdb.Claim) error {
+	locked := r.jobs
+	needs := make([]rows.Need, len(locked))
+	// A claim is checked against one limit for each handler, so a job that carries another waits for the next claim.
+	carried, spellings := map[string]policy.Limit{}, map[string]string{}
+	for i, j := range locked {
+		needs[i] = j.need()
+		if name := j.Handler.Name; !j.carried.IsZero() && spellings[rows.Fold(name)] == "" {
+			carried[name], spellings[rows.Fold(name)] = j.carried, name
+		}
+	}
+	if err := r.admission.Verify(r.ctx, tx, needs, carried); err != nil {
+		return err
+	}
+
+	r.jobs = nil
+	for i, j := range locked {
+		j.decision = r.admission.Decide(needs[i])
+		if len(j.decision.Waits) > 0 || (!j.carried.IsZero() && j.carried != carried[spellings[rows.Fold(j.Handler.Name)]]) {
+			r.putBack(j)
+			continue
+		}
+		alone := needsIsolation(&j.Job)
+		if alone && (len(r.jobs) > 0 || !r.quiet) {
+			if !r.isolation.request() {
+				r.backlog.Expect(j.row.Lane, j.ID, isolationBackoff)
+				continue
+			}
+			r.Log.Warn("holding other jobs back, so that one which was in two workers as they died can run alone", "job", j.ID, "handler", j.Handler.Name)
+			r.putBack(locked[i:]...)
+			break
+		}
+		if j.prefetched && (j.decision.Counted() || j.IsLast()) {
+			j.handler.pace.Reset() // only the payload could tell, so find fewer next time
+			r.batch.NeedsSlot = true
+			r.putBack(locked[i:]...) // all, to keep the order
+			break
+		}
+		r.admission.Reserve(j.decision)
+		r.jobs, r.isolation.running = append(r.jobs, j), alone
+		if alone {
+			r.putBack(locked[i+1:]...)
+			break
+		}
+	}
+	return nil
+}
+
+// putBack leaves jobs pending, to be found again in the next round.
+func (r *round) putBack(jobs ...*job) {
+	for _, j := range jobs {
+		r.backlog.Expect(j.row.Lane, j.row.ID, 0)
+		r.exhausted = false
+	}
+}
+
+func attempts(jobs []*job) []*attempt.Job {
+	running := make([]*attempt.Job, len(jobs))
+	for i, j := range jobs {
+		running[i] = &j.Job
+	}
+	return running
+}

@@ -1,0 +1,112 @@
+package queue
+
+import (
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/worker"
+)
+
+// find has the backlog offer its jobs, and picks those that look runnable by the counts as last read.
+func (r *round) find() (err error) {
+	if err := r.backlog.Survey(r.ctx); err != nil || r.backlog.Empty() {
+		r.exhausted = err == nil
+		return err
+	}
+	if err := r.admission.BeginRound(r.ctx); err != nil {
+		return err
+	}
+	if err := r.catalog.beginRound(r.ctx); err != nil {
+		return err
+	}
+	room := r.measureRoom()
+	r.room, r.mayDescribe = room.Soon(), room.Idle > 0
+	if r.exhausted, err = r.backlog.Find(r.ctx, r); err != nil {
+		return err
+	}
+	if r.exhausted && r.held.largeBytes.Load() == 0 {
+		clear(r.largeSizes) // those that other workers took
+	}
+	return r.err
+}
+
+// Wants implements backlog.Picker. It expects more jobs like the last, and at least one to say that it is not.
+func (r *round) Wants() int {
+	switch {
+	case r.err != nil || r.bytes >= claimBytes:
+		return 0
+	case r.Slots == 1 || r.suspects > 0:
+		return 1 - len(r.jobs)
+	}
+	var like worker.Weight
+	if n := len(r.jobs); n > 0 && r.jobs[n-1].mayPrefetch {
+		like = r.jobs[n-1].weight
+	}
+	return min(r.room.Fits(like)+1, batchJobs-len(r.jobs))
+}
+
+// Offer implements backlog.Picker.
+func (r *round) Offer(row *rows.Stored) (unmet *rows.Need, full bool) {
+	if r.Wants() == 0 {
+		return nil, true
+	}
+	if r.held.has(row.ID) {
+		return nil, false // someone made it pending while it runs here, and its end will say so
+	}
+	h, known := r.lookUp(row.Need.Handler)
+	switch {
+	case !known:
+		r.batch.NeedsSlot = true
+		return nil, true
+	case h == nil:
+		return &rows.Need{Handler: row.Need.Handler}, false
+	case r.outOfMemoryFor(row.ID):
+		return &rows.Need{LargePayload: true}, false
+	}
+	decision := r.admission.Decide(row.Need.With(h.goDefaults))
+	if len(decision.Waits) > 0 {
+		return &decision.Waits[0].Need, false
+	}
+
+	isLast := row.Attempts+1 >= h.Settings.Or(rowSettings(row)).MaxAttempts
+	j := &job{source: r.Source, row: row, handler: h, weight: h.pace.Weight(), mayPrefetch: !decision.Counted() && !isLast}
+	j.weight.Bytes = max(j.weight.Bytes, r.largeSizes[row.ID])
+	if !r.take(j) {
+		return nil, true
+	}
+	r.admission.Reserve(decision)
+	return nil, false
+}
+
+// Meets implements backlog.Picker.
+func (r *round) Meets(need rows.Need) bool {
+	if need.LargePayload {
+		return r.held.largeBytes.Load() < largePayloads
+	}
+	if need.Handler != "" {
+		if h, known := r.lookUp(need.Handler); h == nil {
+			return !known // and Offer ends the walk
+		}
+	}
+	return len(r.admission.Decide(need).Waits) == 0
+}
+
+func (r *round) lookUp(name string) (h *handler, known bool) {
+	if r.err == nil {
+		h, known, r.err = r.catalog.lookUp(r.ctx, name, r.mayDescribe)
+	}
+	return h, known && r.err == nil
+}
+
+func (r *round) outOfMemoryFor(id int64) bool {
+	return r.largeSizes[id] > 0 && r.held.largeBytes.Load() >= largePayloads
+}
+
+// take adds a job to the claim, if there is room for it.
+func (r *round) take(j *job) bool {
+	j.prefetched = r.room.Idle == 0
+	if r.bytes >= claimBytes || !r.room.Take(j.weight, j.mayPrefetch) {
+		r.batch.NeedsSlot = r.batch.NeedsSlot || r.room.NeedsSlot
+		return false
+	}
+	r.jobs, r.bytes = append(r.jobs, j), r.bytes+j.weight.Bytes
+	return true
+}

@@ -1,0 +1,96 @@
+package queue
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/worker"
+)
+
+// Heartbeat implements worker.Source. It shares its connection with nothing that could wait for a job's row.
+// Only a source that waits for more jobs outlasts an outage.
+func (s *Source) Heartbeat(ctx context.Context) error {
+	trying, cancel := context.WithTimeout(ctx, 2*worker.HeartbeatInterval)
+	defer cancel()
+	for err := s.beat(trying); err != nil && trying.Err() == nil; err = s.beat(trying) {
+		sleep(trying, retryInterval)
+	}
+	if !s.lease.mayClaim() && ctx.Err() == nil {
+		s.health.report(databaseTrouble, s.health.beats.cause())
+	}
+	if cause := s.health.stalled(); cause != nil && s.Mode != Forever {
+		return fmt.Errorf("the database has failed for %s: %w", patience, cause)
+	}
+	return nil
+}
+
+func (s *Source) beat(ctx context.Context) error {
+	return s.health.beats.try(func() error {
+		sentAt := time.Now()
+		unbroken, err := s.Store.Beat(ctx, s.self)
+		s.lease.note(sentAt, err == nil, unbroken)
+		return err
+	})
+}
+
+// lease is for how long the fleet has heard from this worker without a break.
+type lease struct {
+	mu sync.Mutex
+	// since is the first of the beats that have all arrived and been kept, and last the latest.
+	since, last time.Time
+	// silentUntil is the end of the latest silence that could have been taken for death.
+	silentUntil time.Time
+	// arrived is the result of the last beat.
+	arrived bool
+}
+
+// note takes the time at which a beat was sent, and what came of it.
+func (l *lease) note(sentAt time.Time, arrived, unbroken bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if time.Since(l.last) > rows.Grace/2 {
+		l.silentUntil, unbroken = time.Now(), false
+	}
+	if !unbroken {
+		l.since = time.Time{}
+	}
+	l.arrived = arrived
+	if arrived {
+		l.since, l.last = cmp.Or(l.since, time.Now()), sentAt
+	}
+}
+
+func (l *lease) reachesDatabase() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.arrived
+}
+
+// mayClaim reports whether the others are sure to take this worker for alive for a while yet.
+func (l *lease) mayClaim() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return time.Since(l.last) < rows.Grace/2
+}
+
+// covers reports whether nobody can have taken this worker for dead since a claim was made.
+func (l *lease) covers(claimedAt time.Time) bool {
+	if time.Since(claimedAt) <= rows.Grace/2 {
+		return true
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.silentUntil.Before(claimedAt) && time.Since(l.last) < rows.Grace/2
+}
+
+// mayJudge reports whether the others have had a whole grace period in which they could have reported, as we did.
+// Without this, the first worker back after an outage or a restore would take all the others for dead.
+func (l *lease) mayJudge() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return !l.since.IsZero() && time.Since(l.last) <= 2*worker.HeartbeatInterval && l.last.Sub(l.since) >= rows.Grace
+}

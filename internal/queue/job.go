@@ -1,0 +1,230 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/policy"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/jobs"
+	"github.com/queuety-worker/queuety-worker/limiter"
+	"github.com/queuety-worker/queuety-worker/worker"
+)
+
+// job implements worker.Task. It carries a job through its three shapes: stored, running and finished.
+type job struct {
+	row *rows.Stored
+	attempt.Job
+	ending rows.Entry
+
+	source   *Source
+	handler  *handler
+	weight   worker.Weight
+	decision limiter.Decision
+	// refusal, if set, is the job's result: it is not to be run at all.
+	refusal                 *attempt.Result
+	mayPrefetch, prefetched bool
+	claimedAt, began        time.Time
+	// carried is the rate limit in the payload, and middlewareLimit the one that the job turned out to have as it was built.
+	carried, middlewareLimit policy.Limit
+	// overrunning is set while the job is counted among the overruns.
+	overrunning atomic.Bool
+
+	// stop is set while the job runs.
+	stop atomic.Pointer[context.CancelCauseFunc]
+	// seenChanged belongs to renewClaims.
+	seenChanged bool
+}
+
+func rowSettings(row *rows.Stored) policy.Settings {
+	return policy.Settings{MaxAttempts: max(row.MaxAttempts, 1)}
+}
+
+func (j *job) need() rows.Need {
+	return j.row.Need.With(j.handler.goDefaults)
+}
+
+// prepare decodes the payload and works out the settings of the attempt with that number: the payload's,
+// else the handler's, else the row's and the site's.
+func (j *job) prepare(ctx context.Context, number int) (err error) {
+	row, constants := j.row, j.source.Info.Constants
+	var payload []byte
+	var unreadable error
+	if row.PayloadSize > jobs.MaxPayloadSize {
+		unreadable = fmt.Errorf("unreadable payload: it has %d bytes, and the size limit is %d", row.PayloadSize, jobs.MaxPayloadSize)
+	} else {
+		if int64(len(row.Payload)) < row.PayloadSize {
+			if row.Payload, err = j.source.Store.Payload(ctx, row.ID, jobs.MaxPayloadSize); err != nil {
+				return err
+			}
+			if row.Payload == nil {
+				return fmt.Errorf("job %d changed as its payload was read", row.ID)
+			}
+		}
+		payload, unreadable = jobs.DecodePayload(row.Payload)
+	}
+	row.Payload = nil
+
+	reserved, fallback := policy.ReadReserved(payload), rowSettings(row)
+	fallback.Timeout = policy.TimeoutSeconds(constants.MaxExecutionTime)
+	j.Job = attempt.Job{
+		ID: row.ID, Queue: row.Need.Queue, Handler: j.handler.Handler, Payload: payload, Priority: row.Lane.Priority,
+		Attempt: min(number, math.MaxUint8), Created: row.Created, Settings: reserved.Settings.Or(j.handler.Settings).Or(fallback),
+		WorkflowID: row.WorkflowID, StepIndex: row.StepIndex, BatchID: row.BatchID, ChainCatch: reserved.ChainCatch,
+	}
+	j.RetryDelay = j.Settings.Backoff.Delay(j.Attempt, constants.RetryBackoff)
+
+	switch malformed := reserved.Settings.RateLimit.Check(j.Handler.Name); {
+	case row.BatchCancelled:
+		j.refuse("BatchCancelled", fmt.Sprintf("batch #%d was cancelled.", *row.BatchID))
+	case j.handler.isGo && j.BelongsToEngine():
+		j.refuse("NotAStep", "a Go handler cannot be a workflow step.")
+	case unreadable != nil:
+		j.refusal = new(attempt.Unreadable(unreadable))
+	case malformed != nil:
+		j.refuse("MalformedRateLimit", malformed.Error())
+	case row.Attempts >= math.MaxUint8:
+		j.refuse("OutOfAttempts", "the job has had 255 attempts, which is all that its row can count.")
+	default:
+		j.carried = reserved.Settings.RateLimit
+	}
+	return nil
+}
+
+func (j *job) refuse(class, why string) {
+	j.refusal = &attempt.Result{Verdict: attempt.Hopeless, Failure: attempt.Failure{Class: `QueuetyWorker\` + class, Message: "Not run: " + why}}
+}
+
+// Weight implements worker.Task.
+func (j *job) Weight() worker.Weight {
+	return j.weight
+}
+
+var errClaimLost = errors.New("the job's row no longer shows this worker's claim")
+
+// Run implements worker.Task.
+func (j *job) Run(ctx context.Context) attempt.Result {
+	s := j.source
+	if j.refusal != nil {
+		return *j.refusal
+	}
+	if !s.lease.covers(j.claimedAt) {
+		// The process has been frozen or cut off, and the job may by now be another worker's.
+		return attempt.Result{Verdict: attempt.NotStarted}
+	}
+	if j.BelongsToEngine() {
+		j.EngineHasSettled = func(ctx context.Context) bool { return s.Store.EngineHasSettled(ctx, &j.Job) }
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	j.stop.Store(&stop)
+
+	result := j.handler.runner.Run(ctx, &j.Job, j.start)
+	if j.refusal != nil {
+		if result.Release != nil {
+			_ = result.Release(ctx, false) // nothing is owed
+		}
+		return *j.refusal
+	}
+	if errors.Is(context.Cause(ctx), errClaimLost) && result.Verdict == attempt.Failed && !j.BelongsToEngine() {
+		// This is written only if the row is ours after all, and then the job is not to blame.
+		result.Verdict, result.Note = attempt.Snoozed, restoredNote
+	}
+	if wait := result.Overrun; wait != nil {
+		j.overrunning.Store(true)
+		s.held.overruns.Add(1)
+		result.Overrun = func() attempt.Result {
+			defer j.endOverrun()
+			return wait()
+		}
+		s.Log.Error("a Go handler ignores its context; its job stays claimed until it returns or the worker exits", "job", j.ID, "handler", j.Handler.Name)
+	}
+	return result
+}
+
+func (j *job) endOverrun() {
+	if j.overrunning.Swap(false) {
+		j.source.held.overruns.Add(-1)
+	}
+}
+
+// start is called just before the handler runs, and reports whether it may.
+func (j *job) start(declared policy.Settings) bool {
+	if err := declared.RateLimit.Check(j.Handler.Name); err != nil {
+		j.refuse("MalformedRateLimit", err.Error())
+		return false
+	}
+	j.middlewareLimit = declared.RateLimit
+	if !j.decision.Covers(declared.RateLimit) {
+		return false
+	}
+	if j.began.IsZero() && !j.BelongsToEngine() {
+		// A job that may be one that kills its worker could do so before its row is written.
+		j.source.recorder.add(j.source.running, record{entry: &rows.Entry{Event: rows.Started, Job: &j.Job}}, j.Crashes > 0)
+	}
+	if j.began.IsZero() {
+		j.began = time.Now()
+	}
+	return true
+}
+
+// Finish implements worker.Task. It sends the result to be written.
+func (j *job) Finish(ctx context.Context, result attempt.Result) {
+	s := j.source
+	j.stop.Store(nil)
+	j.dropPayload() // a result may wait a long time to be written
+	j.ending = rows.Entry{Job: &j.Job, Result: result, Limited: j.decision.RateLimited()}
+	if !j.began.IsZero() && j.refusal == nil {
+		j.ending.Duration = time.Since(j.began)
+		j.handler.pace.Observe(j.ending.Duration, j.weight.Bytes)
+	} else if j.prefetched && result.Verdict == attempt.NotStarted {
+		j.handler.pace.Reset() // or the next claim would be as large, and come back as well
+	}
+	j.endOverrun()
+
+	switch result.Verdict {
+	case attempt.NotStarted:
+		j.ending.Event = rows.HandedBack
+	case attempt.Succeeded:
+		j.ending.Event = rows.Completed
+	case attempt.Snoozed:
+		j.ending.Event = rows.Snoozed
+	case attempt.SettledByEngine:
+		j.ending.Event = rows.LeftToEngine
+	case attempt.Failed, attempt.Hopeless:
+		if result.Verdict == attempt.Failed && !j.IsLast() {
+			j.ending.Event, j.ending.Delay = rows.Retried, j.RetryDelay
+		} else {
+			j.ending.Event = rows.Buried
+			j.ending.OwesBurial = j.BelongsToEngine() || j.ChainCatch || (j.Handler.HasFailedHook && j.refusal == nil)
+		}
+	}
+	// A job may have failed because the database is away. Waiting shows that it is not, before the next attempt is spent.
+	wait := result.Verdict == attempt.Failed || result.Release != nil
+	written := s.recorder.add(ctx, record{entry: &j.ending, ends: j, urgent: s.Slots == 1 || j.decision.FreesOnEnd()}, wait)
+	if result.Release != nil {
+		var owed []attempt.Callback
+		if written {
+			owed = j.ending.Callbacks
+		}
+		s.runHeldCallbacks(ctx, result.Release, owed)
+	}
+}
+
+func (j *job) dropPayload() {
+	j.Payload = nil
+	j.source.held.largeBytes.Add(-j.largeBytes())
+}
+
+// largeBytes is what the job's payload counts against largePayloads.
+func (j *job) largeBytes() int64 {
+	if j.row.PayloadSize > largePayload {
+		return j.row.PayloadSize
+	}
+	return 0
+}

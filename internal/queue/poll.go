@@ -1,0 +1,157 @@
+package queue
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/worker"
+)
+
+// Claim implements worker.Source. It says when a round is due, and claim.go is the round.
+func (s *Source) Claim(room func() worker.Room) (worker.Batch, error) {
+	if s.Mode == Recover && !s.hasRecovered {
+		s.hasRecovered = true
+		return worker.Batch{}, s.recoverOnce(s.claiming)
+	}
+	if s.collectSettled() {
+		s.idleUntil, s.confirming = time.Time{}, false
+	}
+	quiet := room().Empty && s.held.allSettled()
+	if owed := s.nextCallbacks(); owed != nil {
+		return worker.Batch{Tasks: []worker.Task{&callbackTask{source: s, owed: owed}}}, nil
+	}
+	if s.Mode == Once && s.attempts.Load() > 0 && quiet {
+		return worker.Batch{Done: true, Wait: pollInterval}, nil
+	}
+	if wait := time.Until(s.idleUntil); wait > 0 {
+		return worker.Batch{Wait: wait}, nil
+	}
+	if s.holdsBack(quiet) {
+		return worker.Batch{Wait: pollInterval}, nil
+	}
+
+	var batch worker.Batch
+	err := s.health.claims.try(func() (err error) {
+		batch, err = s.tryRound(room, quiet)
+		return err
+	})
+	if err != nil {
+		batch.Wait = s.delays.NextBackOff()
+		s.idleUntil = time.Now().Add(batch.Wait)
+		s.health.noteDatabase(err, batch.Wait)
+	}
+	if siteErr := s.catalog.takeFailure(); siteErr != nil && s.Mode != Forever {
+		return batch, siteErr
+	} else if siteErr != nil {
+		s.health.report("PHP jobs wait until the site can be started", siteErr)
+	}
+	return batch, nil
+}
+
+// holdsBack reports whether no job may be claimed now, although there is room.
+func (s *Source) holdsBack(quiet bool) bool {
+	return s.held.count() > s.Slots+2*batchJobs || (s.Slots == 1 && !quiet) || s.isolation.holdsBack(quiet) ||
+		(s.PHP != nil && s.PHP.InMaintenance())
+}
+
+// tryRound does not end with the claiming: a claim that is under way must finish, or its rows would be stranded.
+func (s *Source) tryRound(room func() worker.Room, quiet bool) (worker.Batch, error) {
+	ctx, cancel := context.WithTimeout(s.running, patience)
+	defer cancel()
+	if !s.lease.mayClaim() {
+		return worker.Batch{}, fmt.Errorf("this worker's heartbeat does not reach the database: %w", s.health.beats.cause())
+	}
+	if err := s.learnFromSettled(ctx); err != nil {
+		return worker.Batch{}, err
+	}
+	if adopted, err := s.adoptCallbacks(ctx); adopted || err != nil {
+		return worker.Batch{}, err
+	}
+	r := &round{Source: s, ctx: ctx, measureRoom: room, quiet: quiet}
+	if err := r.run(); err != nil {
+		return worker.Batch{}, err
+	}
+	// Reads go on working on a server that has turned read-only, so it takes a whole round to show that all is well.
+	if len(r.batch.Tasks) > 0 || r.exhausted {
+		s.delays.Reset()
+		s.health.resolve(databaseTrouble, "the database is back")
+	}
+	if r.exhausted {
+		s.rest(&r.batch, quiet)
+	}
+	return r.batch, nil
+}
+
+// rest says when to look again after a round that has seen every job.
+func (s *Source) rest(batch *worker.Batch, quiet bool) {
+	mayEnd := s.Mode != Forever && len(batch.Tasks) == 0
+	switch {
+	case s.backlog.Empty():
+		batch.Wait = pollInterval // the limiter has had no round, and still speaks of jobs that are gone
+	case s.catalog.unanswered:
+		batch.Wait, mayEnd = s.admission.NextChance(linger), false
+	case s.admission.Contended():
+		batch.Wait, mayEnd = time.Millisecond+rand.N(linger), false
+	default:
+		batch.Wait = s.admission.NextChance(pollInterval)
+	}
+
+	switch {
+	case !mayEnd:
+		s.idleUntil = time.Now().Add(batch.Wait)
+	case !quiet: // the end comes as soon as the last slot is free, which no written result need announce
+	case s.confirming:
+		batch.Done = true
+	default:
+		batch.Wait, s.confirming = 0, true
+		s.backlog.Forget(math.MaxInt)
+		s.admission.Invalidate()
+		s.callbacks.lookedAt = time.Time{}
+	}
+}
+
+// collectSettled lets go of the jobs whose results have been written, and reports whether there were any.
+func (s *Source) collectSettled() bool {
+	settled := s.recorder.takeSettled()
+	for _, j := range settled {
+		s.held.remove(j)
+		s.admission.End(j.decision)
+		if ending := &j.ending; !ending.Applied || (ending.Event != rows.Completed && ending.Event != rows.Buried) {
+			s.backlog.Expect(j.row.Lane, j.ID, ending.Delay)
+		}
+		if j.ending.Err != nil {
+			s.catalog.siteFailed(j.ending.Err)
+		}
+	}
+	s.settled = append(s.settled, settled...)
+	return len(settled) > 0
+}
+
+// learnFromSettled stores the limits that finished jobs have shown, and finds the jobs that waited for them.
+func (s *Source) learnFromSettled(ctx context.Context) error {
+	var completed []int64
+	for _, j := range s.settled {
+		if j.ending.Event == rows.Completed || j.ending.Event == rows.LeftToEngine {
+			completed = append(completed, j.ID)
+		}
+		if !j.middlewareLimit.IsZero() {
+			if err := s.admission.Carry(ctx, j.Handler.Name, rows.FromMiddleware, j.middlewareLimit); err != nil {
+				return err
+			}
+		}
+	}
+	if s.rereadWanted.Swap(false) {
+		s.backlog.Forget(math.MaxInt)
+	} else if s.Slots == 1 && len(s.settled) > 0 {
+		s.backlog.Forget(serialRereads)
+	}
+	if err := s.backlog.Unblock(ctx, completed); err != nil {
+		return err
+	}
+	s.settled = nil
+	return nil
+}

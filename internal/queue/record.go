@@ -1,0 +1,247 @@
+package queue
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/wpdb"
+)
+
+// recorder keeps events, in the order in which they happened, until they are written.
+type recorder struct {
+	// wake is signalled by the first event of a batch, hurry by one that will not linger, and wrote when settled has grown.
+	wake, hurry, wrote chan struct{}
+	// refusals counts the results that the database has refused since it last took one.
+	refusals int
+
+	mu      sync.Mutex
+	queue   []record
+	settled []*job
+}
+
+type record struct {
+	entry *rows.Entry
+	// ends is the job that the entry ends, if any.
+	ends *job
+	// urgent skips the pause for a fuller batch.
+	urgent  bool
+	written chan struct{}
+}
+
+// add queues an event. If asked to wait, it reports whether the event was written before ctx ended.
+func (r *recorder) add(ctx context.Context, rec record, wait bool) bool {
+	if wait {
+		rec.written = make(chan struct{})
+	}
+	r.mu.Lock()
+	r.queue = append(r.queue, rec)
+	length := len(r.queue)
+	r.mu.Unlock()
+	if length == 1 {
+		signal(r.wake)
+	}
+	if rec.urgent || wait || length == batchJobs {
+		signal(r.hurry)
+	}
+	if !wait {
+		return false
+	}
+	select {
+	case <-rec.written:
+		return true
+	case <-ctx.Done(): // the slot may hold a PHP process, which has to end before the recording does
+		return false
+	}
+}
+
+func (r *recorder) nextBatch() []record {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	size := 0
+	for endings := 0; size < len(r.queue) && endings < batchJobs; size++ {
+		if r.queue[size].ends != nil {
+			endings++
+		}
+	}
+	batch := r.queue[:size]
+	r.queue = append([]record(nil), r.queue[size:]...)
+	return batch
+}
+
+// takeSettled returns the jobs whose endings have been written since the last call.
+func (r *recorder) takeSettled() (settled []*job) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	settled, r.settled = r.settled, nil
+	return settled
+}
+
+// record writes batches until the recording ends.
+func (s *Source) record() {
+	for s.recording.Err() == nil {
+		select {
+		case <-s.recorder.wake:
+		case <-s.recording.Done():
+		}
+		select {
+		case <-s.recorder.hurry:
+		case <-time.After(linger):
+		}
+		for full := true; full; {
+			batch := s.recorder.nextBatch()
+			if len(batch) > 0 && !s.writeBatch(batch) {
+				return
+			}
+			full = len(batch) >= batchJobs
+		}
+	}
+}
+
+// writeBatch writes a batch, however long that takes, and reports whether it did before the recording ended.
+func (s *Source) writeBatch(batch []record) bool {
+	write := rows.Write{Entries: make([]*rows.Entry, len(batch))}
+	for i, rec := range batch {
+		write.Entries[i] = rec.entry
+	}
+	if s.PHP != nil {
+		write.CallbacksFor = s.self.ID
+	}
+	err := s.write(write, func(write *rows.Write) error {
+		return s.health.retry(s.recording, func(ctx context.Context) error {
+			for _, rec := range batch {
+				// A hand-back may be for a claim that was never committed, or be written twice, so it needs its token.
+				rec.entry.Unchallenged = rec.ends != nil && rec.entry.Event != rows.HandedBack && s.lease.covers(rec.ends.claimedAt)
+			}
+			err := s.health.writes.try(func() error { return s.Store.Record(ctx, write) })
+			if s.recorder.blamesOneJob(write, err) {
+				return backoff.Permanent(err)
+			}
+			return err
+		})
+	})
+	if err != nil {
+		return false // Close reports what was not written
+	}
+
+	var settled []*job
+	for _, rec := range batch {
+		if j := rec.ends; j != nil {
+			s.reportEnding(j)
+			s.oweCallbacks(j.ending.Callbacks, j.ending.Release != nil)
+			settled = append(settled, j)
+		}
+		if rec.written != nil {
+			close(rec.written)
+		}
+	}
+	if len(settled) > 0 {
+		s.recorder.mu.Lock()
+		s.recorder.settled = append(s.recorder.settled, settled...)
+		s.recorder.mu.Unlock()
+		signal(s.recorder.wrote)
+		s.wakeWorker()
+	}
+	return true
+}
+
+// blamesOneJob takes the outcome of a write. Once the database refuses result after result, it is at fault itself, and they are kept.
+func (r *recorder) blamesOneJob(write *rows.Write, err error) bool {
+	isResult := func(e *rows.Entry) bool { return e.Event.ChangesJob() && e.Failure.Class != refusedClass }
+	refused, hasResult := wpdb.IsRefusal(err), slices.ContainsFunc(write.Entries, isResult)
+	switch {
+	case hasResult && err == nil:
+		r.refusals = 0
+	case hasResult && refused && len(write.Entries) == 1:
+		r.refusals++
+		return r.refusals <= mostRefusals
+	}
+	return refused
+}
+
+const refusedClass = `QueuetyWorker\ResultRefused`
+
+// write has commit write the entries, and announces them. If the database refuses them, it halves them until it has found
+// the ones that it minds. A job that was to end is then buried with the cause. If that is refused too, or the job
+// was to run again, it is left to stale recovery.
+func (s *Source) write(write rows.Write, commit func(*rows.Write) error) error {
+	tried := write
+	err := commit(&tried)
+	if err == nil {
+		s.webhooks.Announce(&tried)
+	}
+	if !wpdb.IsRefusal(err) {
+		return err
+	}
+	if entries := write.Entries; len(entries) > 1 {
+		write.Entries = entries[:len(entries)/2]
+		if err := s.write(write, commit); err != nil {
+			return err
+		}
+		write.Entries = entries[len(entries)/2:]
+		return s.write(write, commit)
+	}
+
+	entry := write.Entries[0]
+	s.health.report("a trigger or a constraint refuses to let a job be recorded", fmt.Errorf("job %d: %w", entry.Job.ID, err))
+	entry.Applied = false
+	if !entry.Event.ChangesJob() {
+		return nil
+	}
+	wasToEnd := entry.Event == rows.Completed || entry.Event == rows.Buried || entry.Event == rows.StaleBuried
+	if wasToEnd && entry.Failure.Class != refusedClass {
+		entry.Event, entry.OwesBurial = rows.Buried, entry.Job.BelongsToEngine() || entry.OwesBurial
+		entry.Failure = attempt.Failure{Class: refusedClass, Message: "The attempt has ended, but the database refuses to " + err.Error()}
+	} else {
+		entry.Event = rows.Dropped
+	}
+	return s.write(write, commit)
+}
+
+// reportEnding counts and logs a result that has been written.
+func (s *Source) reportEnding(j *job) {
+	ending := &j.ending
+	if ending.Event == rows.HandedBack {
+		return
+	}
+	s.attempts.Add(1)
+	if s.Ended != nil {
+		s.Ended(j.row.Lane.Queue, ending)
+	}
+	switch message := excerpt(ending.Failure.Message); {
+	case ending.Event == rows.Dropped:
+		s.Log.Error("result dropped: the job stays processing until it is stale", "job", j.ID, "handler", j.Handler.Name, "error", message)
+	case !ending.Applied && j.BelongsToEngine() && message != "":
+		s.Log.Error("a step failed after its row was settled, so its workflow or state machine does not know",
+			"job", j.ID, "handler", j.Handler.Name, "error", message)
+	case !ending.Applied && ending.Event != rows.LeftToEngine:
+		s.Log.Warn("result dropped: the job was buried, deleted or recovered while it ran", "job", j.ID, "handler", j.Handler.Name)
+	case ending.Event == rows.Retried:
+		s.Log.Warn("job failed", "job", j.ID, "handler", j.Handler.Name, "attempt", j.Attempt, "retry_in", ending.Delay, "error", message)
+	case ending.Event == rows.Buried:
+		s.Log.Warn("job buried", "job", j.ID, "handler", j.Handler.Name, "attempt", j.Attempt, "error", message)
+	}
+}
+
+// excerpt keeps a log line readable. The whole message is in the logs table.
+func excerpt(message string) string {
+	const longest = 500
+	if len(message) > longest {
+		return message[:longest] + "…"
+	}
+	return message
+}
+
+// signal wakes the reader of a channel of capacity 1, without ever blocking.
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}

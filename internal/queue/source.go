@@ -1,0 +1,224 @@
+// Package queue is the source of work that stands on one site's Queuety tables. It claims the jobs that
+// package backlog finds and package limiter admits, records their results, and recovers those of dead workers.
+package queue
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math"
+	"math/rand/v2"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/backlog"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/site"
+	"github.com/queuety-worker/queuety-worker/internal/webhook"
+	"github.com/queuety-worker/queuety-worker/limiter"
+	"github.com/queuety-worker/queuety-worker/wpdb"
+)
+
+// Mode says when a source is done.
+type Mode int
+
+// The modes.
+const (
+	// Forever waits for more jobs, and does the upkeep.
+	Forever Mode = iota
+	// Flush is done when nothing can run now.
+	Flush
+	// Once is done after one job, or when none can run now.
+	Once
+	// Recover is Flush after settling the jobs of dead workers. Its store has no queues.
+	Recover
+)
+
+// Config is a site, and how it is to be worked.
+type Config struct {
+	Store *wpdb.Store
+	// Info is what the site says of itself, or the defaults.
+	Info site.Info
+	// Go runs the handlers named in GoHandlers. PHP runs all others, and is nil in a Go-only worker.
+	Go         attempt.Runner
+	GoHandlers []string
+	PHP        attempt.Site
+
+	Mode Mode
+	// Slots is the worker's. With one, a job is claimed only when the one before is written, since its result may decide which is next.
+	Slots int
+	// Started, if set, is called once the fleet knows of this worker, its Go handlers and its limits.
+	Started func()
+	// Ended, if set, is told of each attempt whose result has been written, from one goroutine. The queue is a place in the store's list.
+	Ended func(queue int, ending *rows.Entry)
+	Log   *slog.Logger
+}
+
+// Source implements worker.Source.
+type Source struct {
+	Config
+	self rows.Worker
+	// The contexts end in this order as the worker stops.
+	claiming, running, recording context.Context
+	stopRecording                context.CancelFunc
+	// upkeep ends with the claiming, and background with the recording.
+	upkeep, background sync.WaitGroup
+	wakeWorker         func()
+
+	health    *health
+	lease     lease
+	held      heldJobs
+	recorder  recorder
+	callbacks callbacks
+	webhooks  *webhook.Sender
+	// attempts and recovered are for Totals.
+	attempts, recovered atomic.Int64
+	// rereadWanted has the backlog read afresh, because recovered jobs are pending again.
+	rereadWanted atomic.Bool
+
+	// The rest belongs to the goroutine that calls Claim.
+	admission *limiter.Admission
+	backlog   *backlog.Backlog
+	catalog   *catalog
+	isolation isolation
+	// largeSizes are those of the pending jobs that were found to have large payloads.
+	largeSizes map[int64]int64
+	// suspects is how many jobs are yet to be claimed one by one, since the database refused them together.
+	suspects int
+	// settled are the jobs whose results are written, and whose consequences for other jobs are yet to be drawn.
+	settled []*job
+	// idleUntil is when to look again after finding nothing, unless a result is written first.
+	idleUntil time.Time
+	delays    *backoff.ExponentialBackOff
+	// confirming is set while a flush reads the whole backlog and its limits afresh, to be sure that it is done.
+	confirming, hasRecovered bool
+}
+
+// New returns the source of a site. It reads nothing until it is started.
+func New(config Config) *Source {
+	config.Store = config.Store.Reserved()
+	host, _ := os.Hostname() // it is only shown to people
+	return &Source{
+		Config: config, self: rows.Worker{ID: randomID(), Host: host, PID: os.Getpid(), Slots: config.Slots},
+		health: newHealth(config.Log), webhooks: webhook.NewSender(config.Log),
+		held:      heldJobs{byID: map[int64]*job{}},
+		recorder:  recorder{wake: make(chan struct{}, 1), hurry: make(chan struct{}, 1), wrote: make(chan struct{}, 1)},
+		callbacks: callbacks{inHand: map[int64]bool{}},
+		admission: limiter.NewAdmission(config.Store, config.Log), backlog: backlog.New(config.Store, len(config.Store.Queues())),
+		largeSizes: map[int64]int64{}, delays: databaseBackoff(),
+	}
+}
+
+// randomID is unique without the database, so that no truncation or restore can make it another's.
+func randomID() int64 {
+	return rand.Int64N(math.MaxInt64) + 1
+}
+
+// Start implements worker.Source.
+func (s *Source) Start(claiming, running context.Context, wake func()) error {
+	s.claiming, s.running, s.wakeWorker = claiming, running, wake
+	if err := s.joinFleet(claiming); err != nil {
+		return err
+	}
+	s.recording, s.stopRecording = context.WithCancel(context.WithoutCancel(running))
+	s.background.Go(s.record)
+	s.background.Go(s.renewClaims)
+	if s.Mode == Forever {
+		s.startUpkeep()
+	}
+	if s.Started != nil {
+		s.Started()
+	}
+	return nil
+}
+
+// joinFleet tells the others of this worker, the Go handlers that it serves and the limits that it knows.
+func (s *Source) joinFleet(ctx context.Context) (err error) {
+	if s.catalog, err = newCatalog(ctx, s.Config, s.admission); err != nil {
+		return err
+	}
+	if err := s.beat(ctx); err != nil {
+		return err
+	}
+	if err := s.Store.ServeGoHandlers(ctx, s.GoHandlers); err != nil {
+		return err
+	}
+	if err := s.Store.Advertise(ctx, s.self.ID, rows.Abilities{PHP: s.PHP != nil, GoHandlers: s.GoHandlers}); err != nil {
+		return err
+	}
+	if constants := s.Info.Constants; s.PHP != nil {
+		if err := s.admission.SetBudgets(ctx, rows.Budgets{Queues: constants.QueueBudgets, Groups: constants.GroupBudgets}); err != nil {
+			return err
+		}
+	}
+	if err := s.admission.BeginRound(ctx); err != nil {
+		return err
+	}
+	return s.catalog.beginRound(ctx)
+}
+
+// Drain implements worker.Source. It waits for the results, the callbacks that they give rise to, and the webhooks.
+func (s *Source) Drain(ctx context.Context) {
+	s.catalog.asking.Wait()
+	for s.awaitResults(ctx) {
+		owed := s.nextCallbacks()
+		if owed == nil {
+			break
+		}
+		s.runCallbacks(ctx, owed)
+	}
+	s.upkeep.Wait()
+	if s.Mode != Forever {
+		// These commands do no other upkeep, and a site may run nothing else, from cron.
+		s.runUpkeep(ctx, tidyTask, s.Store.Prune)
+	}
+
+	sending, stopSending := outlast(ctx)
+	defer stopSending()
+	s.webhooks.Drain(sending)
+	if s.PHP != nil {
+		s.PHP.Close()
+	}
+}
+
+// Close implements worker.Source. A worker whose results are not all written stays in the fleet, to be found dead.
+func (s *Source) Close(ctx context.Context) error {
+	allWritten := s.awaitResults(ctx)
+	s.stopRecording()
+	s.background.Wait()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	defer s.webhooks.Drain(ctx)
+	if !allWritten {
+		return fmt.Errorf("the database did not take the results of %d jobs in time; another worker will run them again", s.held.count())
+	}
+	_ = s.Store.Leave(ctx, s.self.ID) // or else it will be found dead, with nothing to recover
+	return nil
+}
+
+// awaitResults reports whether the results of all finished jobs were written before ctx ended.
+func (s *Source) awaitResults(ctx context.Context) bool {
+	for s.collectSettled(); !s.held.allSettled(); s.collectSettled() {
+		select {
+		case <-s.recorder.wrote:
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
+}
+
+// outlast returns a context that ends a second after ctx, for what is worth finishing in spite of an abort.
+func outlast(ctx context.Context) (context.Context, context.CancelFunc) {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, cancel) })
+	return longer, func() {
+		stop()
+		cancel()
+	}
+}

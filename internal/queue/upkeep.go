@@ -1,0 +1,85 @@
+package queue
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/worker"
+)
+
+const tidyTask = "tidy the worker's tables"
+
+// startUpkeep starts the periodic tasks. Each has a goroutine, so that none waits for another or for a slot.
+func (s *Source) startUpkeep() {
+	start := func(name string, interval time.Duration, task func(context.Context) error) {
+		s.upkeep.Go(func() { every(s.claiming, interval, func() { s.runUpkeep(s.claiming, name, task) }) })
+	}
+	start("recover the jobs of dead workers", worker.HeartbeatInterval, s.recoverDeadWorkers)
+	start("check this worker's claims", staleInterval, s.recoverOwn)
+	start("recover stale jobs", staleInterval, func(ctx context.Context) error {
+		_, err := s.recoverStale(ctx)
+		return err
+	})
+	start(tidyTask, tidyInterval, func(ctx context.Context) error {
+		if err := s.Store.ServeGoHandlers(ctx, s.GoHandlers); err != nil {
+			return err
+		}
+		return s.Store.Prune(ctx)
+	})
+	if s.PHP == nil || s.Info.PluginVersion == "" {
+		return
+	}
+	busy := map[attempt.UpkeepTask]*sync.Mutex{attempt.TickSchedules: {}, attempt.CheckDeadlines: {}}
+	start("look for due schedules and deadlines", lookInterval, func(ctx context.Context) error {
+		due, err := s.Store.DueEngineTasks(ctx)
+		for _, task := range due {
+			if !s.PHP.InMaintenance() && busy[task].TryLock() {
+				s.upkeep.Go(func() {
+					defer busy[task].Unlock()
+					s.runEngineTask(task)
+				})
+			}
+		}
+		return err
+	})
+}
+
+// runUpkeep runs a task once. A failure is reported, unless the worker is stopping.
+func (s *Source) runUpkeep(ctx context.Context, name string, task func(context.Context) error) {
+	timed, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := task(timed); err != nil && ctx.Err() == nil {
+		s.health.report("cannot "+name, err)
+	}
+}
+
+// runEngineTask has the plugin do one of its tasks. Once begun it is left to finish, like a job.
+func (s *Source) runEngineTask(task attempt.UpkeepTask) {
+	// The plugin takes no lock for deadlines, so two workers would both call a workflow's deadline handler.
+	err := s.Store.Alone(s.running, task, func() error {
+		_, err := s.PHP.Upkeep(s.running, task)
+		return err
+	})
+	if err != nil {
+		s.health.report("cannot run the plugin's "+string(task), err)
+		sleep(s.claiming, siteBackoff)
+	}
+}
+
+// every calls do at once and then at each interval, until ctx ends.
+func every(ctx context.Context, interval time.Duration, do func()) {
+	for ctx.Err() == nil {
+		began := time.Now()
+		do()
+		sleep(ctx, interval-time.Since(began))
+	}
+}
+
+func sleep(ctx context.Context, duration time.Duration) {
+	select {
+	case <-time.After(duration):
+	case <-ctx.Done():
+	}
+}

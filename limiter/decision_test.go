@@ -1,0 +1,114 @@
+package limiter
+
+import (
+	"fmt"
+	"log/slog"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/queuety-worker/queuety-worker/internal/policy"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
+	"github.com/queuety-worker/queuety-worker/wpdb"
+)
+
+func TestMain(m *testing.M) { rigtest.Main(m) }
+
+func newAdmission(t *testing.T) (*harness.Env, *Admission) {
+	t.Helper()
+	env := harness.GoOnly(t)
+	store, err := wpdb.NewStore(t.Context(), env.Open(), rows.Scope{})
+	require.NoError(t, err)
+	return env, NewAdmission(store, slog.New(slog.DiscardHandler))
+}
+
+func verify(t *testing.T, a *Admission, needs ...rows.Need) {
+	t.Helper()
+	claim, err := a.store.BeginClaim(t.Context())
+	require.NoError(t, err)
+	defer claim.Close()
+	require.NoError(t, a.Verify(t.Context(), claim, needs, nil))
+}
+
+func reasons(waits []Wait) (all []Reason) {
+	for _, wait := range waits {
+		all = append(all, wait.Reason)
+	}
+	return all
+}
+
+func TestClaimInspectionAndUsageGetOneDecision(t *testing.T) {
+	t.Parallel()
+	env, a := newAdmission(t)
+	require.NoError(t, a.SetBudgets(t.Context(), rows.Budgets{Queues: map[string]int{"Default": 5}, Groups: map[string]int{"gpu": 3}}))
+	require.NoError(t, a.Declare(t.Context(), rows.FromConfig, map[string]policy.Limit{
+		"full": policy.NewLimit(1, time.Hour), "roomy": policy.NewLimit(2, time.Hour),
+	}))
+	env.Add("full", "{}", harness.Columns{"status": "processing", "concurrency_group": "GPU", "cost_units": 2})
+	limiter := &Limiter{store: a.store, inquiry: newInquiry(a.store)}
+
+	for need, expected := range map[rows.Need][]Reason{
+		{Handler: "free", Queue: "default", Cost: 3}:             nil,
+		{Handler: "roomy", Group: "gpu", GroupLimit: 2, Cost: 1}: nil,
+		{Handler: "FULL"}: {"rate_limit"},
+		{Handler: "free", Queue: "default", Cost: 4}:                              {"budget"},
+		{Handler: "free", Group: "gpu", Cost: 2}:                                  {"budget"},
+		{Handler: "free", Group: "gpu", GroupLimit: 1}:                            {"group"},
+		{Handler: "full", Queue: "default", Group: "gpu", GroupLimit: 1, Cost: 9}: {"rate_limit", "budget", "budget", "group"},
+	} {
+		verify(t, a, need)
+		waits := a.Decide(need).Waits
+		explained, err := Explain(t.Context(), a.store, need, nil, nil)
+		require.NoError(t, err)
+		limited, err := limiter.IsLimited(t.Context(), need.Handler)
+		require.NoError(t, err)
+
+		assert.Equal(t, expected, reasons(waits), "%+v", need)
+		assert.Equal(t, expected, reasons(explained), "%+v", need)
+		assert.Equal(t, len(expected) > 0 && expected[0] == "rate_limit", limited, "%+v", need)
+		for _, wait := range waits {
+			assert.Contains(t, reasons(a.Decide(wait.Need).Waits), wait.Reason, "the part of %+v that it names waits alike", need)
+		}
+	}
+}
+
+func TestMeetingOneFullGroupTeachesAllOthers(t *testing.T) {
+	t.Parallel()
+	const groups = 300
+	env, a := newAdmission(t)
+	env.AddMany(groups, "any", "{}", harness.Columns{"status": "processing"})
+	env.Exec(`UPDATE wp_queuety_jobs SET concurrency_group = CONCAT('Tenant-', id)`)
+	need := func(i int) rows.Need { return rows.Need{Group: fmt.Sprint("tenant-", i), GroupLimit: 1} }
+	refused := func() (n int) {
+		for i := range groups + 2 {
+			n += len(a.Decide(need(i)).Waits)
+		}
+		return n
+	}
+
+	verify(t, a, need(1))
+	require.Equal(t, 1, refused())
+
+	a.Invalidate()
+	require.NoError(t, a.BeginRound(t.Context()))
+	assert.Equal(t, groups, refused())
+
+	env.Exec(`UPDATE wp_queuety_jobs SET status = 'completed' WHERE id <= 100`)
+	a.Invalidate()
+	require.NoError(t, a.BeginRound(t.Context()))
+	assert.Equal(t, groups-100, refused())
+}
+
+func TestMiddlewareLimitIsCoveredOnlyByItselfOrAStrongerSource(t *testing.T) {
+	t.Parallel()
+	declared, other := policy.NewLimit(5, time.Minute), policy.NewLimit(9, time.Minute)
+	assert.True(t, Decision{}.Covers(policy.Limit{}))
+	assert.False(t, Decision{}.Covers(declared))
+	assert.True(t, Decision{rate: rows.Rule{Source: rows.FromConfig, Limit: declared}}.Covers(declared))
+	assert.False(t, Decision{rate: rows.Rule{Source: rows.FromConfig, Limit: other}}.Covers(declared))
+	assert.True(t, Decision{rate: rows.Rule{Source: rows.FromOperator, Limit: other}}.Covers(declared))
+}

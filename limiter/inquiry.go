@@ -1,0 +1,98 @@
+package limiter
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/wpdb"
+)
+
+// Explain makes a worker's decision for a job, on today's counts and without claiming anything. The declared rules
+// count as stored, and the budgets, if given, replace those that the fleet shares. It is of no use outside this module.
+func Explain(ctx context.Context, store *wpdb.Store, need rows.Need, declared []rows.Rule, budgets *rows.Budgets) ([]Wait, error) {
+	a := newInquiry(store)
+	if budgets != nil {
+		a.budgets, a.ownBudgets = foldBudgets(*budgets), true
+	}
+	if err := a.refreshBudgets(ctx); err != nil {
+		return nil, err
+	}
+	if err := a.readLimits(ctx, declared); err != nil {
+		return nil, err
+	}
+	for _, m := range a.Decide(need).meters {
+		if err := m.read(ctx, store.Reader); err != nil {
+			return nil, err
+		}
+	}
+	return a.Decide(need).Waits, nil
+}
+
+// Usage returns the state of a handler's limit. It is of no use outside this module.
+func (l *Limiter) Usage(ctx context.Context, query rows.UsageQuery) (rows.Usage, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.inquiry.readLimits(ctx, nil); err != nil {
+		return rows.Usage{}, err
+	}
+	return l.inquiry.usage(ctx, query)
+}
+
+// All returns the state of every limit, by name, as if the given rules were stored too. It is of no use outside this module.
+func (l *Limiter) All(ctx context.Context, declared []rows.Rule) (all []rows.Usage, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.inquiry.readLimits(ctx, declared); err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(l.inquiry.limits.inForce)) {
+		usage, err := l.inquiry.usage(ctx, rows.UsageQuery{Handler: name})
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, usage)
+	}
+	return all, nil
+}
+
+// newInquiry returns an admission that only answers questions.
+func newInquiry(store *wpdb.Store) *Admission {
+	return NewAdmission(store, slog.New(slog.DiscardHandler))
+}
+
+func (a *Admission) readLimits(ctx context.Context, declared []rows.Rule) error {
+	maps.DeleteFunc(a.meters, func(_ any, m *meter) bool {
+		m.wanted = false
+		return !m.worthKeeping()
+	})
+	a.limits = newRulebook(a.store)
+	for _, rule := range declared {
+		a.limits.declared[ruleKey{rule.Handler, rule.Source}] = heldRule{limit: rule.Limit}
+	}
+	return a.limits.read(ctx, a.store.Reader)
+}
+
+func (a *Admission) usage(ctx context.Context, query rows.UsageQuery) (rows.Usage, error) {
+	rule, limited := a.limits.ruleFor(query.Handler)
+	if !limited {
+		return rows.Usage{}, nil
+	}
+	m, runs := a.rateMeter(rule)
+	err := m.read(ctx, a.store.Reader)
+	a.noteRead(m, err)
+	if err != nil {
+		return rows.Usage{}, err
+	}
+	m.reserved.Jobs = 0
+	if slices.Contains(runs.window.running, query.Asker) {
+		m.reserved.Jobs = -1
+	}
+	usage := rows.Usage{Rule: rule, Running: runs.running() + m.reserved.Jobs, Completed: runs.completed()}
+	if waits := a.Decide(rows.Need{Handler: query.Handler}).Waits; len(waits) > 0 {
+		usage.Full, usage.Wait = true, waits[0].For
+	}
+	return usage, nil
+}

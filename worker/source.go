@@ -1,0 +1,45 @@
+package worker
+
+import (
+	"context"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+)
+
+// Source is where work comes from, such as one site's Queuety tables. The methods are called in this order,
+// Heartbeat beside Claim and Drain. A source retries what may pass by itself: an error ends the worker.
+type Source interface {
+	// Start begins the source's own work. The first context ends with the claiming, and the second when
+	// running tasks are to be stopped. Calling wake has Claim called again without its Wait.
+	Start(claiming, running context.Context, wake func()) error
+	// Claim takes the work that fits the room, which it may measure as often as it likes.
+	// After an error the running tasks may finish.
+	Claim(room func() Room) (Batch, error)
+	// Heartbeat keeps the source's claims alive. After an error the running tasks are stopped.
+	Heartbeat(ctx context.Context) error
+	// Drain finishes all that takes time. The slots are empty by then.
+	Drain(ctx context.Context)
+	// Close records the last results, and reports any that it could not.
+	Close(ctx context.Context) error
+}
+
+// Batch is the result of a claim.
+type Batch struct {
+	Tasks []Task
+	// Wait is how long it is until another claim may find something.
+	Wait time.Duration
+	// NeedsSlot reports that the next task cannot be prefetched, so that no claim is of use until a slot is idle.
+	NeedsSlot bool
+	// Done reports that the source has nothing more to do. The worker ends when all its sources say so.
+	Done bool
+}
+
+// Task is work that has been claimed.
+type Task interface {
+	Weight() Weight
+	// Run makes one attempt, and stops it when ctx ends.
+	Run(ctx context.Context) attempt.Result
+	// Finish is called once for every task, also for one that is handed back unrun. It may keep the slot until ctx ends.
+	Finish(ctx context.Context, result attempt.Result)
+}

@@ -1,0 +1,24 @@
+package worker
+
+import "time"
+
+const (
+	// HeartbeatInterval is how often a source is asked to keep its claims alive.
+	HeartbeatInterval = 2 * time.Second
+	// closeTimeout is how long the sources get for their last results, so that a stop ends even if they cannot.
+	closeTimeout = 3 * time.Second
+)
+
+// Prefetching claims tasks ahead of a free slot, which is what makes batches of quick ones.
+// These bounds keep such a task from waiting here for long when another worker could run it.
+const (
+	// prefetchTime is the work that may wait for each slot that is running quick tasks.
+	prefetchTime  = 50 * time.Millisecond
+	prefetchTasks = 512
+	prefetchBytes = 4 << 20
+	// prefetchPatience is when waiting tasks are handed back, because those before them turned out slow.
+	prefetchPatience = 250 * time.Millisecond
+	// prefetchPerRun is how many tasks each run of a handler lets be prefetched, so that a hand-back stays small
+	// where few runs said that it is quick. It is also how many runs a pace averages over.
+	prefetchPerRun = 16
+)

@@ -1,0 +1,47 @@
+package wpdb
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+// inlinePayload is the largest payload that Load reads. It bounds the memory of a claim.
+const inlinePayload = 8 << 10
+
+// Load reads those of the jobs that have the status, whole but for large payloads and Lane.Queue. It takes no lock.
+func (s *Store) Load(ctx context.Context, ids []int64, status string) (map[int64]*rows.Stored, error) {
+	loaded := make(map[int64]*rows.Stored, len(ids))
+	var job rows.Stored
+	fields := append(scanFields(&job), &job.Need.Queue, &job.Lane.Priority, &job.WorkflowID, &job.StepIndex, &job.BatchID,
+		&job.BatchCancelled, &job.Created, &job.PayloadSize, &job.Payload)
+	for chunk := range slices.Chunk(ids, LongestList) {
+		query := `SELECT ` + s.db.scanColumns() + `, queue, priority, workflow_id, step_index, batch_id,
+				batch_id IS NOT NULL AND (SELECT cancelled_at FROM ` + s.db.table("batches") + ` WHERE id = job.batch_id) IS NOT NULL,
+				IFNULL(TO_SECONDS(created_at), 0), LENGTH(payload), IF(LENGTH(payload) <= ?, payload, NULL)
+			FROM ` + s.db.table("jobs") + ` job FORCE INDEX (PRIMARY) WHERE id IN ` + idList(chunk) + ` AND status = ?`
+		err := s.each(ctx, query, []any{inlinePayload, status}, func(row *sql.Rows) error {
+			err := row.Scan(fields...)
+			loaded[job.ID] = new(job)
+			return err
+		})
+		if err != nil {
+			return nil, fmt.Errorf("read jobs: %w", err)
+		}
+	}
+	return loaded, nil
+}
+
+// Payload returns a job's payload, or nil if the job is gone or the payload is larger than most.
+func (s *Store) Payload(ctx context.Context, id, most int64) ([]byte, error) {
+	var payload []byte
+	err := s.db.pool.GetContext(ctx, &payload, `SELECT payload FROM `+s.db.table("jobs")+` WHERE id = ? AND LENGTH(payload) <= ?`, id, most)
+	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return nil, fmt.Errorf("read the payload of job %d: %w", id, err)
+	}
+	return payload, nil
+}
