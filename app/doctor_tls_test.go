@@ -35,6 +35,7 @@ func selfSigned(t *testing.T) (certFile, keyFile string) {
 }
 
 func TestWorkerEncryptsExactlyWhenMysqliDoes(t *testing.T) {
+	rigtest.Slow(t)
 	cert, key := selfSigned(t)
 	db, err := rigtest.Server(t, rig.ServerOptions{Args: []string{"--ssl-cert=" + cert, "--ssl-key=" + key}}).NewDatabase(t.Context())
 	require.NoError(t, err)

@@ -69,13 +69,16 @@ func TestExitWaitsForAReaderThatGoesOnReading(t *testing.T) {
 
 func TestReaderThatKeepsUpLosesNothing(t *testing.T) {
 	t.Parallel()
-	out, reader := newTestOutlet(0)
-	close(reader.open)
-	var writers sync.WaitGroup
-	for range 8 {
-		writers.Go(func() { writeKilobytes(out, 200) })
-	}
-	writers.Wait()
-	out.flush()
-	assert.Len(t, reader.lines, 1600)
+	// On the real clock, a busy machine would make the reader fall behind.
+	synctest.Test(t, func(t *testing.T) {
+		out, reader := newTestOutlet(0)
+		close(reader.open)
+		var writers sync.WaitGroup
+		for range 8 {
+			writers.Go(func() { writeKilobytes(out, 200) })
+		}
+		writers.Wait()
+		out.flush()
+		assert.Len(t, reader.lines, 1600)
+	})
 }

@@ -164,6 +164,7 @@ func TestPurgeWithFewRightsAndOldTables(t *testing.T) {
 }
 
 func TestPurgeOnAnotherClockGivesNoIDTwice(t *testing.T) {
+	rigtest.Slow(t)
 	server := rigtest.Server(t, rig.ServerOptions{Args: []string{"--default-time-zone=-05:00", "--innodb-flush-log-at-trx-commit=1"}})
 	db, err := server.NewDatabase(t.Context())
 	require.NoError(t, err)

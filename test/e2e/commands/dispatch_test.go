@@ -43,6 +43,7 @@ func takeRow(env *harness.Env, id int64) map[string]string {
 }
 
 func TestDispatchWritesThePluginsRow(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	env := harness.WithSite(t, rig.SiteOptions{Plugin: rig.PluginActive, MustUse: []string{rigtest.Fixture("php/commands.php")}})
 	const awkward = `{ "z": "a/é😀\\<&>\u007f", "n": [1.0, 1e17, 0.00001, -0.0, 9223372036854775807], "e": {}, "l": {"0": "x"}, "z2": null }`

@@ -35,6 +35,7 @@ func TestWorkThatIsHalfDoneOutlivesAPurge(t *testing.T) {
 }
 
 func TestPurgesAtOnceShareTheRowsAndWaitForNoLock(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	env := harness.GoOnly(t)
 	env.MustRun("recover")

@@ -12,6 +12,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
 // shellJob is a command in a process group of its own, as a shell starts it.
@@ -63,6 +64,9 @@ func TestSignalToTheGroupLetsRunningJobsFinish(t *testing.T) {
 		"Ctrl-C to flush": {"flush", syscall.SIGINT},
 	} {
 		t.Run(name, func(t *testing.T) {
+			if c.signal == syscall.SIGINT {
+				rigtest.Slow(t)
+			}
 			t.Parallel()
 			env := harness.WithSite(t, rig.SiteOptions{})
 			// Quick jobs come first, so that the worker claims ahead and has some to hand back.

@@ -17,6 +17,7 @@ import (
 )
 
 func TestSiteIsFoundInEachLayout(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	env := harness.WithSite(t, rig.SiteOptions{})
 	env.Vars = nil
@@ -97,6 +98,7 @@ func TestConfigReadsTheWorkersEnvironment(t *testing.T) {
 }
 
 func TestURLPicksASiteOfANetwork(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	env := harness.WithSite(t, rig.SiteOptions{Plugin: rig.PluginActive, Multisite: true})
 	completed := func(prefix string) int {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
 func TestOverviewShowsTheWholeFleetBehindAProxyAndAToken(t *testing.T) {
@@ -58,6 +59,7 @@ func TestOverviewShowsTheWholeFleetBehindAProxyAndAToken(t *testing.T) {
 }
 
 func TestPauseResumeAndRetryByKeyboard(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	page, env := newTab(t), harness.GoOnly(t)
 	first := env.AddMany(2, "go", `{}`, harness.Columns{"status": "buried", "attempts": 3})
@@ -95,6 +97,7 @@ func TestPauseResumeAndRetryByKeyboard(t *testing.T) {
 }
 
 func TestJobTextStaysTextAndFitsAPhone(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	page, env := newTab(t), harness.GoOnly(t)
 	const markup = `<i class="made">'&amp;/../?#</i>`
@@ -136,6 +139,7 @@ func TestJobTextStaysTextAndFitsAPhone(t *testing.T) {
 }
 
 func TestPageSaysWhoIsAway(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	page, env := newTab(t), harness.GoOnly(t)
 	proxy, err := rig.StartProxy(t.Context(), env.DB.Server.Port)

@@ -44,6 +44,7 @@ func TestLostCommitReply(t *testing.T) {
 }
 
 func TestConnectionsDroppedUnderLoad(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	const jobs = 1500
 	env := goOnly(t)

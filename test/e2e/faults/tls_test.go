@@ -17,6 +17,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
 type identity struct {
@@ -51,6 +52,7 @@ func certify(t *testing.T, name string, issuer *identity) *identity {
 }
 
 func TestTLS(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	authority, stranger := certify(t, "authority", nil), certify(t, "stranger", nil)
 	server := certify(t, "server", authority)

@@ -28,6 +28,9 @@ func TestUpkeepWithAllSlotsBusy(t *testing.T) {
 	t.Parallel()
 	for _, zone := range []string{"+02:00", "-05:00"} {
 		t.Run(zone, func(t *testing.T) {
+			if zone == "+02:00" {
+				rigtest.Slow(t)
+			}
 			t.Parallel()
 			db, err := rigtest.Server(t, rig.ServerOptions{Args: []string{"--default-time-zone=" + zone}}).NewDatabase(t.Context())
 			require.NoError(t, err)

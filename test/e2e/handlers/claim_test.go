@@ -11,10 +11,13 @@ import (
 	"github.com/queuety-worker/queuety-worker/test/rig"
 )
 
-func TestEachOfThousandsOfJobsRunsOnceUnderSeveralWorkers(t *testing.T) {
+func TestEachOfManyJobsRunsOnceUnderSeveralWorkers(t *testing.T) {
 	t.Parallel()
 	env := withSite(t, rig.SiteOptions{})
-	const total = 4000
+	total := 4000
+	if testing.Short() {
+		total = 1000
+	}
 	for i := range 20 {
 		env.AddMany(total/20, []string{goKind.act, phpKind.act}[i%2], "[]", columns{"priority": i % 3})
 	}

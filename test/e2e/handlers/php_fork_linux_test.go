@@ -81,6 +81,7 @@ func TestProcessesShareNoDatabaseConnection(t *testing.T) {
 }
 
 func TestProcessesShareNoRedisConnection(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	socket := filepath.Join(t.TempDir(), "s")
 	redis := exec.CommandContext(t.Context(), "redis-server", "--port", "0", "--unixsocket", socket, "--save", "")

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/queuety-worker/queuety-worker/test/rig"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
 func TestStreamsAndChildrenDisturbNeitherThisJobNorTheNext(t *testing.T) {
@@ -47,6 +48,7 @@ func TestStreamsAndChildrenDisturbNeitherThisJobNorTheNext(t *testing.T) {
 }
 
 func TestOutputGoesToTheLog(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	env := withSite(t, rig.SiteOptions{})
 	addPHP(env, "prints", `echo "echoed\n\e[2Jcleared\n", DB_PASSWORD, "\n"; error_log('logged'); ob_start(); echo "buffered\n";`)

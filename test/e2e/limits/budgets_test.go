@@ -39,6 +39,9 @@ func TestGroupsAndBudgetsAreExactAcrossWorkers(t *testing.T) {
 	}
 	for name, restrict := range map[string]func(*harness.Env){"with own tables": func(*harness.Env) {}, "without CREATE": withoutCreate} {
 		t.Run(name, func(t *testing.T) {
+			if name == "without CREATE" {
+				rigtest.Slow(t)
+			}
 			t.Parallel()
 			env := onSite(t, rigtest.Database(t), rig.SiteOptions{Config: budgets})
 			restrict(env)

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
 // difference is a case in which we do not follow the plugin's worker, on purpose.
@@ -56,6 +58,7 @@ func (s *scene) summary(id int64) string {
 }
 
 func TestDifferentWhenAHandlerMisbehaves(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	misbehaving := func(how, job string) difference {
 		return difference{

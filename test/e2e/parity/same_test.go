@@ -2,6 +2,7 @@ package parity_test
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,6 +11,12 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
+
+// variants go further into a topic whose main scenario is in the quick tier.
+var variants = []string{
+	"attempts-odd", "budget-group", "chain-catch", "middleware-locks", "middleware-throttle", "rate-limit-order", "rate-limit-payload",
+	"schedules-overlap", "workflow-deadline", "workflow-for-each", "workflow-status", "workflow-waits",
+}
 
 // TestSame runs each file in testdata/parity/same. The start of a file's name may ask for upkeep before the drain.
 func TestSame(t *testing.T) {
@@ -22,6 +29,9 @@ func TestSame(t *testing.T) {
 	for _, file := range files {
 		name := strings.TrimSuffix(filepath.Base(file), ".php")
 		t.Run(name, func(t *testing.T) {
+			if slices.Contains(variants, name) {
+				rigtest.Slow(t)
+			}
 			t.Parallel()
 			topic, _, _ := strings.Cut(name, "-")
 			first := map[string]upkeep{"stale": recovery, "schedules": schedules}[topic]
