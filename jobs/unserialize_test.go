@@ -102,6 +102,9 @@ func TestUnserializeHoldsReferencesToTheLimits(t *testing.T) {
 }
 
 func TestUnserializeCountsExpandedSizeExactly(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow under the race detector; scripts/test --all runs it")
+	}
 	t.Parallel()
 	length := (MaxPayloadSize - len(`{"k":"","kk":""}`)) / 2
 	twice := func(secondKey string) []byte {

@@ -11,6 +11,7 @@ import (
 )
 
 func TestCrashedServerComesBackWithItsPortAndData(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	server := rigtest.Server(t, rig.ServerOptions{Durable: true})
 	db, err := server.NewDatabase(t.Context())

@@ -31,6 +31,7 @@ func TestServerDefaults(t *testing.T) {
 }
 
 func TestServerFollowsOptionsAndLeavesNothing(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	server := rigtest.Server(t, rig.ServerOptions{Durable: true, Args: []string{"--default-time-zone=+05:30"}})
 
@@ -42,6 +43,7 @@ func TestServerFollowsOptionsAndLeavesNothing(t *testing.T) {
 }
 
 func TestServerThatCannotStartSaysWhy(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	_, err := rig.StartServer(t.Context(), rig.ServerOptions{Engine: rigtest.Engine(t), Args: []string{"--no-such-thing"}})
 	require.ErrorContains(t, err, "unknown option '--no-such-thing'")

@@ -7,9 +7,11 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
 func TestWorkersThatRetainDeleteOldRowsAndGoOnWorking(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	env := harness.GoOnly(t)
 	env.MustRun("limit", "set", "go_limited", "2", "60d")

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
 type point struct{ At, Completed, Failed, Starts, Waited, LongestWait int64 }
@@ -77,6 +78,7 @@ func TestChartsAndTimesAreRightOutsideUTC(t *testing.T) {
 }
 
 func TestCountingStopsAndListsArePaged(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	env := harness.GoOnly(t)
 	due := time.Now().UTC().Add(-time.Hour).Truncate(time.Second)

@@ -90,6 +90,7 @@ func TestFleetUsesEveryPlaceAndNoMore(t *testing.T) {
 }
 
 func TestKilledWorkersJobsKeepTheirPlacesUntilRecovered(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
 	env := goOnly(t, "GO_LIMIT=3 1h")
 	env.AddMany(2, "limited", `{"until":"killed"}`)
