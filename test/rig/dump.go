@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 )
 
@@ -27,7 +28,7 @@ func (db *Database) dump(ctx context.Context, path string) error {
 		if err := db.SQL.QueryRowContext(ctx, "SHOW CREATE TABLE `"+table+"`").Scan(new(string), &create); err != nil {
 			return fmt.Errorf("dump %s: %w", table, err)
 		}
-		statements = append(statements, create)
+		statements = append(statements, withoutInheritedCollations(create))
 		rows, err := db.rowsAsSQL(ctx, table)
 		if err != nil {
 			return fmt.Errorf("dump %s: %w", table, err)
@@ -41,6 +42,14 @@ func (db *Database) dump(ctx context.Context, path string) error {
 		return err
 	}
 	return os.WriteFile(path, encoded, 0o600)
+}
+
+// MySQL prints a collation alone for a column that inherits it. Given back, it would count as the column's own,
+// and the copy would no longer be described as the original is.
+var columnCollation = regexp.MustCompile(`( CHARACTER SET \w+ COLLATE \w+)| COLLATE \w+`)
+
+func withoutInheritedCollations(create string) string {
+	return columnCollation.ReplaceAllString(create, "$1")
 }
 
 func (db *Database) rowsAsSQL(ctx context.Context, table string) (rows []string, err error) {
