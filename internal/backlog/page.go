@@ -43,11 +43,12 @@ func offerPage(found []rows.Stored, picker Picker, now int64) (p page) {
 			p.spans = append(p.spans, one)
 		}
 		p.last = one
-		if one.jobs == 0 || !skippable {
+		switch {
+		case one.jobs == 0 || !skippable:
 			p.alike = 0
-		} else if p.offered > 0 && job.Need != found[p.offered-1].Need {
+		case p.offered > 0 && job.Need != found[p.offered-1].Need:
 			p.alike = 1
-		} else {
+		default:
 			p.alike++
 		}
 	}
