@@ -12,20 +12,24 @@ import (
 )
 
 // Heartbeat implements worker.Source. It shares its connection with nothing that could wait for a job's row.
-// Only a source that waits for more jobs outlasts an outage.
 func (s *Source) Heartbeat(ctx context.Context) error {
 	trying, cancel := context.WithTimeout(ctx, 2*worker.HeartbeatInterval)
 	defer cancel()
-	for err := s.beat(trying); err != nil && trying.Err() == nil; err = s.beat(trying) {
+	for s.beat(trying) != nil && trying.Err() == nil && !s.hasGivenUp() {
 		sleep(trying, retryInterval)
 	}
 	if !s.lease.mayClaim() && ctx.Err() == nil {
 		s.health.report(databaseTrouble, s.health.beats.cause())
 	}
-	if cause := s.health.stalled(); cause != nil && s.Mode != Forever {
-		return fmt.Errorf("the database has failed for %s: %w", patience, cause)
+	if s.hasGivenUp() {
+		return fmt.Errorf("the database has failed for %s: %w", patience, cmp.Or(s.health.stalled(), errNoAnswer))
 	}
 	return nil
+}
+
+// hasGivenUp is never true of a source that waits for more jobs, which outlasts any outage.
+func (s *Source) hasGivenUp() bool {
+	return s.Mode != Forever && s.health.stalled() != nil
 }
 
 func (s *Source) beat(ctx context.Context) error {

@@ -204,6 +204,9 @@ func (s *Source) Close(ctx context.Context) error {
 // awaitResults reports whether the results of all finished jobs were written before ctx ended.
 func (s *Source) awaitResults(ctx context.Context) bool {
 	for s.collectSettled(); !s.held.allSettled(); s.collectSettled() {
+		if s.hasGivenUp() {
+			return false
+		}
 		select {
 		case <-s.recorder.wrote:
 		case <-ctx.Done():
