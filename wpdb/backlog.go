@@ -107,10 +107,7 @@ func (s *Store) Scan(ctx context.Context, lane rows.Lane, after, through int64, 
 		found = append(found, job)
 		return err
 	})
-	if err != nil {
-		return nil, fmt.Errorf("read the pending jobs: %w", err)
-	}
-	return found, nil
+	return found, wrap(err, "read the pending jobs")
 }
 
 // SkipTaken returns how far, from after up to through, the pending jobs of a lane are being claimed by others.

@@ -3,7 +3,6 @@ package wpdb
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
@@ -18,10 +17,7 @@ func (s *Store) ShareBudgets(ctx context.Context, budgets rows.Budgets) error {
 		_, err = s.db.pool.ExecContext(ctx, `INSERT INTO `+s.db.table("worker_state")+` (name, value) VALUES ('budgets', ?)
 			ON DUPLICATE KEY UPDATE value = ?`, string(encoded), string(encoded))
 	}
-	if err != nil {
-		return fmt.Errorf("store the cost budgets: %w", err)
-	}
-	return nil
+	return wrap(err, "store the cost budgets")
 }
 
 // SharedBudgets returns what ShareBudgets last stored.
@@ -34,8 +30,5 @@ func (s *Store) SharedBudgets(ctx context.Context) (budgets rows.Budgets, err er
 	if err == nil {
 		err = json.Unmarshal(encoded, &budgets)
 	}
-	if err != nil {
-		return budgets, fmt.Errorf("read the cost budgets: %w", err)
-	}
-	return budgets, nil
+	return budgets, wrap(err, "read the cost budgets")
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"fmt"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
@@ -41,10 +40,7 @@ func (s *Store) TakeCallbacks(ctx context.Context, workerID int64, inHand func(a
 		return nil, nil
 	}
 	callbacks, err := s.takeCallbacks(ctx, workerID, inHand)
-	if err != nil {
-		return nil, fmt.Errorf("take owed callbacks: %w", err)
-	}
-	return callbacks, nil
+	return callbacks, wrap(err, "take owed callbacks")
 }
 
 func (s *Store) takeCallbacks(ctx context.Context, workerID int64, inHand func(attempt.Callback) bool) ([]attempt.Callback, error) {
@@ -88,10 +84,7 @@ func (s *Store) ReleaseCallback(ctx context.Context, workerID int64, callback at
 	encoded, _ := json.Marshal(callback) // strings and numbers always encode
 	_, err := s.db.pool.ExecContext(ctx, `UPDATE `+s.db.table("worker_callbacks")+` SET worker_id = 0, callback = ?
 		WHERE id = ? AND worker_id = ?`, string(encoded), callback.ID, workerID)
-	if err != nil {
-		return fmt.Errorf("release a callback: %w", err)
-	}
-	return nil
+	return wrap(err, "release a callback")
 }
 
 // DeleteCallback notes that a callback has run.
@@ -99,8 +92,6 @@ func (s *Store) DeleteCallback(ctx context.Context, id int64) error {
 	if !s.ownTables {
 		return nil
 	}
-	if _, err := s.db.pool.ExecContext(ctx, `DELETE FROM `+s.db.table("worker_callbacks")+` WHERE id = ?`, id); err != nil {
-		return fmt.Errorf("delete a callback that has run: %w", err)
-	}
-	return nil
+	_, err := s.db.pool.ExecContext(ctx, `DELETE FROM `+s.db.table("worker_callbacks")+` WHERE id = ?`, id)
+	return wrap(err, "delete a callback that has run")
 }

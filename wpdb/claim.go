@@ -18,10 +18,7 @@ type Claim struct {
 // BeginClaim starts a claim. The caller must end it with Close.
 func (s *Store) BeginClaim(ctx context.Context) (*Claim, error) {
 	tx, err := s.db.begin(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("begin a claim: %w", err)
-	}
-	return &Claim{Reader: s.within(tx), tx: tx}, nil
+	return &Claim{Reader: s.within(tx), tx: tx}, wrap(err, "begin a claim")
 }
 
 // Lock locks those of the jobs that are still pending, due and as they were read, and that no other worker is taking.
@@ -51,10 +48,7 @@ func (c *Claim) Lock(ctx context.Context, jobs []*attempt.Job) (map[int64]rows.L
 		}
 		return err
 	})
-	if err != nil {
-		return nil, fmt.Errorf("lock jobs: %w", err)
-	}
-	return locked, nil
+	return locked, wrap(err, "lock jobs")
 }
 
 // Amend stores the group and cost under which locked jobs were admitted, since all workers count by those columns.
@@ -78,18 +72,12 @@ func (c *Claim) Take(ctx context.Context, workerID int64, jobs []*attempt.Job) e
 		_, err = c.tx.ExecContext(ctx, `UPDATE `+c.db.table("jobs")+` FORCE INDEX (PRIMARY)
 			SET status = 'processing', reserved_at = NOW(), attempts = LEAST(attempts + 1, 255) WHERE id IN `+idList(idsOf(jobs)))
 	}
-	if err != nil {
-		return fmt.Errorf("claim jobs: %w", err)
-	}
-	return nil
+	return wrap(err, "claim jobs")
 }
 
 // Commit ends the claim. After an error it is unknown whether the jobs were taken.
 func (c *Claim) Commit(ctx context.Context) error {
-	if err := c.tx.commit(ctx); err != nil {
-		return fmt.Errorf("commit a claim: %w", err)
-	}
-	return nil
+	return wrap(c.tx.commit(ctx), "commit a claim")
 }
 
 func idsOf(jobs []*attempt.Job) []int64 {

@@ -15,10 +15,7 @@ import (
 // Dispatch queues a job exactly as the plugin would, and returns its id.
 func (db *DB) Dispatch(ctx context.Context, request jobs.Request) (int64, error) {
 	id, err := db.dispatch(ctx, request)
-	if err != nil {
-		return 0, fmt.Errorf("dispatch: %w", err)
-	}
-	return id, nil
+	return id, wrap(err, "dispatch")
 }
 
 func (db *DB) dispatch(ctx context.Context, request jobs.Request) (int64, error) {

@@ -2,7 +2,6 @@ package wpdb
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
@@ -17,10 +16,7 @@ func (s *Store) DueEngineTasks(ctx context.Context) ([]attempt.UpkeepTask, error
 			AND (last_run IS NULL OR last_run <> next_run OR last_run <= UTC_TIMESTAMP() - INTERVAL 1 MINUTE) LIMIT 1)
 		UNION ALL (SELECT ? FROM `+s.db.table("workflows")+` WHERE status = 'running' AND deadline_at <= UTC_TIMESTAMP() LIMIT 1)`,
 		string(attempt.TickSchedules), string(attempt.CheckDeadlines))
-	if err != nil {
-		return nil, fmt.Errorf("look for due schedules and deadlines: %w", err)
-	}
-	return due, nil
+	return due, wrap(err, "look for due schedules and deadlines")
 }
 
 // Alone runs do, unless another worker is running the same task.

@@ -2,6 +2,7 @@ package wpdb
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/go-sql-driver/mysql"
@@ -26,6 +27,14 @@ const (
 	errReadOnlyTransaction    = 1792
 	errReadOnlyMode           = 1836
 )
+
+// wrap adds the operation that failed to an error, and leaves nil as it is.
+func wrap(err error, operation string, args ...any) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", fmt.Sprintf(operation, args...), err)
+}
 
 // errorNumber is 0 for an error that did not come from the server.
 func errorNumber(err error) uint16 {

@@ -2,7 +2,6 @@ package wpdb
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
@@ -41,16 +40,11 @@ func (e Examiner) Flaws(ctx context.Context) (flaws []rows.Flaw, err error) {
 		flaws = append(flaws, absent)
 	}
 
-	var format int
-	err = e.db.pool.GetContext(ctx, &format, `SELECT value FROM `+e.db.table("worker_state")+` WHERE name = 'format'`)
-	if number := errorNumber(err); err != nil && number != errNoTable && number != errTableDenied && !errors.Is(err, sql.ErrNoRows) {
+	if _, err := e.db.readFormat(ctx); errors.Is(err, errNewerFormat) {
+		problem, fix, _ := strings.Cut(err.Error(), "; ")
+		flaws = append(flaws, rows.Flaw{Problem: problem, Fix: fix, StopsWork: true})
+	} else if err != nil && errorNumber(err) != errTableDenied {
 		return nil, fmt.Errorf("look at the worker's own tables: %w", err)
-	}
-	if format > ownFormat {
-		flaws = append(flaws, rows.Flaw{
-			Problem: fmt.Sprintf("the worker's own tables have format %d, and this release knows only %d", format, ownFormat),
-			Fix:     "upgrade queuety-worker", StopsWork: true,
-		})
 	}
 	return flaws, nil
 }

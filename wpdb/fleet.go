@@ -21,10 +21,8 @@ func (db *DB) isAlive(workerID string) string {
 // Beat reports that a worker is alive. It also returns whether the worker's row showed its last beats:
 // after a restore it does not, and nor do those of the others.
 func (s *Store) Beat(ctx context.Context, worker rows.Worker) (unbroken bool, err error) {
-	if unbroken, err = s.beat(ctx, worker); err != nil {
-		return false, fmt.Errorf("report this worker alive: %w", err)
-	}
-	return unbroken, nil
+	unbroken, err = s.beat(ctx, worker)
+	return unbroken, wrap(err, "report this worker alive")
 }
 
 func (s *Store) beat(ctx context.Context, worker rows.Worker) (unbroken bool, err error) {
@@ -55,10 +53,7 @@ func (s *Store) DeadWorkers(ctx context.Context) ([]int64, error) {
 	err := s.db.pool.SelectContext(ctx, &ids, `SELECT id FROM (SELECT id FROM `+s.db.table("worker_workers")+`
 			UNION SELECT worker_id FROM `+s.db.table("worker_claims")+` WHERE worker_id <> 0) known
 		WHERE NOT `+s.db.isAlive("known.id"))
-	if err != nil {
-		return nil, fmt.Errorf("look for dead workers: %w", err)
-	}
-	return ids, nil
+	return ids, wrap(err, "look for dead workers")
 }
 
 // isStillDead locks a worker's row, so that it cannot report back while its jobs are being taken.
@@ -94,10 +89,7 @@ func (s *Store) Orphans(ctx context.Context, workerID int64, held []int64) ([]ro
 		orphans = append(orphans, orphan)
 		return err
 	})
-	if err != nil {
-		return nil, fmt.Errorf("read the claims of a worker: %w", err)
-	}
-	return orphans, nil
+	return orphans, wrap(err, "read the claims of a worker")
 }
 
 // Leave removes a worker from the fleet, which frees the callbacks that it had reserved.
@@ -114,8 +106,6 @@ func (s *Store) remove(ctx context.Context, workerID int64, condition string) er
 	if !s.ownTables {
 		return nil
 	}
-	if _, err := s.db.pool.ExecContext(ctx, `DELETE FROM `+s.db.table("worker_workers")+` WHERE id = ? AND `+condition, workerID); err != nil {
-		return fmt.Errorf("remove a worker from the fleet: %w", err)
-	}
-	return nil
+	_, err := s.db.pool.ExecContext(ctx, `DELETE FROM `+s.db.table("worker_workers")+` WHERE id = ? AND `+condition, workerID)
+	return wrap(err, "remove a worker from the fleet")
 }

@@ -1,9 +1,6 @@
 package wpdb
 
-import (
-	"context"
-	"fmt"
-)
+import "context"
 
 // TryGate takes the lock under which limited jobs are counted and admitted, for the rest of the claim.
 // It does not wait for another worker to leave, so jobs that need no admission are never held up.
@@ -21,10 +18,7 @@ func (c *Claim) tryLock(ctx context.Context, name string) (bool, error) {
 	if number := errorNumber(err); free || (!c.ownTables && (number == errNoTable || number == errTableDenied)) {
 		free, err = c.tryLockRow(ctx, c.db.table("locks"), "lock_key", "owner", "queuety_worker:"+name, !c.ownTables)
 	}
-	if err != nil {
-		return false, fmt.Errorf("take the lock %s: %w", name, err)
-	}
-	return free, nil
+	return free, wrap(err, "take the lock %s", name)
 }
 
 // tryLockRow reports whether nobody else holds the row.

@@ -69,10 +69,7 @@ func (s *Store) QueueNames(ctx context.Context, most int) (names []string, err e
 func (s *Store) CountPendingOf(ctx context.Context, handler string, most int64) (pending int64, err error) {
 	err = s.db.pool.GetContext(ctx, &pending, `SELECT COUNT(*) FROM (SELECT 1 FROM `+s.db.table("jobs")+` FORCE INDEX (idx_handler_status)
 		WHERE handler = ? AND status = 'pending' LIMIT ?) counted`, handler, most)
-	if err != nil {
-		return 0, fmt.Errorf("count the pending jobs of %s: %w", handler, err)
-	}
-	return pending, nil
+	return pending, wrap(err, "count the pending jobs of %s", handler)
 }
 
 // PayloadStart returns the first characters of a job's payload.

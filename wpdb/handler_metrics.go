@@ -3,7 +3,6 @@ package wpdb
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
@@ -35,8 +34,5 @@ func (s *Store) HandlerMetrics(ctx context.Context, since time.Time) ([]rows.Han
 		all = append(all, m)
 		return err
 	})
-	if err != nil {
-		return nil, fmt.Errorf("sum up the log: %w", err)
-	}
-	return all, nil
+	return all, wrap(err, "sum up the log")
 }

@@ -20,10 +20,7 @@ func (s *Store) ServeGoHandlers(ctx context.Context, names []string) error {
 	}
 	_, err := s.db.pool.ExecContext(ctx, `INSERT INTO `+s.db.table("worker_handlers")+` (name, seen_at)
 		VALUES `+strings.Repeat(`,(?, UTC_TIMESTAMP())`, len(names))[1:]+` ON DUPLICATE KEY UPDATE seen_at = UTC_TIMESTAMP()`, args...)
-	if err != nil {
-		return fmt.Errorf("record the Go handlers: %w", err)
-	}
-	return nil
+	return wrap(err, "record the Go handlers")
 }
 
 // GoHandlers returns the names that some worker serves in Go, or lately did.

@@ -2,7 +2,6 @@ package wpdb
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
@@ -45,18 +44,12 @@ func (s *Store) Logs(ctx context.Context, query rows.LogQuery) ([]rows.Log, erro
 	err := s.db.pool.SelectContext(ctx, &logs, `SELECT id, event, handler, queue, job_id, workflow_id, step_index, attempt,
 			duration_ms, error_message, error_class, error_trace, context, created_at
 		FROM `+s.db.table("logs")+` FORCE INDEX (`+index+`) WHERE `+where+` ORDER BY `+order+` LIMIT ?`, append(args, query.Limit)...)
-	if err != nil {
-		return nil, fmt.Errorf("read the log: %w", err)
-	}
-	return logs, nil
+	return logs, wrap(err, "read the log")
 }
 
 // firstLogSince turns a time into an id, which every index can seek. It is 0 if no row is that new.
 func (s *Store) firstLogSince(ctx context.Context, since time.Time) (id int64, err error) {
 	err = s.db.pool.GetContext(ctx, &id, `SELECT IFNULL(MIN(id), 0) FROM `+s.db.table("logs")+` FORCE INDEX (idx_created)
 		WHERE created_at >= ?`, since)
-	if err != nil {
-		return 0, fmt.Errorf("find the log rows since %s: %w", since.Format(time.DateTime), err)
-	}
-	return id, nil
+	return id, wrap(err, "find the log rows since %s", since.Format(time.DateTime))
 }

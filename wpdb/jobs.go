@@ -3,7 +3,6 @@ package wpdb
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -20,10 +19,7 @@ func (s *Store) Job(ctx context.Context, id, mostBytes int64) (*rows.JobDetail, 
 	var found []*rows.JobDetail
 	err := s.db.pool.SelectContext(ctx, &found, `SELECT `+jobColumns+`, heartbeat_data, LENGTH(payload) AS payload_size,
 		IF(LENGTH(payload) <= ?, payload, NULL) AS payload FROM `+s.db.table("jobs")+` WHERE id = ?`, mostBytes, id)
-	if err != nil {
-		return nil, fmt.Errorf("read job %d: %w", id, err)
-	}
-	return cmp.Or(found...), nil
+	return cmp.Or(found...), wrap(err, "read job %d", id)
 }
 
 // Jobs returns the newest jobs that a query picks. Its cost depends on the limit, and not on the size of the table.
@@ -40,10 +36,7 @@ func (s *Store) Jobs(ctx context.Context, query rows.JobQuery) ([]rows.Job, erro
 	err := s.db.pool.SelectContext(ctx, &jobs, `SELECT STRAIGHT_JOIN `+jobColumns+`
 		FROM (SELECT DISTINCT id FROM (`+strings.Join(branches, ` UNION ALL `)+`) ranges ORDER BY id DESC LIMIT ?) newest
 		JOIN `+table+` USING (id) ORDER BY id DESC`, append(args, query.Limit)...)
-	if err != nil {
-		return nil, fmt.Errorf("list jobs: %w", err)
-	}
-	return jobs, nil
+	return jobs, wrap(err, "list jobs")
 }
 
 // indexRange is a stretch of an index.

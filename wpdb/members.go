@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -23,10 +22,7 @@ func (s *Store) Advertise(ctx context.Context, workerID int64, abilities rows.Ab
 	if !s.ownTables {
 		return nil
 	}
-	if err := s.advertise(ctx, workerID, abilities); err != nil {
-		return fmt.Errorf("record what this worker can run: %w", err)
-	}
-	return nil
+	return wrap(s.advertise(ctx, workerID, abilities), "record what this worker can run")
 }
 
 func (s *Store) advertise(ctx context.Context, workerID int64, abilities rows.Abilities) error {
@@ -65,10 +61,7 @@ func (s *Store) Fleet(ctx context.Context) (rows.Fleet, error) {
 			}
 		})
 	}
-	if err != nil {
-		return fleet, fmt.Errorf("list the workers: %w", err)
-	}
-	return fleet, nil
+	return fleet, wrap(err, "list the workers")
 }
 
 func (s *Store) members(ctx context.Context) (members []rows.Member, err error) {

@@ -15,10 +15,7 @@ func (s *Store) Pause(ctx context.Context, queue string) error {
 		_, err = s.db.pool.ExecContext(ctx, `INSERT INTO `+s.db.table("queue_states")+` (queue, paused, paused_at)
 			VALUES (?, 1, NOW()) ON DUPLICATE KEY UPDATE paused = 1, paused_at = NOW()`, queue)
 	}
-	if err != nil {
-		return fmt.Errorf("pause the queue: %w", err)
-	}
-	return nil
+	return wrap(err, "pause the queue")
 }
 
 // Resume ends a queue's pause, and reports whether it had one.

@@ -29,10 +29,7 @@ func (s *Store) Prune(ctx context.Context) error {
 	for i := 0; err == nil && i < len(ended); i++ {
 		_, err = s.db.pool.ExecContext(ctx, `DELETE FROM `+s.db.table("worker_claims")+` WHERE job_id = ? AND worker_id = 0`, ended[i])
 	}
-	if err != nil {
-		return fmt.Errorf("prune %s: %w", s.db.tableName("worker_claims"), err)
-	}
-	return nil
+	return wrap(err, "prune %s", s.db.tableName("worker_claims"))
 }
 
 // deleteInSteps keeps each transaction short, so that nobody waits long for its locks.

@@ -85,10 +85,7 @@ func (s *Store) purge(ctx context.Context, age time.Duration, sw sweep) (deleted
 	if errorNumber(err) == errNoIndex {
 		err = fmt.Errorf("%w; run `queuety-worker schema upgrade` to add it", err)
 	}
-	if err != nil {
-		return deleted, fmt.Errorf("purge %s: %w", s.db.tableName(sw.table), err)
-	}
-	return deleted, nil
+	return deleted, wrap(err, "purge %s", s.db.tableName(sw.table))
 }
 
 // oldRows reads the next step's ids from the index alone. Going on from a place steps over the rows that are kept.

@@ -20,10 +20,7 @@ func (s *Store) Record(ctx context.Context, write *rows.Write) error {
 		// No later try would fare better, and all results behind these wait. IGNORE stores the nearest value that fits.
 		err = s.record(ctx, write, " IGNORE")
 	}
-	if err != nil {
-		return fmt.Errorf("write results: %w", err)
-	}
-	return nil
+	return wrap(err, "write results")
 }
 
 func (s *Store) record(ctx context.Context, write *rows.Write, modifier string) error {

@@ -2,7 +2,6 @@ package wpdb
 
 import (
 	"context"
-	"fmt"
 	"slices"
 )
 
@@ -12,10 +11,8 @@ const revival = `status = 'pending', reserved_at = NULL, available_at = UTC_TIME
 // Retry makes a job pending and due, if it has one of the given statuses. It returns the status that the job had,
 // or "" if there is no such job. A job that is "processing" could run twice at once, so no caller should name that.
 func (s *Store) Retry(ctx context.Context, id int64, from ...string) (was string, err error) {
-	if was, err = s.retry(ctx, id, from); err != nil {
-		return "", fmt.Errorf("retry job %d: %w", id, err)
-	}
-	return was, nil
+	was, err = s.retry(ctx, id, from)
+	return was, wrap(err, "retry job %d", id)
 }
 
 func (s *Store) retry(ctx context.Context, id int64, from []string) (was string, err error) {
@@ -54,10 +51,7 @@ func (s *Store) RetryBuried(ctx context.Context) (retried int64, err error) {
 		count, err = s.revive(ctx, ids)
 		retried, after = retried+count, ids[len(ids)-1]
 	}
-	if err != nil {
-		return retried, fmt.Errorf("retry the buried jobs, after %d of them: %w", retried, err)
-	}
-	return retried, nil
+	return retried, wrap(err, "retry the buried jobs, after %d of them", retried)
 }
 
 func (s *Store) revive(ctx context.Context, ids []int64) (int64, error) {

@@ -27,10 +27,7 @@ func (r Reader) Rules(ctx context.Context) ([]rows.Rule, error) {
 		rules = append(rules, rule)
 		return err
 	})
-	if err != nil {
-		return nil, fmt.Errorf("read the rate limits: %w", err)
-	}
-	return rules, nil
+	return rules, wrap(err, "read the rate limits")
 }
 
 // RulesGiven returns when each stored rule was last given, by its handler and source, as far as that is known.
@@ -64,8 +61,6 @@ func (s *Store) SaveRule(ctx context.Context, rule rows.Rule) error {
 			VALUES (?, ?, ?, ?, UTC_TIMESTAMP(3) + INTERVAL ? MICROSECOND)`
 		args = append(args, rule.Limit.Max, rule.Limit.Window.Milliseconds(), orNull(rule.Lifetime.Microseconds()))
 	}
-	if _, err := s.db.pool.ExecContext(ctx, query, args...); err != nil {
-		return fmt.Errorf("store the rate limit of %s: %w", rule.Handler, err)
-	}
-	return nil
+	_, err := s.db.pool.ExecContext(ctx, query, args...)
+	return wrap(err, "store the rate limit of %s", rule.Handler)
 }

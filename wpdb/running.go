@@ -83,10 +83,7 @@ func (s *Store) SaveProgress(ctx context.Context, job *attempt.Job, progress []b
 		args = append(args, job.Token)
 	}
 	_, err := s.db.pool.ExecContext(ctx, query, args...)
-	if err != nil {
-		return fmt.Errorf("store the progress of job %d: %w", job.ID, err)
-	}
-	return nil
+	return wrap(err, "store the progress of job %d", job.ID)
 }
 
 // Stale returns some of the running jobs above the given id, in any queue, whose claims are older than age,

@@ -2,7 +2,6 @@ package wpdb
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 )
@@ -58,20 +57,29 @@ var ownTables = []struct{ name, columns string }{
 		claimed_at    DATETIME NOT NULL COMMENT 'the clock of logs.created_at'`},
 }
 
-func (db *DB) installOwnTables(ctx context.Context) error {
-	var format int
-	err := db.pool.GetContext(ctx, &format, `SELECT value FROM `+db.table("worker_state")+` WHERE name = 'format'`)
-	if err != nil && errorNumber(err) != errNoTable && !errors.Is(err, sql.ErrNoRows) {
+var errNewerFormat = errors.New("upgrade queuety-worker")
+
+// readFormat returns that of the worker's own tables, or 0 if there is none yet. It refuses one that is too new.
+func (db *DB) readFormat(ctx context.Context) (format int, err error) {
+	err = db.pool.GetContext(ctx, &format, `SELECT IFNULL(MAX(value), 0) FROM `+db.table("worker_state")+` WHERE name = 'format'`)
+	if format > ownFormat {
+		return format, fmt.Errorf("the worker's own tables have format %d, and this release knows only %d; %w", format, ownFormat, errNewerFormat)
+	} else if errorNumber(err) == errNoTable {
+		return 0, nil
+	}
+	return format, err
+}
+
+// openOwnTables checks that all are there, and may create those that are not.
+func (db *DB) openOwnTables(ctx context.Context, create bool) error {
+	format, err := db.readFormat(ctx)
+	if err != nil {
 		return err
 	}
-	if format > ownFormat {
-		return fmt.Errorf("they have format %d, and this release knows only %d; upgrade queuety-worker", format, ownFormat)
-	}
-
 	for _, table := range ownTables {
 		// CREATE needs its privilege even for a table that exists, so look first.
 		_, err := db.pool.ExecContext(ctx, `SELECT 1 FROM `+db.table(table.name)+` LIMIT 0`)
-		if errorNumber(err) == errNoTable {
+		if errorNumber(err) == errNoTable && create {
 			_, err = db.pool.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS `+db.table(table.name)+` (`+table.columns+`)
 				ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_ci`)
 		}
@@ -79,10 +87,11 @@ func (db *DB) installOwnTables(ctx context.Context) error {
 			return err
 		}
 	}
-	db.upgradeLimits(ctx)
-	if format == ownFormat {
-		return nil
+	if create {
+		db.upgradeLimits(ctx)
 	}
-	_, err = db.pool.ExecContext(ctx, `INSERT IGNORE INTO `+db.table("worker_state")+` VALUES ('format', ?)`, ownFormat)
+	if create && format != ownFormat {
+		_, err = db.pool.ExecContext(ctx, `INSERT IGNORE INTO `+db.table("worker_state")+` VALUES ('format', ?)`, ownFormat)
+	}
 	return err
 }

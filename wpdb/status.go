@@ -36,10 +36,7 @@ func (db *DB) countWhere(ctx context.Context, condition string, args ...any) (co
 		FROM (SELECT queue, status, COUNT(*) AS n FROM `+db.table("jobs")+` WHERE `+condition+` GROUP BY queue, status
 			UNION ALL SELECT queue, 'paused', 0 FROM `+db.table("queue_states")+` WHERE paused AND `+condition+`) counted
 		GROUP BY queue ORDER BY queue`, args...)
-	if err != nil {
-		return nil, fmt.Errorf("count the jobs: %w", err)
-	}
-	return counts, nil
+	return counts, wrap(err, "count the jobs")
 }
 
 // CountDue returns the pending jobs of the store's queues that have reached their time, by queue and handler.
@@ -70,8 +67,5 @@ func (s *Store) CountPending(ctx context.Context) (map[string]int64, error) {
 		pending[handler] = jobs
 		return err
 	})
-	if err != nil {
-		return nil, fmt.Errorf("count the pending jobs: %w", err)
-	}
-	return pending, nil
+	return pending, wrap(err, "count the pending jobs")
 }

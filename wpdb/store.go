@@ -28,19 +28,23 @@ type Reader struct {
 
 // NewStore checks the plugin's tables and sets up the worker's own.
 func NewStore(ctx context.Context, db *DB, scope rows.Scope) (*Store, error) {
+	return openStore(ctx, db, scope.Queues, true)
+}
+
+// ExistingStore is [NewStore] for an operator's command: it uses the worker's own tables if they are there, and creates none.
+func ExistingStore(ctx context.Context, db *DB) (*Store, error) {
+	return openStore(ctx, db, nil, false)
+}
+
+func openStore(ctx context.Context, db *DB, queues []string, create bool) (*Store, error) {
 	if err := db.CheckSchema(ctx); err != nil {
 		return nil, err
 	}
-	store := &Store{Reader: Reader{db: db, q: db.pool}, queues: scope.Queues}
-	switch err := db.installOwnTables(ctx); {
-	case err == nil:
-		store.ownTables = true
-	case errorNumber(err) == errTableDenied:
-		store.Lacking = err
-	default:
-		return nil, fmt.Errorf("set up the worker's own tables: %w", err)
+	err := db.openOwnTables(ctx, create)
+	if number := errorNumber(err); err != nil && number != errTableDenied && (create || number != errNoTable) {
+		return nil, fmt.Errorf("open the worker's own tables: %w", err)
 	}
-	return store, nil
+	return &Store{Reader: Reader{db: db, q: db.pool, ownTables: err == nil}, queues: queues, Lacking: err}, nil
 }
 
 // Queues returns those that the store was opened for, in the order in which they are worked.

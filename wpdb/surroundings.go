@@ -2,7 +2,6 @@ package wpdb
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
@@ -24,8 +23,5 @@ func (s *Store) Surroundings(ctx context.Context, job rows.Job) (around rows.Sur
 		FROM (`+ahead(`priority > ?`)+` UNION ALL `+ahead(`priority = ? AND id < ?`)+`) earlier`,
 		job.Queue, nullable(job.WorkflowID), nullable(job.BatchID), mostAhead,
 		job.Queue, job.Priority, mostAhead, job.Queue, job.Priority, job.ID, mostAhead)
-	if err != nil {
-		return around, fmt.Errorf("read what job %d waits for: %w", job.ID, err)
-	}
-	return around, nil
+	return around, wrap(err, "read what job %d waits for", job.ID)
 }

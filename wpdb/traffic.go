@@ -2,7 +2,6 @@ package wpdb
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
@@ -37,8 +36,5 @@ func (s *Store) Traffic(ctx context.Context, from, to int64) (traffic rows.Traff
 		err = s.db.pool.QueryRowContext(ctx, `SELECT (`+count+`= 'completed'), (`+count+`IN ('failed', 'buried'))`,
 			firstID, lastID, firstID, lastID).Scan(&traffic.Completed, &traffic.Failed)
 	}
-	if err != nil {
-		return traffic, fmt.Errorf("sum up the log: %w", err)
-	}
-	return traffic, nil
+	return traffic, wrap(err, "sum up the log")
 }

@@ -72,10 +72,7 @@ func (r Reader) NthNewestLog(ctx context.Context, handler string, n int) (int64,
 	var id int64
 	err := sqlx.GetContext(ctx, r.q, &id, `SELECT IFNULL((SELECT id FROM `+r.db.table("logs")+` FORCE INDEX (idx_handler)
 		WHERE handler = ? ORDER BY id DESC LIMIT 1 OFFSET ?), 0)`, handler, n-1)
-	if err != nil {
-		return 0, fmt.Errorf("find the newest log rows of %s: %w", handler, err)
-	}
-	return id, nil
+	return id, wrap(err, "find the newest log rows of %s", handler)
 }
 
 // windowSample is how many of a window's oldest log rows are read to find its lowest id.
@@ -108,10 +105,7 @@ func (r Reader) Completions(ctx context.Context, handler string, window time.Dur
 			return err
 		})
 	}
-	if err != nil {
-		return fmt.Errorf("read the past runs of %s: %w", handler, err)
-	}
-	return nil
+	return wrap(err, "read the past runs of %s", handler)
 }
 
 // GroupLoad returns what is running in a concurrency group.
@@ -131,10 +125,7 @@ func (r Reader) GroupLoads(ctx context.Context) (map[string]rows.Load, error) {
 		loads[rows.Fold(group)] = load
 		return err
 	})
-	if err != nil {
-		return nil, fmt.Errorf("count the running jobs of all groups: %w", err)
-	}
-	return loads, nil
+	return loads, wrap(err, "count the running jobs of all groups")
 }
 
 // QueueLoad returns what is running in a queue.
@@ -146,8 +137,5 @@ func (r Reader) load(ctx context.Context, index, column, name string) (rows.Load
 	var load rows.Load
 	err := sqlx.GetContext(ctx, r.q, &load, `SELECT COUNT(*) AS jobs, IFNULL(SUM(cost_units), 0) AS cost
 		FROM `+r.db.table("jobs")+` FORCE INDEX (`+index+`) WHERE `+column+` = ? AND status = 'processing'`, name)
-	if err != nil {
-		return load, fmt.Errorf("count the running jobs of %s: %w", name, err)
-	}
-	return load, nil
+	return load, wrap(err, "count the running jobs of %s", name)
 }

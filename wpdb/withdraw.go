@@ -2,7 +2,6 @@ package wpdb
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
@@ -12,19 +11,13 @@ import (
 func (s *Store) Bury(ctx context.Context, id int64, message string) (rows.Withdrawal, error) {
 	result, err := s.withdraw(ctx, id, `UPDATE `+s.db.table("jobs")+` SET status = 'buried', failed_at = NOW(), error_message = ?
 		WHERE id = ? AND status <> 'buried'`, message, id)
-	if err != nil {
-		return result, fmt.Errorf("bury job %d: %w", id, err)
-	}
-	return result, nil
+	return result, wrap(err, "bury job %d", id)
 }
 
 // Delete deletes a job. Its log rows stay, since rate limits count them.
 func (s *Store) Delete(ctx context.Context, id int64) (rows.Withdrawal, error) {
 	result, err := s.withdraw(ctx, id, `DELETE FROM `+s.db.table("jobs")+` WHERE id = ?`, id)
-	if err != nil {
-		return result, fmt.Errorf("delete job %d: %w", id, err)
-	}
-	return result, nil
+	return result, wrap(err, "delete job %d", id)
 }
 
 // withdraw runs a statement that ends a job, and counts the job as failed in its batch if nobody else will count it.
