@@ -125,7 +125,10 @@ func prepareEnvironment(commands []*cli.Command, args []string) error {
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
 		flag, ours := strings.CutPrefix(name, environmentName("")[0])
-		if _, isSwitch := findFlag(commands, strings.ToLower(strings.ReplaceAll(flag, "_", "-"))).(*cli.BoolFlag); ours && isSwitch {
+		if !ours {
+			continue
+		}
+		if _, isSwitch := findFlag(commands, strings.ToLower(strings.ReplaceAll(flag, "_", "-"))).(*cli.BoolFlag); isSwitch {
 			value, err := parseSwitch(name, value)
 			errs = append(errs, err, os.Setenv(name, value))
 		}

@@ -18,17 +18,14 @@ type Pace struct {
 	mu       sync.Mutex
 	runs     int
 	duration time.Duration
-	bytes    int64
 }
 
-// Observe takes a run's time and the size of its payload.
-func (p *Pace) Observe(duration time.Duration, bytes int64) {
+// Observe takes a run's time.
+func (p *Pace) Observe(duration time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.runs++
-	share := int64(min(p.runs, prefetchPerRun))
-	p.duration += (duration - p.duration) / time.Duration(share)
-	p.bytes += (bytes - p.bytes) / share
+	p.duration += (duration - p.duration) / time.Duration(min(p.runs, prefetchPerRun))
 }
 
 // Reset forgets the runs so far, after they have led to prefetching in vain.
@@ -45,7 +42,7 @@ func (p *Pace) Weight() Weight {
 	if p.runs == 0 || p.duration > prefetchTime {
 		return Weight{}
 	}
-	return Weight{Bytes: p.bytes, duration: max(p.duration, time.Microsecond), prefetch: prefetchPerRun * p.runs}
+	return Weight{duration: max(p.duration, time.Microsecond), prefetch: prefetchPerRun * p.runs}
 }
 
 // Room is how much more a worker may claim.

@@ -92,14 +92,15 @@ func (w *Worker) Run(ctx context.Context, abort <-chan struct{}) error {
 	return errors.Join(cmp.Or(cmp.Or(heartbeatErrs...), err), closeErr)
 }
 
-// claimUntilDone asks the sources in turn. Each pass starts with the next one, so that none gets all the slots.
+// claimUntilDone asks the sources in turn. A pass starts after the one that last got room, so that none gets it all.
 func (w *Worker) claimUntilDone() error {
 	last := make([]Batch, len(w.sources))
-	for pass := 0; w.claiming.Err() == nil; pass++ {
+	for next := 0; w.claiming.Err() == nil; {
 		handedBack := w.handBack(prefetchPatience)
 		wait := prefetchPatience / 4 // to see in time that it is up
+		first := next
 		for turn := range w.sources {
-			i := (pass + turn) % len(w.sources)
+			i := (first + turn) % len(w.sources)
 			last[i] = Batch{NeedsSlot: last[i].NeedsSlot || handedBack}
 			if !w.slots.worthClaiming(last[i].NeedsSlot) {
 				continue
@@ -108,6 +109,9 @@ func (w *Worker) claimUntilDone() error {
 			w.slots.add(batch.Tasks)
 			if err != nil {
 				return err
+			}
+			if len(batch.Tasks) > 0 {
+				next = i + 1
 			}
 			last[i], wait = batch, min(wait, batch.Wait)
 		}

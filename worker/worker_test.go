@@ -75,7 +75,7 @@ func (i *item) Run(ctx context.Context) attempt.Result {
 	}
 	select {
 	case <-time.After(i.takes):
-		i.list.pace.Observe(i.takes, 0)
+		i.list.pace.Observe(i.takes)
 		return attempt.Result{Verdict: attempt.Succeeded}
 	case <-ctx.Done():
 		return attempt.Result{Verdict: attempt.Failed}
@@ -165,8 +165,8 @@ func TestAbortAndAFailedHeartbeatHandRunningTasksBack(t *testing.T) {
 
 func TestOverrunGivesUpItsSlotAndIsFinishedOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		source := &list{pending: []time.Duration{time.Minute, 0}, deaf: true}
-		w := New(1, source, &list{pending: times(1, time.Second)})
+		source := &list{pending: []time.Duration{time.Minute, time.Millisecond}, deaf: true}
+		w := New(1, source, &list{pending: times(3, time.Second)})
 
 		require.NoError(t, w.Run(t.Context(), nil))
 		time.Sleep(time.Hour)

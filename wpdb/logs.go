@@ -4,8 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"math"
-	"slices"
-	"strings"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
@@ -17,24 +15,13 @@ type logDetail struct {
 
 // insertLogs writes the rows that the plugin's worker would have, and returns the id of the first.
 func (s *Store) insertLogs(ctx context.Context, tx *transaction, entries []*rows.Entry, modifier string) (int64, error) {
-	// Most batches hold plain successes only, and are quicker to send and parse without the columns that would be NULL.
-	columns := []string{
-		"event", "job_id", "handler", "queue", "attempt", "duration_ms", "memory_peak_kb",
-		"workflow_id", "step_index", "error_message", "error_class", "error_trace", "context",
-	}
-	if !slices.ContainsFunc(entries, hasDetails) {
-		columns = columns[:slices.Index(columns, "workflow_id")]
-	}
-	values := `(?` + strings.Repeat(`,?`, len(columns)-1) + `)`
-	logs := insert{verb: "INSERT" + modifier, into: s.db.table("logs") + ` (` + strings.Join(columns, ", ") + `)`}
+	logs := insert{verb: "INSERT" + modifier, into: s.db.table("logs") + ` (event, job_id, handler, queue, attempt, duration_ms,
+		memory_peak_kb, workflow_id, step_index, error_message, error_class, error_trace, context)`}
 	for _, entry := range entries {
 		job := entry.Job
 		log := func(event string, d logDetail) {
-			row := []any{
-				event, job.ID, job.Handler.Name, job.Queue, d.attempt, d.duration, d.memory,
-				nullable(job.WorkflowID), nullable(job.StepIndex), d.message, d.class, d.trace, d.context,
-			}
-			logs.add(values, row[:len(columns)]...)
+			logs.add(`(?,?,?,?,?,?,?,?,?,?,?,?,?)`, event, job.ID, job.Handler.Name, job.Queue, d.attempt, d.duration,
+				d.memory, nullable(job.WorkflowID), nullable(job.StepIndex), d.message, d.class, d.trace, d.context)
 		}
 		plain := logDetail{attempt: int64(job.Attempt), context: noteContext(entry.Note)}
 
@@ -57,11 +44,6 @@ func (s *Store) insertLogs(ctx context.Context, tx *transaction, entries []*rows
 		}
 	}
 	return logs.exec(ctx, tx)
-}
-
-func hasDetails(entry *rows.Entry) bool {
-	return (entry.Event != rows.Started && entry.Event != rows.Completed) ||
-		entry.Note != "" || entry.Job.WorkflowID != nil || entry.Job.StepIndex != nil
 }
 
 func withFailure(detail logDetail, entry *rows.Entry) logDetail {

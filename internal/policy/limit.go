@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"math"
+	"strconv"
 	"time"
 )
 
@@ -43,5 +44,5 @@ func (l Limit) String() string {
 	if l.Malformed != "" {
 		return l.Malformed
 	}
-	return fmt.Sprintf("%d in %gs", l.Max, l.Window.Seconds())
+	return fmt.Sprintf("%d in %ss", l.Max, strconv.FormatFloat(l.Window.Seconds(), 'f', -1, 64))
 }

@@ -47,3 +47,10 @@ func TestNewLimitKeepsWholeMilliseconds(t *testing.T) {
 	assert.Equal(t, "5 in 0.25s", policy.NewLimit(5, 250900*time.Microsecond).String())
 	assert.Error(t, policy.NewLimit(5, 900*time.Microsecond).Check("mail"))
 }
+
+func TestLimitIsSpelledWithoutAnExponent(t *testing.T) {
+	t.Parallel()
+	for window, spelled := range map[time.Duration]string{time.Millisecond: "2 in 0.001s", 366 * 24 * time.Hour: "2 in 31622400s"} {
+		assert.Equal(t, spelled, policy.NewLimit(2, window).String())
+	}
+}

@@ -65,8 +65,8 @@ func (r *round) load() error {
 		}
 	}
 
-	// The jobs were picked for the room that was likely, and by the sizes that were. Now both are known.
-	r.jobs, r.room, r.bytes = nil, r.measureRoom(), 0
+	// The jobs were picked before their sizes were known.
+	r.jobs, r.room, r.bytes = nil, r.measureRoom().Soon(), 0
 	for i, j := range found {
 		row := loaded[j.row.ID]
 		if row == nil || row.Need.Handler != j.row.Need.Handler {
@@ -169,7 +169,7 @@ func (r *round) lock(tx *wpdb.Claim) error {
 	return nil
 }
 
-// admit keeps the jobs that the limiter lets start on exact counts, and that may run beside the others.
+// admit keeps the jobs that the limiter lets start on exact counts, that may run beside the others, and that there is room for now.
 func (r *round) admit(tx *wpdb.Claim) error {
 	locked := r.jobs
 	needs := make([]rows.Need, len(locked))
@@ -185,7 +185,7 @@ func (r *round) admit(tx *wpdb.Claim) error {
 		return err
 	}
 
-	r.jobs = nil
+	r.jobs, r.room = nil, r.measureRoom()
 	for i, j := range locked {
 		j.decision = r.admission.Decide(needs[i])
 		if len(j.decision.Waits) > 0 || (!j.carried.IsZero() && j.carried != carried[spellings[rows.Fold(j.Handler.Name)]]) {
@@ -202,9 +202,12 @@ func (r *round) admit(tx *wpdb.Claim) error {
 			r.putBack(locked[i:]...)
 			break
 		}
-		if j.prefetched && (j.decision.Counted() || j.IsLast()) {
-			j.handler.pace.Reset() // only the payload could tell, so find fewer next time
-			r.batch.NeedsSlot = true
+		j.prefetched = r.room.Idle == 0
+		if mayPrefetch := !j.decision.Counted() && !j.IsLast(); !r.room.Take(j.weight, mayPrefetch) {
+			if j.mayPrefetch && !mayPrefetch {
+				j.handler.pace.Reset() // only the payload could tell, so find fewer next time
+			}
+			r.batch.NeedsSlot = r.room.NeedsSlot
 			r.putBack(locked[i:]...) // all, to keep the order
 			break
 		}

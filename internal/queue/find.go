@@ -68,7 +68,7 @@ func (r *round) Offer(row *rows.Stored) (unmet *rows.Need, full bool) {
 
 	isLast := row.Attempts+1 >= h.Settings.Or(rowSettings(row)).MaxAttempts
 	j := &job{source: r.Source, row: row, handler: h, weight: h.pace.Weight(), mayPrefetch: !decision.Counted() && !isLast}
-	j.weight.Bytes = max(j.weight.Bytes, r.largeSizes[row.ID])
+	j.weight.Bytes = r.largeSizes[row.ID]
 	if !r.take(j) {
 		return nil, true
 	}
@@ -100,9 +100,8 @@ func (r *round) outOfMemoryFor(id int64) bool {
 	return r.largeSizes[id] > 0 && r.held.largeBytes.Load() >= largePayloads
 }
 
-// take adds a job to the claim, if there is room for it.
+// take adds a job to the claim, if there will likely be room for it.
 func (r *round) take(j *job) bool {
-	j.prefetched = r.room.Idle == 0
 	if r.bytes >= claimBytes || !r.room.Take(j.weight, j.mayPrefetch) {
 		r.batch.NeedsSlot = r.batch.NeedsSlot || r.room.NeedsSlot
 		return false

@@ -181,7 +181,7 @@ func (j *job) Finish(ctx context.Context, result attempt.Result) {
 	j.ending = rows.Entry{Job: &j.Job, Result: result, Limited: j.decision.RateLimited()}
 	if !j.began.IsZero() && j.refusal == nil {
 		j.ending.Duration = time.Since(j.began)
-		j.handler.pace.Observe(j.ending.Duration, j.weight.Bytes)
+		j.handler.pace.Observe(j.ending.Duration)
 	} else if j.prefetched && result.Verdict == attempt.NotStarted {
 		j.handler.pace.Reset() // or the next claim would be as large, and come back as well
 	}
