@@ -166,7 +166,7 @@ func TestAbortAndAFailedHeartbeatHandRunningTasksBack(t *testing.T) {
 func TestOverrunGivesUpItsSlotAndIsFinishedOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		source := &list{pending: []time.Duration{time.Minute, time.Millisecond}, deaf: true}
-		w := New(1, source, &list{pending: times(3, time.Second)})
+		w := New(1, source, &list{pending: times(3, HeartbeatInterval/4)})
 
 		require.NoError(t, w.Run(t.Context(), nil))
 		time.Sleep(time.Hour)
