@@ -33,6 +33,8 @@ type question struct {
 	answered chan struct{}
 	handler  *handler
 	err      error
+	// overdue reports that jobs were stepped over for it. They would starve if its answer were too old when a slot is next free.
+	overdue bool
 }
 
 // catalog says who runs a job, and with which settings.
@@ -109,13 +111,23 @@ func (c *catalog) lookUp(ctx context.Context, name string, mayAsk bool) (h *hand
 	if isGo, err := c.servedByGo(ctx, name, lookInterval); isGo || err != nil || time.Now().Before(c.siteRetryAt) {
 		return nil, true, err
 	}
-	h, q := c.php[name], c.questions[name]
+	q := c.questions[name]
+	if q != nil && q.isAnswered() {
+		if q.overdue || time.Since(q.handler.describedAt) < descriptionMaxAge {
+			return c.learn(ctx, name, q)
+		}
+		q = nil
+	}
+
+	h = c.php[name]
 	switch {
-	// An answer is taken however old it is, or a handler with a slow config() would starve while the slots are busy.
-	case q != nil && q.isAnswered():
-		return c.learn(ctx, name, q)
 	// An unknown name is asked about again in each round: running a job can register an alias.
 	case h != nil && (h.round == c.round || (h.Found && time.Since(h.describedAt) < descriptionMaxAge)):
+		return h, true, nil
+	case h != nil && h.Found && time.Since(h.describedAt) < 2*descriptionMaxAge && c.Slots > 1:
+		if q == nil {
+			c.ask(name)
+		}
 		return h, true, nil
 	case q != nil:
 		c.unanswered = true
@@ -132,7 +144,7 @@ func (c *catalog) lookUp(ctx context.Context, name string, mayAsk bool) (h *hand
 	case <-c.ask(name).answered:
 		return c.learn(ctx, name, c.questions[name])
 	case <-time.After(wait):
-		c.unanswered = true
+		c.questions[name].overdue, c.unanswered = true, true
 		return nil, true, nil
 	}
 }
