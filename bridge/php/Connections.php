@@ -88,7 +88,7 @@ final class Connections
         ];
     }
 
-    /** Reading statistics is the dearest part of a quick job, so these alone show that it used no connection. */
+    /** Reading statistics is the costliest part of a quick job, so these alone show that it used no connection. */
     private static function totals(): array
     {
         return [(int) mysqli_get_client_stats()['packets_sent'], getrusage(1)['ru_minflt']];

@@ -21,7 +21,8 @@ const upkeepFor = `
 
 func (s site) makeDue() {
 	s.Exec("UPDATE wp_queuety_workflows SET deadline_at = UTC_TIMESTAMP() - INTERVAL 1 SECOND WHERE name = 'due'")
-	s.Exec("UPDATE wp_queuety_schedules SET next_run = UTC_TIMESTAMP() - INTERVAL 1 SECOND WHERE handler = 'due'")
+	// Not a second ago, which may be its last run: a schedule that does not advance runs only once a minute.
+	s.Exec("UPDATE wp_queuety_schedules SET next_run = UTC_TIMESTAMP() - INTERVAL 1 HOUR WHERE handler = 'due'")
 }
 
 func TestUpkeepWithAllSlotsBusy(t *testing.T) {
