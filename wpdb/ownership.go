@@ -79,6 +79,8 @@ type runningJob struct {
 	// token is 0 for the claim of one of the plugin's workers.
 	token   int64
 	created time.Time
+	// createdNumber is created as attempt.Job has it.
+	createdNumber int64
 	// completedBefore reports a job that completed once and was then revived.
 	completedBefore bool
 }
@@ -98,13 +100,13 @@ func (r Reader) runningJobs(ctx context.Context, ids []int64, more string) (map[
 		token = `IFNULL(claim.token, 0)`
 		join = ` LEFT JOIN ` + r.db.table("worker_claims") + ` claim FORCE INDEX (PRIMARY) ON ` + sameJob + ` AND claim.attempt = job.attempts`
 	}
-	query := `SELECT job.id, job.attempts, ` + token + `, job.created_at, job.completed_at IS NOT NULL
+	query := `SELECT job.id, job.attempts, ` + token + `, job.created_at, IFNULL(TO_SECONDS(job.created_at), 0), job.completed_at IS NOT NULL
 		FROM ` + r.db.table("jobs") + ` job FORCE INDEX (PRIMARY)` + join + `
 		WHERE job.id IN ` + idList(ids) + ` AND job.status = 'processing' ` + more
 	var id int64
 	var job runningJob
 	return running, r.each(ctx, query, nil, func(row *sql.Rows) error {
-		err := row.Scan(&id, &job.attempt, &job.token, &job.created, &job.completedBefore)
+		err := row.Scan(&id, &job.attempt, &job.token, &job.created, &job.createdNumber, &job.completedBefore)
 		running[id] = job
 		return err
 	})

@@ -109,7 +109,8 @@ func (s *Store) verifyClaims(ctx context.Context, tx *transaction, write *rows.W
 	for _, entry := range write.Entries {
 		job, running := held[entry.Job.ID]
 		// A restore can take a claim away and leave its job running. Nobody else can have that, unless we were silent.
-		hasToken := s.ownTables && (job.token != 0 || !entry.Unchallenged)
+		lostClaim := job.token == 0 && entry.Unchallenged && job.createdNumber == entry.Job.Created
+		hasToken := s.ownTables && !lostClaim
 		entry.Applied = entry.Event == rows.Started || (running && job.shows(entry.Job, hasToken))
 		entry.Callbacks = nil
 		if entry.Applied && entry.OwesBurial {

@@ -60,6 +60,21 @@ func TestJobsWhoseClaimsAloneAreRestoredAwayAreNotStranded(t *testing.T) {
 	assert.Equal(t, 1, f.WaitForStatus(id, "completed").Attempts)
 }
 
+func TestResultIsNotWrittenToAnotherJobThatTookItsID(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, Forever)
+	id := f.Add("held", "{}", harness.Columns{"created_at": "2020-01-01"})
+	f.start()
+	f.WaitFor("the start", func() bool { return len(f.Events(id)) == 1 })
+
+	// This is how the row looks after a truncation, once one of the plugin's workers has claimed a new job.
+	f.Exec("UPDATE wp_queuety_jobs SET handler = 'other', created_at = NOW()")
+	close(f.release)
+
+	f.WaitFor("the result", func() bool { return f.logged("result dropped") || f.Job(id).Status != "processing" })
+	assert.Equal(t, "processing", f.Job(id).Status)
+}
+
 func TestRestoredHeartbeatsStartANewGracePeriod(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, Forever)
