@@ -100,12 +100,12 @@ func (a *Admission) Reserve(d Decision) {
 // those jobs wait. It drops all reservations.
 //
 // The claim must have locked its jobs, so that any limit which was stored before its job is found.
-func (a *Admission) Verify(ctx context.Context, claim *wpdb.Claim, needs []rows.Need, carried map[string]policy.Limit) error {
+func (a *Admission) Verify(ctx context.Context, claim *wpdb.Claim, needs []rows.Need, carried map[string]rows.Rule) error {
 	if err := a.limits.read(ctx, claim.Reader); err != nil {
 		return err
 	}
-	for handler, limit := range carried {
-		if err := a.Carry(ctx, handler, rows.FromPayload, limit); err != nil {
+	for _, rule := range carried {
+		if err := a.Carry(ctx, rule.Handler, rows.FromPayload, rule.Limit); err != nil {
 			return err
 		}
 	}

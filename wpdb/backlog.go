@@ -82,7 +82,7 @@ func (s *Store) surveyBelow(ctx context.Context, known map[rows.Lane]int64) (row
 // scanColumns are enough of a job to tell whether it can run.
 func (db *DB) scanColumns() string {
 	// Scalar subqueries, because the optimizer may answer an EXISTS by reading every completed job.
-	return `id, attempts, max_attempts, IFNULL(TIMESTAMPDIFF(SECOND, '1970-01-01', available_at), 0),
+	return `id, attempts, max_attempts, IFNULL(` + dueSince + `, 0),
 		(depends_on IS NOT NULL AND IFNULL(
 			(SELECT parent.status <> 'completed' FROM ` + db.table("jobs") + ` parent WHERE parent.id = job.depends_on), TRUE))
 		OR (workflow_id IS NOT NULL AND IFNULL(

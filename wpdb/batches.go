@@ -26,8 +26,7 @@ type batch struct {
 func (s *Store) countInBatches(ctx context.Context, tx *transaction, entries []*rows.Entry, held map[int64]runningJob) error {
 	members := map[int64][]*rows.Entry{}
 	for _, entry := range entries {
-		ends := entry.Event == rows.Completed || entry.Event == rows.Buried || entry.Event == rows.StaleBuried
-		if entry.Job.BatchID == nil || !ends {
+		if entry.Job.BatchID == nil || !entry.Event.EndsJob() {
 			continue
 		}
 		if held[entry.Job.ID].completedBefore {

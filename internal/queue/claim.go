@@ -1,13 +1,13 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
-	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/worker"
 	"github.com/queuety-worker/queuety-worker/wpdb"
@@ -174,11 +174,12 @@ func (r *round) admit(tx *wpdb.Claim) error {
 	locked := r.jobs
 	needs := make([]rows.Need, len(locked))
 	// A claim is checked against one limit for each handler, so a job that carries another waits for the next claim.
-	carried, spellings := map[string]policy.Limit{}, map[string]string{}
+	carried := map[string]rows.Rule{}
 	for i, j := range locked {
 		needs[i] = j.need()
-		if name := j.Handler.Name; !j.carried.IsZero() && spellings[rows.Fold(name)] == "" {
-			carried[name], spellings[rows.Fold(name)] = j.carried, name
+		if !j.carried.IsZero() {
+			name := rows.Fold(j.Handler.Name)
+			carried[name] = cmp.Or(carried[name], rows.Rule{Handler: j.Handler.Name, Limit: j.carried})
 		}
 	}
 	if err := r.admission.Verify(r.ctx, tx, needs, carried); err != nil {
@@ -188,7 +189,7 @@ func (r *round) admit(tx *wpdb.Claim) error {
 	r.jobs, r.room = nil, r.measureRoom()
 	for i, j := range locked {
 		j.decision = r.admission.Decide(needs[i])
-		if len(j.decision.Waits) > 0 || (!j.carried.IsZero() && j.carried != carried[spellings[rows.Fold(j.Handler.Name)]]) {
+		if len(j.decision.Waits) > 0 || (!j.carried.IsZero() && j.carried != carried[rows.Fold(j.Handler.Name)].Limit) {
 			r.putBack(j)
 			continue
 		}

@@ -120,7 +120,7 @@ func (s *Source) collectSettled() bool {
 	for _, j := range settled {
 		s.held.remove(j)
 		s.admission.End(j.decision)
-		if ending := &j.ending; !ending.Applied || (ending.Event != rows.Completed && ending.Event != rows.Buried) {
+		if ending := &j.ending; !ending.Applied || !ending.Event.EndsJob() {
 			s.backlog.Expect(j.row.Lane, j.ID, ending.Delay)
 		}
 		if j.ending.Err != nil {

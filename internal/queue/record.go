@@ -194,8 +194,7 @@ func (s *Source) write(write rows.Write, commit func(*rows.Write) error) error {
 	if !entry.Event.ChangesJob() {
 		return nil
 	}
-	wasToEnd := entry.Event == rows.Completed || entry.Event == rows.Buried || entry.Event == rows.StaleBuried
-	if wasToEnd && entry.Failure.Class != refusedClass {
+	if entry.Event.EndsJob() && entry.Failure.Class != refusedClass {
 		entry.Event, entry.OwesBurial = rows.Buried, entry.Job.BelongsToEngine() || entry.OwesBurial
 		entry.Failure = attempt.Failure{Class: refusedClass, Message: "The attempt has ended, but the database refuses to " + err.Error()}
 	} else {

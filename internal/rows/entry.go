@@ -31,6 +31,11 @@ func (e Event) ChangesJob() bool {
 	return e != Started && e != LeftToEngine && e != Dropped
 }
 
+// EndsJob reports whether the job is not to run again after the event.
+func (e Event) EndsJob() bool {
+	return e == Completed || e == Buried || e == StaleBuried
+}
+
 // Entry is an event that is waiting to be written: a finished job, or the start of one.
 type Entry struct {
 	Event Event
