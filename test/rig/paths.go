@@ -2,6 +2,7 @@ package rig
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 )
@@ -22,6 +23,23 @@ func PluginDir() (dir string, ok bool) {
 		}
 	}
 	return dir, true
+}
+
+// The parts that SiteOptions can ask for. docs/development.md lists all parts.
+const (
+	partWordPress   = "wordpress"
+	partWooCommerce = "woocommerce"
+	partRedisCache  = "redis-cache"
+)
+
+// PartDir returns where the copy of a part of real sites, such as "woocommerce", is kept.
+// The error says that it is absent.
+func PartDir(name string) (string, error) {
+	dir := cachePath(name)
+	if entries, _ := os.ReadDir(dir); len(entries) == 0 {
+		return "", fmt.Errorf("no copy of %s in %s (see docs/development.md)", name, dir)
+	}
+	return dir, nil
 }
 
 // cachePath names a place in the folder that scripts/deps installs into.

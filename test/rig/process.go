@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os/exec"
 	"runtime"
+	"strings"
+	"time"
 )
 
 // process is a long-running child that does not outlive us.
@@ -40,6 +42,26 @@ func startProcess(binary string, args []string) (*process, error) {
 		return nil, fmt.Errorf("run %s: %w", binary, err)
 	}
 	return p, nil
+}
+
+// waitUntil waits for a starting server to answer.
+func (p *process) waitUntil(ctx context.Context, answers func() bool) error {
+	poll := time.NewTicker(20 * time.Millisecond)
+	defer poll.Stop()
+	for !answers() {
+		select {
+		case <-poll.C:
+		case <-ctx.Done():
+			return fmt.Errorf("wait for the server: %w\n%s", ctx.Err(), p.kill())
+		case <-p.exited:
+			output := p.kill()
+			if strings.Contains(output, "Address already in use") {
+				return errPortTaken
+			}
+			return fmt.Errorf("the server exited:\n%s", output)
+		}
+	}
+	return nil
 }
 
 // kill ends the process if it still runs, waits for it, and returns all that it printed.

@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -185,23 +184,7 @@ func (s *Server) launch(ctx context.Context, binary string, opts ServerOptions) 
 	if s.process, err = startProcess(binary, s.serverArgs(ctx, opts)); err != nil {
 		return err
 	}
-
-	poll := time.NewTicker(20 * time.Millisecond)
-	defer poll.Stop()
-	for s.Root.PingContext(ctx) != nil {
-		select {
-		case <-poll.C:
-		case <-ctx.Done():
-			return fmt.Errorf("wait for the server: %w\n%s", ctx.Err(), s.process.kill())
-		case <-s.process.exited:
-			output := s.process.kill()
-			if strings.Contains(output, "Address already in use") {
-				return errPortTaken
-			}
-			return fmt.Errorf("the server exited:\n%s", output)
-		}
-	}
-	return nil
+	return s.process.waitUntil(ctx, func() bool { return s.Root.PingContext(ctx) == nil })
 }
 
 // HasIPv6 reports whether this machine has ::1, and so whether servers listen there.

@@ -30,11 +30,15 @@ const (
 	PluginInactive
 )
 
-// SiteOptions configures NewSite. DBHost, Config and MustUse take effect after WordPress is installed,
+// SiteOptions configures NewSite. Redis, DBHost, Config and MustUse take effect after WordPress is installed,
 // so they may break the site on purpose. Only with PluginActive must the site boot under Config,
 // which can rename the plugin's tables.
 type SiteOptions struct {
 	Plugin PluginState
+	// Shop makes a single site of the current WordPress with WooCommerce. It implies PluginActive.
+	Shop bool
+	// Redis, if set, is the server that the Redis Object Cache drop-in uses. Give each site its own.
+	Redis *Redis
 	// Multisite makes a subdirectory network with a second site at SecondSitePath. Plugin applies to both sites.
 	Multisite bool
 	// DBHost is the value of DB_HOST, by default 127.0.0.1 and the server's port.
@@ -47,6 +51,26 @@ type SiteOptions struct {
 	MustUse []string
 	// Cache, if set, holds the tables of each kind of site, so that the installer runs once for a kind.
 	Cache Cache
+}
+
+// CheckParts returns an error if this machine lacks a copy of something that the site needs.
+func (opts SiteOptions) CheckParts() error {
+	if dir, ok := PluginDir(); !ok && (opts.Plugin != PluginAbsent || opts.Shop) {
+		return fmt.Errorf("no Queuety plugin with a Composer autoloader in %s (see QUEUETY_PLUGIN_DIR)", dir)
+	}
+	var parts []string
+	if opts.Shop {
+		parts = append(parts, partWordPress, partWooCommerce)
+	}
+	if opts.Redis != nil {
+		parts = append(parts, partRedisCache)
+	}
+	for _, part := range parts {
+		if _, err := PartDir(part); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Site is an installed WordPress that spawns no cron, sends no mail and makes requests only to loopback.
@@ -85,7 +109,16 @@ func (s *Site) Remove() error {
 }
 
 func (s *Site) install(ctx context.Context, db *Database, opts SiteOptions) error {
-	if err := s.layOutFiles(opts.Plugin); err != nil {
+	if err := opts.CheckParts(); err != nil {
+		return err
+	}
+	if opts.Shop {
+		if opts.Multisite {
+			return errors.New("a shop cannot be a network")
+		}
+		opts.Plugin = PluginActive
+	}
+	if err := s.layOutFiles(opts); err != nil {
 		return err
 	}
 
@@ -100,6 +133,12 @@ func (s *Site) install(ctx context.Context, db *Database, opts SiteOptions) erro
 		}
 	}
 	config.host, config.multisite, config.extra = cmp.Or(opts.DBHost, config.host), opts.Multisite, opts.Config
+	if opts.Redis != nil {
+		if err := s.addRedisDropIn(); err != nil {
+			return err
+		}
+		config.extra += fmt.Sprintf("\ndefined('WP_REDIS_PORT') || define('WP_REDIS_PORT', %d);", opts.Redis.Port)
+	}
 	return config.write(s.Dir)
 }
 
@@ -111,11 +150,12 @@ func (s *Site) provideTables(ctx context.Context, config siteConfig, opts SiteOp
 	if renamed := strings.Contains(opts.Config, "QUEUETY_TABLE"); renamed || len(tables) > 0 || opts.Cache == "" {
 		return s.createTables(ctx, config, opts)
 	}
-	kind := fmt.Sprintf("site-%s-%s-%t-%t", config.db.Server.Engine, config.tablePrefix, opts.Plugin == PluginActive, opts.Multisite)
+	kind := fmt.Sprintf("site-%s-%s-%t-%t-%t",
+		config.db.Server.Engine, config.tablePrefix, opts.Plugin == PluginActive, opts.Multisite, opts.Shop)
 	installed := false
 	dump, err := opts.Cache.Once(kind, func(path string) error {
 		installed = true
-		if err := s.createTables(ctx, config, SiteOptions{Plugin: opts.Plugin, Multisite: opts.Multisite}); err != nil {
+		if err := s.createTables(ctx, config, SiteOptions{Plugin: opts.Plugin, Multisite: opts.Multisite, Shop: opts.Shop}); err != nil {
 			return err
 		}
 		return config.db.dump(ctx, path)
@@ -131,7 +171,10 @@ func (s *Site) createTables(ctx context.Context, config siteConfig, opts SiteOpt
 		return err
 	}
 	config.multisite, config.extra = opts.Multisite, opts.Config
-	return s.createPluginTables(ctx, config)
+	if err := s.createPluginTables(ctx, config); err != nil || !opts.Shop {
+		return err
+	}
+	return s.installShop(ctx)
 }
 
 func (s *Site) installWordPress(ctx context.Context, config siteConfig, opts SiteOptions) error {
@@ -174,6 +217,20 @@ func (s *Site) createPluginTables(ctx context.Context, config siteConfig) error 
 		if _, err := site.Eval(ctx, `\Queuety\Queuety::queue();`); err != nil {
 			return fmt.Errorf("load the plugin: %w", err)
 		}
+	}
+	return nil
+}
+
+// installShop ends with a plain boot, in which WooCommerce does what it does once after an installation.
+func (s *Site) installShop(ctx context.Context) error {
+	if _, err := s.Eval(ctx, `update_option('active_plugins', ['queuety/queuety.php', 'woocommerce/woocommerce.php']);`); err != nil {
+		return fmt.Errorf("activate WooCommerce: %w", err)
+	}
+	if _, err := outputOf(s.scriptCommand(ctx, s.phpFile("install-shop.php"))); err != nil {
+		return fmt.Errorf("install WooCommerce: %w", err)
+	}
+	if _, err := s.Eval(ctx, ""); err != nil {
+		return fmt.Errorf("boot the shop: %w", err)
 	}
 	return nil
 }

@@ -12,8 +12,12 @@ var phpFiles embed.FS
 
 // layOutFiles copies core's top-level files, since ABSPATH follows from where wp-load.php really is,
 // and links the rest.
-func (s *Site) layOutFiles(plugin PluginState) error {
-	if _, err := os.Stat(filepath.Join(wordPressCore, "wp-load.php")); err != nil {
+func (s *Site) layOutFiles(opts SiteOptions) error {
+	core := wordPressCore
+	if opts.Shop {
+		core = cachePath(partWordPress)
+	}
+	if _, err := os.Stat(filepath.Join(core, "wp-load.php")); err != nil {
 		return fmt.Errorf("find WordPress: %w; run scripts/deps run", err)
 	}
 	if err := os.CopyFS(s.root, phpFiles); err != nil {
@@ -25,12 +29,12 @@ func (s *Site) layOutFiles(plugin PluginState) error {
 		}
 	}
 
-	entries, err := os.ReadDir(wordPressCore)
+	entries, err := os.ReadDir(core)
 	if err != nil {
 		return err
 	}
 	for _, entry := range entries {
-		source := filepath.Join(wordPressCore, entry.Name())
+		source := filepath.Join(core, entry.Name())
 		switch name := entry.Name(); {
 		case name == "wp-includes" || name == "wp-admin":
 			err = os.Symlink(source, filepath.Join(s.Dir, name))
@@ -45,14 +49,29 @@ func (s *Site) layOutFiles(plugin PluginState) error {
 	if err := copyFile(s.phpFile("stay-offline.php"), s.mustUseDir()); err != nil {
 		return err
 	}
-	if plugin == PluginAbsent {
+	if opts.Shop {
+		if err := s.linkPlugin(cachePath(partWooCommerce), "woocommerce"); err != nil {
+			return err
+		}
+	}
+	if opts.Plugin == PluginAbsent {
 		return nil
 	}
-	dir, ok := PluginDir()
-	if !ok {
-		return fmt.Errorf("no Queuety plugin with a Composer autoloader in %s; set QUEUETY_PLUGIN_DIR", dir)
+	dir, _ := PluginDir()
+	return s.linkPlugin(dir, "queuety")
+}
+
+// addRedisDropIn also links the drop-in's plugin, inactive, since that is where it finds Predis.
+func (s *Site) addRedisDropIn() error {
+	dir := cachePath(partRedisCache)
+	if err := s.linkPlugin(dir, "redis-cache"); err != nil {
+		return err
 	}
-	return os.Symlink(dir, filepath.Join(s.Dir, "wp-content", "plugins", "queuety"))
+	return copyFile(filepath.Join(dir, "includes", "object-cache.php"), filepath.Join(s.Dir, "wp-content"))
+}
+
+func (s *Site) linkPlugin(dir, name string) error {
+	return os.Symlink(dir, filepath.Join(s.Dir, "wp-content", "plugins", name))
 }
 
 func (s *Site) mustUseDir() string {

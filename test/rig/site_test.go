@@ -106,3 +106,37 @@ func TestPluginStates(t *testing.T) {
 		})
 	}
 }
+
+func TestShopsAreCompleteAlsoWhenCopied(t *testing.T) {
+	t.Parallel()
+	rigtest.Slow(t)
+	for range 2 {
+		site := rigtest.Site(t, rigtest.Database(t), rig.SiteOptions{Shop: true})
+
+		assert.Equal(t, `["1","1",""]`, rigtest.Eval(t, site, `
+			wc_create_order();
+			\Queuety\Queuety::dispatch('any')->id();
+			echo json_encode([
+				$wpdb->get_var('SELECT COUNT(*) FROM wp_wc_orders'),
+				$wpdb->get_var('SELECT COUNT(*) FROM wp_queuety_jobs'),
+				join(WC_Install::verify_base_tables(false)),
+			]);`))
+	}
+}
+
+func TestRedisHoldsTheObjectCacheUntilItRestarts(t *testing.T) {
+	t.Parallel()
+	redis := rigtest.Redis(t)
+	site := rigtest.Site(t, rigtest.Database(t), rig.SiteOptions{Redis: redis})
+	const read = `echo json_encode(wp_cache_get('answer'));`
+
+	rigtest.Eval(t, site, `wp_cache_set('answer', 'kept');`)
+	assert.Equal(t, `"kept"`, rigtest.Eval(t, site, read))
+
+	redis.Stop()
+	_, err := site.Eval(t.Context(), read)
+	require.ErrorContains(t, err, "Redis")
+
+	require.NoError(t, redis.Restart(t.Context()))
+	assert.Equal(t, "false", rigtest.Eval(t, site, read))
+}

@@ -113,15 +113,37 @@ func Server(t testing.TB, opts rig.ServerOptions) *rig.Server {
 	return server
 }
 
-// Site installs a site that is removed when the test ends. It skips the test if opts needs the plugin
-// and this machine has no copy.
-func Site(t testing.TB, db *rig.Database, opts rig.SiteOptions) *rig.Site {
+// Redis starts a Redis server for this test alone, which may stop and restart it.
+func Redis(t testing.TB) *rig.Redis {
 	t.Helper()
-	if dir, ok := rig.PluginDir(); !ok && opts.Plugin != rig.PluginAbsent {
+	redis, err := rig.StartRedis(t.Context())
+	require.NoError(t, err)
+	t.Cleanup(redis.Stop)
+	return redis
+}
+
+// Part returns the folder of a part of real sites, such as "hyperdb". It skips the test if this machine has no copy.
+func Part(t testing.TB, name string) string {
+	t.Helper()
+	dir, err := rig.PartDir(name)
+	skipIfAbsent(t, err)
+	return dir
+}
+
+func skipIfAbsent(t testing.TB, absence error) {
+	t.Helper()
+	if absence != nil {
 		// go test shows the reason for a skip only with -v.
-		fmt.Fprintf(os.Stderr, "NOTICE: skipping %s: no Queuety plugin in %s (see QUEUETY_PLUGIN_DIR)\n", t.Name(), dir)
+		fmt.Fprintf(os.Stderr, "NOTICE: skipping %s: %v\n", t.Name(), absence)
 		t.SkipNow()
 	}
+}
+
+// Site installs a site that is removed when the test ends. It skips the test if opts needs the plugin
+// or another part, and this machine has no copy.
+func Site(t testing.TB, db *rig.Database, opts rig.SiteOptions) *rig.Site {
+	t.Helper()
+	skipIfAbsent(t, opts.CheckParts())
 	opts.Cache = shared.cache
 	site, err := rig.NewSite(t.Context(), db, opts)
 	require.NoError(t, err)
