@@ -117,6 +117,7 @@ final class Boot
                 }
                 return $enabled;
             },
+            'redis_cache_add_non_persistent_groups' => ObjectCache::noteNonPersistent(...),
             'plugins_loaded' => static fn (): bool => remove_action('init', 'wp_cron'),
         ];
         foreach (['', 'ajax_', 'json_', 'jsonp_', 'xml_', 'xmlrpc_'] as $kind) {

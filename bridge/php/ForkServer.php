@@ -28,7 +28,7 @@ final class ForkServer
         if ($missing = array_filter($needed, static fn (string $function): bool => !function_exists($function))) {
             return 'PHP lacks ' . current($missing);
         }
-        if (!State::canEmptyCache()) {
+        if (!ObjectCache::canEmpty()) {
             return 'the object cache cannot be emptied';
         }
         if (count(@scandir('/proc/self/task') ?: []) !== 3) {

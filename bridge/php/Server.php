@@ -16,6 +16,7 @@ final class Server
     private readonly bool $hasPlugin;
     private readonly Handlers $handlers;
     private readonly Connections $connections;
+    private readonly ObjectCache $cache;
     private readonly State $state;
     private readonly ?Limits $limits;
     /** The failed job whose hooks will run if Go buries it. */
@@ -70,6 +71,7 @@ final class Server
         } catch (\Throwable $unsupported) {
             $this->limits = null;
         }
+        $this->cache = new ObjectCache();
         $this->state = new State();
         self::$channel->send([
             'site' => SiteInfo::gather($this->hasPlugin) + ['unsupported' => ($unsupported ?? null)?->getMessage()],
@@ -102,12 +104,15 @@ final class Server
     private function serveForks(): array
     {
         $forkServer = new ForkServer(self::$channel, $this->hasPlugin);
+        $this->cache->close();
         if (($refusal = $forkServer->prepare()) !== null) {
+            $this->cache->open();
             return ['note' => $refusal];
         }
         self::$channel->send([]);
         $forkServer->serve();
         $this->connections->open();
+        $this->cache->open();
         return [];
     }
 
@@ -116,6 +121,7 @@ final class Server
     {
         try {
             if ($this->held === null) {
+                $this->cache->refresh();
                 $this->state->refresh();
             }
             $reply = $work();

@@ -57,7 +57,7 @@ final class SiteInfo
             'cron_fallback' => (bool) has_action('queuety_cron_process'),
             'must_use_dir' => WPMU_PLUGIN_DIR,
             'has_object_cache' => (bool) wp_using_ext_object_cache(),
-            'keeps_cache' => !State::canEmptyCache(),
+            'keeps_cache' => !ObjectCache::canEmpty(),
         ];
     }
 

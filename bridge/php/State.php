@@ -27,19 +27,9 @@ final class State
         $this->tidy();
     }
 
-    public static function canEmptyCache(): bool
-    {
-        return !wp_using_ext_object_cache()
-            || (function_exists('wp_cache_supports') && wp_cache_supports('flush_runtime'));
-    }
-
     /** Just before a job: forget what other processes may have changed since it was read. */
     public function refresh(): void
     {
-        // Never wp_cache_flush(), which would empty a cache that the web servers share.
-        if (self::canEmptyCache()) {
-            wp_cache_flush_runtime();
-        }
         $this->roles?->forget();
         Printed::take();
         clearstatcache(true);
