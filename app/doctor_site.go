@@ -83,8 +83,12 @@ func (e *examination) checkPlugin(context.Context) (found findings) {
 }
 
 func (e *examination) checkObjectCache(context.Context) (found findings) {
+	if e.info.CacheUsesAPCu {
+		found.add(verdictWarning, "the drop-in can keep its data in APCu, which is not shared with the web server; "+
+			"if it does, the site serves stale copies of what jobs change", "use an object cache in Redis or Memcached, or none")
+	}
 	if !e.info.HasObjectCache {
-		return healthy("WordPress's own, which is emptied before each job")
+		return found.orHealthy("WordPress's own, which is emptied before each job")
 	}
 	if e.info.KeepsCache {
 		found.add(verdictWarning, "the drop-in cannot empty its memory, so every PHP job needs a new process",

@@ -60,6 +60,16 @@ func TestDoctorOnAPlainSite(t *testing.T) {
 	assert.Contains(t, found.require(t, "connections", "broken", "up to 5012 connections").Fix, "or give --workers=")
 }
 
+func TestDoctorWarnsOfAnObjectCacheInAPCu(t *testing.T) {
+	env := withSite(t, rig.SiteOptions{})
+	doctor(env).require(t, "object-cache", "ok", "WordPress's own")
+
+	harness.WriteFile(t, filepath.Join(env.Site.Dir, "wp-content", "object-cache.php"),
+		`<?php if (PHP_SAPI !== 'cli') { function wp_cache_get($key) { return apcu_fetch($key); } }`)
+
+	doctor(env).require(t, "object-cache", "warning", "not shared with the web server")
+}
+
 // oldObjectCache is a drop-in from before flush_runtime.
 const oldObjectCache = `<?php
 require ABSPATH . WPINC . '/class-wp-object-cache.php';

@@ -15,6 +15,10 @@ final class ObjectCache
 
     /** The cache, if it is Redis Object Cache's. */
     private readonly ?object $redis;
+    /** The cache, if it is the Memcached drop-in's. */
+    private readonly ?object $memcached;
+    /** @var array<string, \Memcache> Each server's address, and a pool that has it. All pools share its socket. */
+    private readonly array $servers;
 
     public function __construct()
     {
@@ -25,12 +29,21 @@ final class ObjectCache
         if ($this->redis?->redis_status()) {
             self::noteNonPersistent($this->redis->ignored_groups);
         }
+        $this->memcached = $has('mc', 'flush_number', 'global_flush_number', 'connection_errors') ? $cache : null;
+        $this->servers = $this->askMemcached();
     }
 
     public static function canEmpty(): bool
     {
         return !wp_using_ext_object_cache()
             || (function_exists('wp_cache_supports') && wp_cache_supports('flush_runtime'));
+    }
+
+    /** Judged by the drop-in's text, since many such drop-ins switch themselves off on the command line. */
+    public static function usesApcu(): bool
+    {
+        $dropIn = WP_CONTENT_DIR . '/object-cache.php';
+        return is_readable($dropIn) && str_contains((string) file_get_contents($dropIn), 'apcu_fetch');
     }
 
     /** A filter of Redis Object Cache, which in an outage mixes the global groups with these. */
@@ -45,14 +58,18 @@ final class ObjectCache
     {
         if ($this->redis !== null) {
             $this->closeRedis();
+        } elseif ($this->memcached !== null) {
+            $this->closeMemcached();
         }
     }
 
-    /** Connects anew, since a server may have dropped an idle connection. Throws a Refusal if a request would die. */
+    /** Also replaces an idle connection that the server has dropped. Throws a Refusal where a request would die. */
     public function open(): void
     {
-        if ($this->redis !== null) {
+        if ($this->redis !== null && !$this->redisAnswers()) {
             $this->openRedis();
+        } elseif ($this->memcached !== null) {
+            $this->openMemcached();
         }
     }
 
@@ -65,6 +82,21 @@ final class ObjectCache
         }
         if ($this->redis !== null && !$this->redis->redis_status()) {
             $this->openRedis();
+        } elseif ($this->memcached !== null) {
+            // A flush only changes these numbers, which are part of each key. They are read again when needed.
+            [$this->memcached->flush_number, $this->memcached->global_flush_number] = [[], null];
+            if ($this->memcached->connection_errors) {
+                $this->openMemcached();
+            }
+        }
+    }
+
+    private function redisAnswers(): bool
+    {
+        try {
+            return $this->redis->redis_status() && @$this->redis->redis_instance()->ping();
+        } catch (\Throwable) {
+            return false; // also for a cluster, whose ping needs a node
         }
     }
 
@@ -80,7 +112,13 @@ final class ObjectCache
     private function openRedis(): void
     {
         $this->closeRedis();
-        $fresh = @new \WP_Object_Cache(true); // the boot has shown its notices
+        // The drop-in logs the trace of a failure, and the password is among its arguments.
+        $setting = function_exists('ini_set') ? ini_set('zend.exception_ignore_args', '1') : false;
+        try {
+            $fresh = @new \WP_Object_Cache(true); // the boot has shown its notices
+        } finally {
+            $setting === false || ini_set('zend.exception_ignore_args', $setting);
+        }
         if (!$fresh->redis_status()) {
             if (!$this->redis->fail_gracefully) {
                 throw new Refusal(
@@ -98,5 +136,48 @@ final class ObjectCache
             $this->ignored_groups = array_values(array_diff($this->ignored_groups, $global));
             $this->add_global_groups($global);
         })->call($this->redis);
+    }
+
+    /**
+     * The extension closes a persistent socket only when it fails, and fclose() would leave it a freed pointer.
+     * So have it open new sockets, which tells them from others of the site, and make those fail.
+     */
+    private function closeMemcached(): void
+    {
+        if (!function_exists('get_resources') || !function_exists('stream_socket_shutdown')) {
+            return;
+        }
+        $others = get_resources('persistent stream');
+        $this->openMemcached();
+        $this->askMemcached();
+        foreach (array_diff_key(get_resources('persistent stream'), $others) as $socket) {
+            stream_socket_shutdown($socket, STREAM_SHUT_RDWR);
+        }
+        $this->askMemcached();
+    }
+
+    /** A server that is switched off and on gets a new socket at its next use, even if it has just failed. */
+    private function openMemcached(): void
+    {
+        foreach ($this->servers as $address => $pool) {
+            preg_match('/^(.*):(\d+)$/', $address, $parts);
+            foreach ([false, true] as $online) {
+                // The timeout and the retry interval are the drop-in's.
+                @$pool->setServerParams($parts[1], (int) $parts[2], 1, 15, $online);
+            }
+        }
+        $this->memcached->connection_errors = [];
+    }
+
+    /** Sends a request to every server, and returns them as $servers has them. */
+    private function askMemcached(): array
+    {
+        $servers = [];
+        foreach ($this->memcached->mc ?? [] as $pool) {
+            if ($pool instanceof \Memcache) {
+                $servers += array_fill_keys(array_keys(@$pool->getExtendedStats() ?: []), $pool);
+            }
+        }
+        return $servers;
     }
 }

@@ -58,6 +58,7 @@ final class SiteInfo
             'must_use_dir' => WPMU_PLUGIN_DIR,
             'has_object_cache' => (bool) wp_using_ext_object_cache(),
             'keeps_cache' => !ObjectCache::canEmpty(),
+            'cache_uses_apcu' => ObjectCache::usesApcu(),
         ];
     }
 

@@ -20,6 +20,8 @@ type Info struct {
 	HasObjectCache bool `json:"has_object_cache"`
 	// KeepsCache reports an object cache whose memory cannot be emptied, so each job needs a new process.
 	KeepsCache bool `json:"keeps_cache"`
+	// CacheUsesAPCu reports a drop-in that has code for APCu, whose memory the web server does not share with us.
+	CacheUsesAPCu bool `json:"cache_uses_apcu"`
 }
 
 // Database is the connection that wp-config.php describes.

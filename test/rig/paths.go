@@ -30,6 +30,7 @@ const (
 	partWordPress   = "wordpress"
 	partWooCommerce = "woocommerce"
 	partRedisCache  = "redis-cache"
+	partMemcached   = "wp-memcached"
 )
 
 // PartDir returns where the copy of a part of real sites, such as "woocommerce", is kept.

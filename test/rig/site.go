@@ -30,7 +30,7 @@ const (
 	PluginInactive
 )
 
-// SiteOptions configures NewSite. Redis, DBHost, Config and MustUse take effect after WordPress is installed,
+// SiteOptions configures NewSite. Redis, Memcached, DBHost, Config and MustUse take effect after WordPress is installed,
 // so they may break the site on purpose. Only with PluginActive must the site boot under Config,
 // which can rename the plugin's tables.
 type SiteOptions struct {
@@ -39,6 +39,8 @@ type SiteOptions struct {
 	Shop bool
 	// Redis, if set, is the server that the Redis Object Cache drop-in uses. Give each site its own.
 	Redis *Redis
+	// Memcached, if set, is the server that the Memcached drop-in uses. Config may add to $memcached_servers.
+	Memcached *Memcached
 	// Multisite makes a subdirectory network with a second site at SecondSitePath. Plugin applies to both sites.
 	Multisite bool
 	// DBHost is the value of DB_HOST, by default 127.0.0.1 and the server's port.
@@ -64,6 +66,9 @@ func (opts SiteOptions) CheckParts() error {
 	}
 	if opts.Redis != nil {
 		parts = append(parts, partRedisCache)
+	}
+	if opts.Memcached != nil {
+		parts = append(parts, partMemcached)
 	}
 	for _, part := range parts {
 		if _, err := PartDir(part); err != nil {
@@ -138,6 +143,12 @@ func (s *Site) install(ctx context.Context, db *Database, opts SiteOptions) erro
 			return err
 		}
 		config.extra += fmt.Sprintf("\ndefined('WP_REDIS_PORT') || define('WP_REDIS_PORT', %d);", opts.Redis.Port)
+	}
+	if opts.Memcached != nil {
+		if err := copyFile(cachePath(partMemcached, "object-cache.php"), filepath.Join(s.Dir, "wp-content")); err != nil {
+			return err
+		}
+		config.extra += fmt.Sprintf("\n$memcached_servers['default'][] = '127.0.0.1:%d';", opts.Memcached.Port)
 	}
 	return config.write(s.Dir)
 }

@@ -2,26 +2,266 @@ package handlers
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig"
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
-// cacheEcho asks the cache's server, past the memory of the process.
-const cacheEcho = `(wp_cache_set($question, $question) ? wp_cache_get($question, '', true) : null)`
+const (
+	// cacheEcho asks the cache's server, past the memory of the process.
+	cacheEcho = `(wp_cache_set($question, $question) ? wp_cache_get($question, '', true) : null)`
+	// redisGraceful lets a site run while Redis is down.
+	redisGraceful = `define('WP_REDIS_GRACEFUL', true);`
+	redisPassword = "s3cret-of-redis"
+)
+
+// addKeeper gives the site the handler Keeper, which is Handlers\Run in a process that stays, and two groups.
+func addKeeper(env *harness.Env) {
+	env.AddMustUse(`require_once __DIR__ . '/handlers.php';
+		class Keeper extends Handlers\Run { public function config(): array { return ['isolate' => false]; } }
+		wp_cache_add_global_groups('everywhere');
+		wp_cache_add_non_persistent_groups('private');`)
+}
+
+func askKeeper(t *testing.T, env *harness.Env, php string) harness.Mark {
+	t.Helper()
+	tag := strconv.Itoa(len(env.Trace()))
+	finish(t, env, env.Add("Keeper", snippet(tag, php), oneAttempt))
+	return markOf(t, env, tag)
+}
+
+// forEachDropIn runs a test on a network that outlives an outage of its cache's server.
+func forEachDropIn(t *testing.T, test func(*testing.T, *harness.Env, *rig.CacheServer)) {
+	t.Helper()
+	run := func(t *testing.T, opts rig.SiteOptions, server *rig.CacheServer) {
+		t.Helper()
+		opts.Multisite = true
+		env := withSite(t, opts)
+		addKeeper(env)
+		test(t, env, server)
+	}
+	for _, client := range []string{"phpredis", "predis"} {
+		t.Run(client, func(t *testing.T) {
+			t.Parallel()
+			redis := rigtest.Redis(t)
+			run(t, rig.SiteOptions{Redis: redis, Config: redisGraceful + `define('WP_REDIS_CLIENT', '` + client + `');`}, &redis.CacheServer)
+		})
+	}
+	t.Run("Memcached", func(t *testing.T) {
+		t.Parallel()
+		memcached := rigtest.Memcached(t)
+		run(t, rig.SiteOptions{Memcached: memcached}, &memcached.CacheServer)
+	})
+}
+
+// assertSiteSeesWrites has a job write to a group of each kind, and both sites of the network read them.
+func assertSiteSeesWrites(t *testing.T, env *harness.Env) harness.Mark {
+	t.Helper()
+	const groups = `['default', 'everywhere', 'users', 'private', 'counts']`
+	mark := askKeeper(t, env, `foreach (`+groups+` as $group) { wp_cache_set('key', 'new', $group); } return posix_getppid();`)
+	assert.JSONEq(t, `[["new","new","new",false,false], [false,"new","new",false,false]]`, env.Eval(`
+		$read = fn () => array_map(fn ($group) => wp_cache_get('key', $group), `+groups+`);
+		echo json_encode([$read(), switch_to_blog(2) ? $read() : null]);`))
+	return mark
+}
 
 func TestForksShareNoConnectionOfRedisObjectCache(t *testing.T) {
 	t.Parallel()
 	for _, client := range []string{"phpredis", "predis", "credis"} {
 		t.Run(client, func(t *testing.T) {
 			t.Parallel()
+			if client == "credis" {
+				rigtest.Slow(t)
+			}
 			redis := rigtest.Redis(t)
 			env := withSite(t, rig.SiteOptions{Redis: redis, Config: fmt.Sprintf(`define('WP_REDIS_CLIENT', '%s');
-				define('WP_REDIS_DATABASE', 3); define('WP_REDIS_PREFIX', 'shop:');`, client)})
-			assert.True(t, assertOwnConnections(t, env, `Handlers\Run`, cacheEcho, `$GLOBALS['wp_object_cache']->redis_instance()->client('id')`))
+				define('WP_REDIS_PASSWORD', '%s'); define('WP_REDIS_DATABASE', 3); define('WP_REDIS_PREFIX', 'shop:');`, client, redisPassword)})
+			require.NoError(t, redis.RequirePassword(t.Context(), redisPassword))
+			env.Eval(`wp_cache_set('from', 'the site');`)
+
+			assert.True(t, assertOwnConnections(t, env, `Handlers\Run`, `(wp_cache_get('from') === 'the site' ? `+cacheEcho+` : null)`,
+				`$GLOBALS['wp_object_cache']->redis_instance()->client('id')`))
 		})
 	}
+}
+
+// socketInode is the inode of the process's one persistent socket to the port. Forks that shared it would agree on it.
+func socketInode(port int) string {
+	return fmt.Sprintf(`fstat(current(array_filter(get_resources('persistent stream'),
+		fn ($socket) => stream_socket_get_name($socket, true) === '127.0.0.1:%d')))['ino']`, port)
+}
+
+func TestForksShareNoConnectionToMemcached(t *testing.T) {
+	t.Parallel()
+	first, second, sessions := rigtest.Memcached(t), rigtest.Memcached(t), rigtest.Memcached(t)
+	env := withSite(t, rig.SiteOptions{Memcached: first, Config: fmt.Sprintf(
+		`$memcached_servers = ['default' => ['127.0.0.1:%d'], 'options' => ['127.0.0.1:%d']];`, second.Port, sessions.Port)})
+
+	assert.True(t, assertOwnConnections(t, env, `Handlers\Run`, cacheEcho, socketInode(first.Port)))
+}
+
+func TestOtherSocketsBesideAKnownCacheStillPreventForking(t *testing.T) {
+	t.Parallel()
+	t.Run("a Redis client that a plugin holds", func(t *testing.T) {
+		t.Parallel()
+		env := withSite(t, rig.SiteOptions{Redis: rigtest.Redis(t)})
+		env.AddMustUse(`$GLOBALS['held'] = $GLOBALS['wp_object_cache']->redis_instance();`)
+		assert.False(t, assertOwnConnections(t, env, `Handlers\Run`,
+			`$GLOBALS['held']->echo(`+cacheEcho+`)`, `$GLOBALS['held']->client('id')`))
+	})
+	t.Run("a persistent socket", func(t *testing.T) {
+		t.Parallel()
+		other := rigtest.Redis(t)
+		env := withSite(t, rig.SiteOptions{
+			Memcached: rigtest.Memcached(t),
+			Config:    fmt.Sprintf(`$GLOBALS['other'] = pfsockopen('127.0.0.1', %d);`, other.Port),
+		})
+		assert.False(t, assertOwnConnections(t, env, `Handlers\Run`,
+			`(fwrite($GLOBALS['other'], "PING\r\n") && fgets($GLOBALS['other']) === "+PONG\r\n" ? `+cacheEcho+` : null)`, socketInode(other.Port)))
+	})
+}
+
+func TestProcessThatMetACacheOutageIsConnectedForItsNextJob(t *testing.T) {
+	t.Parallel()
+	forEachDropIn(t, func(t *testing.T, env *harness.Env, server *rig.CacheServer) {
+		worker := env.Work("--workers=1")
+		before := askKeeper(t, env, `return get_option('blogname');`)
+		server.Stop()
+		during := askKeeper(t, env, `$name = get_option('blogname'); wp_cache_add_global_groups('late'); return $name;`)
+		require.NoError(t, server.Restart(t.Context()))
+
+		assert.Equal(t, before.Data, during.Data)
+		assert.Equal(t, before.Pid, assertSiteSeesWrites(t, env).Pid)
+		worker.Stop()
+	})
+}
+
+func TestForkOfASiteThatBootedInACacheOutageIsConnected(t *testing.T) {
+	t.Parallel()
+	forEachDropIn(t, func(t *testing.T, env *harness.Env, server *rig.CacheServer) {
+		server.Stop()
+		worker := env.Work("--workers=1")
+		during := ask(t, env, `return posix_getppid();`)
+		require.NoError(t, server.Restart(t.Context()))
+
+		assert.Equal(t, during.Data, assertSiteSeesWrites(t, env).Data, "the fork server")
+		assert.NotEqual(t, strconv.Itoa(worker.Pid()), string(during.Data))
+		worker.Stop()
+	})
+}
+
+func TestNextJobSeesThatTheSiteFlushedItsCache(t *testing.T) {
+	t.Parallel()
+	forEachDropIn(t, func(t *testing.T, env *harness.Env, _ *rig.CacheServer) {
+		const read = `return [wp_cache_get('key'), wp_cache_get('key', 'everywhere'), switch_to_blog(2) ? wp_cache_get('key') : null];`
+		env.Eval(`wp_cache_set('key', 'old'); wp_cache_set('key', 'old', 'everywhere'); switch_to_blog(2); wp_cache_set('key', 'old');`)
+		worker := env.Work("--workers=1")
+		before := askKeeper(t, env, read)
+		env.Eval(`wp_cache_flush(); switch_to_blog(2); wp_cache_flush();`)
+		after := askKeeper(t, env, read)
+
+		assert.JSONEq(t, `["old","old","old"]`, string(before.Data))
+		assert.JSONEq(t, `[false,false,false]`, string(after.Data))
+		assert.Equal(t, before.Pid, after.Pid)
+		worker.Stop()
+	})
+}
+
+func TestJobWaitsWhileRedisIsDownAndTheSiteNeedsIt(t *testing.T) {
+	t.Parallel()
+	redis := rigtest.Redis(t)
+	env := withSite(t, rig.SiteOptions{Redis: redis})
+	worker := env.Work("--workers=1")
+	last := addPHP(env, "", `Plain\act(['until' => 'go']); exit;`)
+	env.WaitForMarks(1)
+	redis.Stop()
+	env.Release("go")
+	env.WaitForStatus(last, "buried")
+
+	id := addPHP(env, "waits", `return wp_cache_set('key', 1);`)
+	env.WaitFor("the refusal", func() bool { return strings.Contains(worker.Stderr(), "cannot connect to Redis") })
+	require.NoError(t, redis.Restart(t.Context()))
+
+	finish(t, env, id)
+	assert.Equal(t, 1, env.Job(id).Attempts)
+	assert.JSONEq(t, "true", string(markOf(t, env, "waits").Data))
+	worker.Stop()
+}
+
+func TestRefusedRedisPasswordStaysSecret(t *testing.T) {
+	t.Parallel()
+	redis := rigtest.Redis(t)
+	env := withSite(t, rig.SiteOptions{Redis: redis, Config: `define('WP_REDIS_PASSWORD', '` + redisPassword + `');`})
+	require.NoError(t, redis.RequirePassword(t.Context(), redisPassword))
+	worker := env.Work("--workers=1", harness.PHPFlag(t, "-d", "zend.exception_ignore_args=0", "-d", "zend.exception_string_param_max_len=15"))
+	env.WaitForStatus(addPHP(env, "", `$GLOBALS['wp_object_cache']->redis_instance()->config('SET', 'requirepass', 'another'); exit;`), "buried")
+
+	env.Add(`Plain\Act`, `{}`)
+	env.WaitFor("the refusal", func() bool { return strings.Contains(worker.Stderr(), "cannot connect to Redis") })
+
+	assert.NotContains(t, worker.Stop().Stderr, redisPassword)
+}
+
+func TestJobThatLeavesTheCacheAloneSendsItNothing(t *testing.T) {
+	t.Parallel()
+	forEachDropIn(t, func(t *testing.T, env *harness.Env, _ *rig.CacheServer) {
+		const jobs = 20
+		env.AddMany(jobs, "Keeper", snippet("", `$cache = $GLOBALS['wp_object_cache'];
+			return $cache->time_total ?? [$cache->cache_calls, spl_object_id($cache->redis_instance())];`))
+		env.MustRun("flush", "--workers=1")
+
+		marks, unchanged := env.Trace(), 0
+		for i := 1; i < jobs; i++ {
+			if string(marks[i].Data) == string(marks[i-1].Data) {
+				unchanged++
+			}
+		}
+		assert.Greater(t, unchanged, jobs/2) // a pause between two jobs may cost a new connection
+	})
+}
+
+// The real drop-ins are not on every machine.
+func TestCachesOfTheKnownKindsAreForkedAndHealed(t *testing.T) {
+	t.Parallel()
+	const set, get = `return wp_cache_set('key', 'new', 'shared');`, `return wp_cache_get('key', 'shared');`
+	start := func(t *testing.T, server *rig.CacheServer, constant, connectionID string) (*harness.Env, *harness.Process) {
+		t.Helper()
+		env := withSite(t, rig.SiteOptions{Config: fmt.Sprintf(`define('%s', %d);`, constant, server.Port)})
+		require.NoError(t, os.Symlink(rigtest.Fixture("php/handlers-known-cache.php"), filepath.Join(env.Site.Dir, "wp-content/object-cache.php")))
+		addKeeper(env)
+		assert.True(t, assertOwnConnections(t, env, `Handlers\Run`,
+			`(wp_cache_set($question, $question, 'shared') ? wp_cache_get($question, 'shared') : null)`, connectionID))
+
+		worker := env.Work("--workers=1")
+		askKeeper(t, env, set)
+		server.Stop()
+		during := askKeeper(t, env, set)
+		require.NoError(t, server.Restart(t.Context()))
+		after := askKeeper(t, env, set)
+		assert.Equal(t, []any{"false", "true", during.Pid}, []any{string(during.Data), string(after.Data), after.Pid})
+		return env, worker
+	}
+	t.Run("Redis", func(t *testing.T) {
+		t.Parallel()
+		_, worker := start(t, &rigtest.Redis(t).CacheServer, "REDIS_PORT", `$GLOBALS['wp_object_cache']->redis->client('id')`)
+		worker.Stop()
+	})
+	t.Run("Memcached", func(t *testing.T) {
+		t.Parallel()
+		memcached := rigtest.Memcached(t)
+		env, worker := start(t, &memcached.CacheServer, "MEMCACHED_PORT", socketInode(memcached.Port))
+		assert.JSONEq(t, `"new"`, string(askKeeper(t, env, get).Data))
+		env.Eval(`$GLOBALS['wp_object_cache']->mc['default']->set('flushes', 1);`)
+		assert.JSONEq(t, "false", string(askKeeper(t, env, get).Data))
+		worker.Stop()
+	})
 }

@@ -122,6 +122,15 @@ func Redis(t testing.TB) *rig.Redis {
 	return redis
 }
 
+// Memcached starts a Memcached server for this test alone, which may stop and restart it.
+func Memcached(t testing.TB) *rig.Memcached {
+	t.Helper()
+	memcached, err := rig.StartMemcached(t.Context())
+	require.NoError(t, err)
+	t.Cleanup(memcached.Stop)
+	return memcached
+}
+
 // Part returns the folder of a part of real sites, such as "hyperdb". It skips the test if this machine has no copy.
 func Part(t testing.TB, name string) string {
 	t.Helper()
