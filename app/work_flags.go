@@ -26,6 +26,7 @@ func workFlags() []cli.Flag {
 		textFlag("shutdown-timeout", "the `TIME` that running jobs get after SIGTERM, before they are stopped and handed back (default: 25s)"),
 		textFlag("max-process-age", "the `TIME` after which a PHP process is replaced (default: 10m)"),
 		switchFlag("no-fork", "boot the site in each PHP process, instead of forking them from one"),
+		switchFlag("isolate", "give each PHP job a process of its own, instead of sharing one within a burst"),
 		switchFlag("once", "run one job, if any can run now, and exit"),
 	}
 }
@@ -58,6 +59,7 @@ func parseWorkSettings(c *cli.Context, mode queue.Mode) (workSettings, error) {
 		mode: mode, queues: queues(c), slots: slots, drainTime: drainTime,
 		php: options.Bridge{Most: slots + spareProcesses, Fork: !c.Bool("no-fork") && mode != queue.Once, MaxAge: maxAge},
 	}
+	settings.php.Isolate = c.Bool("isolate")
 	if mode == queue.Forever {
 		settings.php.Least, settings.retention = least, retention
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/options"
@@ -45,15 +44,6 @@ func boot(ctx context.Context, opts options.Bridge) (*process, booted, error) {
 	}
 	p.setLifetime(result)
 	return p, result, nil
-}
-
-// setLifetime counts a process's age from the boot, even if it was forked later.
-func (p *process) setLifetime(result booted) {
-	// Jitter keeps the processes of a pool from being replaced all at once.
-	share := 1 - rand.Float64()/5
-	p.jobsLeft = int(share * float64(result.info.Constants.WorkerMaxJobs))
-	p.retireAt = result.at.Add(time.Duration(share * float64(p.opts.MaxAge)))
-	p.pingedAt = time.Now()
 }
 
 func cannotRun(err error) error {

@@ -31,15 +31,19 @@ func (e *deathError) Error() string {
 	return e.Message
 }
 
-// receive waits for a reply. If ctx ends first, the process is killed.
+// receive waits for a reply. If ctx ends first, the process is stopped.
 func (p *process) receive(ctx context.Context) (reply, *deathError) {
-	spare := context.AfterFunc(ctx, p.kill)
+	answered := make(chan struct{})
+	spare := context.AfterFunc(ctx, func() { p.interrupt(answered) })
 	rep, err := readReply(p.reader)
 	for ; err == nil && rep.Question != nil; rep, err = readReply(p.reader) {
 		p.answer(ctx, *rep.Question)
 	}
-	killed := !spare()
-	p.spent, p.memory = p.spent || rep.Spent || killed, rep.Memory
+	stopped := !spare()
+	if stopped {
+		answered <- struct{}{}
+	}
+	p.spent, p.memory = p.spent || rep.Spent || stopped, rep.Memory
 	if rep.Secret != "" || rep.Site != nil {
 		p.output.learn(rep.Secret, rep.Site != nil)
 	}
@@ -51,15 +55,14 @@ func (p *process) receive(ctx context.Context) (reply, *deathError) {
 	p.spent = true
 	death := &deathError{Failure: attempt.Failure{Class: `QueuetyWorker\ProcessDied`}}
 	switch {
-	case rep.Died != nil:
-		// The job is not over until the shutdown hooks are: they can still see its transaction.
-		defer context.AfterFunc(ctx, p.kill)()
-		p.stop()
-		death.Failure = *rep.Died
-		p.redact(&death.Failure)
-	case killed:
+	case stopped:
 		death.interruption = context.Cause(ctx)
 		death.Message = "PHP was stopped: " + death.interruption.Error()
+		p.endJob(true)
+	case rep.Died != nil:
+		death.Failure = *rep.Died
+		p.redact(&death.Failure)
+		p.endJob(false)
 	case errors.Is(err, errProtocol):
 		p.kill()
 		death.Message = err.Error()

@@ -91,7 +91,7 @@ func (s *forkServer) endIfDone() {
 
 var errRetired = errors.New("the fork server has ended")
 
-// fork returns a new process that has opened its own database connection.
+// fork returns a new process, which has no connection yet.
 func (s *forkServer) fork(ctx context.Context) (*process, error) {
 	// An abstract socket, which leaves no file. Anyone on the machine may connect to it, so accept checks who did.
 	name := "queuety-worker-" + rand.Text()

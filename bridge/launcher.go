@@ -16,6 +16,8 @@ type launcher struct {
 
 	mu      sync.Mutex
 	current *forkServer
+	// succeeded is the last server for which a successor was booted.
+	succeeded *forkServer
 	// generation is that of the code which current, or the finding that it cannot be forked, is about.
 	generation int
 	mustSpawn  bool
@@ -30,7 +32,9 @@ func (l *launcher) launch(ctx context.Context, generation int) (*process, booted
 			return proc, result, err
 		}
 		if s == nil {
-			return boot(ctx, l.opts)
+			spawned := l.opts
+			spawned.Fork = false
+			return boot(ctx, spawned)
 		}
 		if proc, err = s.fork(ctx); !errors.Is(err, errRetired) {
 			return proc, s.booted, err
@@ -48,9 +52,12 @@ func (l *launcher) server(ctx context.Context, generation int) (*forkServer, *pr
 		l.generation, l.mustSpawn = generation, false
 		l.retire()
 	}
-	// A fork lives no longer than its server's code may, so an old server would make only short-lived ones.
-	if s := l.current; s != nil && (s.process.hasExited() || time.Since(s.booted.at) > l.opts.MaxAge/2) {
+	// A fork lives no longer than its server's code may, and no job should have to wait for the next boot.
+	if s := l.current; s != nil && (s.process.hasExited() || time.Since(s.booted.at) > l.opts.MaxAge*3/4) {
 		l.retire()
+	} else if s != nil && s != l.succeeded && time.Since(s.booted.at) > l.opts.MaxAge/2 {
+		l.succeeded = s
+		l.servers.Go(func() { l.succeed(ctx, s) })
 	}
 	if l.current != nil || l.mustSpawn || !l.opts.Fork || !canFork {
 		return l.current, nil, booted{}, nil
@@ -75,6 +82,28 @@ func (l *launcher) server(ctx context.Context, generation int) (*forkServer, *pr
 	l.current = s
 	l.servers.Go(s.listen)
 	return s, nil, result, nil
+}
+
+// succeed boots a server beside the old one. If that fails, the boot that follows the old one's end says why.
+func (l *launcher) succeed(ctx context.Context, old *forkServer) {
+	proc, result, err := boot(ctx, l.opts)
+	if err != nil {
+		return
+	}
+	s, _, _ := promote(ctx, proc, result)
+	if s == nil {
+		proc.stop()
+		return
+	}
+	l.mu.Lock()
+	if l.current == old {
+		l.retire()
+		l.current = s
+	} else {
+		s.retire()
+	}
+	l.mu.Unlock()
+	s.listen()
 }
 
 func (l *launcher) retire() {

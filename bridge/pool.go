@@ -1,4 +1,5 @@
-// Package bridge runs PHP handlers in a pool of long-lived PHP-CLI processes, each of which boots WordPress once.
+// Package bridge runs PHP handlers in a pool of PHP-CLI processes. Where it can, it boots WordPress once and forks
+// processes that live like a request: each serves one handler for a moment, and then does its shutdown work.
 package bridge
 
 import (
@@ -13,12 +14,6 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/site"
 )
 
-// A process's database connections are tried before a job, unless it has been at work all along and they were lately.
-const (
-	pingInterval = time.Second
-	pingIdle     = 20 * time.Millisecond
-)
-
 // Pool is the processes of one site. They are started as they are needed. It is of no use outside this module.
 type Pool struct {
 	opts     options.Bridge
@@ -28,30 +23,24 @@ type Pool struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	helpers sync.WaitGroup
-	// passing takes a released process to whoever is in awaitWarm.
-	passing chan *process
 
 	mu sync.Mutex
 	// idle is a stack, so that processes beyond the need stay unused and can be retired.
 	idle    []*process
-	waiters []chan handout
-	// quickAt is when a process last came back from a quick use.
+	waiters []*waiter
+	// inUse counts the processes by the handler that they work for, and quickAt is when one last came back from a quick use.
+	inUse   map[string]int
 	quickAt time.Time
-	// size counts the processes that are idle, in use or booting.
-	size     int
-	booting  int
-	failedAt time.Time
-	limits   map[string]policy.Limit
+	// size counts the processes that are idle, in use, booting or ending.
+	size            int
+	booting, ending int
+	failedAt        time.Time
+	limits          map[string]policy.Limit
 	// generation counts the reloads.
 	generation    int
 	inMaintenance bool
 	// recycled and lost count the restarts.
 	recycled, lost int64
-}
-
-type handout struct {
-	process *process
-	err     error
 }
 
 // Start boots the first process, and explains what to change if it cannot. The pool must be closed.
@@ -65,9 +54,11 @@ func Start(ctx context.Context, opts options.Bridge) (*Pool, error) {
 	if result.info.KeepsCache {
 		opts.Least = 0
 	}
-	pool := &Pool{opts: opts, info: result.info, launcher: launcher, limits: result.limits, size: 1, passing: make(chan *process)}
+	pool := &Pool{opts: opts, info: result.info, launcher: launcher, limits: result.limits, size: 1, inUse: map[string]int{}}
 	pool.ctx, pool.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	pool.release(first)
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
+	pool.place(first)
 	pool.helpers.Go(pool.tend)
 	return pool, nil
 }
@@ -88,126 +79,49 @@ func (p *Pool) BootLimits() map[string]policy.Limit {
 func (p *Pool) Close() {
 	p.mu.Lock()
 	p.cancel()
-	for _, proc := range p.idle {
-		p.retire(proc)
-	}
-	p.idle = nil
+	p.cull()
 	p.mu.Unlock()
 	p.helpers.Wait()
 	p.launcher.close()
 }
 
-// acquire returns a process that is alive and whose database connections work.
-func (p *Pool) acquire(ctx context.Context) (*process, error) {
-	for first := true; ; first = false {
-		asked := time.Now()
-		proc, err := p.next(ctx, first)
-		if err != nil {
-			return nil, err
-		}
-		// A cache that cannot be emptied is only as fresh as its process.
-		proc.spent = proc.spent || (p.info.KeepsCache && asked.Sub(proc.idleAt) > pingIdle)
-		if !proc.spent && !proc.hasExited() && (time.Since(proc.pingedAt) > pingInterval || time.Since(proc.idleAt) > pingIdle) {
-			rep, death := proc.ask(ctx, bootTimeout, request{Op: "ping"})
-			proc.spent, proc.pingedAt = proc.spent || death != nil || !rep.Alive, time.Now()
-		}
-		if !proc.spent && !proc.hasExited() {
-			proc.readyAt = time.Now()
-			return proc, nil
-		}
-		p.release(proc)
-	}
-}
-
-// next returns an idle process, or else the first to be released or to finish booting.
-func (p *Pool) next(ctx context.Context, preferWarm bool) (*process, error) {
-	if preferWarm {
-		if proc := p.awaitWarm(ctx); proc != nil {
-			return proc, nil
-		}
-	}
-	p.mu.Lock()
-	if last := len(p.idle) - 1; last >= 0 {
-		proc := p.idle[last]
-		p.idle = p.idle[:last]
-		p.mu.Unlock()
-		return proc, nil
-	}
-	if err := p.ctx.Err(); err != nil {
-		p.mu.Unlock()
-		return nil, err
-	}
-	turn := make(chan handout, 1)
-	p.waiters = append(p.waiters, turn)
-	p.grow()
-	p.mu.Unlock()
-
-	select {
-	case got := <-turn:
-		return got.process, got.err
-	case <-ctx.Done():
-	}
-	p.mu.Lock()
-	p.waiters = slices.DeleteFunc(p.waiters, func(waiter chan handout) bool { return waiter == turn })
-	p.mu.Unlock()
-	if len(turn) > 0 {
-		if got := <-turn; got.process != nil {
-			p.release(got.process)
-		}
-	}
-	return nil, context.Cause(ctx)
-}
-
-func (p *Pool) release(proc *process) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.place(proc)
-}
-
+// place finds a process that has no work something to do, lets it wait, or retires it.
 func (p *Pool) place(proc *process) {
 	proc.idleAt = time.Now()
-	wornOut := p.isWornOut(proc)
-	if !wornOut && proc.idleAt.Sub(proc.readyAt) < quickUse {
-		p.quickAt = proc.idleAt
-	}
-	switch {
-	case wornOut:
-		p.countRestart(proc)
+	if p.isWornOut(proc) {
 		p.retire(proc)
-		p.grow()
-	case len(p.waiters) > 0:
-		p.handOut(handout{process: proc})
-	default:
-		select {
-		case p.passing <- proc:
-		default:
-			p.idle = append(p.idle, proc)
-		}
+	} else if !p.passOn(proc) {
+		p.idle = append(p.idle, proc)
+		p.makeRoom()
 	}
 }
 
 func (p *Pool) isWornOut(proc *process) bool {
-	return proc.spent || proc.hasExited() || proc.orphaned.Load() || p.ctx.Err() != nil || time.Now().After(proc.retireAt) || proc.generation != p.generation
+	return proc.spent || proc.hasExited() || proc.orphaned.Load() || p.ctx.Err() != nil || proc.generation != p.generation || proc.hasServed()
 }
 
-func (p *Pool) handOut(got handout) {
-	p.waiters[0] <- got
-	p.waiters = p.waiters[1:]
-}
-
+// retire lets a process do its shutdown work. It keeps its place until then, since it keeps its connections.
 func (p *Pool) retire(proc *process) {
-	p.size--
-	p.helpers.Go(proc.stop)
+	p.countRestart(proc)
+	p.ending++
+	p.helpers.Go(func() {
+		proc.stop()
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.size, p.ending = p.size-1, p.ending-1
+		p.grow()
+	})
+	p.grow()
 }
 
-// grow boots a process for each waiter, and up to the least size. Booting is all CPU, so only a few boot at once.
+// grow starts a process for each waiter, and up to the least size. That is all CPU, so only a few start at once.
 func (p *Pool) grow() {
 	wantsSpare := func() bool {
 		// After a failure one is tried even if none is needed, to learn when the site boots again.
-		needed := p.size < p.opts.Least || (!p.failedAt.IsZero() && p.booting == 0)
+		needed := p.size-p.ending < p.opts.Least || (!p.failedAt.IsZero() && p.booting == 0)
 		return needed && !p.inMaintenance && time.Since(p.failedAt) > 5*time.Second
 	}
-	for p.ctx.Err() == nil && p.size < p.opts.Most && p.booting <= runtime.NumCPU() && (p.booting < len(p.waiters) || wantsSpare()) {
+	for p.ctx.Err() == nil && p.size < p.opts.Most && p.booting <= runtime.NumCPU() && (p.booting < p.demand() || wantsSpare()) {
 		p.size++
 		p.booting++
 		generation := p.generation
@@ -236,9 +150,10 @@ func (p *Pool) bootOne(generation int) {
 	}
 	p.failedAt = time.Now()
 	// Each would only wait to hear the same.
-	for len(p.waiters) > 0 {
-		p.handOut(handout{err: err})
+	for _, w := range p.waiters {
+		w.turn <- handout{err: err}
 	}
+	p.waiters = nil
 }
 
 // tend retires the idle processes that are worn out or no longer needed, and replaces those that are.
@@ -247,9 +162,7 @@ func (p *Pool) tend() {
 	defer ticker.Stop()
 	for p.ctx.Err() == nil {
 		p.InMaintenance() // a busy worker may not ask before it is over
-		p.mu.Lock()
-		p.cull()
-		p.mu.Unlock()
+		p.cullNow()
 		select {
 		case <-ticker.C:
 		case <-p.ctx.Done():
@@ -257,14 +170,17 @@ func (p *Pool) tend() {
 	}
 }
 
+func (p *Pool) cullNow() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.cull()
+}
+
 func (p *Pool) cull() {
 	idleGrace := policy.Seconds(p.info.Constants.PoolIdleGrace)
 	p.idle = slices.DeleteFunc(p.idle, func(proc *process) bool {
-		wornOut := p.isWornOut(proc)
-		if wornOut {
-			p.countRestart(proc)
-		}
-		goes := wornOut || (p.size > p.opts.Least && time.Since(proc.idleAt) > idleGrace)
+		proc.done = proc.done || (p.size-p.ending > p.opts.Least && time.Since(proc.idleAt) > idleGrace)
+		goes := p.isWornOut(proc)
 		if goes {
 			p.retire(proc)
 		}

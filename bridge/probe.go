@@ -14,7 +14,7 @@ import (
 
 // probe parses on a PHP that is too old for the bridge, so that it can say so.
 const probe = `$missing = array_filter(
-	['pcntl_fork', 'pcntl_waitpid', 'pcntl_signal', 'pcntl_async_signals', 'posix_setpgid', 'posix_kill'],
+	['pcntl_fork', 'pcntl_waitpid', 'pcntl_signal', 'pcntl_async_signals', 'posix_setpgid', 'posix_getpid', 'posix_kill'],
 	function ($name) { return !function_exists($name); });
 echo json_encode(['binary' => PHP_BINARY, 'version' => PHP_VERSION, 'version_id' => PHP_VERSION_ID,
 	'has_mysqli' => extension_loaded('mysqli'), 'cannot_fork' => array_values($missing)]);`

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"runtime"
@@ -13,18 +12,13 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/options"
 )
 
-const (
-	// exitGrace is how long a process gets for the site's shutdown hooks.
-	exitGrace = 10 * time.Second
-	// pipeGrace is how long the pipes of a dead process are still read. A child of its own may hold them open for ever.
-	pipeGrace = 200 * time.Millisecond
-)
+// pipeGrace is how long the pipes of a dead process are still read. A child of its own may hold them open for ever.
+const pipeGrace = 200 * time.Millisecond
 
 // process is one PHP process. One goroutine uses it at a time.
 type process struct {
@@ -45,12 +39,14 @@ type process struct {
 	// ending keeps the end of a fork from overtaking its connection.
 	ending sync.Mutex
 
-	// spent reports that it must get no more work.
-	spent      bool
+	// abandoned is set when its job was stopped.
+	abandoned bool
+	// shutdownTime bounds the site's shutdown work.
+	shutdownTime time.Duration
+
+	lifetime
 	memory     int64
-	jobsLeft   int
 	generation int
-	retireAt   time.Time
 	pingedAt   time.Time
 	idleAt     time.Time
 	readyAt    time.Time
@@ -101,8 +97,7 @@ func startProcess(opts options.Bridge) (*process, error) {
 
 	p := &process{opts: opts, output: &output{log: opts.Log}, exited: make(chan struct{})}
 	p.connect(requests, replies)
-	// As under WP-CLI, only the site's own settings limit memory. The statistics tell whether a job used the database.
-	cmd := exec.Command(opts.PHP, "-d", "memory_limit=-1", "-d", "mysqlnd.collect_statistics=1", "-r", loader) //nolint:noctx // ended by stop and kill
+	cmd := exec.Command(opts.PHP, arguments(opts)...) //nolint:noctx // ended by stop and kill
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "QUEUETY_WORKER_DSN=") })
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(program()), p.output, p.output
 	cmd.ExtraFiles = []*os.File{childIn, childOut}
@@ -115,6 +110,20 @@ func startProcess(opts options.Bridge) (*process, error) {
 		return nil, errors.Join(err, requests.Close(), replies.Close())
 	}
 	return p, nil
+}
+
+func arguments(opts options.Bridge) (args []string) {
+	// As under WP-CLI, only the site's own settings limit memory. The statistics tell whether a job used the database.
+	// An aborted request is what PHP takes a failed echo for.
+	settings := []string{"memory_limit=-1", "mysqlnd.collect_statistics=1", "ignore_user_abort=1"}
+	if opts.Fork {
+		// Forks share what any of them has compiled. A frequency of checks would be counted from the boot, so each include checks.
+		settings = append(settings, "opcache.enable_cli=1", "opcache.validate_timestamps=1", "opcache.revalidate_freq=0", "opcache.preload=")
+	}
+	for _, setting := range settings {
+		args = append(args, "-d", setting)
+	}
+	return append(args, "-r", loader)
 }
 
 // own starts the process and waits for it, on one thread: Linux sends the parent-death signal when that thread ends.
@@ -139,29 +148,4 @@ func (p *process) hasExited() bool {
 	default:
 		return false
 	}
-}
-
-// kill ends the process at once, and whatever it has started.
-func (p *process) kill() {
-	if !p.hasExited() {
-		_ = syscall.Kill(-p.pid, syscall.SIGKILL)
-		_ = syscall.Kill(p.pid, syscall.SIGKILL) // it may not be in that group yet, or any more
-	}
-}
-
-// stop lets the process run its shutdown hooks, and waits until it is gone.
-func (p *process) stop() {
-	if socket, ok := p.requests.(*net.UnixConn); ok {
-		_ = socket.CloseWrite()
-	} else {
-		_ = p.requests.Close()
-	}
-	select {
-	case <-p.exited:
-	case <-time.After(exitGrace):
-	case <-p.opts.Abort:
-	}
-	p.kill()
-	<-p.exited
-	_ = p.replies.Close()
 }

@@ -5,7 +5,12 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // canFork is true where /proc can show that a process holds no connection.
@@ -36,4 +41,38 @@ func peerPID(conn *net.UnixConn) (pid int) {
 func isRunning(pid int) bool {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	return err == nil && !bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" Z"))
+}
+
+// cutConnections shuts down a process's sockets, but for those that it has from or to the worker.
+// That takes the right to trace it, which containers and hardened services withhold.
+func cutConnections(pid int) {
+	pidfd, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(pidfd)
+	ours := sockets(os.Getpid())
+	for socket, number := range sockets(pid) {
+		if _, inherited := ours[socket]; inherited {
+			continue
+		}
+		if fd, err := unix.PidfdGetfd(pidfd, number, 0); err == nil {
+			if peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED); err != nil || int(peer.Pid) != os.Getpid() {
+				_ = unix.Shutdown(fd, unix.SHUT_RDWR)
+			}
+			_ = unix.Close(fd)
+		}
+	}
+}
+
+// sockets returns a process's descriptor for each of its sockets.
+func sockets(pid int) map[string]int {
+	found := map[string]int{}
+	links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)) // the pattern is valid
+	for _, link := range links {
+		if target, _ := os.Readlink(link); strings.HasPrefix(target, "socket:") {
+			found[target], _ = strconv.Atoi(filepath.Base(link))
+		}
+	}
+	return found
 }

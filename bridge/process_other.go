@@ -18,3 +18,6 @@ func childAttributes(bool) *syscall.SysProcAttr {
 // peerPID and isRunning concern forked processes only.
 func peerPID(*net.UnixConn) int { return 0 }
 func isRunning(int) bool        { return false }
+
+// cutConnections has no means here.
+func cutConnections(int) {}

@@ -47,7 +47,6 @@ type reply struct {
 	BootLimits map[string]json.RawMessage `json:"boot_limits"`
 	Secret     string                     `json:"secret"`
 
-	Alive       bool             `json:"alive"`
 	Description *description     `json:"description"`
 	Declared    *description     `json:"declared"`
 	Failure     *attempt.Failure `json:"failure"`
@@ -56,6 +55,8 @@ type reply struct {
 	MemoryKB    *int64           `json:"memory_kb"`
 	Count       int              `json:"count"`
 
+	// Caught reports an error that a middleware or the plugin's engine has dealt with.
+	Caught bool `json:"caught"`
 	// CutOff reports that the Failure came with the loss of a database connection.
 	CutOff bool `json:"cut_off"`
 
@@ -87,6 +88,7 @@ type description struct {
 	Timeout       *int64              `json:"timeout"`
 	Backoff       json.RawMessage     `json:"backoff"`
 	RateLimit     json.RawMessage     `json:"rate_limit"`
+	Isolate       *bool               `json:"isolate"`
 	HasMiddleware bool                `json:"has_middleware"`
 	HasFailedHook bool                `json:"has_failed_hook"`
 	Defaults      attempt.RowDefaults `json:"defaults"`

@@ -20,13 +20,14 @@ func (p *Pool) Describe(ctx context.Context, name string) (attempt.Handler, erro
 	handler := attempt.Handler{Name: name}
 	// A second try tells a handler that kills its process from a process that happened to die.
 	for range 2 {
-		rep, death, err := p.ask(ctx, p.siteTimeout(), request{Op: "describe", Handler: name})
+		rep, death, err := p.ask(ctx, purpose{handler: name}, request{Op: "describe", Handler: name})
 		if err != nil {
 			return handler, err
 		}
 		if d := rep.Description; d != nil {
 			handler.Found, handler.Settings, handler.Defaults = true, d.settings(), d.Defaults
 			handler.HasMiddleware, handler.HasFailedHook = d.HasMiddleware, d.HasFailedHook
+			handler.Isolate = d.Isolate
 		}
 		if handler.Found || (death == nil && rep.Failure == nil) || (death != nil && death.interruption != nil) {
 			break
@@ -52,18 +53,24 @@ func (p *Pool) Run(ctx context.Context, job *attempt.Job, start func(policy.Sett
 	if job.Crashes > 0 && !req.Declare {
 		beforeSending = func() { start(policy.Settings{}) }
 	}
-	proc, err := p.deliver(ctx, req, beforeSending)
+	want := purpose{handler: job.Handler.Name, sharing: p.sharingOf(job.Handler.Isolate), needsPlugin: engine}
+	if engine && job.WorkflowID == nil {
+		want.handler = "" // the actions of all state machines go by one name
+	}
+	proc, err := p.deliver(ctx, want, req, beforeSending)
 	if err != nil && ctx.Err() != nil {
 		return attempt.Result{Verdict: attempt.NotStarted}
 	} else if err != nil {
 		return attempt.Result{Verdict: attempt.NotStarted, Err: err}
 	}
 
-	result, held := p.converse(ctx, proc, job, req.Declare, start)
-	proc.jobsLeft--
-	proc.spent = proc.spent || proc.jobsLeft <= 0 || proc.memory>>20 >= p.info.Constants.WorkerMaxMemory || p.info.KeepsCache
-	if !held {
+	result, last := p.converse(ctx, proc, job, req.Declare, start)
+	p.countJob(proc, result.Verdict == attempt.Failed || last.Caught)
+	if !last.Held {
 		p.release(proc)
+		if want.sharing == isolated && result.Verdict != attempt.Failed {
+			<-proc.exited // so that what waits for the job finds its deferred work done
+		}
 		return result
 	}
 	result.Release = func(ctx context.Context, buried bool) error {
@@ -75,9 +82,9 @@ func (p *Pool) Run(ctx context.Context, job *attempt.Job, start func(policy.Sett
 }
 
 // deliver gives a request to a process. One that turns out to be dead has not seen it, so the next is tried.
-func (p *Pool) deliver(ctx context.Context, req request, beforeSending func()) (*process, error) {
+func (p *Pool) deliver(ctx context.Context, want purpose, req request, beforeSending func()) (*process, error) {
 	for tries := 0; ; tries++ {
-		proc, err := p.acquire(ctx)
+		proc, err := p.acquire(ctx, want)
 		if err != nil {
 			return nil, err
 		}
@@ -94,10 +101,10 @@ func (p *Pool) deliver(ctx context.Context, req request, beforeSending func()) (
 	}
 }
 
-// converse sees a delivered job to its end, and reports whether the process holds it for its burial hooks.
+// converse sees a delivered job to its end, and also returns the last reply.
 func (p *Pool) converse(
 	ctx context.Context, proc *process, job *attempt.Job, declares bool, start func(policy.Settings) bool,
-) (attempt.Result, bool) {
+) (attempt.Result, reply) {
 	timeout := job.Settings.Timeout
 	receive := func() (reply, *deathError) {
 		ctx, cancel := p.jobDeadline(ctx, job, timeout)
@@ -117,21 +124,21 @@ func (p *Pool) converse(
 		proceed := start(declared)
 		_ = proc.send(request{Proceed: proceed}) // if the process is gone, receive says why
 		if rep, death = receive(); !proceed {
-			return attempt.Result{Verdict: attempt.NotStarted}, rep.Held
+			return attempt.Result{Verdict: attempt.NotStarted}, rep
 		}
 	}
 
 	switch {
 	case death != nil && errors.As(death.interruption, new(timeoutError)):
-		return attempt.TimedOut(timeout), false
+		return attempt.TimedOut(timeout), rep
 	case death != nil:
-		return attempt.Result{Verdict: attempt.Failed, Failure: death.Failure}, false
+		return attempt.Result{Verdict: attempt.Failed, Failure: death.Failure}, rep
 	case rep.Failure != nil:
-		return attempt.Result{Verdict: attempt.Failed, Failure: *rep.Failure}, rep.Held
+		return attempt.Result{Verdict: attempt.Failed, Failure: *rep.Failure}, rep
 	case job.BelongsToEngine():
-		return attempt.Result{Verdict: attempt.SettledByEngine}, false
+		return attempt.Result{Verdict: attempt.SettledByEngine}, rep
 	}
-	return attempt.Result{Verdict: attempt.Succeeded, Note: rep.Note, MemoryKB: rep.MemoryKB}, false
+	return attempt.Result{Verdict: attempt.Succeeded, Note: rep.Note, MemoryKB: rep.MemoryKB}, rep
 }
 
 // jobDeadline ends a context when a job's time is up. An engine job whose outcome has been written by then
@@ -157,7 +164,7 @@ func (p *Pool) jobDeadline(ctx context.Context, job *attempt.Job, timeout time.D
 
 // RunCallback implements attempt.Site.
 func (p *Pool) RunCallback(ctx context.Context, callback attempt.Callback) error {
-	rep, death, err := p.ask(ctx, p.siteTimeout(), request{Op: "callback", Callback: &callback, payload: callback.Payload})
+	rep, death, err := p.ask(ctx, purpose{needsPlugin: true}, request{Op: "callback", Callback: &callback, payload: callback.Payload})
 	if err != nil {
 		return err
 	}
@@ -166,7 +173,7 @@ func (p *Pool) RunCallback(ctx context.Context, callback attempt.Callback) error
 
 // Upkeep implements attempt.Site.
 func (p *Pool) Upkeep(ctx context.Context, task attempt.UpkeepTask) (int, error) {
-	rep, death, err := p.ask(ctx, p.siteTimeout(), request{Op: "upkeep", Task: task})
+	rep, death, err := p.ask(ctx, purpose{needsPlugin: true}, request{Op: "upkeep", Task: task})
 	switch {
 	case err != nil:
 		return 0, err
@@ -178,16 +185,21 @@ func (p *Pool) Upkeep(ctx context.Context, task attempt.UpkeepTask) (int, error)
 	return rep.Count, nil
 }
 
-// ask puts one request to any process. The error is that of finding a process.
-func (p *Pool) ask(ctx context.Context, limit time.Duration, req request) (reply, *deathError, error) {
-	proc, err := p.deliver(ctx, req, nil)
+// ask puts one request to a process. The error is that of finding one.
+func (p *Pool) ask(ctx context.Context, want purpose, req request) (reply, *deathError, error) {
+	proc, err := p.deliver(ctx, want, req, nil)
 	if err != nil {
 		return reply{}, nil, err
 	}
 	defer p.release(proc)
-	ctx, cancel := withLimit(ctx, limit)
+	ctx, cancel := withLimit(ctx, p.siteTimeout())
 	defer cancel()
 	rep, death := proc.receive(ctx)
+	if rep.Description != nil && p.sharingOf(rep.Description.Isolate) == kept {
+		proc.sharing = kept
+	}
+	proc.hasRun = proc.hasRun || want.handler == ""
+	proc.done = rep.Failure != nil && proc.isFork
 	return rep, death, nil
 }
 

@@ -18,7 +18,6 @@ final class Boot
                 PHP_BINARY . ' lacks the mysqli extension; install it (on Debian, php-mysql) or give --php'
             );
         }
-        ignore_user_abort(true); // or a failed echo would end the process
         chdir($request['path']);
         $_SERVER = [
             'REQUEST_METHOD' => 'GET',
@@ -64,9 +63,8 @@ final class Boot
                 . "run this again after the update, or remove $path/.maintenance";
         }
         // $wpdb connects in its constructor, so it is not there if that failed.
-        $trouble = function_exists('require_wp_db') && empty($GLOBALS['wpdb']->ready)
-            ? self::databaseTrouble()
-            : null;
+        $isConnected = !empty($GLOBALS['wpdb']->ready) || !empty($GLOBALS['wpdb']->num_queries);
+        $trouble = function_exists('require_wp_db') && !$isConnected ? self::databaseTrouble() : null;
         $excerpt = strlen($cause) > 600 ? substr($cause, 0, 300) . ' ... ' . substr($cause, -300) : $cause;
         return $trouble ?? "the site failed to boot: $excerpt; mend that, or check --path and --url";
     }

@@ -122,7 +122,7 @@ final class Callbacks
         try {
             $callback();
         } catch (\Throwable $error) {
-            error_log('A callback threw ' . $error::class . ': ' . $error->getMessage());
+            Host::call('error_log', 'A callback threw ' . $error::class . ': ' . $error->getMessage());
         }
     }
 }

@@ -22,16 +22,16 @@ final class Channel
     {
         $this->in = fopen('php://fd/3', 'rb');
         $this->out = fopen('php://fd/4', 'wb');
-        $this->pid = getmypid();
+        $this->pid = Host::pid();
     }
 
     /** Makes this the channel of a forked process, through the abstract socket of that name. */
     public function moveTo(string $address): void
     {
-        $socket = stream_socket_client("unix://\0$address") ?: posix_kill(getmypid(), SIGKILL);
+        $socket = stream_socket_client("unix://\0$address") ?: Ending::atOnce();
         stream_set_timeout($socket, -1);
         $this->in = $this->out = $socket;
-        $this->pid = getmypid();
+        $this->pid = Host::pid();
     }
 
     /** Waits for a request, a signal or a second to pass, and returns whether it was the first. */
@@ -66,6 +66,6 @@ final class Channel
     /** False in a child that a handler has forked, which must not speak for its parent. */
     public function isOwner(): bool
     {
-        return getmypid() === $this->pid;
+        return Host::pid() === $this->pid;
     }
 }

@@ -4,117 +4,92 @@ declare(strict_types=1);
 
 namespace QueuetyWorker;
 
-use Queuety\Queuety;
-
-/** Looks after the two database connections that handlers use: WordPress's and the plugin's. */
+/** Looks after the database connections that handlers use: those of each wpdb, and the plugin's. */
 final class Connections
 {
-    /** Harmless, and refused inside a transaction by both MySQL and MariaDB. */
-    private const PROBE = 'SET TRANSACTION READ WRITE';
-    private const IN_TRANSACTION = 1568;
-
-    /** Set once a connection is lost or in an unknown state. The plugin never reconnects, so the process must go. */
-    public bool $broken = false;
+    /** @var list<WordPressDatabase> */
+    private readonly array $wordpress;
+    private readonly ?PluginDatabase $plugin;
     private array $traffic = [];
 
-    public function __construct(private readonly bool $hasPlugin)
+    public function __construct(bool $hasPlugin)
     {
+        $this->wordpress = WordPressDatabase::ofBoot();
+        $this->plugin = $hasPlugin ? new PluginDatabase() : null;
+        foreach ($this->all() as $database) {
+            $database->learnSession();
+        }
     }
 
-    /** Opens both for a forked process. Left to a job, a server with no connection to spare would cost it an attempt. */
-    public function open(): void
+    /**
+     * Opens those that are closed or lost. Left to a job, a server with no connection to spare would cost it an attempt.
+     * Most jobs never use the plugin's, so that waits for its first use unless it is known to be needed.
+     */
+    public function open(bool $needsPlugin = false): void
     {
-        global $wpdb;
-        $refusal = 'a new PHP process cannot connect to the database: ';
-        if (!$wpdb->db_connect(false)) {
-            throw new Refusal($refusal . mysqli_connect_error());
-        }
         try {
-            if ($this->hasPlugin) {
-                Queuety::connection()->pdo();
+            foreach ($this->all() as $database) {
+                if (!$database->isAlive()) {
+                    $canWait = $database === $this->plugin && !$needsPlugin && !$database->isCustomized;
+                    $canWait ? $database->close() : $database->reopen();
+                }
             }
         } catch (\Throwable $error) {
-            throw new Refusal($refusal . $error->getMessage());
+            throw new Refusal('a PHP process cannot connect to the database: ' . $error->getMessage());
         }
-        $this->traffic = self::traffic();
+        $this->traffic = $this->traffic();
     }
 
-    public function areAlive(): bool
+    public function close(): void
     {
-        global $wpdb;
-        $alive = $this->onPlugin(self::PROBE) === 0 && $wpdb->check_connection(false);
-        $this->traffic = self::traffic();
-        return $alive;
+        foreach ($this->all() as $database) {
+            $database->close();
+        }
     }
 
-    /** Rolls back what a job left open, and returns whether there was any. An unused connection costs no query. */
-    public function rollBack(): bool
+    public function areBroken(): bool
     {
-        global $wpdb;
-        $this->broken = $this->broken || empty($wpdb->ready);
+        $isBroken = static fn (Database $database): bool => $database->broken;
+        return !$this->wordpress[0]->isOpen() || array_filter($this->all(), $isBroken) !== [];
+    }
+
+    /** Releases what a job holds, and returns whether that included a transaction. An unused connection costs no query. */
+    public function release(): bool
+    {
         if (self::totals() === ($this->traffic['totals'] ?? null)) {
             return false;
         }
-        $traffic = self::traffic();
+        $traffic = $this->traffic();
         $wasOpen = false;
-        foreach (['wordpress' => $this->onWordPress(...), 'others' => $this->onPlugin(...)] as $name => $execute) {
-            if ($traffic[$name] === ($this->traffic[$name] ?? null)) {
-                continue;
+        foreach ($this->all() as $place => $database) {
+            if ($traffic[$place] !== ($this->traffic[$place] ?? null) && $database->isOpen()) {
+                $wasOpen = $database->release() || $wasOpen;
             }
-            $error = $execute(self::PROBE);
-            $execute($error === self::IN_TRANSACTION ? 'ROLLBACK' : 'SET autocommit = 1');
-            $execute('UNLOCK TABLES'); // after the rollback, since it commits
-            $wasOpen = $wasOpen || $error === self::IN_TRANSACTION;
-            $this->broken = $this->broken || $error !== 0;
         }
-        $this->traffic = self::traffic();
+        $this->traffic = $this->traffic();
         return $wasOpen;
     }
 
-    /** Each value changes when such a connection is used, and when a child ends: a forked one closes both as it does. */
-    private static function traffic(): array
+    /** @return list<Database> */
+    private function all(): array
     {
-        global $wpdb;
-        try {
-            $wordpress = $wpdb->dbh instanceof \mysqli ? (int) $wpdb->dbh->get_connection_stats()['packets_sent'] : 0;
-        } catch (\Error) {
-            $wordpress = -1; // closed behind WordPress's back
-        }
+        return $this->plugin === null ? $this->wordpress : [...$this->wordpress, $this->plugin];
+    }
+
+    /** Each value changes when its connection is used, and when a child ends: a forked one closes them all as it does. */
+    private function traffic(): array
+    {
         [$all, $children] = $totals = self::totals();
-        return [
-            'wordpress' => [$wordpress, $children],
-            'others' => [$all - $wordpress, $children],
-            'totals' => $totals,
-        ];
+        $sent = array_map(static fn (WordPressDatabase $database): int => $database->packetsSent(), $this->wordpress);
+        $sent[] = $all - array_sum($sent); // the plugin's hides its statistics
+        return array_map(static fn (int $packets): array => [$packets, $children], $sent) + ['totals' => $totals];
     }
 
     /** Reading statistics is the costliest part of a quick job, so these alone show that it used no connection. */
     private static function totals(): array
     {
-        return [(int) mysqli_get_client_stats()['packets_sent'], getrusage(1)['ru_minflt']];
-    }
-
-    /** Returns the number of the error, or 0. */
-    private function onWordPress(string $statement): int
-    {
-        global $wpdb;
-        try {
-            return !$wpdb->dbh instanceof \mysqli || @$wpdb->dbh->query($statement) ? 0 : $wpdb->dbh->errno;
-        } catch (\Throwable $error) {
-            return (int) $error->getCode() ?: -1;
-        }
-    }
-
-    /** Returns the number of the error, or 0. */
-    private function onPlugin(string $statement): int
-    {
-        try {
-            if ($this->hasPlugin) {
-                @Queuety::connection()->pdo()->exec($statement);
-            }
-            return 0;
-        } catch (\Throwable $error) {
-            return (int) ($error->errorInfo[1] ?? $error->getCode()) ?: -1;
-        }
+        // Without getrusage(), any job may have had a child.
+        $children = Host::call('getrusage', 1)['ru_minflt'] ?? hrtime(true);
+        return [(int) mysqli_get_client_stats()['packets_sent'], $children];
     }
 }

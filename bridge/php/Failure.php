@@ -34,6 +34,9 @@ final class Failure
     /** Why the process is ending, for a shutdown function. */
     public static function ofShutdown(): array
     {
+        if (Ending::$terminated) {
+            return self::make('QueuetyWorker\ProcessDied', 'The PHP process died (signal: terminated)');
+        }
         $error = error_get_last();
         $fatal = E_ERROR | E_PARSE | E_CORE_ERROR | E_COMPILE_ERROR | E_USER_ERROR | E_RECOVERABLE_ERROR;
         if ($error === null || !($error['type'] & $fatal)) {

@@ -4,28 +4,29 @@ declare(strict_types=1);
 
 namespace QueuetyWorker;
 
-use Queuety\Connection;
-use Queuety\Queuety;
-
 /** A booted process that runs no jobs, but forks those that do. It reports their ends, and takes them along at its own. */
 final class ForkServer
 {
+    private const NEEDED = [
+        'pcntl_fork', 'pcntl_waitpid', 'pcntl_signal', 'pcntl_signal_get_handler', 'pcntl_async_signals',
+        'posix_setpgid', 'posix_getpid', 'posix_kill', 'stream_socket_client', 'stream_select', 'readlink', 'scandir',
+    ];
+    /** The seconds that children get for their shutdown work when the worker has died. */
+    private const GRACE = 2;
+
     private static array $inherited = [];
 
     /** @var array<int, true> */
     private array $children = [];
 
-    public function __construct(private readonly Channel $channel, private readonly bool $hasPlugin)
+    public function __construct(private readonly Channel $channel)
     {
     }
 
-    /** Closes the database connections, which a child must not share. If that is not enough, says why and opens them again. */
-    public function prepare(): ?string
+    /** Has the site's connections closed, which a child must not share. If that is not enough, says why. */
+    public static function prepare(\Closure $disconnect): ?string
     {
-        global $wpdb;
-        $needed = ['pcntl_fork', 'pcntl_waitpid', 'pcntl_signal', 'pcntl_async_signals', 'posix_setpgid', 'posix_kill'];
-        $needed = [...$needed, 'stream_socket_client', 'stream_select', 'readlink', 'scandir'];
-        if ($missing = array_filter($needed, static fn (string $function): bool => !function_exists($function))) {
+        if ($missing = array_filter(self::NEEDED, static fn (string $function): bool => !function_exists($function))) {
             return 'PHP lacks ' . current($missing);
         }
         if (!ObjectCache::canEmpty()) {
@@ -34,26 +35,24 @@ final class ForkServer
         if (count(@scandir('/proc/self/task') ?: []) !== 3) {
             return 'PHP runs several threads, or may not read /proc';
         }
-        $wpdb->close();
-        if ($this->hasPlugin) {
-            (new \ReflectionProperty(Connection::class, 'pdo'))->setValue(Queuety::connection(), null);
-        }
+        $disconnect();
         gc_collect_cycles();
-        if (array_diff(self::connections(), self::$inherited) !== []) {
-            $wpdb->db_connect(false);
-            return "the site keeps a connection open that cannot be opened again, such as an object cache's";
-        }
-        return null;
+        return self::holdsConnection() ? 'the site keeps a connection open that the worker cannot open again' : null;
+    }
+
+    public static function holdsConnection(): bool
+    {
+        return array_diff(self::connections(), self::$inherited) !== [];
     }
 
     /** Returns only in a child, which then speaks through a channel of its own. */
     public function serve(): void
     {
-        $wasAsync = pcntl_async_signals(true);
         $handlers = [SIGCHLD => pcntl_signal_get_handler(SIGCHLD), SIGPWR => SIG_DFL];
         pcntl_signal(SIGCHLD, static fn (): null => null); // it only has to interrupt the wait
         pcntl_signal(SIGPWR, $this->end(...)); // what Linux sends when the worker dies
-        ini_set('max_execution_time', '0');
+        pcntl_signal(SIGTERM, SIG_DFL);
+        Host::call('set_time_limit', 0);
 
         do {
             $this->reap();
@@ -62,10 +61,11 @@ final class ForkServer
         foreach ($handlers as $signal => $handler) {
             pcntl_signal($signal, $handler);
         }
-        pcntl_async_signals($wasAsync);
         posix_setpgid(0, 0);
         mt_srand(); // or all children would draw the same numbers
         $this->channel->moveTo($address);
+        self::noteInherited();
+        Ending::onSignal($this->channel);
     }
 
     /** Answers one request. In the child it returns the address of its channel. */
@@ -95,11 +95,19 @@ final class ForkServer
     /** The site's shutdown hooks are not run here: each child runs them. */
     private function end(): never
     {
-        foreach (array_keys($this->children) as $pid) {
-            posix_kill(-$pid, SIGKILL) || posix_kill($pid, SIGKILL);
+        $signal = function (int $signal): void {
+            foreach (array_keys($this->children) as $pid) {
+                posix_kill(-$pid, $signal) || posix_kill($pid, $signal);
+            }
+        };
+        $signal(SIGTERM);
+        for ($until = microtime(true) + self::GRACE; microtime(true) < $until; Host::call('usleep', 10000)) {
+            if (pcntl_waitpid(-1, $status, WNOHANG) < 0) {
+                break;
+            }
         }
-        posix_kill(getmypid(), SIGKILL);
-        exit(1);
+        $signal(SIGKILL);
+        Ending::atOnce();
     }
 
     /** Notes what was open before the site booted: the worker's pipes, and whatever its own parent left open. */

@@ -34,6 +34,7 @@ final class PluginHandlers implements Handlers
                 'backoff' => array_values($declared['backoff'] ?? []) ?: null,
                 'has_middleware' => $class === $name && method_exists($class, 'middleware'),
                 'has_failed_hook' => method_exists($class, 'failed'),
+                'isolate' => defined("$class::ISOLATE") ? (bool) $class::ISOLATE : null,
             ];
         }
         $declared = HandlerMetadata::from_class($class);

@@ -7,11 +7,14 @@ namespace QueuetyWorker;
 /** Answers the Go process, one request at a time. */
 final class Server
 {
+    private const OPEN_TRANSACTION = 'The handler left a database transaction open, which was rolled back.';
+
+    /** The file that boots the site. */
+    public static string $loader;
     private static Channel $channel;
-    private static bool $booted = false;
+    private static ?self $booted = null;
+    /** Set when Go expects nothing more. */
     private static bool $finished = false;
-    /** Freed to make room for reporting that memory has run out. */
-    private static ?string $spareMemory = null;
 
     private readonly bool $hasPlugin;
     private readonly Handlers $handlers;
@@ -23,26 +26,34 @@ final class Server
     private ?Attempt $held = null;
     /** Set when this process is no longer fit for another job. */
     private bool $spent = false;
+    /** Set in a fork until the site's code has run in it. */
+    private bool $unused = false;
 
-    /** Returns the file that boots the site. */
-    public static function open(): string
+    public static function open(): void
     {
         self::$channel = new Channel();
         ForkServer::noteInherited();
-        self::$spareMemory = str_repeat(' ', 256 << 10);
-        register_shutdown_function(static function (): void {
-            self::$spareMemory = null;
-            if (!self::$finished && self::$channel->isOwner()) {
-                $failure = Failure::ofShutdown();
-                if (!self::$booted) {
-                    $where = $failure['trace'] ? " in {$failure['trace']}" : '';
-                    $failure['message'] = Boot::explain($failure['message'] . $where);
-                }
-                $failure['trace'] = $failure['trace'] ?: Printed::take();
-                self::$channel->send(['died' => $failure, 'secret' => self::secret()]);
+        Ending::beginWith(static function (): void {
+            if (self::$channel->isOwner()) {
+                self::$booted ? self::$booted->end() : self::reportDeath();
             }
         });
-        return Boot::prepare(self::$channel->receive());
+        WordPressDatabase::watchBoot();
+        self::$loader = Boot::prepare(self::$channel->receive());
+    }
+
+    private static function reportDeath(): void
+    {
+        if (self::$finished) {
+            return;
+        }
+        $failure = Failure::ofShutdown();
+        if (!self::$booted) {
+            $where = $failure['trace'] ? " in {$failure['trace']}" : '';
+            $failure['message'] = Boot::explain($failure['message'] . $where);
+        }
+        $failure['trace'] = $failure['trace'] ?: Printed::take();
+        self::$channel->send(['died' => $failure, 'secret' => self::secret()]);
     }
 
     public static function refuse(\Throwable $error): never
@@ -78,14 +89,15 @@ final class Server
             'boot_limits' => (object) $this->limits?->atBoot(),
             'secret' => self::secret(),
         ]);
-        self::$booted = true;
+        self::$booted = $this;
+        Ending::onSignal(self::$channel);
     }
 
     public function serve(): void
     {
         while (($request = self::$channel->receive()) !== null) {
             $reply = match ($request['op']) {
-                'ping' => ['alive' => $this->connections->areAlive()],
+                'connect' => ['note' => $this->connect(isset($request['engine']))],
                 'serve_forks' => $this->serveForks(),
                 'describe' => $this->perform(fn (): array => $this->describe($request['handler'])),
                 'run' => $this->perform(fn (): array => $this->run($request)),
@@ -100,29 +112,73 @@ final class Server
         self::$finished = true;
     }
 
-    /** Returns in a forked child once it is ready, or here if this process cannot be forked. */
+    /** Returns in a forked child, or here if this process cannot be forked. */
     private function serveForks(): array
     {
-        $forkServer = new ForkServer(self::$channel, $this->hasPlugin);
-        $this->cache->close();
-        if (($refusal = $forkServer->prepare()) !== null) {
-            $this->cache->open();
+        $this->cache->refresh(); // or each child would have to free what the boot has cached
+        if (($refusal = ForkServer::prepare($this->disconnect(...))) !== null) {
             return ['note' => $refusal];
         }
         self::$channel->send([]);
-        $forkServer->serve();
-        $this->connections->open();
-        $this->cache->open();
+        (new ForkServer(self::$channel))->serve();
+        $this->unused = true;
+        // Freeing its memory would cost a fork more than all else, since it must first copy each page that it shares.
+        Ending::finishWith(function (): void {
+            if (self::$channel->isOwner()) {
+                $this->disconnect();
+                ForkServer::holdsConnection() || Ending::atOnce();
+            }
+        });
         return [];
+    }
+
+    /** Returns why it cannot, if so. */
+    private function connect(bool $needsPlugin = false): ?string
+    {
+        try {
+            $this->connections->open($needsPlugin);
+            $this->cache->open();
+            return null;
+        } catch (Refusal $refusal) {
+            return $refusal->getMessage();
+        }
+    }
+
+    private function disconnect(): void
+    {
+        $this->connections->close();
+        $this->cache->close();
+    }
+
+    /** Comes before the site's shutdown work, which must find working connections and no transaction of a dead job. */
+    private function end(): void
+    {
+        if ($this->unused) {
+            $this->disconnect();
+            Ending::atOnce();
+        }
+        self::reportDeath();
+        if (!self::$finished) {
+            // Go may be cutting this process's connections to free it from a call, and hangs up when it is done.
+            while (Ending::$terminated && self::$channel->receive() !== null) {
+                continue;
+            }
+            $this->disconnect();
+        }
+        if (($problem = $this->connect()) !== null) {
+            Host::call('error_log', "The site's shutdown work may fail: $problem");
+        }
+        $this->tidy();
     }
 
     /** Runs the site's code on fresh state, and cleans up after it. */
     private function perform(\Closure $work): array
     {
+        $this->unused = false;
         try {
             if ($this->held === null) {
                 $this->cache->refresh();
-                $this->state->refresh();
+                $this->state->restore();
             }
             $reply = $work();
         } catch (\Throwable $error) {
@@ -131,28 +187,31 @@ final class Server
         if (!self::$channel->isOwner()) {
             exit(0);
         }
+        $wasOpen = $this->connections->release();
+        if (isset($reply['failure'])) {
+            $reply['cut_off'] = $this->connections->areBroken() && !$wasOpen;
+        } elseif ($wasOpen) {
+            $reply['failure'] = Failure::make('QueuetyWorker\OpenTransaction', self::OPEN_TRANSACTION);
+        }
+        // The next socket to be opened would take the place of a closed stream, and get what is printed.
+        $hasStreams = is_resource(STDIN) && is_resource(STDOUT) && is_resource(STDERR);
+        $this->spent = $this->spent || $this->connections->areBroken() || !$hasStreams;
+        $this->tidy();
+        return $reply;
+    }
+
+    private function tidy(): void
+    {
         try {
-            $wasOpen = $this->connections->rollBack();
-            if (isset($reply['failure'])) {
-                $reply['cut_off'] = $this->connections->broken && !$wasOpen;
-            } elseif ($wasOpen) {
-                $reply['failure'] = Failure::make('QueuetyWorker\OpenTransaction', self::OPEN_TRANSACTION);
-            }
-            // The next socket to be opened would take the place of a closed stream, and get what is printed.
-            $hasStreams = is_resource(STDIN) && is_resource(STDOUT) && is_resource(STDERR);
-            $this->spent = $this->spent || $this->connections->broken || !$hasStreams;
             $this->limits?->afterJob();
             if ($this->held === null) {
                 $this->state->tidy();
             }
         } catch (\Throwable $error) {
-            error_log('Could not clean up after a job: ' . $error->getMessage());
+            Host::call('error_log', 'Could not clean up after a job: ' . $error->getMessage());
             $this->spent = true;
         }
-        return $reply;
     }
-
-    private const OPEN_TRANSACTION = 'The handler left a database transaction open, which was rolled back.';
 
     private function describe(string $name): array
     {
@@ -175,7 +234,8 @@ final class Server
         };
         try {
             $note = $this->handlers->run($attempt, $declare);
-            return ['note' => $note, 'memory_kb' => intdiv(max(memory_get_peak_usage() - $before, 0), 1024)];
+            $growth = intdiv(max(memory_get_peak_usage() - $before, 0), 1024);
+            return ['note' => $note, 'memory_kb' => $growth, 'caught' => $attempt->error !== null];
         } catch (\Throwable $error) {
             $attempt->error = $error;
             $this->held = isset($request['hold']) && $this->hasPlugin ? $attempt : null;

@@ -11,9 +11,12 @@ final class State
     private readonly string $directory;
     private readonly string $timeZone;
     private readonly array $superglobals;
+    /** Among them the mailer, which mail plugins put in place while the site boots. */
+    private readonly array $globals;
+    private readonly int $user;
+    private readonly int $siteSwitches;
+    private readonly ?string $switchedLocale;
     private readonly ?Roles $roles;
-    /** Mail plugins put their own mailer in place while the site boots. */
-    private readonly mixed $mailer;
 
     public function __construct()
     {
@@ -22,21 +25,46 @@ final class State
         $this->directory = (string) getcwd();
         $this->timeZone = date_default_timezone_get();
         $this->superglobals = [$_GET, $_POST, $_COOKIE, $_REQUEST, $_SERVER];
+        $names = ['wp_query', 'post', 'phpmailer'];
+        $this->globals = array_combine($names, array_map(static fn (string $name) => $GLOBALS[$name] ?? null, $names));
+        $this->user = get_current_user_id();
+        $this->siteSwitches = count($GLOBALS['_wp_switched_stack'] ?? []);
+        $this->switchedLocale = is_locale_switched() ? get_locale() : null;
         $this->roles = Roles::install();
-        $this->mailer = $GLOBALS['phpmailer'] ?? null;
         $this->tidy();
+        $this->restore();
     }
 
-    /** Just before a job: forget what other processes may have changed since it was read. */
-    public function refresh(): void
+    /** Just before a job. After it would be too early: its shutdown work must find its user and its request. */
+    public function restore(): void
     {
+        if (restore_current_locale() && $this->switchedLocale !== null) {
+            switch_to_locale($this->switchedLocale);
+        }
         $this->roles?->forget();
+        wp_set_current_user($this->user);
+        kses_remove_filters(); // a change of user turns them on
+        foreach ($this->globals as $name => $value) {
+            $GLOBALS[$name] = $value;
+        }
+        if ($this->globals['phpmailer'] instanceof \PHPMailer\PHPMailer\PHPMailer) {
+            $this->globals['phpmailer']->smtpClose(); // a kept connection may have timed out
+        }
+
+        [$_GET, $_POST, $_COOKIE, $_REQUEST, $_SERVER] = $this->superglobals;
+        $_SERVER['REQUEST_TIME'] = (int) $GLOBALS['timestart'] = $_SERVER['REQUEST_TIME_FLOAT'] = microtime(true);
+        if (getcwd() !== $this->directory) {
+            chdir($this->directory);
+        }
+        if (date_default_timezone_get() !== $this->timeZone) {
+            date_default_timezone_set($this->timeZone); // which looks on the disk
+        }
         Printed::take();
         clearstatcache(true);
-        set_time_limit(0);
+        Host::call('set_time_limit', 0);
     }
 
-    /** Just after a job: undo what it left switched on, and finish what it deferred. */
+    /** Just after a job: finish what it left half done. */
     public function tidy(): void
     {
         global $wpdb;
@@ -46,30 +74,13 @@ final class State
         wp_suspend_cache_invalidation(false);
         wp_defer_term_counting(false);
         wp_defer_comment_counting(false);
-        while (is_multisite() && ms_is_switched()) {
+        while (count($GLOBALS['_wp_switched_stack'] ?? []) > $this->siteSwitches) {
             restore_current_blog();
-        }
-        restore_current_locale();
-        wp_set_current_user(0);
-        kses_remove_filters(); // a change of user turns them on
-        $GLOBALS['wp_query'] = $GLOBALS['wp_the_query'];
-        $GLOBALS['post'] = null;
-        $GLOBALS['phpmailer'] = $this->mailer;
-        if ($this->mailer instanceof \PHPMailer\PHPMailer\PHPMailer) {
-            $this->mailer->smtpClose(); // a kept connection could time out before the next job
         }
         $wpdb->flush();
         $wpdb->queries = [];
         $GLOBALS['EZSQL_ERROR'] = [];
-
-        [$_GET, $_POST, $_COOKIE, $_REQUEST, $_SERVER] = $this->superglobals;
         $this->flushBuffers();
-        if (getcwd() !== $this->directory) {
-            chdir($this->directory);
-        }
-        if (date_default_timezone_get() !== $this->timeZone) {
-            date_default_timezone_set($this->timeZone); // which looks on the disk
-        }
     }
 
     /** The topmost buffer from the boot is ours. Those below it are plugins', and would grow for ever if left alone. */

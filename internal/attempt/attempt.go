@@ -33,6 +33,8 @@ type Handler struct {
 	HasMiddleware bool
 	HasFailedHook bool
 	Defaults      RowDefaults
+	// Isolate is a PHP handler's own word on whether each job gets a process of its own, if it has one.
+	Isolate *bool
 }
 
 // RowDefaults are the settings of a handler that a dispatch copies into the job's row.

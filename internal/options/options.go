@@ -28,6 +28,8 @@ type Bridge struct {
 	Least int
 	// Fork makes processes by forking a booted one, where that is safe.
 	Fork bool
+	// Isolate gives each job a process of its own, unless its handler says otherwise.
+	Isolate bool
 	// MaxAge bounds how long code from before a deploy, and hooks that jobs have added, live on.
 	MaxAge time.Duration
 	// Abort, when closed, cuts short the wait for the site's shutdown hooks.

@@ -26,6 +26,33 @@ class Run extends \Plain\Act
     {
         run($payload);
     }
+
+    public function config(): array
+    {
+        return defined('ISOLATE') ? ['isolate' => ISOLATE] : [];
+    }
+}
+
+class Other extends Run
+{
+}
+
+// Has the tag written to the options and marked, in each of the ways in which a request defers work.
+function defer($tag)
+{
+    static $objects;
+    add_action('shutdown', fn () => mark("$tag hook", add_option($tag, 1)));
+    register_shutdown_function(fn () => mark("$tag function"));
+    $objects[] = new class ($tag) {
+        public function __construct(private $tag)
+        {
+        }
+
+        public function __destruct()
+        {
+            mark("$this->tag destructor");
+        }
+    };
 }
 
 class Configured extends \Plain\Act

@@ -39,6 +39,9 @@ func withSite(t *testing.T, opts rig.SiteOptions) *harness.Env {
 	return env
 }
 
+// keptProcess, in a site's Config, has the jobs of Handlers\Run share a process however slowly they come.
+const keptProcess = `define('ISOLATE', false);`
+
 // kind names the handlers of one language that have twins in the other.
 type kind struct {
 	act, configured, digest, dispatchUrgent string

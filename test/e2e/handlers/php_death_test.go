@@ -28,7 +28,7 @@ func addTimedPHP(env *harness.Env, tag, php string, timeout int) int64 {
 // assertFailures runs each case between two jobs that must complete, in one process unless the case ends it.
 func assertFailures(t *testing.T, timeout int, replacesProcess bool, cases []phpFailure) {
 	t.Helper()
-	env := withSite(t, rig.SiteOptions{})
+	env := withSite(t, rig.SiteOptions{Config: keptProcess})
 	ids := make([]int64, len(cases))
 	for i, c := range cases {
 		addPHP(env, "before "+c.name, "")
@@ -52,7 +52,7 @@ func assertFailures(t *testing.T, timeout int, replacesProcess bool, cases []php
 
 const halfDone = `$wpdb->query('START TRANSACTION'); add_option('half_done', 1);`
 
-func TestThrowKeepsTheProcess(t *testing.T) {
+func TestThrowLeavesAKeptProcessFit(t *testing.T) {
 	t.Parallel()
 	const inRun = `Handlers\\run\(`
 	assertFailures(t, siteTimeout, false, []phpFailure{

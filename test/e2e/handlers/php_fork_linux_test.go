@@ -72,6 +72,12 @@ func TestProcessesShareNoDatabaseConnection(t *testing.T) {
 		assert.True(t, assertOwnConnections(t, env, `Handlers\PluginRun`,
 			query+`("SELECT '$question'")->fetchColumn()`, query+`('SELECT CONNECTION_ID()')->fetchColumn()`))
 	})
+	t.Run("a second wpdb", func(t *testing.T) {
+		t.Parallel()
+		env := withSite(t, rig.SiteOptions{})
+		env.AddMustUse(`function other() { static $db; return $db ??= new wpdb(DB_USER, DB_PASSWORD, DB_NAME, DB_HOST); } other();`)
+		assert.True(t, assertOwnConnections(t, env, `Handlers\Run`, `other()->get_var("SELECT '$question'")`, `other()->dbh->thread_id`))
+	})
 	t.Run("one that the site opens as it boots", func(t *testing.T) {
 		t.Parallel()
 		env := withSite(t, rig.SiteOptions{Config: `$GLOBALS['other'] = new mysqli(DB_HOST, DB_USER, DB_PASSWORD);`})

@@ -13,7 +13,7 @@ import (
 
 func TestProcessIsReplacedAfterMaxJobsAndRunsItsShutdownHooks(t *testing.T) {
 	t.Parallel()
-	env := withSite(t, rig.SiteOptions{Config: `define('QUEUETY_WORKER_MAX_JOBS', 5);`})
+	env := withSite(t, rig.SiteOptions{Config: keptProcess + `define('QUEUETY_WORKER_MAX_JOBS', 5);`})
 	const total = 14
 	env.AddMany(total, `Handlers\Run`, snippet("job", `add_action('shutdown', fn () => Plain\mark('shutdown'));`))
 
@@ -35,7 +35,7 @@ func TestProcessIsReplacedAfterMaxJobsAndRunsItsShutdownHooks(t *testing.T) {
 
 func TestProcessIsReplacedWhenItHoldsMaxMemory(t *testing.T) {
 	t.Parallel()
-	env := withSite(t, rig.SiteOptions{Config: `define('QUEUETY_WORKER_MAX_MEMORY', 100);`})
+	env := withSite(t, rig.SiteOptions{Config: keptProcess + `define('QUEUETY_WORKER_MAX_MEMORY', 100);`})
 	passing := addPHP(env, "passing", `$large = str_repeat('x', 110 << 20);`)
 	small := addPHP(env, "small", "")
 	addPHP(env, "leaking", `$GLOBALS['leak'] = str_repeat('x', 110 << 20);`)

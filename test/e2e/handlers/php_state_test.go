@@ -41,7 +41,7 @@ func assertReset(t *testing.T, env *harness.Env, leftovers []leftover) {
 
 func TestStateIsResetBetweenJobs(t *testing.T) {
 	t.Parallel()
-	env := withSite(t, rig.SiteOptions{Config: `define('SAVEQUERIES', true); define('WP_LANG_DIR', __DIR__ . '/wp-content/themes');`})
+	env := withSite(t, rig.SiteOptions{Config: keptProcess + `define('SAVEQUERIES', true); define('WP_LANG_DIR', __DIR__ . '/wp-content/themes');`})
 	// WordPress switches only to a locale that has a file.
 	require.NoError(t, os.WriteFile(filepath.Join(env.Site.Dir, "wp-content/themes/de_DE.mo"), nil, 0o600))
 	const iframe = `apply_filters('content_save_pre', '<iframe></iframe>')`
@@ -64,13 +64,16 @@ func TestStateIsResetBetweenJobs(t *testing.T) {
 		{"working directory", `chdir('/');`, `getcwd()`},
 		{"time zone", `date_default_timezone_set('Asia/Tokyo');`, `date_default_timezone_get()`},
 		{"time limit", `set_time_limit(500);`, `ini_get('max_execution_time')`},
+		{"session", `$wpdb->query("SET time_zone = '-05:00', sql_mode = 'ANSI_QUOTES'");`, `$wpdb->get_row('SELECT @@time_zone, @@sql_mode')`},
+		{"named lock", `$wpdb->query("SELECT GET_LOCK(DATABASE(), 0)");`, `$wpdb->get_var("SELECT IS_FREE_LOCK(DATABASE())")`},
+		{"table lock", `$wpdb->query('LOCK TABLES wp_links WRITE');`, `$wpdb->query('SELECT 1 FROM wp_users')`},
 		{"request", `$_POST['a'] = $_GET['a'] = $_SERVER['HTTP_HOST'] = 'a';`, `[$_POST, $_GET, $_SERVER['HTTP_HOST']]`},
 	})
 }
 
 func TestSiteIsRestoredOnANetwork(t *testing.T) {
 	t.Parallel()
-	env := withSite(t, rig.SiteOptions{Multisite: true})
+	env := withSite(t, rig.SiteOptions{Multisite: true, Config: keptProcess})
 	rigtest.Eval(t, env.Site.Second(), `add_role('visitor', 'Visitor');`)
 	const probe = `[get_current_blog_id(), ms_is_switched(), $wpdb->prefix, home_url(), wp_roles()->is_role('visitor')]`
 	assertReset(t, env, []leftover{
@@ -90,7 +93,7 @@ func ask(t *testing.T, env *harness.Env, php string) harness.Mark {
 
 func TestJobSeesWhatOthersChangedSinceTheLast(t *testing.T) {
 	t.Parallel()
-	env := withSite(t, rig.SiteOptions{})
+	env := withSite(t, rig.SiteOptions{Config: keptProcess})
 	file := filepath.Join(env.Dir, "file")
 	require.NoError(t, os.WriteFile(file, []byte("1"), 0o600))
 	probe := fmt.Sprintf(`return [get_option('blogname'), get_option('new'), get_post(1)->post_title,
@@ -118,7 +121,7 @@ func TestObjectCacheDropIn(t *testing.T) {
 	for _, flushesRuntime := range []bool{true, false} {
 		t.Run(fmt.Sprint("flush_runtime ", flushesRuntime), func(t *testing.T) {
 			t.Parallel()
-			env := withSite(t, rig.SiteOptions{Config: fmt.Sprintf(`define('CACHE_FLUSHES_RUNTIME', %t);`, flushesRuntime)})
+			env := withSite(t, rig.SiteOptions{Config: keptProcess + fmt.Sprintf(`define('CACHE_FLUSHES_RUNTIME', %t);`, flushesRuntime)})
 			require.NoError(t, os.Symlink(rigtest.Fixture("php/handlers-object-cache.php"), filepath.Join(env.Site.Dir, "wp-content/object-cache.php")))
 			worker := env.Work("--workers=1")
 
@@ -150,7 +153,7 @@ func TestLostConnectionFailsNoLaterJob(t *testing.T) {
 	for _, c := range connections {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			env := withSite(t, rig.SiteOptions{Plugin: c.plugin})
+			env := withSite(t, rig.SiteOptions{Plugin: c.plugin, Config: keptProcess})
 			add := func(tag, php string, more ...columns) int64 {
 				return env.Add(c.handler, snippet(tag, php), append(more, oneAttempt)...)
 			}

@@ -1,0 +1,86 @@
+<?php
+
+declare(strict_types=1);
+
+namespace QueuetyWorker;
+
+/**
+ * Ends a process as a request ends: PHP runs its shutdown functions and destructors, flushes its output and closes
+ * its files. An object of this class is the stream that PHP closes after all that.
+ */
+final class Ending
+{
+    /** @var resource|null PHP sets this in a stream wrapper */
+    public mixed $context;
+
+    /** Set when SIGTERM ends the process. */
+    public static bool $terminated = false;
+    private static bool $begun = false;
+    /** Freed to make room for reporting that memory has run out. */
+    private static ?string $spareMemory = null;
+    /** @var resource */
+    private static mixed $lastStream;
+    private static ?\Closure $lastStep = null;
+
+    /** Has the function called before any of the site's shutdown work, so it must be given before the boot. */
+    public static function beginWith(\Closure $firstStep): void
+    {
+        self::$spareMemory = str_repeat(' ', 256 << 10);
+        register_shutdown_function(static function () use ($firstStep): void {
+            [self::$begun, self::$spareMemory] = [true, null];
+            // The job that ran out of either must not take the deferred work of those before it along.
+            Host::call('ini_set', 'memory_limit', '-1');
+            Host::call('set_time_limit', 0);
+            $firstStep();
+        });
+        // Streams are closed in the reverse order of their opening.
+        if (Host::call('stream_wrapper_register', 'queuety-worker', self::class)) {
+            self::$lastStream = fopen('queuety-worker://', 'r');
+        }
+    }
+
+    /** Has the function called when nothing is left for PHP to do but to free its memory. */
+    public static function finishWith(\Closure $lastStep): void
+    {
+        self::$lastStep = $lastStep;
+    }
+
+    /** Lets SIGTERM stop a job as exit() would, wherever it is. */
+    public static function onSignal(Channel $channel): void
+    {
+        if (!function_exists('pcntl_signal') || !function_exists('pcntl_async_signals')) {
+            return;
+        }
+        pcntl_async_signals(true);
+        pcntl_signal(SIGTERM, static function () use ($channel): void {
+            if (!$channel->isOwner()) {
+                self::atOnce();
+            }
+            if (!self::$begun) {
+                self::$terminated = true;
+                exit(1);
+            }
+        }, restart_syscalls: false);
+    }
+
+    /** Ends the process with no shutdown work. */
+    public static function atOnce(): never
+    {
+        Host::call('posix_kill', Host::pid(), 9);
+        exit(1);
+    }
+
+    // phpcs:disable PSR1.Methods.CamelCapsMethodName -- the names are PHP's
+
+    public function stream_open(): bool
+    {
+        return true;
+    }
+
+    public function stream_close(): void
+    {
+        if (self::$begun && self::$lastStep !== null) {
+            (self::$lastStep)();
+        }
+    }
+}

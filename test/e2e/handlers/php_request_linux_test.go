@@ -1,0 +1,249 @@
+package handlers
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
+	"github.com/queuety-worker/queuety-worker/test/rig"
+)
+
+func addDeferring(env *harness.Env, tag string) int64 {
+	env.T.Helper()
+	return addPHP(env, tag, fmt.Sprintf(`Handlers\defer('%s');`, tag))
+}
+
+// awaitDeferred waits for all that a job has deferred, and requires that it was done once.
+func awaitDeferred(t *testing.T, env *harness.Env, tag string) {
+	t.Helper()
+	env.WaitFor("the deferred work of "+tag, func() bool {
+		tags := env.Tags()
+		return slices.Contains(tags, tag+" destructor") || slices.Contains(tags, tag+" function") && slices.Contains(tags, "no destructors")
+	})
+	markOf(t, env, tag+" function")
+	assert.Equal(t, "true", string(markOf(t, env, tag+" hook").Data))
+	assert.Equal(t, 1, env.Int("SELECT COUNT(*) FROM wp_options WHERE option_name = ?", tag))
+}
+
+func TestDeferredWorkIsDoneWhileTheWorkerRuns(t *testing.T) {
+	t.Parallel()
+	for name, flags := range map[string][]string{"forked": nil, "not forked": {"--no-fork", "--workers=1"}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			env := withSite(t, rig.SiteOptions{})
+			worker := env.Work(flags...)
+			for _, tag := range []string{"first", "second"} {
+				addDeferring(env, tag)
+				awaitDeferred(t, env, tag)
+			}
+			worker.Stop()
+			assert.Len(t, env.Trace(), 8)
+		})
+	}
+}
+
+func TestShutdownWorkFindsWhatItsJobLeft(t *testing.T) {
+	t.Parallel()
+	env := withSite(t, rig.SiteOptions{})
+	addPHP(env, "job", `wp_set_current_user(1);
+		add_action('shutdown', fn () => Plain\mark('user', get_current_user_id()));
+		gzwrite($GLOBALS['unclosed'] = gzopen(getenv('TEST_DIR') . '/out.gz', 'w'), 'buffered');`)
+	env.MustRun("flush")
+	assert.Equal(t, "1", string(markOf(t, env, "user").Data))
+	assert.Equal(t, "buffered", env.Eval(fmt.Sprintf(`readgzfile('%s/out.gz');`, env.Dir)))
+}
+
+func TestDeferredWorkSurvivesTheNextJob(t *testing.T) {
+	t.Parallel()
+	const server = `$server = stream_socket_server('tcp://127.0.0.1:0');`
+	for name, php := range map[string]string{
+		"exit":          `exit;`,
+		"fatal error":   `Plain\mark('no destructors'); eval('function wp_die() {}');`,
+		"out of memory": `Plain\mark('no destructors'); ini_set('memory_limit', memory_get_usage(true) + (8 << 20)); for ($all = []; ; $all = [$all, 1]);`,
+		"asleep":        `while (true) sleep(100);`,
+		"spinning":      `while (true);`,
+		"in a query":    `$wpdb->query('SELECT SLEEP(100)');`,
+		"in a request":  server + `wp_remote_get('http://' . stream_socket_get_name($server, false), ['timeout' => 100]);`,
+		"in a program":  `exec(Handlers\LINGER);`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if name == "in a query" || name == "in a request" {
+				requireTracing(t)
+			}
+			env := withSite(t, rig.SiteOptions{Config: keptProcess})
+			addDeferring(env, "earlier")
+			id := addTimedPHP(env, "later", `$wpdb->query('START TRANSACTION'); $wpdb->insert('wp_links', ['link_name' => 'x']);`+php+`Plain\mark('went on');`, 1)
+
+			env.MustRun("flush", "--workers=1")
+
+			burialOf(t, env, id)
+			awaitDeferred(t, env, "earlier")
+			assert.NotContains(t, env.Tags(), "went on")
+			assert.Zero(t, env.Int("SELECT COUNT(*) FROM wp_links"))
+		})
+	}
+}
+
+// requireTracing skips a test where a process may not reach its children's sockets, as in a container.
+func requireTracing(t *testing.T) {
+	t.Helper()
+	self, err := unix.PidfdOpen(os.Getpid(), 0)
+	if err == nil {
+		defer unix.Close(self)
+		var copied int
+		if copied, err = unix.PidfdGetfd(self, self, 0); err == nil {
+			require.NoError(t, unix.Close(copied))
+			return
+		}
+	}
+	fmt.Fprintf(os.Stderr, "NOTICE: skipping %s: pidfd_getfd: %v\n", t.Name(), err)
+	t.SkipNow()
+}
+
+func TestDeferredWorkSurvivesWhatHappensToTheWorker(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		signal syscall.Signal
+		busy   bool
+	}{
+		"reload": {syscall.SIGHUP, false}, "stop": {syscall.SIGTERM, false},
+		"stop during a job": {syscall.SIGTERM, true}, "death": {syscall.SIGKILL, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			env := withSite(t, rig.SiteOptions{Config: keptProcess})
+			worker := env.Work("--workers=1", "--shutdown-timeout=100ms")
+			finish(t, env, addDeferring(env, "earlier"))
+			if c.busy {
+				addPHP(env, "later", `Plain\act(['tag' => 'running', 'until' => 'never']);`)
+				env.WaitForMarks(2)
+			}
+			worker.Signal(c.signal)
+			awaitDeferred(t, env, "earlier")
+		})
+	}
+}
+
+func pidsByTag(env *harness.Env) map[string]map[int]bool {
+	pids := map[string]map[int]bool{}
+	for _, mark := range env.Trace() {
+		if pids[mark.Tag] == nil {
+			pids[mark.Tag] = map[int]bool{}
+		}
+		pids[mark.Tag][mark.Pid] = true
+	}
+	return pids
+}
+
+func TestForkServesOneHandlerForASecond(t *testing.T) {
+	t.Parallel()
+	env := withSite(t, rig.SiteOptions{})
+	for range 20 {
+		env.Add(`Handlers\Run`, snippet("one", ""))
+		env.Add(`Handlers\Other`, snippet("other", ""))
+	}
+	env.AddMany(4, `Handlers\Run`, snippet("slow", "usleep(500000);"))
+
+	env.MustRun("flush", "--workers=1")
+
+	pids := pidsByTag(env)
+	for pid := range pids["one"] {
+		assert.NotContains(t, pids["other"], pid)
+	}
+	assert.Less(t, len(pids["one"]), 20, "a burst shares forks")
+	assert.GreaterOrEqual(t, len(pids["slow"]), 2)
+}
+
+func TestForkEndsAtItsFirstFailure(t *testing.T) {
+	t.Parallel()
+	env := withSite(t, rig.SiteOptions{})
+	addPHP(env, "never marked", `Plain\mark('failing'); throw new Exception();`)
+	addPHP(env, "next", "")
+	env.MustRun("flush", "--workers=1")
+	assert.NotEqual(t, markOf(t, env, "failing").Pid, markOf(t, env, "next").Pid)
+}
+
+func TestIsolatedJobEndsWithItsProcess(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		config string
+		flags  []string
+		want   []string
+	}{
+		"by the flag":           {"", []string{"--isolate"}, []string{"job", "end", "job", "end"}},
+		"by the handler":        {`define('ISOLATE', true);`, nil, []string{"job", "end", "job", "end"}},
+		"without forks":         {`define('ISOLATE', 'yes');`, []string{"--no-fork"}, []string{"job", "end", "job", "end"}},
+		"unless it is declined": {keptProcess, []string{"--isolate"}, []string{"job", "job", "end", "end"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			env := withSite(t, rig.SiteOptions{Config: c.config})
+			env.AddMany(2, `Handlers\Run`, snippet("job", `add_action('shutdown', fn () => usleep(100000) ?? Plain\mark('end'));`))
+			env.MustRun(append([]string{"flush", "--workers=1"}, c.flags...)...)
+			assert.Equal(t, c.want, env.Tags())
+		})
+	}
+}
+
+func TestJobHasItsOwnRequestTime(t *testing.T) {
+	t.Parallel()
+	env := withSite(t, rig.SiteOptions{Config: keptProcess})
+	addPHP(env, "first", `$GLOBALS['ended'] = microtime(true);`)
+	addPHP(env, "second", `return [$_SERVER['REQUEST_TIME_FLOAT'] >= $GLOBALS['ended'], $GLOBALS['timestart'] >= $GLOBALS['ended'],
+		$_SERVER['REQUEST_TIME'] === (int) $_SERVER['REQUEST_TIME_FLOAT'], timer_float() <= microtime(true) - $GLOBALS['ended']];`)
+	env.MustRun("flush", "--workers=1")
+	assert.JSONEq(t, `[true,true,true,true]`, string(markOf(t, env, "second").Data))
+}
+
+func TestJobFindsWhatTheBootSetUp(t *testing.T) {
+	t.Parallel()
+	for name, flag := range map[string]string{"forked": "--workers=1", "not forked": "--no-fork"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			env := withSite(t, rig.SiteOptions{Config: keptProcess})
+			env.AddMustUse(`add_action('init', function () {
+				$GLOBALS['wpdb']->query("SET time_zone = '+09:00'");
+				$GLOBALS['wpdb']->dbh->query('SET group_concat_max_len = 4444');
+				wp_roles()->use_db = false;
+				add_role('ghost', 'Ghost', ['haunt' => true]);
+				get_role('author')->add_cap('haunt');
+				remove_role('editor');
+				wp_roles()->use_db = true;
+				wp_set_current_user(1);
+			});`)
+			prepended := harness.WriteFile(t, filepath.Join(env.Dir, "prepend.php"), `<?php $prepended = defined('ABSPATH') ? 'late' : 'first';`)
+			const probe = `return [...$wpdb->get_row('SELECT @@time_zone, @@group_concat_max_len', ARRAY_N), $GLOBALS['prepended'],
+				get_role('ghost')->has_cap('haunt'), get_role('author')->has_cap('haunt'), get_role('author')->has_cap('sail'),
+				wp_roles()->is_role('editor'), get_current_user_id()];`
+			worker := env.Work(flag, "--workers=1", harness.PHPFlag(t, "-d", "auto_prepend_file="+prepended))
+			assert.JSONEq(t, `["+09:00","4444","first",true,true,false,false,1]`, string(ask(t, env, probe).Data))
+
+			ask(t, env, `wp_set_current_user(0); $wpdb->query('KILL ' . $wpdb->dbh->thread_id);`)
+			env.Exec(`UPDATE wp_options SET option_value = REPLACE(option_value, '"read"', '"sail"') WHERE option_name = 'wp_user_roles'`)
+			assert.JSONEq(t, `["+09:00","4444","first",true,true,true,false,1]`, string(ask(t, env, probe).Data))
+			worker.Stop()
+		})
+	}
+}
+
+func TestProcessConnectsOnlyWhenItMust(t *testing.T) {
+	t.Parallel()
+	env := withSite(t, rig.SiteOptions{Plugin: rig.PluginActive})
+	worker := env.Work("--workers=8")
+	finish(t, env, env.Add(`Handlers\PluginRun`, snippet("job", `
+		$sockets = fn ($pid) => count(preg_grep('/^socket:/', array_map(fn ($fd) => (string) @readlink($fd), glob("/proc/$pid/fd/*"))));
+		$server = posix_getppid();
+		$unused = array_diff(explode(' ', trim(file_get_contents("/proc/$server/task/$server/children"))), [getmypid()]);
+		return [$sockets($server), $sockets(getmypid()), max(array_map($sockets, $unused))];`)))
+	assert.JSONEq(t, `[0,2,1]`, string(markOf(t, env, "job").Data), "each fork has one socket to the worker")
+	worker.Stop()
+}
