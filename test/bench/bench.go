@@ -28,6 +28,8 @@ type bench struct {
 	db        *rig.Database
 	site      *rig.Site
 	hasPlugin bool
+	// shopVersions is set once a section has run on a shop.
+	shopVersions string
 	// nextID is that of the next job. The benchmark chooses ids, since INSERT ... SELECT leaves gaps.
 	nextID int
 	// disturbed names the runs from which the host took CPU time.
@@ -105,6 +107,14 @@ func (b *bench) path(name string) string {
 func (b *bench) count(n int) int {
 	if b.small {
 		return max(n/50, min(n, 10))
+	}
+	return n
+}
+
+// rounds is one under --small.
+func (b *bench) rounds(n int) int {
+	if b.small {
+		return 1
 	}
 	return n
 }

@@ -43,6 +43,16 @@ func (b *bench) describeConditions(ctx context.Context) (string, error) {
 	return "- " + strings.Join(lines, "\n- ") + "\n", nil
 }
 
+func (b *bench) describeShop() string {
+	if b.shopVersions == "" {
+		return ""
+	}
+	return fmt.Sprintf("- The shop has %s, and a method of its own. All take turns of %s at a backlog of %s, after their boot and %s of work. "+
+		"A rate is from the round with the median ratio of %d. A turn lasts until its processes have done their shutdown work: "+
+		"ours do it whenever one ends, the bare loop and the plugin's worker once. Queries are all that the server was sent.\n",
+		b.shopVersions, b.span(turnLength), grouped(shopBacklog), turnWarmUp, b.rounds(shopRounds))
+}
+
 // disturbingPercent is how much of the CPU time the host must take from a run for the report to say so.
 const disturbingPercent = 3
 

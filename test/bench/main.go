@@ -46,8 +46,8 @@ var defaultSections = []section{
 	{"distant", "a database 1 ms away", (*bench).distant},
 }
 
-var allSections = append(slices.Clone(defaultSections),
-	section{"history", "5 million log rows and a backlog of 1 million (slow: only by name or with all)", (*bench).history})
+var allSections = slices.Concat(defaultSections, shopSections(),
+	[]section{{"history", "5 million log rows and a backlog of 1 million (slow: only by name or with all)", (*bench).history}})
 
 type settings struct {
 	sections []section
@@ -99,7 +99,7 @@ func run(args []string) (err error) {
 		}
 		figures = append(figures, measured...)
 	}
-	fmt.Printf("%s\n%s%s", formatTable(figures), conditions, describeDisturbances(b.disturbed))
+	fmt.Printf("%s\n%s%s%s", formatTable(figures), conditions, b.describeShop(), describeDisturbances(b.disturbed))
 	if b.chart != "" {
 		err = errors.Join(err, os.WriteFile(b.chart, []byte(drawChart(figures)), 0o644))
 	}
@@ -143,9 +143,9 @@ func parseArguments(args []string) (chosen settings, err error) {
 	flags.Func("baseline", "in the section release, compare with this built copy of test/bench/worker, a `FILE`", programFlag(&chosen.baseline))
 	engine := flags.String("engine", "mariadb", "`mariadb`, or mysql after scripts/deps mysql")
 	flags.Usage = func() {
-		fmt.Fprintln(flags.Output(), "usage: scripts/bench [FLAGS] [all | SECTION...]")
+		fmt.Fprintln(flags.Output(), "usage: scripts/bench [FLAGS] [all | shop | SECTION...]\nThe sections on a shop take about a minute each, and run only by name or with shop or all.")
 		for _, s := range allSections {
-			fmt.Fprintf(flags.Output(), "  %-10s %s\n", s.name, s.about)
+			fmt.Fprintf(flags.Output(), "  %-13s %s\n", s.name, s.about)
 		}
 		flags.PrintDefaults()
 	}
@@ -160,6 +160,9 @@ func parseArguments(args []string) (chosen settings, err error) {
 		}
 		name := flags.Arg(0)
 		named := slices.DeleteFunc(slices.Clone(allSections), func(s section) bool { return name != "all" && name != s.name })
+		if name == "shop" {
+			named = shopSections()
+		}
 		if len(named) == 0 {
 			return chosen, fmt.Errorf("there is no section %q; see scripts/bench --help", name)
 		}

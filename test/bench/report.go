@@ -32,6 +32,12 @@ func ratioAtLeast(bound float64) target {
 	return target{formatRatio(bound) + " or more", true, func(ratio float64) bool { return ratio >= bound }}
 }
 
+var (
+	ahead = target{"over 100%", true, func(ratio float64) bool { return ratio > 1 }}
+	// anyRatio judges nothing, but has the ratio taken between neighbouring runs.
+	anyRatio = target{onRatio: true}
+)
+
 func atLeast(bound float64) target {
 	return target{formatNumber(bound) + " or more", false, func(value float64) bool { return value >= bound }}
 }

@@ -1,0 +1,123 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+)
+
+const (
+	shopRounds  = 5
+	shopBacklog = 1000
+	// A turn is timed from turnWarmUp after its first job, by when PHP has compiled what the boot did not load.
+	turnWarmUp = 500 * time.Millisecond
+	// turnLength is a whole number of the seconds for which our processes take jobs.
+	turnLength = 2 * time.Second
+)
+
+type turnResult struct {
+	// rate is in jobs a second, and queries in statements a job.
+	rate, queries float64
+}
+
+// turn times one racer. The clock runs on through its stop, until the shutdown work is done:
+// what our processes pay for each second, the others have put off until then.
+func (s *shop) turn(ctx context.Context, who racer, work shopWork, processes int) (turnResult, error) {
+	if who.handlers != nil {
+		work.handlers = who.handlers
+	}
+	// keepUp returns how many jobs have run, and refills the queue once a quarter of it has gone.
+	keepUp := func() (int, error) {
+		trace, err := os.ReadFile(s.path("trace"))
+		ran := bytes.Count(trace, []byte(" done "))
+		if missing := shopBacklog - (s.nextID - 1 - ran); err == nil && who.checkRows != nil && missing >= shopBacklog/4 {
+			err = s.enqueue(ctx, work.handlers, missing)
+		}
+		return ran, err
+	}
+	if err := s.reset(ctx); err != nil {
+		return turnResult{}, err
+	}
+	if _, err := keepUp(); err != nil {
+		return turnResult{}, err
+	}
+	if err := s.analyze(ctx); err != nil {
+		return turnResult{}, err
+	}
+
+	stop, err := who.start(ctx, work.handlers, processes)
+	if err != nil {
+		return turnResult{}, err
+	}
+	from, queriesBefore, err := s.watch(ctx, keepUp)
+	if err := errors.Join(err, stop()); err != nil {
+		return turnResult{}, err
+	}
+	queries, err := s.countQueries(ctx)
+	if err != nil {
+		return turnResult{}, err
+	}
+	trace, err := s.audit(ctx, who, work)
+	if err != nil {
+		return turnResult{}, err
+	}
+	jobs := trace.jobsBetween(from, time.Now())
+	return turnResult{jobs / trace.end(processes).Sub(from).Seconds(), float64(queries-queriesBefore) / jobs}, nil
+}
+
+// watch lets a turn pass, and returns the time and the count of queries at which its warm-up ended.
+func (s *shop) watch(ctx context.Context, keepUp func() (int, error)) (from time.Time, queries int, err error) {
+	const interval = 50 * time.Millisecond
+	until := func(done func(ran int) bool) error {
+		return poll(ctx, interval, time.Now().Add(time.Minute), func() (bool, error) {
+			ran, err := keepUp()
+			return done(ran), err
+		})
+	}
+	pass := func(d time.Duration) error {
+		start := time.Now()
+		return until(func(int) bool { return time.Since(start) >= d })
+	}
+	if err := until(func(ran int) bool { return ran > 0 }); err != nil {
+		return from, 0, err
+	}
+	if err := pass(turnWarmUp); err != nil {
+		return from, 0, err
+	}
+	if queries, err = s.countQueries(ctx); err != nil {
+		return from, 0, err
+	}
+	from = time.Now()
+	return from, queries, pass(s.span(turnLength))
+}
+
+// reset also drops the actions that WooCommerce has scheduled, which nothing runs here, and which would slow later turns.
+func (s *shop) reset(ctx context.Context) error {
+	s.apiCalls.Store(0)
+	return cmp.Or(s.exec(ctx, "TRUNCATE wp_actionscheduler_actions"), s.exec(ctx, "TRUNCATE wp_actionscheduler_logs"), s.startWith(ctx))
+}
+
+func (s *shop) enqueue(ctx context.Context, handlers []string, jobs int) error {
+	names, err := json.Marshal(handlers)
+	if err != nil {
+		return err
+	}
+	err = s.exec(ctx, `INSERT INTO wp_queuety_jobs (id, handler, payload, available_at)
+		SELECT ? + n, JSON_UNQUOTE(JSON_EXTRACT(?, CONCAT('$[', (? + n) % ?, ']'))), JSON_OBJECT('number', ? + n), UTC_TIMESTAMP()
+		FROM numbers WHERE n < ? ORDER BY n`, s.nextID, string(names), s.nextID, len(handlers), s.nextNumber, jobs)
+	s.nextID, s.nextNumber = s.nextID+jobs, s.nextNumber+jobs
+	return err
+}
+
+// countQueries returns how many statements the server has been sent, by anyone.
+func (s *shop) countQueries(ctx context.Context) (n int, err error) {
+	if err := s.server.Root.QueryRowContext(ctx, "SHOW GLOBAL STATUS LIKE 'Questions'").Scan(new(string), &n); err != nil {
+		return 0, fmt.Errorf("count the queries: %w", err)
+	}
+	return n, nil
+}
