@@ -10,6 +10,12 @@ ARG VERSION
 RUN CGO_ENABLED=0 go build -trimpath -ldflags="-X $(go list -m)/app.version=$VERSION" -o /queuety-worker .
 
 FROM ${WORDPRESS_IMAGE}
+USER root
+# Forking needs pcntl and posix, and OPcache spares each fork the compiling. The official image lacks pcntl.
+RUN set -e; for extension in pcntl posix opcache; do \
+        php -m | grep -qixE "(Zend )?$extension" || docker-php-ext-install "$extension"; \
+        php -m | grep -qixE "(Zend )?$extension"; \
+    done
 COPY --from=build /queuety-worker /usr/local/bin/queuety-worker
 COPY --chmod=0755 deploy/prepare-site deploy/install-wordpress.php /opt/queuety-worker/
 
