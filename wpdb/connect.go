@@ -36,7 +36,11 @@ func (c Config) driverConfig() (*mysql.Config, error) {
 		return nil, err
 	}
 	silence := strconv.Itoa(int(silenceLimit / time.Second))
-	settings := map[string]string{"wait_timeout": silence, "net_write_timeout": silence, "innodb_lock_wait_timeout": "5", "autocommit": "1"}
+	settings := map[string]string{
+		"wait_timeout": silence, "net_write_timeout": silence, "innodb_lock_wait_timeout": "5", "autocommit": "1",
+		// A host's guards against slips in typed SQL would refuse our statements, or silently cut their results short.
+		"sql_safe_updates": "0", "sql_big_selects": "1", "sql_select_limit": "18446744073709551615",
+	}
 	maps.Copy(settings, config.Params)
 	config.Params = settings
 	config.Timeout = cmp.Or(config.Timeout, 10*time.Second)
@@ -112,6 +116,8 @@ func explainConnect(err error, config *mysql.Config) error {
 	case errNoLoginPlugin:
 		// MySQL answers an unknown user as if it had some login plugin, which may be one that is turned off.
 		return fmt.Errorf("the database refused the login: %w; check the user name, and that the server has the account's plugin", err)
+	case errServerFull, errUserFull, errUserLimit:
+		return fmt.Errorf("the database has no connection to spare: %w; check who holds them, or raise that limit", err)
 	case errNoVariable:
 		return fmt.Errorf("the DSN has a parameter that neither the driver nor the server knows: %w; remove it", err)
 	case errDatabaseDenied, errNoDatabase:

@@ -10,6 +10,7 @@ import (
 
 // The server's error numbers that we act on.
 const (
+	errServerFull             = 1040
 	errDatabaseDenied         = 1044
 	errAccessDenied           = 1045
 	errNoDatabase             = 1049
@@ -18,6 +19,8 @@ const (
 	errNoTable                = 1146
 	errNoIndex                = 1176
 	errNoVariable             = 1193
+	errUserFull               = 1203
+	errUserLimit              = 1226
 	errOutOfRange             = 1264
 	errOptionPrevents         = 1290
 	errIncorrectString        = 1366

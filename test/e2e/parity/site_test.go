@@ -33,13 +33,17 @@ type sites chan *harness.Env
 func newSites(t *testing.T, n int, config string) sites {
 	pool := make(sites, n)
 	for range n {
-		pool <- harness.WithSite(t, rig.SiteOptions{
-			Plugin:  rig.PluginActive,
-			Config:  fmt.Sprintf("define('PARITY_DIR', '%s');", rigtest.Fixture("parity")) + config,
-			MustUse: []string{rigtest.Fixture("parity/site.php")},
-		})
+		pool <- harness.WithSite(t, siteOptions(config))
 	}
 	return pool
+}
+
+func siteOptions(config string) rig.SiteOptions {
+	return rig.SiteOptions{
+		Plugin:  rig.PluginActive,
+		Config:  fmt.Sprintf("define('PARITY_DIR', '%s');", rigtest.Fixture("parity")) + config,
+		MustUse: []string{rigtest.Fixture("parity/site.php")},
+	}
 }
 
 // scene is a site with the queue contents that some PHP code has made.
