@@ -13,8 +13,8 @@ var errNoSite = errors.New("the companion is a file of the site; give --path")
 func (p *program) companionInstallCommand() *cli.Command {
 	return command{
 		name: "install", usage: "write the must-use plugin", example: "companion install --path=/var/www/site",
-		action: withStore(func(_ *cli.Context, conn *connection) error {
-			if conn.pool == nil {
+		action: connected(withStore(func(_ *cli.Context, conn *connection) error {
+			if !conn.hasSite {
 				return errNoSite
 			}
 			if conn.store.Lacking != nil {
@@ -26,7 +26,7 @@ func (p *program) companionInstallCommand() *cli.Command {
 			}
 			conn.succeed("Installed %s", path)
 			return nil
-		}),
+		})),
 	}.build()
 }
 
@@ -34,7 +34,7 @@ func (p *program) companionRemoveCommand() *cli.Command {
 	return command{
 		name: "remove", usage: "delete the must-use plugin", example: "companion remove --path=/var/www/site",
 		action: connected(func(_ *cli.Context, conn *connection) error {
-			if conn.pool == nil {
+			if !conn.hasSite {
 				return errNoSite
 			}
 			removed, err := bridge.RemoveCompanion(conn.info)

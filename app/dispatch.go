@@ -32,7 +32,7 @@ func (p *program) dispatchCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			return connected(func(c *cli.Context, conn *connection) error { return p.dispatch(c, conn, request) })(c)
+			return booted(func(c *cli.Context, conn *connection) error { return p.dispatch(c, conn, request) })(c)
 		},
 	}.build()
 }

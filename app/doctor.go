@@ -2,14 +2,12 @@ package app
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/internal/site"
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
@@ -38,7 +36,6 @@ type examination struct {
 	goHandlers []string
 	queues     []string
 	slots      int
-	renamed    map[string]string
 
 	// noPHP, noSite, noDatabase and noTables say why the checks that need one cannot be made.
 	noPHP, noSite, noDatabase, noTables string
@@ -76,27 +73,18 @@ func (p *program) doctor(c *cli.Context) error {
 
 // newExamination refuses bad flags, as work would.
 func (p *program) newExamination(c *cli.Context) (*examination, error) {
-	out, err := openConsole(c)
+	conn, err := newConnection(c)
 	if err != nil {
 		return nil, err
 	}
-	e := &examination{
-		connection: &connection{console: out, info: site.Info{Constants: site.DefaultConstants()}},
-		flags:      c, goHandlers: p.goHandlers, queues: queues(c),
-	}
+	e := &examination{connection: conn, flags: c, goHandlers: p.goHandlers, queues: queues(c)}
 	if len(e.queues) == 0 {
 		e.queues = []string{"default"}
 	}
 	if _, e.slots, err = parseWorkers(c); err != nil {
 		return nil, err
 	}
-	if e.renamed, err = parseTableNames(text(c, "table-names")); err != nil {
-		return nil, err
-	}
-	if text(c, "dsn") != "" && text(c, "path") == "" {
-		if text(c, "url") != "" {
-			return nil, errors.New("--url needs a site to boot: add --path")
-		}
+	if !usesSite(c) {
 		e.noPHP = "no PHP is used with --dsn alone"
 		e.noSite = e.noPHP
 	}

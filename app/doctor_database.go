@@ -24,10 +24,7 @@ func (e *examination) loseDatabase(why string) {
 }
 
 func (e *examination) checkDatabase(ctx context.Context) (found findings) {
-	config, err := e.databaseConfig(e.flags, e.renamed)
-	if err == nil {
-		e.db, err = wpdb.Open(ctx, config)
-	}
+	err := e.openDatabase(ctx, e.flags)
 	if err == nil {
 		e.examiner = wpdb.NewExaminer(e.db)
 		e.server, err = e.examiner.Server(ctx)

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/queuety-worker/queuety-worker/bridge"
-	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
@@ -52,7 +51,7 @@ func (e *examination) loseSite(why string) {
 }
 
 func (e *examination) checkBoot(ctx context.Context) findings {
-	if err := e.bootSite(ctx, e.flags, options.Bridge{Most: 1, MaxAge: defaultProcessAge}); err != nil {
+	if err := e.bootSite(ctx, e.flags, oneProcess); err != nil {
 		e.loseSite("the site does not boot")
 		return failure(err, "mend that, or check --path and --url")
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
-// withExistingStore is withStore, but creates no table.
+// withExistingStore runs a command that needs only the store, and creates no table.
 func withExistingStore(action func(*cli.Context, *connection) error) func(*cli.Context) error {
 	return connected(func(c *cli.Context, conn *connection) (err error) {
 		if conn.store, err = wpdb.ExistingStore(c.Context, conn.db); err != nil {
@@ -119,19 +119,28 @@ func withdrawing(done string, withdraw func(context.Context, *wpdb.Store, int64)
 		if job.WorkflowID != nil && (job.Status == "pending" || job.Status == "processing") {
 			conn.log.Warn("the job is a step of a workflow, which now waits for it; see `wp queuety workflow`", "workflow", *job.WorkflowID)
 		}
-		return conn.runUnstoredCallbacks(c.Context, result)
+		return conn.runUnstoredCallbacks(c, result)
 	})
 }
 
 // runUnstoredCallbacks runs the callbacks for which there was no table to leave them to a worker.
-func (conn *connection) runUnstoredCallbacks(ctx context.Context, result rows.Withdrawal) error {
+func (conn *connection) runUnstoredCallbacks(c *cli.Context, result rows.Withdrawal) error {
 	for _, callback := range result.Callbacks {
 		if callback.ID != 0 {
 			continue
 		}
-		if conn.pool == nil {
+		if !conn.hasSite {
 			conn.log.Warn("a callback of the job's batch is not run, because this command has no PHP", "batch", callback.BatchID, "callback", callback.Kind)
-		} else if err := conn.pool.RunCallback(ctx, callback); err != nil {
+			continue
+		}
+		var err error
+		if conn.pool == nil {
+			err = conn.bootSite(c.Context, c, oneProcess)
+		}
+		if err == nil {
+			err = conn.pool.RunCallback(c.Context, callback)
+		}
+		if err != nil {
 			return fmt.Errorf("run the %s callback of batch %d: %w", callback.Kind, callback.BatchID, err)
 		}
 	}

@@ -17,7 +17,7 @@ import (
 func (p *program) limitListCommand() *cli.Command {
 	return command{
 		name: "list", usage: "show each rate limit and its use", example: "limit list --format=json",
-		flags: []cli.Flag{formatFlag()}, action: tabulated(p.listLimits),
+		flags: []cli.Flag{formatFlag()}, action: tabulated(bootedIfAble, p.listLimits),
 	}.build()
 }
 
@@ -111,13 +111,13 @@ func (p *program) limitSetCommand() *cli.Command {
 			if err := cmp.Or(badRuns, badWindow, rule.Limit.Check(rule.Handler)); err != nil {
 				return err
 			}
-			return withStore(func(c *cli.Context, conn *connection) error {
+			return connected(withStore(func(c *cli.Context, conn *connection) error {
 				if err := conn.limiter.Set(c.Context, rule); err != nil {
 					return err
 				}
 				conn.succeed("Limited %s to %s.", rule.Handler, rule.Limit)
 				return nil
-			})(c)
+			}))(c)
 		},
 	}.build()
 }
@@ -127,7 +127,7 @@ func (p *program) limitUnsetCommand() *cli.Command {
 		name: "unset", usage: "remove a handler's stored limit: the one from `limit set`, or from --source", arguments: []string{"HANDLER"},
 		example: "limit unset send_email",
 		flags:   []cli.Flag{textFlag("source", "remove the stored limit from this `SOURCE` instead, such as dispatch (default: operator)")},
-		action:  withStore(unsetLimit),
+		action:  connected(withStore(unsetLimit)),
 	}.build()
 }
 

@@ -24,7 +24,7 @@ func (p *program) purge(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return withStore(func(c *cli.Context, conn *connection) error {
+	return booted(withStore(func(c *cli.Context, conn *connection) error {
 		if siteDays := conn.info.Constants.RetentionDays; given == "" && siteDays < 0 {
 			return fmt.Errorf("the site's QUEUETY_RETENTION_DAYS is %d; make it 0 or more, or give --older-than", siteDays)
 		} else if given == "" {
@@ -47,7 +47,7 @@ func (p *program) purge(c *cli.Context) error {
 		}
 		conn.succeed("Purged %d log entries older than %s.", logs, describeAge(conn.logAge(age)))
 		return nil
-	})(c)
+	}))(c)
 }
 
 func afterDeleting(deleted int64, what string, err error) error {

@@ -10,7 +10,7 @@ func (p *program) statusCommand() *cli.Command {
 	return command{
 		name: "status", usage: "count the jobs of each queue", example: "status --queue=mail",
 		flags:  []cli.Flag{textFlag("queue", "the `QUEUES` to count, separated by commas (default: all, with a total)"), formatFlag()},
-		action: tabulated(status),
+		action: tabulated(connected, status),
 	}.build()
 }
 

@@ -63,13 +63,13 @@ func parseFormat(c *cli.Context) (format, error) {
 }
 
 // tabulated runs a command whose result is a table.
-func tabulated(build func(*cli.Context, *connection) (*table, error)) func(*cli.Context) error {
+func tabulated(with func(action) func(*cli.Context) error, build func(*cli.Context, *connection) (*table, error)) func(*cli.Context) error {
 	return func(c *cli.Context) error {
 		write, err := parseFormat(c)
 		if err != nil {
 			return err
 		}
-		return connected(func(c *cli.Context, conn *connection) error {
+		return with(func(c *cli.Context, conn *connection) error {
 			result, err := build(c, conn)
 			if err != nil {
 				return err
@@ -81,7 +81,7 @@ func tabulated(build func(*cli.Context, *connection) (*table, error)) func(*cli.
 
 // tabulatedFromStore is tabulated, for a command that reads through the store and creates no table.
 func tabulatedFromStore(build func(*cli.Context, *connection) (*table, error)) func(*cli.Context) error {
-	return tabulated(func(c *cli.Context, conn *connection) (_ *table, err error) {
+	return tabulated(connected, func(c *cli.Context, conn *connection) (_ *table, err error) {
 		if conn.store, err = wpdb.ExistingStore(c.Context, conn.db); err != nil {
 			return nil, err
 		}

@@ -14,7 +14,7 @@ import (
 func (p *program) recoverCommand() *cli.Command {
 	return command{
 		name: "recover", usage: "retry or bury the jobs of workers that have died", example: "recover",
-		action: withStore(func(c *cli.Context, conn *connection) error {
+		action: booted(withStore(func(c *cli.Context, conn *connection) error {
 			config := p.queueConfig(conn)
 			config.Mode, config.Slots = queue.Recover, 1
 			source := queue.New(config)
@@ -24,14 +24,14 @@ func (p *program) recoverCommand() *cli.Command {
 			_, recovered := source.Totals()
 			conn.succeed("Recovered %d stale jobs.", recovered)
 			return nil
-		}),
+		})),
 	}.build()
 }
 
 func (p *program) scheduleRunCommand() *cli.Command {
 	return command{
 		name: "run", usage: "enqueue a job for each schedule that is due", example: "schedule run",
-		action: withStore(func(c *cli.Context, conn *connection) error {
+		action: booted(withStore(func(c *cli.Context, conn *connection) error {
 			if conn.info.PluginVersion == "" {
 				return errors.New("schedules are worked out by the Queuety plugin; give --path a site that has it")
 			}
@@ -41,7 +41,7 @@ func (p *program) scheduleRunCommand() *cli.Command {
 			}
 			conn.succeed("Scheduler tick complete. Enqueued %d jobs.", enqueued)
 			return nil
-		}),
+		})),
 	}.build()
 }
 
@@ -49,7 +49,7 @@ func (p *program) handlerForgetCommand() *cli.Command {
 	return command{
 		name: "forget", usage: "let PHP have the jobs of a name that is no longer served in Go", arguments: []string{"HANDLER"},
 		example: "handler forget resize",
-		action: withStore(func(c *cli.Context, conn *connection) error {
+		action: connected(withStore(func(c *cli.Context, conn *connection) error {
 			name := c.Args().First()
 			if known, err := conn.store.ForgetGoHandler(c.Context, name); err != nil {
 				return err
@@ -58,6 +58,6 @@ func (p *program) handlerForgetCommand() *cli.Command {
 			}
 			conn.succeed("Forgot the Go handler %s. A worker that still serves it will record it again.", name)
 			return nil
-		}),
+		})),
 	}.build()
 }

@@ -17,6 +17,8 @@ type request struct {
 	Op   string `json:"op,omitempty"`
 	Path string `json:"path,omitempty"`
 	URL  string `json:"url,omitempty"`
+	// SettingsOnly asks for the site's settings, and no boot.
+	SettingsOnly bool `json:"settings_only,omitempty"`
 	// Address is where a forked process is to connect.
 	Address string `json:"address,omitempty"`
 

@@ -12,7 +12,7 @@ final class Boot
     /** Returns the file to require. */
     public static function prepare(array $request): string
     {
-        self::$request = $request += ['url' => ''];
+        self::$request = $request += ['url' => '', 'settings_only' => false];
         if (!extension_loaded('mysqli')) {
             throw new Refusal(
                 PHP_BINARY . ' lacks the mysqli extension; install it (on Debian, php-mysql) or give --php'
@@ -32,8 +32,21 @@ final class Boot
         self::setUrl($request['url'] ?: 'localhost');
         // Core's handler would call wp_die(), and a throw from there cancels our report of the fatal error.
         define('WP_DISABLE_FATAL_ERROR_HANDLER', true);
+        if ($request['settings_only']) {
+            define('SHORTINIT', true);
+        }
         self::seedHooks();
         return $request['path'] . '/wp-load.php';
+    }
+
+    /** The site's settings, if no more was asked for. WordPress has then stopped short of its plugins. */
+    public static function settingsOnly(): ?array
+    {
+        if (!self::$request['settings_only']) {
+            return null;
+        }
+        self::checkUrl();
+        return SiteInfo::settings(false);
     }
 
     /** Gives handlers the surroundings that they have under WP-CLI. */
@@ -78,11 +91,12 @@ final class Boot
             return 'WordPress cannot use the database ' . DB_NAME
                 . '; check DB_NAME in wp-config.php, and the grants of DB_USER';
         }
-        $fix = in_array(mysqli_connect_errno(), [1045, 1698], true)
-            ? 'check DB_USER and DB_PASSWORD'
-            : 'check that the server is running, and DB_HOST';
-        return 'WordPress cannot connect to its database at ' . DB_HOST . ': ' . mysqli_connect_error()
-            . "; $fix in wp-config.php";
+        $fix = match (mysqli_connect_errno()) {
+            1045, 1698 => 'check DB_USER and DB_PASSWORD in wp-config.php',
+            1040, 1203, 1226 => 'check who holds its connections, or raise that limit',
+            default => 'check that the server is running, and DB_HOST in wp-config.php',
+        };
+        return 'WordPress cannot connect to its database at ' . DB_HOST . ': ' . mysqli_connect_error() . "; $fix";
     }
 
     /** During the boot, a redirect is followed by a silent exit. */
@@ -118,6 +132,10 @@ final class Boot
             'redis_cache_add_non_persistent_groups' => ObjectCache::noteNonPersistent(...),
             'plugins_loaded' => static fn (): bool => remove_action('init', 'wp_cron'),
         ];
+        if (self::$request['settings_only']) {
+            $hooks['enable_maintenance_mode'] = static fn (): bool => false;
+            $hooks['enable_loading_object_cache_dropin'] = static fn (): bool => false;
+        }
         foreach (['', 'ajax_', 'json_', 'jsonp_', 'xml_', 'xmlrpc_'] as $kind) {
             $hooks["wp_die_{$kind}handler"] = static fn (): array => [WpDie::class, 'raise'];
         }

@@ -73,6 +73,11 @@ final class Server
 
     public function __construct()
     {
+        if (($settings = Boot::settingsOnly()) !== null) {
+            self::$finished = true;
+            self::$channel->send(['site' => $settings, 'secret' => self::secret()]);
+            exit(0);
+        }
         Boot::finish();
         $this->hasPlugin = SiteInfo::hasPlugin();
         $this->handlers = $this->hasPlugin ? new PluginHandlers() : new PlainHandlers();

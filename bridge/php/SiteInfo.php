@@ -37,11 +37,22 @@ final class SiteInfo
 
     public static function gather(bool $hasPlugin): array
     {
-        global $wpdb;
-        return [
+        return self::settings($hasPlugin) + [
             'wordpress_version' => (string) get_bloginfo('version'),
             'home' => (string) home_url(),
             'plugin_version' => $hasPlugin ? (defined('QUEUETY_VERSION') ? (string) QUEUETY_VERSION : 'unknown') : '',
+            'cron_fallback' => (bool) has_action('queuety_cron_process'),
+            'has_object_cache' => (bool) wp_using_ext_object_cache(),
+            'keeps_cache' => !ObjectCache::canEmpty(),
+            'cache_uses_apcu' => ObjectCache::usesApcu(),
+        ];
+    }
+
+    /** The part that needs no more of WordPress than SHORTINIT loads. */
+    public static function settings(bool $hasPlugin): array
+    {
+        global $wpdb;
+        return [
             'database' => [
                 'host' => (string) DB_HOST,
                 'name' => (string) DB_NAME,
@@ -54,11 +65,7 @@ final class SiteInfo
             'table_prefix' => $hasPlugin ? Queuety::connection()->prefix() : $wpdb->prefix,
             'tables' => (object) ($hasPlugin ? self::pluginTables() : self::configuredTables($wpdb->prefix)),
             'constants' => (object) self::constants(),
-            'cron_fallback' => (bool) has_action('queuety_cron_process'),
-            'must_use_dir' => WPMU_PLUGIN_DIR,
-            'has_object_cache' => (bool) wp_using_ext_object_cache(),
-            'keeps_cache' => !ObjectCache::canEmpty(),
-            'cache_uses_apcu' => ObjectCache::usesApcu(),
+            'must_use_dir' => defined('WPMU_PLUGIN_DIR') ? WPMU_PLUGIN_DIR : WP_CONTENT_DIR . '/mu-plugins',
         ];
     }
 

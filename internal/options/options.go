@@ -23,6 +23,8 @@ type Bridge struct {
 	PHP  string
 	Path string
 	URL  string
+	// SettingsOnly ends the boot before any plugin is loaded. It is set by ReadSettings.
+	SettingsOnly bool
 	// Most is the most processes that run at once, and Least how many are kept while there is no work.
 	Most  int
 	Least int
