@@ -24,6 +24,7 @@ type request struct {
 
 	Handler string `json:"handler,omitempty"`
 	Job     int64  `json:"job,omitempty"`
+	Token   int64  `json:"token,omitempty"`
 	Engine  bool   `json:"engine,omitempty"`
 	// Declare asks for a reply with the middleware's settings before the job runs. Proceed answers that reply.
 	Declare bool `json:"declare,omitempty"`

@@ -45,7 +45,7 @@ func (p *Pool) Run(ctx context.Context, job *attempt.Job, start func(policy.Sett
 		}}
 	}
 	req := request{
-		Op: "run", Job: job.ID, Handler: job.Handler.Name, payload: job.Payload, Engine: engine,
+		Op: "run", Job: job.ID, Token: job.Token, Handler: job.Handler.Name, payload: job.Payload, Engine: engine,
 		Declare: !engine && job.Handler.HasMiddleware,
 		Hold:    !engine && job.IsLast() && (job.Handler.HasFailedHook || job.ChainCatch),
 	}

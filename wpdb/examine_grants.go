@@ -25,7 +25,7 @@ var pluginGrants = []struct{ table, column, essential, useful string }{
 	{"queue_states", "paused", "SELECT", "INSERT UPDATE DELETE"},
 	{"workflows", "id", "SELECT", ""},
 	{"webhooks", "id", "SELECT", ""},
-	{"locks", "owner", "SELECT", "INSERT"},
+	{"locks", "owner", "SELECT", "INSERT DELETE"},
 }
 
 // MissingGrants returns the privileges that the user lacks. CREATE is among them only while it is needed.

@@ -52,6 +52,9 @@ func (s *Store) record(ctx context.Context, write *rows.Write, modifier string) 
 	if err := s.disown(ctx, tx, write); err != nil {
 		return err
 	}
+	if err := s.freeLocks(ctx, tx, write.Entries); err != nil {
+		return err
+	}
 	if write.FirstLogID, err = s.insertLogs(ctx, tx, applied, modifier); err != nil {
 		return err
 	}

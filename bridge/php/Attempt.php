@@ -8,6 +8,8 @@ namespace QueuetyWorker;
 final class Attempt
 {
     public readonly int $id;
+    /** Names the claim. */
+    public readonly int $token;
     public readonly string $handler;
     public readonly array $payload;
     public readonly bool $belongsToEngine;
@@ -19,6 +21,7 @@ final class Attempt
     public function __construct(array $request)
     {
         $this->id = $request['job'];
+        $this->token = $request['token'] ?? 0;
         $this->handler = $request['handler'] ?? '';
         $this->payload = json_decode($request['payload'], true, 513, JSON_THROW_ON_ERROR);
         $this->belongsToEngine = $request['engine'] ?? false;

@@ -4,6 +4,7 @@ declare(strict_types=1);
 
 namespace QueuetyWorker;
 
+use Queuety\Config;
 use Queuety\Exceptions\TimeoutException;
 use Queuety\Job;
 use Queuety\JobSerializer;
@@ -97,8 +98,9 @@ final class Callbacks
             return true;
         }
         // The engine counts a failed item only if it buries the job itself. If we die between, the job goes stale.
+        $jobs = Engine::table(Config::table_jobs());
         Queuety::connection()->pdo()
-            ->prepare('UPDATE ' . Engine::jobsTable() . " SET status = 'processing', reserved_at = NOW()
+            ->prepare("UPDATE $jobs SET status = 'processing', reserved_at = NOW()
                 WHERE id = :id AND status = 'buried'")
             ->execute(['id' => $row['id']]);
         return $workflows->handle_for_each_terminal_failure($workflowId, (int) $row['id'], $message);

@@ -17,7 +17,7 @@ final class Engine
     /** Surrounds a handler or a callback, without which its heartbeats and its context are silently empty. */
     public static function within(Attempt $attempt, \Closure $work): mixed
     {
-        self::forgetCache();
+        PluginCache::forget();
         Heartbeat::init($attempt->id, Queuety::connection());
         ExecutionContext::enter($attempt->id, null, null, $attempt->payload);
         try {
@@ -28,29 +28,35 @@ final class Engine
         }
     }
 
-    /** Runs a workflow step or a state machine's action. The plugin writes the outcome. */
+    /** Runs a workflow step or a state machine's action. The plugin writes the outcome; a failure also sets the error. */
     public static function process(Attempt $attempt): void
     {
-        self::forgetCache();
+        PluginCache::forget();
         $row = self::jobRow($attempt->id);
         if (($row['status'] ?? null) !== 'processing') {
             return;
         }
         // The plugin's timeout is an alarm, which only cuts a sleep short unless signals are asynchronous.
         $wasAsync = function_exists('pcntl_async_signals') ? pcntl_async_signals(true) : null;
+        $process = static fn (): mixed => Queuety::worker()->process_job(self::job($row, $attempt));
         try {
-            Queuety::worker()->process_job(self::job($row, $attempt));
+            Queuety::registry()->is_job_class($attempt->handler) ? (new Locks($attempt))->around($process) : $process();
         } finally {
             if ($wasAsync !== null) {
                 pcntl_async_signals($wasAsync);
             }
+        }
+        // The plugin catches what a step throws, so only the row tells.
+        $row = self::jobRow($attempt->id, 'status, error_message');
+        if (in_array($row['status'] ?? null, ['pending', 'buried'], true)) {
+            $attempt->error = new \RuntimeException($row['error_message'] ?? 'The plugin will retry the job.');
         }
     }
 
     /** Runs one of the periodic tasks and returns its count. */
     public static function upkeep(string $task): int
     {
-        self::forgetCache();
+        PluginCache::forget();
         return UtcDeadlines::around(static fn (): int => match ($task) {
             'schedules' => Queuety::scheduler()->tick(),
             'deadlines' => Queuety::workflow_manager()->check_deadlines(),
@@ -58,9 +64,10 @@ final class Engine
     }
 
     /** Returns false if there is no such row. */
-    public static function jobRow(int $id): array|false
+    public static function jobRow(int $id, string $columns = '*'): array|false
     {
-        $select = Queuety::connection()->pdo()->prepare('SELECT * FROM ' . self::jobsTable() . ' WHERE id = :id');
+        $jobs = self::table(Config::table_jobs());
+        $select = Queuety::connection()->pdo()->prepare("SELECT $columns FROM $jobs WHERE id = :id");
         $select->execute(['id' => $id]);
         return $select->fetch();
     }
@@ -75,17 +82,9 @@ final class Engine
         ] + $row);
     }
 
-    public static function jobsTable(): string
+    /** One of the plugin's tables, quoted. */
+    public static function table(string $name): string
     {
-        return '`' . str_replace('`', '``', Queuety::connection()->table(Config::table_jobs())) . '`';
-    }
-
-    /** A workflow's state is cached per process, and its last step may have run in another. */
-    private static function forgetCache(): void
-    {
-        $cache = Queuety::cache();
-        if (str_starts_with($cache::class, 'Queuety\Cache\\')) {
-            $cache->flush(); // a site's own cache is left alone: it may be shared, and then needs no flush
-        }
+        return '`' . str_replace('`', '``', Queuety::connection()->table($name)) . '`';
     }
 }

@@ -20,6 +20,11 @@ final class PluginHandlers implements Handlers
 {
     private const CRON_PREFIX = '__queuety_cron_';
 
+    public function __construct()
+    {
+        PluginCache::keepOutOfApcu();
+    }
+
     public function describe(string $name): ?array
     {
         $class = Queuety::registry()->class_name($name);
@@ -83,17 +88,23 @@ final class PluginHandlers implements Handlers
         $entries = method_exists($job, 'middleware') ? $job->middleware() : [];
         [$middleware, $declared] = self::takeOver(is_array($entries) ? $entries : []);
         $declare($declared);
+        if ($middleware === []) {
+            $job->handle();
+            return null;
+        }
 
+        $locks = new Locks($attempt);
         $note = 'A middleware skipped the job.';
-        (new MiddlewarePipeline())->run($job, $middleware, static function (object $job) use (&$note): void {
+        $core = static function (object $job) use ($locks, &$note): void {
             try {
-                $job->handle();
+                $locks->aside($job->handle(...));
                 $note = null;
             } catch (\Throwable $error) {
                 $note = 'A middleware swallowed ' . $error::class . ': ' . substr($error->getMessage(), 0, 1000);
                 throw $error;
             }
-        });
+        };
+        $locks->around(static fn (): mixed => (new MiddlewarePipeline())->run($job, $middleware, $core));
         return $note;
     }
 
