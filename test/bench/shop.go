@@ -7,8 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"sync/atomic"
 	"time"
@@ -29,7 +29,7 @@ const (
 type shop struct {
 	bench
 	redis    *rig.Redis
-	api      *httptest.Server
+	api      *http.Server
 	apiCalls atomic.Int64
 	// nextNumber is that of the next job. None comes twice, so each save changes a price.
 	nextNumber int
@@ -71,15 +71,14 @@ func (s *shop) open(ctx context.Context, opts rig.SiteOptions) (err error) {
 			return err
 		}
 	}
-	s.api = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		s.apiCalls.Add(1)
-		time.Sleep(apiWait)
-		_, _ = io.WriteString(w, r.URL.Path) // the handler checks it
-	}))
+	address, err := s.startAPI(ctx)
+	if err != nil {
+		return err
+	}
 	if s.db, err = s.server.NewDatabase(ctx); err != nil {
 		return err
 	}
-	opts.Redis, opts.Cache, opts.Config = s.redis, rig.Cache(s.dir), fmt.Sprintf("define('BENCH_API', '%s');", s.api.URL)
+	opts.Redis, opts.Cache, opts.Config = s.redis, rig.Cache(s.dir), fmt.Sprintf("define('BENCH_API', 'http://%s');", address)
 	opts.MustUse = []string{s.path("handlers.php"), s.path("shop.php")}
 	if err := os.WriteFile(s.path("shop.php"), shopHandlers, 0o600); err != nil {
 		return err
@@ -92,6 +91,21 @@ func (s *shop) open(ctx context.Context, opts rig.SiteOptions) (err error) {
 	return cmp.Or(err, s.createNumbers(ctx))
 }
 
+// startAPI serves, on loopback, an API that answers with the request's path after apiWait.
+func (s *shop) startAPI(ctx context.Context) (net.Addr, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, fmt.Errorf("start the API: %w", err)
+	}
+	s.api = &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.apiCalls.Add(1)
+		time.Sleep(apiWait)
+		_, _ = io.WriteString(w, r.URL.Path) // the handler checks it
+	})}
+	go s.api.Serve(listener) //nolint:errcheck // it ends with Close, and a failure before that fails the jobs
+	return listener.Addr(), nil
+}
+
 func (s *shop) close() (err error) {
 	if s.site != nil {
 		err = s.site.Remove()
@@ -100,7 +114,7 @@ func (s *shop) close() (err error) {
 		err = errors.Join(err, s.db.Close())
 	}
 	if s.api != nil {
-		s.api.Close()
+		err = errors.Join(err, s.api.Close())
 	}
 	if s.redis != nil {
 		s.redis.Stop()
