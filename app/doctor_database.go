@@ -13,10 +13,8 @@ import (
 
 const (
 	// mostSkew allows for the time that the answer takes.
-	mostSkew = 5 * time.Second
-	// fewestConnections are a worker's own at the least: for a claim, a result and the heartbeat.
-	fewestConnections = 3
-	askTheServer      = "look at the server's error log, and run doctor again"
+	mostSkew     = 5 * time.Second
+	askTheServer = "look at the server's error log, and run doctor again"
 )
 
 func (e *examination) loseDatabase(why string) {
@@ -80,35 +78,24 @@ func (e *examination) checkClock(context.Context) (found findings) {
 	return found.orHealthy("the database's clock is UTC, and agrees with this machine's")
 }
 
-func (e *examination) checkConnections(context.Context) (found findings) {
-	perProcess := 0
-	if e.noPHP == "" {
-		perProcess = 2 // WordPress's and the plugin's
+func (e *examination) checkConnections(ctx context.Context) (found findings) {
+	rationing := e.newRationing(e.slots)
+	if e.pool == nil && usesSite(e.flags) {
+		rationing.perProcess = pageConnections // the site did not boot, and may well have the plugin
 	}
-	if e.pool != nil && e.info.PluginVersion == "" {
-		perProcess = 1
+	ration, err := rationing.measure(ctx)
+	if err == nil {
+		err = rationing.refusal(rationing.caps)
 	}
-	most := e.server.WorkerConnections + perProcess*(e.slots+spareProcesses)
-	need := fmt.Sprintf("--workers=%d opens up to %d connections", e.slots, most)
-
-	setting, room := "max_connections", e.server.Connections
-	if own := e.server.AccountConnections; own.Most > 0 && own.Most-own.Used < room.Most-room.Used {
-		setting, room = "the user's max_user_connections", own
+	if err != nil {
+		return failure(err, askTheServer)
 	}
-	free := max(room.Most-room.Used, 0)
-	state := fmt.Sprintf("%s, and %d of %d are free (%s)", need, free, room.Most, setting)
-	if most <= free {
-		return healthy("%s", state)
+	if !ration.isEnough() {
+		found.add(verdictWarning, ration.String(), ration.fix())
 	}
-	fix := fmt.Sprintf("raise %s to %d or more", setting, room.Used+most)
-	if perProcess > 0 {
-		if fitting := (free-e.server.WorkerConnections)/perProcess - spareProcesses; fitting > 0 {
-			fix += fmt.Sprintf(", or give --workers=%d", fitting)
-		}
-	}
-	// Those in use may be the worker that this one replaces, so only what could never fit is broken.
-	found.add(brokenIf(fewestConnections+perProcess*e.slots > room.Most), state, fix)
-	return found
+	limit := ration.under
+	return found.orHealthy("--workers=%d opens up to %d connections, and %d of %d are free (%s)",
+		e.slots, ration.opens(), limit.Most-limit.Used, limit.Most, limit.Setting)
 }
 
 func brokenIf(stopsWork bool) verdict {

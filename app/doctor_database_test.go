@@ -94,7 +94,7 @@ func TestDoctorReadsTheServersSettings(t *testing.T) {
 	found.require(t, "database", "broken", "binlog_format")
 	found.require(t, "time-zone", "warning", "-300 minutes")
 	found.require(t, "time-zone", "warning", "apart")
-	found.require(t, "connections", "warning", "of 8 are free (the user's max_user_connections)")
+	found.require(t, "connections", "warning", "the user's max_user_connections is 8")
 	assert.Equal(t, []string{"database"}, found.with("broken"))
 
 	found = doctor(env, "--dsn="+strings.Replace(db.DSN, ":", ":wrong", 1))

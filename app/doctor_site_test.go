@@ -57,7 +57,7 @@ func TestDoctorOnAPlainSite(t *testing.T) {
 	found.require(t, "handlers", "warning", "nobody serves Gone (a schedule)")
 	found.require(t, "handlers", "warning", "Malformed is malformed")
 	assert.NotContains(t, fmt.Sprint(found), `Plain\Act`)
-	assert.Contains(t, found.require(t, "connections", "broken", "up to 5012 connections").Fix, "or give --workers=")
+	assert.Contains(t, found.require(t, "connections", "warning", "of 5000 slots").Fix, "or give --workers=")
 }
 
 func TestDoctorWarnsOfAnObjectCacheInAPCu(t *testing.T) {

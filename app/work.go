@@ -59,6 +59,15 @@ func (p *program) work(c *cli.Context, mode queue.Mode) error {
 		return unlessStopped(ctx, err)
 	}
 
+	rationing := conn.newRationing(settings.slots)
+	mostSlots, err := rationing.start(ctx)
+	if err != nil {
+		return unlessStopped(ctx, err)
+	}
+	if len(p.goHandlers) == 0 {
+		settings.slots = mostSlots // Go handlers need no connection, and would keep theirs
+	}
+
 	signals.onHangUp(func() {
 		if conn.pool != nil {
 			conn.log.Info("reloading PHP")
@@ -72,7 +81,7 @@ func (p *program) work(c *cli.Context, mode queue.Mode) error {
 		}
 		defer server.Close() // before the connection that its pages use
 	}
-	return p.runWorker(signals, conn, settings, metrics, c.Command.Name == "flush")
+	return p.runWorker(signals, rationing, settings, metrics, c.Command.Name == "flush")
 }
 
 func (p *program) prepareToWork(ctx context.Context, c *cli.Context, conn *connection, queues []string) error {
@@ -90,9 +99,10 @@ func (p *program) prepareToWork(ctx context.Context, c *cli.Context, conn *conne
 }
 
 // runWorker takes nil for the metrics of a worker that is not monitored.
-func (p *program) runWorker(signals *signals, conn *connection, settings workSettings, metrics *monitor.Metrics, isFlush bool) error {
-	ctx, config := signals.ctx, p.queueConfig(conn)
-	config.Mode, config.Slots = settings.mode, settings.slots
+func (p *program) runWorker(signals *signals, rationing *rationing, settings workSettings, metrics *monitor.Metrics, isFlush bool) error {
+	ctx, conn := signals.ctx, rationing.conn
+	config := p.queueConfig(conn)
+	config.Mode, config.Slots, config.PHPSlots = settings.mode, settings.slots, &rationing.phpSlots
 	if !isFlush {
 		suffix := map[bool]string{true: " (once)"}[config.Mode == queue.Once]
 		config.Started = func() { conn.say("Starting worker on queue: %s%s", strings.Join(settings.queues, ","), suffix) }
@@ -114,13 +124,14 @@ func (p *program) runWorker(signals *signals, conn *connection, settings workSet
 	defer context.AfterFunc(ctx, func() {
 		conn.log.Info("stopping once the running jobs are done; a second signal stops them now", "at_most", settings.drainTime)
 	})()
-	retaining, stopRetaining := context.WithCancel(ctx)
-	var retention sync.WaitGroup
-	retention.Go(func() { conn.retain(retaining, settings.retention) })
+	working, stopHelpers := context.WithCancel(ctx)
+	var helpers sync.WaitGroup
+	helpers.Go(func() { conn.retain(working, settings.retention) })
+	helpers.Go(func() { rationing.follow(working) })
 
 	err := engine.Run(limiter.NewContext(ctx, conn.limiter), signals.abort)
-	stopRetaining()
-	retention.Wait()
+	stopHelpers()
+	helpers.Wait()
 	clearProgress()
 	if err = unlessStopped(ctx, err); err != nil {
 		return err

@@ -57,7 +57,8 @@ func parseWorkSettings(c *cli.Context, mode queue.Mode) (workSettings, error) {
 	}
 	settings := workSettings{
 		mode: mode, queues: queues(c), slots: slots, drainTime: drainTime,
-		php: options.Bridge{Most: slots + spareProcesses, Fork: !c.Bool("no-fork") && mode != queue.Once, MaxAge: maxAge},
+		// The pool may grow once the database has said how many connections it has.
+		php: options.Bridge{Most: 1, Fork: !c.Bool("no-fork") && mode != queue.Once, MaxAge: maxAge},
 	}
 	settings.php.Isolate = c.Bool("isolate")
 	if mode == queue.Forever {

@@ -97,7 +97,8 @@ func (p *Pool) place(proc *process) {
 }
 
 func (p *Pool) isWornOut(proc *process) bool {
-	return proc.spent || proc.hasExited() || proc.orphaned.Load() || p.ctx.Err() != nil || proc.generation != p.generation || proc.hasServed()
+	return proc.spent || proc.hasExited() || proc.orphaned.Load() || p.ctx.Err() != nil || proc.generation != p.generation || proc.hasServed() ||
+		p.size-p.ending > p.opts.Most
 }
 
 // retire lets a process do its shutdown work. It keeps its place until then, since it keeps its connections.

@@ -14,6 +14,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 	"github.com/jmoiron/sqlx"
 
+	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/site"
 )
 
@@ -43,8 +44,8 @@ type DB struct {
 	local    *localRules
 }
 
-// mostConnections is enough for any number of slots, because claims and results are batched.
-const mostConnections = 8
+// mostConnections are those beside the lifeline.
+const mostConnections = rows.UsualConnections - 1
 
 // Open connects, and explains what to change if it cannot.
 func Open(ctx context.Context, config Config) (*DB, error) {
@@ -78,8 +79,7 @@ func Open(ctx context.Context, config Config) (*DB, error) {
 
 func newPool(connector driver.Connector, size int) *sqlx.DB {
 	pool := sqlx.NewDb(sql.OpenDB(primaryConnector{connector}), "mysql")
-	pool.SetMaxOpenConns(size)
-	pool.SetMaxIdleConns(size)
+	resize(pool, size)
 	pool.SetConnMaxIdleTime(silenceLimit / 2)
 	return pool
 }

@@ -20,38 +20,26 @@ func NewExaminer(db *DB) Examiner {
 	return Examiner{db: db}
 }
 
-// Server reads the server's settings and load.
+// Server reads the server's settings.
 func (e Examiner) Server(ctx context.Context) (rows.Server, error) {
 	var read struct {
 		rows.Server
-		UTC         time.Time
-		Most        int
-		AccountMost int `db:"account_most"`
-		AccountUsed int `db:"account_used"`
+		UTC time.Time
 	}
 	pool := e.db.pool
 	err := pool.GetContext(ctx, &read, `SELECT VERSION() AS version, CURRENT_USER() AS account, DATABASE() AS `+"`database`"+`,
 		CAST(@@read_only AS CHAR) NOT IN ('0', 'OFF') AS read_only, @@log_bin AND @@binlog_format = 'STATEMENT' AS logs_statements,
 		TIMESTAMPDIFF(MINUTE, UTC_TIMESTAMP(), NOW()) AS offset_now,
 		TIMESTAMPDIFF(MINUTE, UTC_TIMESTAMP() + INTERVAL 182 DAY, FROM_UNIXTIME(UNIX_TIMESTAMP() + 182 * 86400)) AS offset_later,
-		UTC_TIMESTAMP(3) AS utc, @@max_connections AS most, @@max_user_connections AS account_most,
-		(SELECT COUNT(*) FROM information_schema.processlist WHERE user = SUBSTRING_INDEX(USER(), '@', 1)) AS account_used`)
+		UTC_TIMESTAMP(3) AS utc`)
 	server := read.Server
 	server.Skew = time.Until(read.UTC)
-	var name string
-	var used int
 	if err == nil {
-		err = pool.QueryRowContext(ctx, `SHOW GLOBAL STATUS LIKE 'Threads_connected'`).Scan(&name, &used)
-	}
-	if err == nil {
-		err = pool.QueryRowContext(ctx, `SHOW SESSION STATUS LIKE 'Ssl_cipher'`).Scan(&name, &server.Cipher)
+		err = pool.QueryRowContext(ctx, `SHOW SESSION STATUS LIKE 'Ssl_cipher'`).Scan(new(string), &server.Cipher)
 	}
 	if err != nil {
 		return server, fmt.Errorf("read the server's settings: %w", err)
 	}
-	server.Connections = rows.Allowance{Used: used, Most: read.Most}
-	server.AccountConnections = rows.Allowance{Used: read.AccountUsed, Most: read.AccountMost}
-	server.WorkerConnections = mostConnections + 1 // and the lifeline
 	return server, nil
 }
 

@@ -55,7 +55,7 @@ func (s *Store) Queues() []string {
 // Reserved returns a store for a worker's own work. It has half of the connections to itself,
 // so that no handler, page or purge can keep it from claiming and recording.
 func (s *Store) Reserved() *Store {
-	s.db.pool.SetMaxOpenConns(mostConnections / 2)
+	resize(s.db.pool, min(s.db.pool.Stats().MaxOpenConnections, mostConnections/2))
 	db, reserved := *s.db, *s
 	db.pool = db.reserved
 	reserved.db, reserved.q = &db, db.pool

@@ -56,7 +56,7 @@ func (r *round) Offer(row *rows.Stored) (unmet *rows.Need, full bool) {
 	case !known:
 		r.batch.NeedsSlot = true
 		return nil, true
-	case h == nil:
+	case h == nil || r.outOfSlotsFor(h):
 		return &rows.Need{Handler: row.Need.Handler}, false
 	case r.outOfMemoryFor(row.ID):
 		return &rows.Need{LargePayload: true}, false
@@ -73,6 +73,9 @@ func (r *round) Offer(row *rows.Stored) (unmet *rows.Need, full bool) {
 		return nil, true
 	}
 	r.admission.Reserve(decision)
+	if !h.isGo {
+		r.foundInPHP++
+	}
 	return nil, false
 }
 
@@ -84,6 +87,8 @@ func (r *round) Meets(need rows.Need) bool {
 	if need.Handler != "" {
 		if h, known := r.lookUp(need.Handler); h == nil {
 			return !known // and Offer ends the walk
+		} else if r.outOfSlotsFor(h) {
+			return false
 		}
 	}
 	return len(r.admission.Decide(need).Waits) == 0
@@ -94,6 +99,15 @@ func (r *round) lookUp(name string) (h *handler, known bool) {
 		h, known, r.err = r.catalog.lookUp(r.ctx, name, r.mayDescribe)
 	}
 	return h, known && r.err == nil
+}
+
+// outOfSlotsFor reports that PHP jobs may take only some of the slots, and have.
+func (r *round) outOfSlotsFor(h *handler) bool {
+	if h.isGo || r.PHPSlots == nil {
+		return false
+	}
+	most := r.PHPSlots.Load()
+	return most < int64(r.Slots) && r.held.inPHP.Load()+r.foundInPHP >= most
 }
 
 func (r *round) outOfMemoryFor(id int64) bool {

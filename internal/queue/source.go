@@ -52,6 +52,8 @@ type Config struct {
 	Mode Mode
 	// Slots is the worker's. With one, a job is claimed only when the one before is written, since its result may decide which is next.
 	Slots int
+	// PHPSlots, if set, is how many of them PHP jobs may take. It may change.
+	PHPSlots *atomic.Int64
 	// Started, if set, is called once the fleet knows of this worker, its Go handlers and its limits.
 	Started func()
 	// Ended, if set, is told of each attempt whose result has been written, from one goroutine. The queue is a place in the store's list.

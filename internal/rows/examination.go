@@ -18,17 +18,21 @@ type Server struct {
 	LaterOffset int `db:"offset_later"`
 	// Skew is how far its UTC is ahead of this machine's.
 	Skew time.Duration
-
-	// Connections are those of all users, and AccountConnections those of ours.
-	Connections, AccountConnections Allowance
-	// WorkerConnections is the most that one worker opens, PHP's aside.
-	WorkerConnections int
 }
 
-// Allowance is a bound and its use. A Most of zero is no bound.
-type Allowance struct {
+// Cap is a server's bound on connections.
+type Cap struct {
+	// Setting names it for people.
+	Setting    string
 	Used, Most int
 }
+
+// A worker opens at most these many connections, PHP's aside: with room to spare, and under a tight cap.
+// Either is enough for any number of slots, because claims and results are batched.
+const (
+	UsualConnections  = 9
+	FewestConnections = 6
+)
 
 // Flaw is something that a table lacks.
 type Flaw struct {

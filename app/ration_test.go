@@ -1,0 +1,40 @@
+package app
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+func TestRationsLeaveTheSiteItsRoom(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		limit := rows.Cap{Setting: "cap", Most: rapid.IntRange(1, 300).Draw(t, "most"), Used: rapid.IntRange(0, 40).Draw(t, "used")}
+		fleet := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) claimant {
+			return claimant{slots: rapid.IntRange(1, 100).Draw(t, "slots"), perProcess: rapid.IntRange(0, 2).Draw(t, "perProcess")}
+		}), 1, 4).Draw(t, "fleet")
+
+		opened := 0
+		for i, w := range fleet {
+			peers := slices.Delete(slices.Clone(fleet), i, i+1)
+			r := w.rationUnder(limit, peers)
+			require.Positive(t, r.phpSlots)
+			if r.share >= w.least() {
+				opened += r.opens()
+				require.LessOrEqual(t, r.opens()+limit.Used+pageConnections, limit.Most)
+			}
+			if !r.isEnough() {
+				raised := limit
+				_, err := fmt.Sscanf(r.fix(), "raise cap to %d", &raised.Most)
+				require.NoError(t, err)
+				require.Greater(t, raised.Most, limit.Most)
+				require.True(t, w.rationUnder(raised, peers).isEnough())
+			}
+		}
+		require.LessOrEqual(t, opened, max(limit.Most-siteRoom(limit.Most), 0))
+	})
+}
