@@ -111,6 +111,16 @@ add_action('plugins_loaded', function () {
         }
     }
 
+    class FailingOnce extends Step
+    {
+        public function handle(array $state): array
+        {
+            $isFirst = !is_file(getenv('TEST_DIR') . '/trace');
+            \Plain\act($isFirst ? ['fail' => 'boom'] : []);
+            return [];
+        }
+    }
+
     // A cache that outlasts its process, as one in Redis would.
     class SharedCache implements \Queuety\Contracts\Cache
     {

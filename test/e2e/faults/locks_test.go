@@ -221,3 +221,15 @@ func TestAPCuIsKeptYetWorkflowsAndPausesAreFresh(t *testing.T) {
 	assert.JSONEq(t, `{"site":false, "plugin":false, "state":2, "paused":false}`, string(read[0].Data))
 	assert.JSONEq(t, `{"site":true, "plugin":true, "state":5, "paused":true}`, string(read[1].Data))
 }
+
+func TestFailedStepEndsItsProcess(t *testing.T) {
+	t.Parallel()
+	env := lockSite(t, rigtest.Database(t), "")
+	env.Eval(`Queuety\Queuety::workflow('w')->then(Locks\FailingOnce::class)->dispatch();`)
+	env.Exec(`UPDATE wp_queuety_jobs SET payload = '{"__queuety_runtime":{"backoff":[0]}}'`)
+	env.Work("--workers=1")
+
+	runs := env.WaitForMarks(2)
+
+	assert.NotEqual(t, runs[0].Pid, runs[1].Pid)
+}
