@@ -54,7 +54,7 @@ final class Locks
     /** Whether the method that asks was called by one of the plugin's middleware that use the locks table. */
     public static function isPluginCalling(): bool
     {
-        $caller = debug_backtrace(DEBUG_BACKTRACE_IGNORE_ARGS, 3)[2]['class'] ?? null;
+        $caller = (new \Exception())->getTrace()[2]['class'] ?? null; // hosts may disable debug_backtrace()
         return in_array($caller, [UniqueJob::class, WithoutOverlapping::class, ThrottlesExceptions::class], true);
     }
 
