@@ -31,6 +31,10 @@ final class ObjectCache
         }
         $this->memcached = $has('mc', 'flush_number', 'global_flush_number', 'connection_errors') ? $cache : null;
         $this->servers = $this->askMemcached();
+        if ($this->servers !== []) {
+            // Right after this hook WordPress empties the pools, and their sockets are then out of reach.
+            add_action('shutdown', $this->close(...), PHP_INT_MAX, 0);
+        }
     }
 
     public static function canEmpty(): bool
@@ -59,7 +63,11 @@ final class ObjectCache
         if ($this->redis !== null) {
             $this->closeRedis();
         } elseif ($this->memcached !== null) {
-            $this->closeMemcached();
+            try {
+                $this->closeMemcached();
+            } catch (\TypeError) {
+                return; // PHP is ending, and has freed the pools
+            }
         }
     }
 
@@ -113,11 +121,11 @@ final class ObjectCache
     {
         $this->closeRedis();
         // The drop-in logs the trace of a failure, and the password is among its arguments.
-        $setting = function_exists('ini_set') ? ini_set('zend.exception_ignore_args', '1') : false;
+        $setting = Host::call('ini_set', 'zend.exception_ignore_args', '1');
         try {
             $fresh = @new \WP_Object_Cache(true); // the boot has shown its notices
         } finally {
-            $setting === false || ini_set('zend.exception_ignore_args', $setting);
+            Host::call('ini_set', 'zend.exception_ignore_args', $setting);
         }
         if (!$fresh->redis_status()) {
             if (!$this->redis->fail_gracefully) {
@@ -154,16 +162,17 @@ final class ObjectCache
             stream_socket_shutdown($socket, STREAM_SHUT_RDWR);
         }
         $this->askMemcached();
+        $this->openMemcached(); // so that a later shutdown hook does not find them failed
     }
 
     /** A server that is switched off and on gets a new socket at its next use, even if it has just failed. */
     private function openMemcached(): void
     {
         foreach ($this->servers as $address => $pool) {
-            preg_match('/^(.*):(\d+)$/', $address, $parts);
+            $port = strrchr($address, ':'); // no preg_match(), which crashes PHP late in its ending
             foreach ([false, true] as $online) {
                 // The timeout and the retry interval are the drop-in's.
-                @$pool->setServerParams($parts[1], (int) $parts[2], 1, 15, $online);
+                @$pool->setServerParams(substr($address, 0, -strlen($port)), (int) substr($port, 1), 1, 15, $online);
             }
         }
         $this->memcached->connection_errors = [];

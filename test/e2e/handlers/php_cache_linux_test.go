@@ -52,6 +52,9 @@ func forEachDropIn(t *testing.T, test func(*testing.T, *harness.Env, *rig.CacheS
 	for _, client := range []string{"phpredis", "predis"} {
 		t.Run(client, func(t *testing.T) {
 			t.Parallel()
+			if client != "phpredis" {
+				rigtest.Slow(t)
+			}
 			redis := rigtest.Redis(t)
 			run(t, rig.SiteOptions{Redis: redis, Config: redisGraceful + `define('WP_REDIS_CLIENT', '` + client + `');`}, &redis.CacheServer)
 		})
@@ -79,7 +82,7 @@ func TestForksShareNoConnectionOfRedisObjectCache(t *testing.T) {
 	for _, client := range []string{"phpredis", "predis", "credis"} {
 		t.Run(client, func(t *testing.T) {
 			t.Parallel()
-			if client == "credis" {
+			if client != "phpredis" {
 				rigtest.Slow(t)
 			}
 			redis := rigtest.Redis(t)
@@ -263,5 +266,16 @@ func TestCachesOfTheKnownKindsAreForkedAndHealed(t *testing.T) {
 		env.Eval(`$GLOBALS['wp_object_cache']->mc['default']->set('flushes', 1);`)
 		assert.JSONEq(t, "false", string(askKeeper(t, env, get).Data))
 		worker.Stop()
+	})
+}
+
+func TestShutdownWorkReachesTheCache(t *testing.T) {
+	t.Parallel()
+	forEachDropIn(t, func(t *testing.T, env *harness.Env, _ *rig.CacheServer) {
+		addPHP(env, "", `foreach ([10, PHP_INT_MAX] as $priority) { add_action('shutdown', fn () => wp_cache_set($priority, 'set'), $priority); }`)
+		result := env.Run("flush")
+
+		assert.NotContains(t, result.Stderr, "PHP printed")
+		assert.Equal(t, "set set", env.Eval(`echo wp_cache_get(10), ' ', wp_cache_get(PHP_INT_MAX);`))
 	})
 }
