@@ -63,6 +63,11 @@ class Hoarder extends Act
         self::$cache = self::$cache === null ? str_repeat('x', 5 << 20) : null;
         memory_reset_peak_usage();
     }
+
+    public function config(): array
+    {
+        return ['isolate' => false];
+    }
 }
 
 class Then

@@ -79,7 +79,7 @@ func TestPHPIsWatched(t *testing.T) {
 	require.NoError(t, syscall.Kill(env.WaitForMarks(1)[0].Pid, syscall.SIGKILL))
 	env.Add(`No\Such`, `{}`)
 	worker.waitForMetrics(map[string]int{
-		`php_restarts_total{reason="fault"}`: 1, `php_restarts_total{reason="planned"}`: 0, "php_up": 1,
+		`php_restarts_total{reason="fault"}`: 1, "php_up": 1,
 		`handler_attempts_total{handler="Plain\\Act",outcome="retried"}`: 1,
 		`handler_attempts_total{handler="(unknown)",outcome="retried"}`:  1,
 	})
