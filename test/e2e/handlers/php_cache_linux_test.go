@@ -70,7 +70,10 @@ func forEachDropIn(t *testing.T, test func(*testing.T, *harness.Env, *rig.CacheS
 func assertSiteSeesWrites(t *testing.T, env *harness.Env) harness.Mark {
 	t.Helper()
 	const groups = `['default', 'everywhere', 'users', 'private', 'counts']`
-	mark := askKeeper(t, env, `foreach (`+groups+` as $group) { wp_cache_set('key', 'new', $group); } return posix_getppid();`)
+	mark := askKeeper(t, env, `foreach (`+groups+` as $group) { wp_cache_set('key', 'new', $group); }
+		wp_cache_flush_runtime();
+		if (wp_cache_get('key', 'private') || wp_cache_get('key', 'counts')) { throw new Exception('a non-persistent group was stored'); }
+		return posix_getppid();`)
 	assert.JSONEq(t, `[["new","new","new",false,false], [false,"new","new",false,false]]`, env.Eval(`
 		$read = fn () => array_map(fn ($group) => wp_cache_get('key', $group), `+groups+`);
 		echo json_encode([$read(), switch_to_blog(2) ? $read() : null]);`))
