@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"net"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -72,8 +73,12 @@ func (p *process) stop() {
 	case <-p.opts.Abort:
 		receivesWithin(p.exited, stopGrace)
 	}
-	if !p.hasExited() && p.hasRun {
+	switch {
+	case !p.hasRun:
+	case !p.hasExited():
 		p.opts.Log.Warn("killing a PHP process whose shutdown work takes too long; the rest of that work is lost", "handler", p.handler)
+	case !p.spent && strings.HasPrefix(p.status, "signal:") && p.status != "signal: killed": // which is how a fork ends itself
+		p.opts.Log.Warn("a PHP process crashed as it ended; some of its shutdown work may be lost", "handler", p.handler, "status", p.status)
 	}
 	p.kill()
 	<-p.exited

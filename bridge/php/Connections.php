@@ -22,7 +22,7 @@ final class Connections
     }
 
     /**
-     * Opens those that are closed or lost. Left to a job, a server with no connection to spare would cost it an attempt.
+     * Opens those that are closed or lost. Left to a job, a full server would cost it an attempt.
      * Most jobs never use the plugin's, so that waits for its first use unless it is known to be needed.
      */
     public function open(bool $needsPlugin = false): void

@@ -39,7 +39,10 @@ final class Ending
         }
     }
 
-    /** Has the function called when nothing is left for PHP to do but to free its memory. */
+    /**
+     * Has the function called when nothing is left for PHP to do but to free its memory.
+     * The extensions have shut down by then: a regular expression, for one, would crash it.
+     */
     public static function finishWith(\Closure $lastStep): void
     {
         self::$lastStep = $lastStep;

@@ -37,12 +37,9 @@ final class ForkServer
         }
         $disconnect();
         gc_collect_cycles();
-        return self::holdsConnection() ? 'the site keeps a connection open that the worker cannot open again' : null;
-    }
-
-    public static function holdsConnection(): bool
-    {
-        return array_diff(self::connections(), self::$inherited) !== [];
+        return array_diff(self::connections(), self::$inherited) === []
+            ? null
+            : 'the site keeps a connection open that the worker cannot open again';
     }
 
     /** Returns only in a child, which then speaks through a channel of its own. */
@@ -64,7 +61,6 @@ final class ForkServer
         posix_setpgid(0, 0);
         mt_srand(); // or all children would draw the same numbers
         $this->channel->moveTo($address);
-        self::noteInherited();
         Ending::onSignal($this->channel);
     }
 

@@ -130,8 +130,9 @@ final class Server
         // Freeing its memory would cost a fork more than all else, since it must first copy each page that it shares.
         Ending::finishWith(function (): void {
             if (self::$channel->isOwner()) {
-                $this->disconnect();
-                ForkServer::holdsConnection() || Ending::atOnce();
+                $this->connections->close();
+                // The database would log a connection of a job's own as aborted, unless PHP closes it.
+                (int) mysqli_get_client_stats()['active_connections'] > 0 || Ending::atOnce();
             }
         });
         return [];

@@ -14,6 +14,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
 func addDeferring(env *harness.Env, tag string) int64 {
@@ -59,6 +60,27 @@ func TestShutdownWorkFindsWhatItsJobLeft(t *testing.T) {
 	env.MustRun("flush")
 	assert.Equal(t, "1", string(markOf(t, env, "user").Data))
 	assert.Equal(t, "buffered", env.Eval(fmt.Sprintf(`readgzfile('%s/out.gz');`, env.Dir)))
+}
+
+func TestForkEndsCleanlyOrIsReported(t *testing.T) {
+	t.Parallel()
+	server := rigtest.Server(t, rig.ServerOptions{})
+	db, err := server.NewDatabase(t.Context())
+	require.NoError(t, err)
+	defer db.Close()
+	env := harness.On(t, db, rigtest.Site(t, db, rig.SiteOptions{MustUse: []string{rigtest.Fixture("php/plain.php"), rigtest.Fixture("php/handlers.php")}}))
+	const aborted = "SHOW GLOBAL STATUS LIKE 'Aborted_clients'"
+	var before, after int
+	require.NoError(t, db.SQL.QueryRowContext(t.Context(), aborted).Scan(new(string), &before))
+	addPHP(env, "plain", `get_option('blogname');`)
+	addPHP(env, "own connection", `add_filter('keep', [new wpdb(DB_USER, DB_PASSWORD, DB_NAME, DB_HOST), 'flush']);`)
+
+	assert.NotContains(t, env.Run("flush", "--isolate").Stderr, "WARN")
+
+	require.NoError(t, db.SQL.QueryRowContext(t.Context(), aborted).Scan(new(string), &after))
+	assert.Equal(t, before, after, "connections that were not closed")
+	addPHP(env, "crashing", `add_action('shutdown', fn () => posix_kill(getmypid(), SIGSEGV));`)
+	assert.Contains(t, env.Run("flush").Stderr, "crashed as it ended")
 }
 
 func TestDeferredWorkSurvivesTheNextJob(t *testing.T) {
