@@ -34,12 +34,15 @@ type ration struct {
 	connections, processes, phpSlots int
 }
 
-// pageConnections serve one page of the site: WordPress's, and the plugin's.
-const pageConnections = 2
+const (
+	// pageConnections serve one page of the site: WordPress's, and the plugin's.
+	pageConnections = 2
+	beyondAnyCap    = 1 << 22
+)
 
 // siteRoom is the part of a cap that the workers leave alone.
 func siteRoom(most int) int {
-	return max(most/4, pageConnections)
+	return max(most/5, pageConnections)
 }
 
 func (w claimant) rationUnder(limit rows.Cap, peers []claimant) ration {
@@ -102,7 +105,6 @@ func (r ration) String() string {
 }
 
 func (r ration) fix() string {
-	const beyondAnyCap = 1 << 24
 	raised := r.under
 	enough := sort.Search(beyondAnyCap, func(most int) bool {
 		raised.Most = most

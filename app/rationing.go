@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"sync/atomic"
@@ -83,10 +84,12 @@ func (r *rationing) mostHeldByPHP() int {
 // start applies the first ration. It returns how many slots the PHP jobs could have with the database to themselves.
 func (r *rationing) start(ctx context.Context) (mostSlots int, err error) {
 	first, err := r.measure(ctx)
-	if err == nil {
-		err = r.refusal(r.caps)
+	if err != nil && ctx.Err() == nil {
+		// A proxy may not answer such questions.
+		r.conn.log.Warn("this worker may exceed the database's caps on connections", "error", err)
+		first = r.rationUnder(rows.Cap{Most: beyondAnyCap}, nil)
 	}
-	if err != nil {
+	if err := cmp.Or(ctx.Err(), r.refusal(r.caps)); err != nil {
 		return 0, err
 	}
 	r.apply(first)

@@ -25,7 +25,7 @@ func TestWorkerStaysWithinTheUsersCap(t *testing.T) {
 	env.AddMany(100, phpHandler, `{"sleep_ms":50}`)
 	capUser(env, 14)
 	const leaves = "that leaves 4 of 16 slots for PHP jobs"
-	assert.Regexp(t, leaves+`\n.*Fix: raise the user's max_user_connections to 30 or more, or give --workers=4`, env.MustRun("doctor", "--workers=16"))
+	assert.Regexp(t, leaves+`\n.*Fix: raise the user's max_user_connections to 28 or more, or give --workers=4`, env.MustRun("doctor", "--workers=16"))
 
 	worker, peak := env.Work("--workers=16"), 0
 	env.WaitFor("the jobs", func() bool {
@@ -35,7 +35,7 @@ func TestWorkerStaysWithinTheUsersCap(t *testing.T) {
 
 	assert.LessOrEqual(t, peak, 12)
 	assert.Equal(t, 100, env.Int("SELECT SUM(attempts) FROM wp_queuety_jobs"))
-	assert.Regexp(t, leaves+"; raise the user's max_user_connections to 30", worker.Stop().Stderr)
+	assert.Regexp(t, leaves+"; raise the user's max_user_connections to 28", worker.Stop().Stderr)
 }
 
 func TestCapCutsNoSlotOfGoHandlers(t *testing.T) {
@@ -63,10 +63,10 @@ func TestSlotsFollowWhatOthersHold(t *testing.T) {
 	env.AddMany(8, phpHandler, `{"until":"end"}`)
 
 	worker := env.Work("--workers=8")
-	assert.Regexp(t, "1 other worker has a share; that leaves 2 of 8 slots", worker.Stderr())
-	env.WaitForMarks(2)
-	env.WaitFor("the first to make room", func() bool { return strings.Contains(peer.Stderr(), "2 of 8 slots") })
-	assert.Equal(t, 6, env.Count("pending"))
+	assert.Regexp(t, "1 other worker has a share; that leaves 3 of 8 slots", worker.Stderr())
+	env.WaitForMarks(3)
+	env.WaitFor("the first to make room", func() bool { return strings.Contains(peer.Stderr(), "3 of 8 slots") })
+	assert.Equal(t, 5, env.Count("pending"))
 
 	peer.Stop()
 	env.WaitForMarks(8)
