@@ -48,14 +48,10 @@ func (r *rationing) measure(ctx context.Context) (ration, error) {
 	if err != nil {
 		return ration{}, err
 	}
+	// Ours are taken to hold their most. If they hold less, the ration grows only into what is really free.
 	ours := max(before, r.mostHeldByPHP())
-	for i, limit := range caps {
-		// Our processes hold between none and their most, so the last figure stands unless it is outside those bounds.
-		last := 0
-		if i < len(r.caps) {
-			last = r.caps[i].Used
-		}
-		caps[i].Used = min(max(last, limit.Used-ours), limit.Used)
+	for i := range caps {
+		caps[i].Used = max(caps[i].Used-ours, 0)
 	}
 	r.caps = caps
 

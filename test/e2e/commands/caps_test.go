@@ -12,9 +12,15 @@ import (
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
+// connections counts those of the site's user, who sees no others.
+func connections(env *harness.Env) int {
+	return env.Int("SELECT COUNT(*) FROM information_schema.processlist")
+}
+
 // capUser bounds the connections of the site's user, of which the test keeps one.
 func capUser(env *harness.Env, most int) {
 	env.DB.SQL.SetMaxOpenConns(1)
+	env.WaitFor("the harness's idle connections to close", func() bool { return connections(env) == 1 })
 	env.DB.Server.Root.MustExecContext(env.T.Context(), "ALTER USER ?@'%' WITH MAX_USER_CONNECTIONS ?", env.DB.User, most)
 }
 
@@ -29,7 +35,7 @@ func TestWorkerStaysWithinTheUsersCap(t *testing.T) {
 
 	worker, peak := env.Work("--workers=16"), 0
 	env.WaitFor("the jobs", func() bool {
-		peak = max(peak, env.Int("SELECT COUNT(*) FROM information_schema.processlist"))
+		peak = max(peak, connections(env))
 		return env.Count("completed") == 100
 	})
 

@@ -50,7 +50,9 @@ func WithSite(t *testing.T, opts rig.SiteOptions) *Env {
 func On(t *testing.T, db *rig.Database, site *rig.Site) *Env {
 	t.Helper()
 	env := &Env{T: t, DB: db, Site: site, Program: TestWorker, Dir: t.TempDir()}
-	require.NoError(t, env.Open().InstallSchema(t.Context()))
+	tables := env.Open()
+	require.NoError(t, tables.InstallSchema(t.Context()))
+	require.NoError(t, tables.Close())
 	if site == nil {
 		return env.WithoutPHP()
 	}
