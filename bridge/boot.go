@@ -18,12 +18,15 @@ const bootTimeout = 2 * time.Minute
 type booted struct {
 	info   site.Info
 	limits map[string]policy.Limit
-	at     time.Time
+	code   site.Code
+	// at is its end.
+	began, at time.Time
 }
 
 // boot starts a process and waits for its word that the site is up. An exit status would prove nothing:
 // WordPress exits with 0 when it cannot reach its database.
 func boot(ctx context.Context, opts options.Bridge) (*process, booted, error) {
+	began := time.Now()
 	p, err := startProcess(opts)
 	if err != nil {
 		return nil, booted{}, cannotRun(err)
@@ -34,7 +37,7 @@ func boot(ctx context.Context, opts options.Bridge) (*process, booted, error) {
 		return nil, booted{}, explainBoot(opts, death, p.output.last())
 	}
 
-	result := booted{info: site.Info{Constants: site.DefaultConstants()}, limits: map[string]policy.Limit{}, at: time.Now()}
+	result := booted{info: site.Info{Constants: site.DefaultConstants()}, limits: map[string]policy.Limit{}, began: began, at: time.Now()}
 	if err := json.Unmarshal(ready.Site, &result.info); err != nil {
 		p.stop()
 		return nil, booted{}, fmt.Errorf("read the site's settings: %w", err)
@@ -42,6 +45,7 @@ func boot(ctx context.Context, opts options.Bridge) (*process, booted, error) {
 	for handler, pair := range ready.BootLimits {
 		result.limits[handler] = policy.ReadLimit(pair)
 	}
+	result.code = ready.Code
 	p.setLifetime(result)
 	return p, result, nil
 }

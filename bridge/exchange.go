@@ -44,6 +44,8 @@ func (p *process) receive(ctx context.Context) (reply, *deathError) {
 		answered <- struct{}{}
 	}
 	p.spent, p.memory = p.spent || rep.Spent || stopped, rep.Memory
+	rep.bootBegan = p.bootBegan
+	p.opts.Watcher.Loaded(rep.Loaded, p.bootBegan)
 	if rep.Secret != "" || rep.Site != nil {
 		p.output.learn(rep.Secret, rep.Site != nil)
 	}

@@ -34,7 +34,7 @@ func (l *launcher) launch(ctx context.Context, generation int) (*process, booted
 		if s == nil {
 			spawned := l.opts
 			spawned.Fork = false
-			return boot(ctx, spawned)
+			return bootAtRest(ctx, spawned)
 		}
 		if proc, err = s.fork(ctx); !errors.Is(err, errRetired) {
 			return proc, s.booted, err
@@ -63,7 +63,7 @@ func (l *launcher) server(ctx context.Context, generation int) (*forkServer, *pr
 		return l.current, nil, booted{}, nil
 	}
 
-	proc, result, err := boot(ctx, l.opts)
+	proc, result, err := bootAtRest(ctx, l.opts)
 	if err != nil {
 		return nil, nil, result, err
 	}
@@ -86,13 +86,8 @@ func (l *launcher) server(ctx context.Context, generation int) (*forkServer, *pr
 
 // succeed boots a server beside the old one. If that fails, the boot that follows the old one's end says why.
 func (l *launcher) succeed(ctx context.Context, old *forkServer) {
-	proc, result, err := boot(ctx, l.opts)
-	if err != nil {
-		return
-	}
-	s, _, _ := promote(ctx, proc, result)
+	s := l.bootServer(ctx)
 	if s == nil {
-		proc.stop()
 		return
 	}
 	l.mu.Lock()
@@ -104,6 +99,19 @@ func (l *launcher) succeed(ctx context.Context, old *forkServer) {
 	}
 	l.mu.Unlock()
 	s.listen()
+}
+
+// bootServer returns nil if it fails.
+func (l *launcher) bootServer(ctx context.Context) *forkServer {
+	proc, result, err := bootAtRest(ctx, l.opts)
+	if err != nil {
+		return nil
+	}
+	s, _, _ := promote(ctx, proc, result)
+	if s == nil {
+		proc.stop()
+	}
+	return s
 }
 
 func (l *launcher) retire() {

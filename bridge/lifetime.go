@@ -51,6 +51,7 @@ type lifetime struct {
 	// done is set when it has served as planned, and spent when it has broken.
 	done, spent bool
 	jobsLeft    int
+	bootBegan   time.Time
 	retireAt    time.Time
 }
 
@@ -59,7 +60,7 @@ func (p *process) setLifetime(result booted) {
 	// Jitter keeps the processes of a pool from being replaced all at once.
 	share := 1 - rand.Float64()/5
 	p.jobsLeft = int(share * float64(result.info.Constants.WorkerMaxJobs))
-	p.retireAt = result.at.Add(time.Duration(share * float64(p.opts.MaxAge)))
+	p.bootBegan, p.retireAt = result.began, result.at.Add(time.Duration(share*float64(p.opts.MaxAge)))
 	p.shutdownTime = max(exitGrace, time.Duration(result.info.Constants.MaxExecutionTime)*time.Second)
 }
 

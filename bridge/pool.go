@@ -12,6 +12,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/site"
+	"github.com/queuety-worker/queuety-worker/internal/watch"
 )
 
 // Pool is the processes of one site. They are started as they are needed. It is of no use outside this module.
@@ -39,12 +40,17 @@ type Pool struct {
 	// generation counts the reloads.
 	generation    int
 	inMaintenance bool
+	// isBroken outlasts a reload, which failedAt does not.
+	isBroken bool
+	// excuses counts how often each job has been handed back because of a deploy.
+	excuses map[int64]int
 	// recycled and lost count the restarts.
 	recycled, lost int64
 }
 
 // Start boots the first process, and explains what to change if it cannot. The pool must be closed.
 func Start(ctx context.Context, opts options.Bridge) (*Pool, error) {
+	opts.Watcher = watch.New(opts.Path)
 	launcher := &launcher{opts: opts}
 	first, result, err := launcher.launch(ctx, 0)
 	if err != nil {
@@ -60,6 +66,7 @@ func Start(ctx context.Context, opts options.Bridge) (*Pool, error) {
 	defer pool.mu.Unlock()
 	pool.place(first)
 	pool.helpers.Go(pool.tend)
+	pool.helpers.Go(pool.watchCode)
 	return pool, nil
 }
 
@@ -120,7 +127,7 @@ func (p *Pool) grow() {
 	wantsSpare := func() bool {
 		// After a failure one is tried even if none is needed, to learn when the site boots again.
 		needed := p.size-p.ending < p.opts.Least || (!p.failedAt.IsZero() && p.booting == 0)
-		return needed && !p.inMaintenance && time.Since(p.failedAt) > 5*time.Second
+		return needed && !p.inMaintenance && !p.opts.Watcher.Changing() && time.Since(p.failedAt) > 5*time.Second
 	}
 	for p.ctx.Err() == nil && p.size < p.opts.Most && p.booting <= runtime.NumCPU() && (p.booting < p.demand() || wantsSpare()) {
 		p.size++
@@ -138,9 +145,10 @@ func (p *Pool) bootOne(generation int) {
 	defer p.grow()
 	p.booting--
 	if err == nil {
-		if !p.failedAt.IsZero() {
+		if p.isBroken {
 			p.opts.Log.Info("the site boots again")
 		}
+		p.isBroken = false
 		p.limits, p.failedAt, proc.generation = result.limits, time.Time{}, generation
 		p.place(proc)
 		return
@@ -149,7 +157,7 @@ func (p *Pool) bootOne(generation int) {
 	if p.failedAt.IsZero() && len(p.waiters) == 0 && p.ctx.Err() == nil {
 		p.opts.Log.Error("cannot start a PHP process", "error", err)
 	}
-	p.failedAt = time.Now()
+	p.failedAt, p.isBroken = time.Now(), true
 	// Each would only wait to hear the same.
 	for _, w := range p.waiters {
 		w.turn <- handout{err: err}

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/site"
 )
 
 // request is a line of JSON, followed by its payload. php/Server.php is the other side.
@@ -45,8 +47,9 @@ type request struct {
 
 // reply is a line of JSON.
 type reply struct {
-	// Site, BootLimits and Secret come with the first reply.
+	// Site, Code, BootLimits and Secret come with the first reply.
 	Site       json.RawMessage            `json:"site"`
+	Code       site.Code                  `json:"code"`
 	BootLimits map[string]json.RawMessage `json:"boot_limits"`
 	Secret     string                     `json:"secret"`
 
@@ -60,6 +63,10 @@ type reply struct {
 
 	// Caught reports an error that a middleware or the plugin's engine has dealt with.
 	Caught bool `json:"caught"`
+	// Loaded are the files that have been included since the last reply. bootBegan is the time of the process's boot.
+	Loaded    []string `json:"loaded"`
+	bootBegan time.Time
+
 	// CutOff reports that the Failure came with the loss of a database connection.
 	CutOff bool `json:"cut_off"`
 

@@ -27,7 +27,7 @@ func (p *Pool) Describe(ctx context.Context, name string) (attempt.Handler, erro
 		if d := rep.Description; d != nil {
 			handler.Found, handler.Settings, handler.Defaults = true, d.settings(), d.Defaults
 			handler.HasMiddleware, handler.HasFailedHook = d.HasMiddleware, d.HasFailedHook
-			handler.Isolate = d.Isolate
+			handler.Isolate, handler.BootBegan = d.Isolate, rep.bootBegan
 		}
 		if handler.Found || (death == nil && rep.Failure == nil) || (death != nil && death.interruption != nil) {
 			break
@@ -66,6 +66,7 @@ func (p *Pool) Run(ctx context.Context, job *attempt.Job, start func(policy.Sett
 
 	result, last := p.converse(ctx, proc, job, req.Declare, start)
 	p.countJob(proc, result.Verdict == attempt.Failed || last.Caught)
+	p.excuse(job, proc, &result)
 	if !last.Held {
 		p.release(proc)
 		if want.sharing == isolated && result.Verdict != attempt.Failed {
@@ -84,7 +85,7 @@ func (p *Pool) Run(ctx context.Context, job *attempt.Job, start func(policy.Sett
 // deliver gives a request to a process. One that turns out to be dead has not seen it, so the next is tried.
 func (p *Pool) deliver(ctx context.Context, want purpose, req request, beforeSending func()) (*process, error) {
 	for tries := 0; ; tries++ {
-		proc, err := p.acquire(ctx, want)
+		proc, err := p.acquireAtRest(ctx, want)
 		if err != nil {
 			return nil, err
 		}

@@ -12,6 +12,7 @@ final class Failure
 
     public static function of(\Throwable $error): array
     {
+        Code::suspect($error->getFile());
         return self::make($error::class, $error->getMessage(), self::withoutOurFrames($error->getTraceAsString()));
     }
 
@@ -42,6 +43,7 @@ final class Failure
         if ($error === null || !($error['type'] & $fatal)) {
             return self::make('QueuetyWorker\Exited', 'PHP ended through exit() or die()');
         }
+        Code::suspect($error['file']);
         // The stack of an uncaught error can show arguments, such as a password.
         $message = explode("\nStack trace:", $error['message'])[0];
         $where = "{$error['file']}({$error['line']})";

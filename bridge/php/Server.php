@@ -53,7 +53,8 @@ final class Server
             $failure['message'] = Boot::explain($failure['message'] . $where);
         }
         $failure['trace'] = $failure['trace'] ?: Printed::take();
-        self::$channel->send(['died' => $failure, 'secret' => self::secret()]);
+        $loaded = self::$booted ? Code::takeLoaded() : [];
+        self::$channel->send(['died' => $failure, 'loaded' => $loaded, 'secret' => self::secret()]);
     }
 
     public static function refuse(\Throwable $error): never
@@ -91,6 +92,7 @@ final class Server
         $this->state = new State();
         self::$channel->send([
             'site' => SiteInfo::gather($this->hasPlugin) + ['unsupported' => ($unsupported ?? null)?->getMessage()],
+            'code' => Code::ofBoot(),
             'boot_limits' => (object) $this->limits?->atBoot(),
             'secret' => self::secret(),
         ]);
@@ -203,7 +205,7 @@ final class Server
         $hasStreams = is_resource(STDIN) && is_resource(STDOUT) && is_resource(STDERR);
         $this->spent = $this->spent || $this->connections->areBroken() || !$hasStreams;
         $this->tidy();
-        return $reply;
+        return $reply + ['loaded' => Code::takeLoaded()];
     }
 
     private function tidy(): void

@@ -35,6 +35,8 @@ type Handler struct {
 	Defaults      RowDefaults
 	// Isolate is a PHP handler's own word on whether each job gets a process of its own, if it has one.
 	Isolate *bool
+	// BootBegan is the time of the boot that described a PHP handler.
+	BootBegan time.Time
 }
 
 // RowDefaults are the settings of a handler that a dispatch copies into the job's row.

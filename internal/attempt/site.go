@@ -14,7 +14,9 @@ type Site interface {
 	BootLimits() map[string]policy.Limit
 	// Generation changes when the site's code is reloaded.
 	Generation() int
-	// InMaintenance reports that WordPress is being updated.
+	// Renew boots the site again for the sake of an unknown handler. From its return on, jobs run on a boot that began after the call.
+	Renew(ctx context.Context, handler string)
+	// InMaintenance reports that WordPress is being updated, or that its code is being deployed.
 	InMaintenance() bool
 	// RunCallback runs one callback. What the callback itself throws is dropped, as in the plugin;
 	// an error means that it is still owed.

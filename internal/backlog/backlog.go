@@ -72,6 +72,14 @@ func (b *Backlog) Empty() bool {
 	return len(b.lanes) == 0
 }
 
+// Newest returns the highest id that the survey found pending.
+func (b *Backlog) Newest() (id int64) {
+	for _, newest := range b.survey.Newest {
+		id = max(id, newest)
+	}
+	return id
+}
+
 // sweep marks the stretch that has gone longest unread for what it costs to read.
 func (b *Backlog) sweep() {
 	const jobsPerQuery = 10 // that cost as much to read as an empty query

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/watch"
 )
 
 // PoolVitals are the state of a pool of PHP processes.
@@ -34,6 +35,8 @@ type Bridge struct {
 	Isolate bool
 	// MaxAge bounds how long code from before a deploy, and hooks that jobs have added, live on.
 	MaxAge time.Duration
+	// Watcher is set by the pool.
+	Watcher *watch.Watcher
 	// Abort, when closed, cuts short the wait for the site's shutdown hooks.
 	Abort <-chan struct{}
 	// Usage answers a running job's questions to the plugin's rate limiter.

@@ -25,6 +25,8 @@ type handler struct {
 	// round and describedAt say when a PHP handler was last described.
 	round       int
 	describedAt time.Time
+	// isDoubted reports that it was not found, and that jobs wait for a newer boot to say so.
+	isDoubted bool
 }
 
 // question is a description that PHP is asked for beside the claiming, because a config() is the site's code and may be slow.
@@ -53,6 +55,7 @@ type catalog struct {
 	unanswered bool
 	// generation is that of the code which the descriptions are of.
 	generation int
+	renewal    renewal
 
 	// fleetGo are the Go handlers of all workers, which PHP must leave alone.
 	fleetGo     map[string]bool
@@ -94,7 +97,8 @@ func (c *catalog) beginRound(ctx context.Context) error {
 	if c.PHP == nil {
 		return nil
 	}
-	if generation := c.PHP.Generation(); generation != c.generation {
+	renewed := c.renewal.collect()
+	if generation := c.PHP.Generation(); generation != c.generation || renewed {
 		c.generation, c.siteRetryAt = generation, time.Time{}
 		clear(c.php)
 		clear(c.questions)
@@ -121,8 +125,8 @@ func (c *catalog) lookUp(ctx context.Context, name string, mayAsk bool) (h *hand
 
 	h = c.php[name]
 	switch {
-	// An unknown name is asked about again in each round: running a job can register an alias.
-	case h != nil && (h.round == c.round || (h.Found && time.Since(h.describedAt) < descriptionMaxAge)):
+	// An unknown name is asked about again in each round that runs its jobs: running a job can register an alias.
+	case h != nil && (h.round == c.round || ((h.Found || h.isDoubted) && time.Since(h.describedAt) < descriptionMaxAge)):
 		return h, true, nil
 	case h != nil && h.Found && time.Since(h.describedAt) < 2*descriptionMaxAge && c.Slots > 1:
 		if q == nil {

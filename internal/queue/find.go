@@ -7,9 +7,12 @@ import (
 
 // find has the backlog offer its jobs, and picks those that look runnable by the counts as last read.
 func (r *round) find() (err error) {
-	if err := r.backlog.Survey(r.ctx); err != nil || r.backlog.Empty() {
-		r.exhausted = err == nil
+	if err := r.backlog.Survey(r.ctx); err != nil {
 		return err
+	}
+	r.catalog.renewal.noteNewest(func() int64 { return max(r.backlog.Newest(), r.held.newest()) })
+	if r.exhausted = r.backlog.Empty(); r.exhausted {
+		return nil
 	}
 	if err := r.admission.BeginRound(r.ctx); err != nil {
 		return err
@@ -58,6 +61,8 @@ func (r *round) Offer(row *rows.Stored) (unmet *rows.Need, full bool) {
 		return nil, true
 	case h == nil || r.outOfSlotsFor(h):
 		return &rows.Need{Handler: row.Need.Handler}, false
+	case !h.Found && row.ID > r.catalog.renewal.covered:
+		return &rows.Need{Handler: row.Need.Handler}, r.awaitRenewal(h)
 	case r.outOfMemoryFor(row.ID):
 		return &rows.Need{LargePayload: true}, false
 	}
@@ -88,6 +93,9 @@ func (r *round) Meets(need rows.Need) bool {
 		if h, known := r.lookUp(need.Handler); h == nil {
 			return !known // and Offer ends the walk
 		} else if r.outOfSlotsFor(h) {
+			return false
+		} else if h.isDoubted {
+			r.catalog.renew(h.Name, r.backlog.Newest())
 			return false
 		}
 	}

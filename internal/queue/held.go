@@ -58,6 +58,15 @@ func (h *heldJobs) count() int {
 	return len(h.byID)
 }
 
+func (h *heldJobs) newest() (id int64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for held := range h.byID {
+		id = max(id, held)
+	}
+	return id
+}
+
 func (h *heldJobs) snapshot() map[int64]*job {
 	h.mu.Lock()
 	defer h.mu.Unlock()

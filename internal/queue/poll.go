@@ -97,7 +97,7 @@ func (s *Source) rest(batch *worker.Batch, quiet bool) {
 	case s.admission.Contended():
 		batch.Wait, mayEnd = time.Millisecond+rand.N(linger), false
 	default:
-		batch.Wait = s.admission.NextChance(pollInterval)
+		batch.Wait, mayEnd = s.admission.NextChance(pollInterval), mayEnd && !s.catalog.renewal.isWorthWaitingFor()
 	}
 
 	switch {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // coreFolders are the places of WordPress below a project's root: the root itself, the usual names of
@@ -13,9 +14,13 @@ var coreFolders = []string{".", "wp", "wordpress", filepath.Join("web", "wp")}
 // Locate returns the folder with wp-load.php that path stands for. Symbolic links are kept, so that
 // a new PHP process follows a release link that has been swapped.
 func Locate(path string) (string, error) {
-	dir, err := filepath.Abs(path)
-	if err != nil {
-		return "", fmt.Errorf("resolve --path: %w", err)
+	dir := filepath.Clean(path)
+	if !filepath.IsAbs(dir) {
+		absolute, err := filepath.Abs(dir)
+		if err != nil {
+			return "", fmt.Errorf("resolve --path: %w", err)
+		}
+		dir = throughReleaseLink(absolute)
 	}
 	if _, err := os.Stat(dir); err != nil {
 		return "", fmt.Errorf("cannot use --path: %w; give the folder that holds wp-load.php", err)
@@ -34,7 +39,7 @@ func LocateUpward() (string, error) {
 	}
 	for dir := start; ; dir = filepath.Dir(dir) {
 		if core, ok := coreIn(dir); ok {
-			return core, nil
+			return throughReleaseLink(core), nil
 		}
 		if dir == filepath.Dir(dir) {
 			return "", fmt.Errorf("found no WordPress site in %s or above it; give --path, or --dsn for Go handlers alone", start)
@@ -51,6 +56,49 @@ func coreIn(dir string) (string, bool) {
 		}
 	}
 	return "", false
+}
+
+// throughReleaseLink puts the release link back into a path that comes from the current folder. The system knows only
+// where the link led, so unless $PWD has kept it, it is looked for where deploy tools put it.
+func throughReleaseLink(dir string) string {
+	if target, _ := filepath.EvalSymlinks(dir); target != dir {
+		return dir
+	}
+	for release := dir; release != filepath.Dir(release); release = filepath.Dir(release) {
+		if link := linkTo(release); link != "" {
+			return link + strings.TrimPrefix(dir, release)
+		}
+	}
+	return dir
+}
+
+// linkTo returns the link named current in one of the two folders above a release, or else the only link beside its folder "releases".
+// Any other link could later lead to another site.
+func linkTo(release string) string {
+	parent := filepath.Dir(release)
+	leadsElsewhere := func(link string) bool {
+		target, _ := filepath.EvalSymlinks(link)
+		return target != release || link == release
+	}
+	for _, dir := range []string{parent, filepath.Dir(parent)} {
+		if link := filepath.Join(dir, "current"); !leadsElsewhere(link) {
+			return link
+		}
+	}
+	if filepath.Base(parent) != "releases" {
+		return ""
+	}
+	var links []string
+	entries, _ := os.ReadDir(filepath.Dir(parent)) // then there is no link to be found
+	for _, entry := range entries {
+		if link := filepath.Join(filepath.Dir(parent), entry.Name()); !leadsElsewhere(link) {
+			links = append(links, link)
+		}
+	}
+	if len(links) != 1 {
+		return ""
+	}
+	return links[0]
 }
 
 func exists(dir, name string) bool {

@@ -71,3 +71,38 @@ func TestLocateUpwardFindsTheNearestSite(t *testing.T) {
 		assert.Equal(t, filepath.Join(root, core), got, from)
 	}
 }
+
+// Not parallel, since it changes the working folder.
+func TestWorkingFolderIsNamedByItsReleaseLink(t *testing.T) {
+	for name, c := range map[string]struct {
+		release, links, pwd, want string
+	}{
+		"$PWD has the link":           {"builds/1", "live", "live", "live"},
+		"current is beside releases":  {"releases/1", "current previous", "", "current"},
+		"current is beside a release": {"build-1", "current", "", "current"},
+		"one link is beside releases": {"releases/1", "html", "", "html"},
+		"two links are":               {"releases/1", "html staging", "", "releases/1"},
+		"a link that may be anything": {"shop", "staging", "", "shop"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			root, err := filepath.EvalSymlinks(layOut(t, c.release+"/web/wp-load.php"))
+			require.NoError(t, err)
+			for link := range strings.FieldsSeq(c.links) {
+				require.NoError(t, os.Symlink(c.release, filepath.Join(root, link)))
+			}
+			t.Chdir(filepath.Join(root, c.release, "web"))
+			t.Setenv("PWD", filepath.Join(root, c.pwd, "web"))
+
+			found, err := site.LocateUpward()
+			require.NoError(t, err)
+			relative, err := site.Locate("../web")
+			require.NoError(t, err)
+			absolute, err := site.Locate(filepath.Join(root, c.release, "web"))
+			require.NoError(t, err)
+
+			assert.Equal(t, filepath.Join(root, c.want, "web"), found)
+			assert.Equal(t, found, relative)
+			assert.Equal(t, filepath.Join(root, c.release, "web"), absolute)
+		})
+	}
+}

@@ -54,7 +54,7 @@ func TestProcessIsReplacedByAgeButNeverMidJob(t *testing.T) {
 	env.WaitFor("an idle process to be retired too", func() bool { return isGone(idle) })
 }
 
-func TestHangUpFollowsASwappedReleaseAndDropsNoJob(t *testing.T) {
+func TestSwappedReleaseIsFollowedAndDropsNoJob(t *testing.T) {
 	t.Parallel()
 	env := withSite(t, rig.SiteOptions{})
 	root := t.TempDir()
@@ -68,14 +68,16 @@ func TestHangUpFollowsASwappedReleaseAndDropsNoJob(t *testing.T) {
 	}
 	deploy("1")
 	env.Add(phpAct, `{"tag":"held","until":"end"}`)
-	worker := env.Work("--workers=3", "--path="+current)
+	// As systemd starts it in a WorkingDirectory: with no --path and no $PWD.
+	inRelease := *env
+	inRelease.Dir, inRelease.Vars = current, []string{"TEST_DIR=" + env.Dir}
+	worker := inRelease.Work("--workers=3")
 	old := waitForTag(env, "held").Pid
 	env.WaitForStatus(env.Add(phpRelease, `{"tag":"before"}`), "completed")
 	env.AddMany(400, phpRelease, `{"tag":"during"}`)
 	waitForTag(env, "during")
 
 	deploy("2")
-	worker.Signal(syscall.SIGHUP)
 	waitForLog(env, worker, "reloading PHP")
 	env.AddMany(100, phpRelease, `{"tag":"during"}`)
 	env.WaitFor("the new release", func() bool { return slices.Contains(releases(env, "during"), `"2"`) })
@@ -86,6 +88,97 @@ func TestHangUpFollowsASwappedReleaseAndDropsNoJob(t *testing.T) {
 	assert.Equal(t, []string{`"1"`}, releases(env, "before"))
 	assert.Equal(t, []string{`"2"`}, releases(env, "after"))
 	env.WaitFor("the process that was busy to be retired", func() bool { return isGone(old) })
+}
+
+func TestHangUpReloadsWhatIsNotWatched(t *testing.T) {
+	t.Parallel()
+	env := withSite(t, rig.SiteOptions{})
+	worker := env.Work("--workers=1")
+
+	writeFile(t, env.Site.Dir, "release", "2")
+	worker.Signal(syscall.SIGHUP)
+
+	env.WaitFor("the new release", func() bool {
+		env.WaitForStatus(env.Add(phpRelease, `{"tag":"after"}`), "completed")
+		return slices.Contains(releases(env, "after"), `"2"`)
+	})
+}
+
+// handlerClass is the code of a handler that marks its own name with a word.
+func handlerClass(name, word string) string {
+	return fmt.Sprintf(`class %s { function config() { return []; } function handle($payload) { \Plain\mark('%s', '%s'); } }`, name, name, word)
+}
+
+func TestNewHandlerRunsWithoutASignal(t *testing.T) {
+	t.Parallel()
+	for _, flag := range []string{"--workers=2", "--no-fork"} {
+		t.Run(flag, func(t *testing.T) {
+			t.Parallel()
+			env := withSite(t, rig.SiteOptions{})
+			env.AddMustUse(`eval(get_option('snippet', ''));`)
+			worker := env.Work(flag)
+
+			env.Exec("INSERT INTO wp_options (option_name, option_value) VALUES ('snippet', ?)", handlerClass("Stored", "1"))
+			env.WaitForStatus(env.Add("Stored", `{}`, lastAttempt), "completed")
+			writeFile(t, env.Site.Dir, "wp-content/mu-plugins/new.php", "<?php "+handlerClass("Copied", "1"))
+			env.Add("Copied", `{}`, lastAttempt)
+
+			assertAllRanOnce(env)
+			assert.Contains(t, worker.Stderr(), "unknown_handler=Stored")
+		})
+	}
+}
+
+func TestChangeOfPluginsThemeOrLanguageReloads(t *testing.T) {
+	t.Parallel()
+	env := withSite(t, rig.SiteOptions{Multisite: true})
+	worker := env.Work("--workers=1")
+	time.Sleep(2 * manyPolls)
+	assert.NotContains(t, worker.Stderr(), "reloading", "PHP and Go read the options alike")
+
+	env.Eval(`update_option('active_plugins', ['a/a.php']); update_option('stylesheet', 'b'); update_option('template', 'b');
+		update_site_option('active_sitewide_plugins', ['c/c.php' => 1]);
+		$GLOBALS['wpdb']->query("REPLACE INTO wp_options (option_name, option_value) VALUES ('WPLANG', 'de_DE')");`)
+
+	waitForLog(env, worker, `changed="option WPLANG and 4 more"`)
+}
+
+func TestJobThatLoadsAHalfCopiedFileSpendsNoAttempt(t *testing.T) {
+	t.Parallel()
+	env := withSite(t, rig.SiteOptions{})
+	lazy := harness.WriteFile(t, filepath.Join(env.Site.Dir, "wp-content/plugins/library/lazy.php"), "<?php")
+	env.AddMustUse(`class Loader { function config() { return []; } function handle($payload) { require '` + lazy + `'; } }`)
+	worker := env.Work("--workers=2")
+
+	harness.WriteFile(t, lazy, "<?php \\Plain\\mark('lazy',")
+	id := env.Add("Loader", `{}`, lastAttempt)
+	waitForLog(env, worker, "failed on code that has changed")
+	harness.WriteFile(t, lazy, "<?php \\Plain\\mark('lazy', 'whole');")
+	assert.Equal(t, 1, env.WaitForStatus(id, "completed").Attempts)
+
+	harness.WriteFile(t, lazy, "<?php broken(")
+	assert.Contains(t, *env.WaitForStatus(env.Add("Loader", `{}`, lastAttempt), "buried").ErrorMessage, "Unclosed '('")
+}
+
+func TestEditThatKeepsSizeAndTimeIsRun(t *testing.T) {
+	t.Parallel()
+	env := withSite(t, rig.SiteOptions{})
+	lazy := filepath.Join(env.Site.Dir, "wp-content/plugins/library/lazy.php")
+	deploy := func(word string) {
+		harness.WriteFile(t, lazy, "<?php "+handlerClass("Lazy", word))
+		require.NoError(t, os.Chtimes(lazy, time.Unix(1e9, 0), time.Unix(1e9, 0)))
+	}
+	deploy("1")
+	env.AddMustUse(`spl_autoload_register(fn ($class) => $class === 'Lazy' && require '` + lazy + `');`)
+	// The rig's file cache would outlast the reload, and OPcache's own memory does not.
+	worker := env.Work("--workers=1", harness.PHPFlag(t, "-d opcache.file_cache_only=0 -d opcache.file_cache="))
+	env.WaitForStatus(env.Add("Lazy", `{}`), "completed")
+
+	deploy("2")
+	waitForLog(env, worker, "changed=wp-content/plugins/library/lazy.php")
+	env.WaitForStatus(env.Add("Lazy", `{}`), "completed")
+
+	assert.Equal(t, []string{`"1"`, `"2"`}, releases(env, "Lazy"))
 }
 
 func TestMaintenancePausesClaiming(t *testing.T) {
@@ -144,7 +237,6 @@ func TestDeployThatBreaksBootingSpendsNoAttemptsAndHeals(t *testing.T) {
 	env.WaitForStatus(env.Add(phpAct, `{}`), "completed")
 
 	broken := writeFile(t, env.Site.Dir, "wp-content/mu-plugins/broken.php", "<?php no_such_function();")
-	worker.Signal(syscall.SIGHUP)
 	waitForLog(env, worker, "the site failed to boot")
 	env.AddMany(10, phpAct, `{}`, lastAttempt)
 	env.WaitForStatus(env.Add("go", `{}`), "completed")

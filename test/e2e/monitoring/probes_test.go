@@ -77,12 +77,12 @@ func TestPHPIsWatched(t *testing.T) {
 
 	env.Add(`Plain\Act`, `{"until":"never"}`)
 	require.NoError(t, syscall.Kill(env.WaitForMarks(1)[0].Pid, syscall.SIGKILL))
-	env.Add(`No\Such`, `{}`)
 	worker.waitForMetrics(map[string]int{
 		`php_restarts_total{reason="fault"}`: 1, "php_up": 1,
 		`handler_attempts_total{handler="Plain\\Act",outcome="retried"}`: 1,
-		`handler_attempts_total{handler="(unknown)",outcome="retried"}`:  1,
 	})
+	env.Add(`No\Such`, `{}`)
+	worker.waitForMetrics(map[string]int{`handler_attempts_total{handler="(unknown)",outcome="retried"}`: 1})
 
 	broken := filepath.Join(env.Site.Dir, "wp-content/mu-plugins/broken.php")
 	require.NoError(t, os.WriteFile(broken, []byte("<?php no_such_function();"), 0o600))
