@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"sync"
 	"time"
 )
@@ -11,6 +12,14 @@ type Weight struct {
 	duration time.Duration
 	// prefetch is how many such tasks may be prefetched by one claim.
 	prefetch int
+}
+
+// WholeSlot is the [Weight.Load] of a task that is not known to be quick.
+const WholeSlot = int64(prefetchTime)
+
+// Load is the part of a slot that a task stands for, since quick ones may wait in line for one.
+func (w Weight) Load() int64 {
+	return cmp.Or(int64(w.duration), WholeSlot)
 }
 
 // Pace is what a handler's runs have shown about its next ones. It is safe for concurrent use.

@@ -25,8 +25,8 @@ type round struct {
 	// room and bytes are what is left and what is used after jobs.
 	room  worker.Room
 	bytes int64
-	// foundInPHP counts the PHP jobs that find has picked.
-	foundInPHP int64
+	// phpLoad is that of the jobs that find has picked.
+	phpLoad int64
 	// mayDescribe reports an idle slot, and so a PHP process that can be had for a question.
 	mayDescribe bool
 	err         error

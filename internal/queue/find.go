@@ -79,7 +79,10 @@ func (r *round) Offer(row *rows.Stored) (unmet *rows.Need, full bool) {
 	}
 	r.admission.Reserve(decision)
 	if !h.isGo {
-		r.foundInPHP++
+		if j.phpLoad = worker.WholeSlot; j.mayPrefetch {
+			j.phpLoad = j.weight.Load()
+		}
+		r.phpLoad += j.phpLoad
 	}
 	return nil, false
 }
@@ -115,7 +118,7 @@ func (r *round) outOfSlotsFor(h *handler) bool {
 		return false
 	}
 	most := r.PHPSlots.Load()
-	return most < int64(r.Slots) && r.held.inPHP.Load()+r.foundInPHP >= most
+	return most < int64(r.Slots) && r.held.phpLoad.Load()+r.phpLoad >= most*worker.WholeSlot
 }
 
 func (r *round) outOfMemoryFor(id int64) bool {

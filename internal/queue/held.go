@@ -19,8 +19,8 @@ type heldJobs struct {
 	byID map[int64]*job
 	// overruns counts those whose handlers go on although they were told to stop.
 	overruns atomic.Int64
-	// inPHP counts those of PHP handlers.
-	inPHP atomic.Int64
+	// phpLoad is the sum of theirs.
+	phpLoad atomic.Int64
 	// largeBytes is the sum of their large payloads.
 	largeBytes atomic.Int64
 }
@@ -31,9 +31,7 @@ func (h *heldJobs) add(jobs []*job) {
 	for _, j := range jobs {
 		h.byID[j.ID] = j
 		h.largeBytes.Add(j.largeBytes())
-		if !j.handler.isGo {
-			h.inPHP.Add(1)
-		}
+		h.phpLoad.Add(j.phpLoad)
 	}
 }
 
@@ -41,9 +39,7 @@ func (h *heldJobs) remove(j *job) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	delete(h.byID, j.ID)
-	if !j.handler.isGo {
-		h.inPHP.Add(-1)
-	}
+	h.phpLoad.Add(-j.phpLoad)
 }
 
 func (h *heldJobs) has(id int64) bool {

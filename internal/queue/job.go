@@ -26,6 +26,8 @@ type job struct {
 	handler  *handler
 	weight   worker.Weight
 	decision limiter.Decision
+	// phpLoad is what the job takes of PHPSlots.
+	phpLoad int64
 	// refusal, if set, is the job's result: it is not to be run at all.
 	refusal                 *attempt.Result
 	mayPrefetch, prefetched bool
