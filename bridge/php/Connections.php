@@ -47,6 +47,14 @@ final class Connections
         }
     }
 
+    /** Counts those of mysqli and PDO that anyone has opened. PHP's own count of them goes below zero. */
+    public static function anyIsOpen(): bool
+    {
+        $count = mysqli_get_client_stats();
+        $closed = $count['explicit_close'] + $count['implicit_close'] + $count['disconnect_close'];
+        return $count['connect_success'] > $closed;
+    }
+
     public function areBroken(): bool
     {
         $isBroken = static fn (Database $database): bool => $database->broken;

@@ -134,7 +134,7 @@ final class Server
             if (self::$channel->isOwner()) {
                 $this->connections->close();
                 // The database would log a connection of a job's own as aborted, unless PHP closes it.
-                (int) mysqli_get_client_stats()['active_connections'] > 0 || Ending::atOnce();
+                Connections::anyIsOpen() || Ending::atOnce();
             }
         });
         return [];
