@@ -61,6 +61,9 @@ func (w claimant) rationUnder(limit rows.Cap, peers []claimant) ration {
 		claimant: w, under: limit, peers: peers, share: min(forWorkers*ours/all, unused),
 		connections: rows.UsualConnections, processes: w.slots + spareProcesses, phpSlots: w.slots,
 	}
+	if w.perProcess > 0 {
+		r.processes += min(max(r.share-w.most(), 0)/w.perProcess, idleProcesses)
+	}
 	if r.share < w.most() {
 		r.connections = rows.FewestConnections
 		if w.perProcess > 0 {

@@ -15,6 +15,8 @@ const (
 	mostWorkers = 100_000
 	// spareProcesses may be started beyond --workers, so that schedules, deadlines and descriptions never wait for a job.
 	spareProcesses = 3
+	// idleProcesses more may be, where connections abound, so that handlers whose jobs alternate each keep their fork for its second.
+	idleProcesses = 20
 )
 
 func workFlags() []cli.Flag {

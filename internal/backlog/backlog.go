@@ -115,13 +115,19 @@ func (b *Backlog) Expect(key rows.Lane, id int64, delay time.Duration) {
 	s.dueAt = min(s.dueAt, b.survey.Now+int64(delay/time.Second))
 }
 
+// HasDependents reports that some job was seen to wait for another.
+func (b *Backlog) HasDependents() bool {
+	for _, l := range b.lanes {
+		if slices.ContainsFunc(l.spans, func(s span) bool { return s.dependent }) {
+			return true
+		}
+	}
+	return false
+}
+
 // Unblock notes that jobs have completed, so that those which waited for them are found at once.
 func (b *Backlog) Unblock(ctx context.Context, completed []int64) error {
-	anyDependent := false
-	for _, l := range b.lanes {
-		anyDependent = anyDependent || slices.ContainsFunc(l.spans, func(s span) bool { return s.dependent })
-	}
-	if !anyDependent || len(completed) == 0 {
+	if len(completed) == 0 || !b.HasDependents() {
 		return nil
 	}
 	dependents, err := b.table.Dependents(ctx, completed)

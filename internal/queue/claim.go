@@ -134,6 +134,7 @@ func (r *round) claim() error {
 			j.Finish(r.ctx, attempt.Result{Verdict: attempt.NotStarted})
 		default:
 			j.dropPayload()
+			r.held.phpLoad.Add(-j.phpLoad)
 			r.held.remove(j)
 			r.admission.End(j.decision)
 		}

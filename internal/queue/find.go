@@ -25,6 +25,10 @@ func (r *round) find() (err error) {
 	if r.exhausted, err = r.backlog.Find(r.ctx, r); err != nil {
 		return err
 	}
+	if r.Slots == 1 && !r.quiet && r.backlog.HasDependents() {
+		r.putBack(r.jobs...) // one of those may wait for the result that is being written
+		r.jobs = nil
+	}
 	if r.exhausted && r.held.largeBytes.Load() == 0 {
 		clear(r.largeSizes) // those that other workers took
 	}

@@ -19,7 +19,7 @@ type heldJobs struct {
 	byID map[int64]*job
 	// overruns counts those whose handlers go on although they were told to stop.
 	overruns atomic.Int64
-	// phpLoad is the sum of theirs.
+	// phpLoad is the sum of that of those which have not ended.
 	phpLoad atomic.Int64
 	// largeBytes is the sum of their large payloads.
 	largeBytes atomic.Int64
@@ -39,7 +39,6 @@ func (h *heldJobs) remove(j *job) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	delete(h.byID, j.ID)
-	h.phpLoad.Add(-j.phpLoad)
 }
 
 func (h *heldJobs) has(id int64) bool {

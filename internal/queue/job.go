@@ -36,6 +36,8 @@ type job struct {
 	carried, middlewareLimit policy.Limit
 	// overrunning is set while the job is counted among the overruns.
 	overrunning atomic.Bool
+	// affectsNoOther is set when it has completed, with no consequence for a batch or a limit.
+	affectsNoOther atomic.Bool
 
 	// stop is set while the job runs.
 	stop atomic.Pointer[context.CancelCauseFunc]
@@ -179,6 +181,7 @@ func (j *job) start(declared policy.Settings) bool {
 func (j *job) Finish(ctx context.Context, result attempt.Result) {
 	s := j.source
 	j.stop.Store(nil)
+	s.held.phpLoad.Add(-j.phpLoad)
 	j.dropPayload() // a result may wait a long time to be written
 	j.ending = rows.Entry{Job: &j.Job, Result: result, Limited: j.decision.RateLimited()}
 	if !j.began.IsZero() && j.refusal == nil {
@@ -194,6 +197,7 @@ func (j *job) Finish(ctx context.Context, result attempt.Result) {
 		j.ending.Event = rows.HandedBack
 	case attempt.Succeeded:
 		j.ending.Event = rows.Completed
+		j.affectsNoOther.Store(j.BatchID == nil && !j.decision.Counted() && j.middlewareLimit.IsZero())
 	case attempt.Snoozed:
 		j.ending.Event = rows.Snoozed
 	case attempt.SettledByEngine:

@@ -3,8 +3,10 @@ package queue
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
@@ -30,7 +32,7 @@ func (s *Source) Claim(room func() worker.Room) (worker.Batch, error) {
 	if wait := time.Until(s.idleUntil); wait > 0 {
 		return worker.Batch{Wait: wait}, nil
 	}
-	if s.holdsBack(quiet) {
+	if s.holdsBack(quiet, room().Empty) {
 		return worker.Batch{Wait: pollInterval}, nil
 	}
 
@@ -53,9 +55,15 @@ func (s *Source) Claim(room func() worker.Room) (worker.Batch, error) {
 }
 
 // holdsBack reports whether no job may be claimed now, although there is room.
-func (s *Source) holdsBack(quiet bool) bool {
-	return s.held.count() > s.Slots+2*batchJobs || (s.Slots == 1 && !quiet) || s.isolation.holdsBack(quiet) ||
+func (s *Source) holdsBack(quiet, slotsAreEmpty bool) bool {
+	return s.held.count() > s.Slots+2*batchJobs || (s.Slots == 1 && !quiet && !(slotsAreEmpty && s.mayOverlap())) || s.isolation.holdsBack(quiet) ||
 		(s.PHP != nil && s.PHP.InMaintenance())
+}
+
+// mayOverlap reports that a worker with one slot may claim while its last result is being written, since that cannot decide which job is next.
+func (s *Source) mayOverlap() bool {
+	held := slices.Collect(maps.Values(s.held.snapshot()))
+	return s.Mode != Once && len(held) == 1 && held[0].affectsNoOther.Load() && !s.backlog.HasDependents()
 }
 
 // tryRound does not end with the claiming: a claim that is under way must finish, or its rows would be stranded.
@@ -64,6 +72,9 @@ func (s *Source) tryRound(room func() worker.Room, quiet bool) (worker.Batch, er
 	defer cancel()
 	if !s.lease.mayClaim() {
 		return worker.Batch{}, fmt.Errorf("this worker's heartbeat does not reach the database: %w", s.health.beats.cause())
+	}
+	if s.Slots == 1 && (len(s.settled) > 0 || !quiet) {
+		s.backlog.Forget(serialRereads)
 	}
 	if err := s.learnFromSettled(ctx); err != nil {
 		return worker.Batch{}, err
@@ -74,6 +85,15 @@ func (s *Source) tryRound(room func() worker.Room, quiet bool) (worker.Batch, er
 	r := &round{Source: s, ctx: ctx, measureRoom: room, quiet: quiet}
 	if err := r.run(); err != nil {
 		return worker.Batch{}, err
+	}
+	s.recorder.hasBacklog.Store(!r.exhausted)
+	// The next job finds the last one's row as it would under the plugin's worker.
+	for s.Slots == 1 && len(r.batch.Tasks) > 0 && s.held.count() > 1+int(s.held.overruns.Load()) && ctx.Err() == nil {
+		select {
+		case <-s.recorder.wrote:
+			s.collectSettled()
+		case <-ctx.Done():
+		}
 	}
 	// Reads go on working on a server that has turned read-only, so it takes a whole round to show that all is well.
 	if len(r.batch.Tasks) > 0 || r.exhausted {
@@ -146,8 +166,6 @@ func (s *Source) learnFromSettled(ctx context.Context) error {
 	}
 	if s.rereadWanted.Swap(false) {
 		s.backlog.Forget(math.MaxInt)
-	} else if s.Slots == 1 && len(s.settled) > 0 {
-		s.backlog.Forget(serialRereads)
 	}
 	if err := s.backlog.Unblock(ctx, completed); err != nil {
 		return err

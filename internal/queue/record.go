@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -20,6 +21,8 @@ type recorder struct {
 	wake, hurry, wrote chan struct{}
 	// refusals counts the results that the database has refused since it last took one.
 	refusals int
+	// hasBacklog reports that the last round left runnable jobs behind.
+	hasBacklog atomic.Bool
 
 	mu      sync.Mutex
 	queue   []record
@@ -90,9 +93,13 @@ func (s *Source) record() {
 		case <-s.recorder.wake:
 		case <-s.recording.Done():
 		}
+		wait := linger
+		if s.recorder.hasBacklog.Load() {
+			wait = backlogLinger
+		}
 		select {
 		case <-s.recorder.hurry:
-		case <-time.After(linger):
+		case <-time.After(wait):
 		}
 		for full := true; full; {
 			batch := s.recorder.nextBatch()

@@ -50,7 +50,7 @@ type Config struct {
 	PHP        attempt.Site
 
 	Mode Mode
-	// Slots is the worker's. With one, a job is claimed only when the one before is written, since its result may decide which is next.
+	// Slots is the worker's. With one, a job is picked only when the one before has ended, and starts only when that is written.
 	Slots int
 	// PHPSlots, if set, is how many of them PHP jobs may take. It may change.
 	PHPSlots *atomic.Int64

@@ -12,6 +12,8 @@ const (
 	pollInterval = 60 * time.Millisecond
 	// linger is how long a result waits for others to share its transaction, and about how long a claim backs off from a busy lock.
 	linger = 5 * time.Millisecond
+	// backlogLinger takes its place while more jobs are waiting, or those of 25 ms would each have a transaction.
+	backlogLinger = 50 * time.Millisecond
 	// batchJobs is the most jobs in one claim or one write. The claiming stops when two such writes are outstanding.
 	batchJobs = wpdb.LongestList
 	// claimBytes is where a claim stops reading payloads, so that its time does not grow with their size.
