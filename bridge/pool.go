@@ -24,6 +24,8 @@ type Pool struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	helpers sync.WaitGroup
+	// endTurns has a place for each core.
+	endTurns chan struct{}
 
 	mu sync.Mutex
 	// idle is a stack, so that processes beyond the need stay unused and can be retired.
@@ -61,6 +63,7 @@ func Start(ctx context.Context, opts options.Bridge) (*Pool, error) {
 		opts.Least = 0
 	}
 	pool := &Pool{opts: opts, info: result.info, launcher: launcher, limits: result.limits, size: 1, inUse: map[string]int{}}
+	pool.endTurns = make(chan struct{}, runtime.NumCPU())
 	pool.ctx, pool.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	pool.mu.Lock()
 	defer pool.mu.Unlock()
@@ -113,13 +116,25 @@ func (p *Pool) retire(proc *process) {
 	p.countRestart(proc)
 	p.ending++
 	p.helpers.Go(func() {
-		proc.stop()
+		p.stopInTurn(proc)
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.size, p.ending = p.size-1, p.ending-1
 		p.grow()
 	})
 	p.grow()
+}
+
+// stopInTurn keeps a crowd of processes from ending at once, which would starve the fork server while slots wait for it.
+func (p *Pool) stopInTurn(proc *process) {
+	if proc.sharing != isolated && !proc.spent { // or a job is waiting for its end
+		select {
+		case p.endTurns <- struct{}{}:
+			defer func() { <-p.endTurns }()
+		case <-time.After(requestTime / 2):
+		}
+	}
+	proc.stop()
 }
 
 // grow starts a process for each waiter, and up to the least size. That is all CPU, so only a few start at once.

@@ -11,6 +11,13 @@ final class ForkServer
         'pcntl_fork', 'pcntl_waitpid', 'pcntl_signal', 'pcntl_signal_get_handler', 'pcntl_async_signals',
         'posix_setpgid', 'posix_getpid', 'posix_kill', 'stream_socket_client', 'stream_select', 'readlink', 'scandir',
     ];
+    /** What the plugin loads for any job, and WordPress for any HTTP request. Each fork would otherwise do so again. */
+    private const COMMON_CLASSES = [
+        'Queuety\Heartbeat', 'Queuety\ExecutionContext', 'Queuety\Contracts\Job',
+        'WpOrg\Requests\Cookie', 'WpOrg\Requests\Cookie\Jar', 'WpOrg\Requests\Iri', 'WpOrg\Requests\Port',
+        'WpOrg\Requests\IdnaEncoder', 'WpOrg\Requests\Capability', 'WpOrg\Requests\Transport\Curl',
+        'WpOrg\Requests\Response', 'WpOrg\Requests\Response\Headers',
+    ];
     /** The seconds that children get for their shutdown work when the worker has died. */
     private const GRACE = 2;
 
@@ -35,6 +42,7 @@ final class ForkServer
         if (count(@scandir('/proc/self/task') ?: []) !== 3) {
             return 'PHP runs several threads, or may not read /proc';
         }
+        array_map(class_exists(...), self::COMMON_CLASSES);
         $disconnect();
         gc_collect_cycles();
         return array_diff(self::connections(), self::$inherited) === []

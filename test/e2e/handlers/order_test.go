@@ -107,3 +107,17 @@ func TestHandlerThatIsSlowToDescribeIsNotStarvedByLongJobs(t *testing.T) {
 	env.Work("--workers=2")
 	env.WaitForStatus(urgent, "completed")
 }
+
+func TestOneWorkerStartsAJobOnlyWhenTheLastIsWritten(t *testing.T) {
+	t.Parallel()
+	env := withSite(t, rig.SiteOptions{})
+	// Results are slow to write, and claims are not.
+	env.Exec(`CREATE TRIGGER slow BEFORE INSERT ON wp_queuety_logs FOR EACH ROW SET @slept = IF(NEW.event = 'completed', SLEEP(0.05), 0)`)
+	env.AddMany(5, `Handlers\Run`, snippet("job", `return (int) $wpdb->get_var("SELECT COUNT(*) FROM wp_queuety_jobs WHERE status = 'processing'");`))
+
+	env.MustRun("flush", "--workers=1")
+
+	for _, mark := range env.WaitForMarks(5) {
+		assert.Equal(t, "1", string(mark.Data))
+	}
+}
