@@ -88,7 +88,7 @@ func TestDoctorWithThePlugin(t *testing.T) {
 
 	found := doctor(env)
 	found.require(t, "plugin", "ok", "Queuety 0.22")
-	found.require(t, "connections", "ok", "up to 23 connections")
+	found.require(t, "connections", "ok", "up to 63 connections")
 	assert.Equal(t, []string{"wp-cron"}, found.with("warning"))
 	assert.Empty(t, found.with("skipped"))
 	doctor(env, "--queue=go").require(t, "wp-cron", "ok", "each minute")

@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/queuety-worker/queuety-worker/internal/options"
 )
 
 var mail = purpose{handler: "mail"}
@@ -22,10 +24,17 @@ func forkUsedFor(want purpose, ago time.Duration) *process {
 	return proc
 }
 
+// fullPool starts no process.
+func fullPool(t *testing.T, size int, idle ...*process) *Pool {
+	return &Pool{ctx: t.Context(), opts: options.Bridge{Most: size}, size: size, idle: idle, inUse: map[string]int{}}
+}
+
 // busyPool has enough processes in use, one that is unused, and has just seen a quick use.
 func busyPool(t *testing.T) *Pool {
 	inUse := 2 * runtime.GOMAXPROCS(0)
-	return &Pool{ctx: t.Context(), size: inUse + 1, idle: []*process{unusedFork()}, inUse: map[string]int{"mail": inUse}, quickAt: time.Now()}
+	pool := fullPool(t, inUse+1, unusedFork())
+	pool.inUse["mail"], pool.quickAt = inUse, time.Now()
+	return pool
 }
 
 func TestQuickJobTakesAProcessThatIsJustReleased(t *testing.T) {
@@ -83,7 +92,7 @@ func TestIdleForkIsTakenOnlyForItsOwnHandlerAndSecond(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			used := forkUsedFor(c.usedFor, c.ago)
-			pool := &Pool{ctx: t.Context(), size: 2, idle: []*process{used, unusedFork()}, inUse: map[string]int{}}
+			pool := fullPool(t, 2, used, unusedFork())
 
 			got, err := pool.next(t.Context(), c.want)
 

@@ -125,7 +125,7 @@ func (c *catalog) lookUp(ctx context.Context, name string, mayAsk bool) (h *hand
 
 	h = c.php[name]
 	switch {
-	// An unknown name is asked about again in each round that runs its jobs: running a job can register an alias.
+	// An unknown name is asked about again in each round that runs its jobs: its config() may work again, and have a limit.
 	case h != nil && (h.round == c.round || ((h.Found || h.isDoubted) && time.Since(h.describedAt) < descriptionMaxAge)):
 		return h, true, nil
 	case h != nil && h.Found && time.Since(h.describedAt) < 2*descriptionMaxAge && c.Slots > 1:

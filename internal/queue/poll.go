@@ -56,7 +56,8 @@ func (s *Source) Claim(room func() worker.Room) (worker.Batch, error) {
 
 // holdsBack reports whether no job may be claimed now, although there is room.
 func (s *Source) holdsBack(quiet, slotsAreEmpty bool) bool {
-	return s.held.count() > s.Slots+2*batchJobs || (s.Slots == 1 && !quiet && !(slotsAreEmpty && s.mayOverlap())) || s.isolation.holdsBack(quiet) ||
+	awaitsResult := s.Slots == 1 && !quiet && (!slotsAreEmpty || !s.mayOverlap())
+	return s.held.count() > s.Slots+2*batchJobs || awaitsResult || s.isolation.holdsBack(quiet) ||
 		(s.PHP != nil && s.PHP.InMaintenance())
 }
 

@@ -1,6 +1,6 @@
 <?php
 
-// Attribute handlers; an unregistered alias works only after its class name has been seen by the same process.
+// Attribute handlers; one that is not registered is found by its class name, and not by its alias.
 
 namespace Scn;
 
@@ -10,4 +10,3 @@ Queuety::dispatch('scn_attr', ['tag' => 'attr']);
 Queuety::dispatch('scn_attr', ['tag' => 'attr-fails', 'fail' => ALWAYS]);
 Queuety::queue()->dispatch('scn_attr_late', ['tag' => 'before'], max_attempts: 1);
 Queuety::queue()->dispatch(AttributedUnregistered::class, ['tag' => 'by-class']);
-Queuety::queue()->dispatch('scn_attr_late', ['tag' => 'after'], max_attempts: 1);
