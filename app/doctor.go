@@ -109,6 +109,8 @@ func (e *examination) run(ctx context.Context) (all findings) {
 		{"handlers", &e.noTables, e.checkHandlers},
 		{"queues", &e.noTables, e.checkQueues},
 		{"wp-cron", &e.noSite, e.checkCron},
+		{"events", &e.noSite, e.checkEvents},
+		{"actions", &e.noSite, e.checkActions},
 	} {
 		found := findings{{verdict: verdictSkipped, text: *check.unless}}
 		if *check.unless == "" {

@@ -85,6 +85,7 @@ function wp_cache_delete(...$arguments) { return $GLOBALS['wp_object_cache']->de
 
 func TestDoctorWithThePlugin(t *testing.T) {
 	env := withSite(t, rig.SiteOptions{Plugin: rig.PluginActive})
+	env.Exec("DELETE FROM wp_options WHERE option_name = 'cron'") // or its events are as old as the cached installation
 
 	found := doctor(env)
 	found.require(t, "plugin", "ok", "Queuety 0.22")

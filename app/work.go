@@ -117,7 +117,7 @@ func (p *program) runWorker(signals *signals, rationing *rationing, settings wor
 		config.Ended, clearProgress = showProgress(ctx, conn)
 	}
 	source := queue.New(config)
-	engine := worker.New(settings.slots, source)
+	engine := worker.New(settings.slots, append(conn.schedulerSources(settings, metrics), source)...)
 	if metrics != nil {
 		metrics.Watch(func() monitor.Vitals {
 			busy, slots := engine.Slots()

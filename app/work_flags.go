@@ -29,18 +29,21 @@ func workFlags() []cli.Flag {
 		textFlag("max-process-age", "the `TIME` after which a PHP process is replaced (default: 10m)"),
 		switchFlag("no-fork", "boot the site in each PHP process, instead of forking them from one"),
 		switchFlag("isolate", "give each PHP job a process of its own, instead of sharing one within a burst"),
+		switchFlag("cron", "also run the site's WP-Cron events"),
+		switchFlag("action-scheduler", "also run the site's Action Scheduler actions"),
 		switchFlag("once", "run one job, if any can run now, and exit"),
 	}
 }
 
 // workSettings are the flags of work and flush, checked.
 type workSettings struct {
-	mode      queue.Mode
-	queues    []string
-	slots     int
-	drainTime time.Duration
-	retention time.Duration
-	php       options.Bridge
+	mode       queue.Mode
+	queues     []string
+	slots      int
+	drainTime  time.Duration
+	retention  time.Duration
+	php        options.Bridge
+	schedulers schedulers
 }
 
 func parseWorkSettings(c *cli.Context, mode queue.Mode) (workSettings, error) {
@@ -48,7 +51,8 @@ func parseWorkSettings(c *cli.Context, mode queue.Mode) (workSettings, error) {
 	drainTime, badDrain := parseDuration("--shutdown-timeout", cmp.Or(text(c, "shutdown-timeout"), "25s"))
 	maxAge, badAge := parseDuration("--max-process-age", cmp.Or(text(c, "max-process-age"), defaultProcessAge.String()))
 	retention, badRetention := parseRetention(c)
-	if err := cmp.Or(badWorkers, badDrain, badAge, badRetention); err != nil {
+	schedulers, badSchedulers := parseSchedulers(c)
+	if err := cmp.Or(badWorkers, badDrain, badAge, badRetention, badSchedulers); err != nil {
 		return workSettings{}, err
 	}
 	if maxAge < time.Second {
@@ -58,7 +62,7 @@ func parseWorkSettings(c *cli.Context, mode queue.Mode) (workSettings, error) {
 		mode, slots = queue.Once, 1
 	}
 	settings := workSettings{
-		mode: mode, queues: queues(c), slots: slots, drainTime: drainTime,
+		mode: mode, queues: queues(c), slots: slots, drainTime: drainTime, schedulers: schedulers,
 		// The pool may grow once the database has said how many connections it has.
 		php: options.Bridge{Most: 1, Fork: !c.Bool("no-fork") && mode != queue.Once, MaxAge: maxAge},
 	}

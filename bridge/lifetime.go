@@ -9,6 +9,9 @@ import (
 // A process that cannot be forked costs a boot, so it ends only when it has been idle for that long.
 const requestTime = time.Second
 
+// batchTime is how long a busy fork takes actions. They are written for a runner that goes on for half a minute.
+const batchTime = 10 * time.Second
+
 // sharing says which other work a process may do beside a job.
 type sharing int
 
@@ -19,6 +22,8 @@ const (
 	isolated
 	// kept lets a handler have its process until the bounds on jobs, memory and age.
 	kept
+	// inBatch shares a fork with a hook's other actions for as long as they keep coming, up to batchTime.
+	inBatch
 )
 
 // sharingOf lets a handler's own word overrule the flag.
@@ -39,6 +44,8 @@ type purpose struct {
 	sharing sharing
 	// needsPlugin reports that the plugin's database connection is sure to be used.
 	needsPlugin bool
+	// doingCron reports that DOING_CRON gets defined, which cannot be undone.
+	doingCron bool
 }
 
 // lifetime is the part of a process that says what it may still be used for.
@@ -69,7 +76,7 @@ func (p *process) isUnused() bool {
 }
 
 func (p *process) suits(want purpose) bool {
-	if want.sharing == isolated && p.hasRun {
+	if (want.sharing == isolated && p.hasRun) || (want.doingCron != p.doingCron && !p.isUnused()) {
 		return false
 	}
 	return p.isUnused() || !p.isFork || (p.handler == want.handler && want.handler != "")
@@ -82,6 +89,8 @@ func (p *process) hasServed() bool {
 		return true
 	case p.isUnused() || p.sharing == kept:
 		return false
+	case p.isFork && p.sharing == inBatch:
+		return time.Since(p.usedAt) >= batchTime || time.Since(p.idleAt) >= requestTime
 	case p.isFork:
 		return p.handler == "" || time.Since(p.usedAt) >= requestTime
 	}

@@ -37,6 +37,8 @@ type request struct {
 
 	Callback *attempt.Callback  `json:"callback,omitempty"`
 	Task     attempt.UpkeepTask `json:"task,omitempty"`
+	// Method is that of an [attempt.Call], whose arguments are the payload.
+	Method string `json:"method,omitempty"`
 
 	// Usage answers a Question.
 	Usage *usage `json:"usage,omitempty"`
@@ -60,6 +62,7 @@ type reply struct {
 	Note        string           `json:"note"`
 	MemoryKB    *int64           `json:"memory_kb"`
 	Count       int              `json:"count"`
+	Answer      json.RawMessage  `json:"answer"`
 
 	// Caught reports an error that a middleware or the plugin's engine has dealt with.
 	Caught bool `json:"caught"`

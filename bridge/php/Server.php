@@ -111,6 +111,8 @@ final class Server
                 'release' => $this->perform(fn (): array => $this->release($request['buried'] ?? false)),
                 'callback' => $this->perform(fn (): array => $this->callback($request)),
                 'upkeep' => $this->perform(static fn (): array => ['count' => Engine::upkeep($request['task'])]),
+                'cron' => $this->perform(static fn (): array => self::call(Cron::class, $request)),
+                'actions' => $this->perform(static fn (): array => self::call(Actions::class, $request)),
             };
             unset($request);
             $condition = ['spent' => $this->spent || WpDie::$called, 'memory' => memory_get_usage(true)];
@@ -219,6 +221,11 @@ final class Server
             Host::call('error_log', 'Could not clean up after a job: ' . $error->getMessage());
             $this->spent = true;
         }
+    }
+
+    private static function call(string $scheduler, array $request): array
+    {
+        return ['answer' => [$scheduler, $request['method']](...json_decode($request['payload'], true) ?? [])];
     }
 
     private function describe(string $name): array

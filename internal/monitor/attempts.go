@@ -14,6 +14,8 @@ const (
 	otherHandlers = "(other)"
 )
 
+var durationBuckets = []float64{.001, .005, .025, .1, .25, 1, 2.5, 10, 30, 60, 300, 1800}
+
 type outcome int
 
 const (
@@ -81,7 +83,7 @@ func newAttempts(registry prometheus.Registerer, queues []string) *attempts {
 		}, []string{"handler", "outcome"}),
 		durations: registered.NewHistogramVec(prometheus.HistogramOpts{
 			Name: prefix + "attempt_duration_seconds", Help: "How long handlers ran.",
-			Buckets: []float64{.001, .005, .025, .1, .25, 1, 2.5, 10, 30, 60, 300, 1800},
+			Buckets: durationBuckets,
 		}, []string{"handler"}),
 	}
 	for _, queue := range queues {

@@ -18,6 +18,7 @@ const prefix = "queuety_worker_"
 // Metrics watches a worker, and serves what it has seen to Prometheus.
 type Metrics struct {
 	*attempts
+	*hookRuns
 	sources  Sources
 	registry *prometheus.Registry
 	vitals   atomic.Pointer[func() Vitals]
@@ -40,6 +41,7 @@ type Sources struct {
 func NewMetrics(sources Sources) *Metrics {
 	m := &Metrics{sources: sources, registry: prometheus.NewRegistry()}
 	m.attempts = newAttempts(m.registry, sources.Queues)
+	m.hookRuns = newHookRuns(m.registry)
 	m.registry.MustRegister(
 		prometheus.CollectorFunc(m.collectVitals), &databaseCollector{source: sources.Database},
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),

@@ -1,0 +1,144 @@
+<?php
+
+declare(strict_types=1);
+
+namespace QueuetyWorker;
+
+use ActionScheduler;
+use ActionScheduler_Store as Store;
+
+/** Has Action Scheduler's own store and runner claim and run its actions. */
+final class Actions
+{
+    /** Its log says "action started via" this. */
+    private const CONTEXT = 'queuety-worker';
+
+    private static bool $hasBegun = false;
+    private static ?\Throwable $error = null;
+
+    /** @return array{hooks?: list<array<string, string>>, table?: string, absent?: bool} */
+    public static function claim(int $most): array
+    {
+        if (!self::isPresent()) {
+            return ['absent' => true];
+        }
+        $store = ActionScheduler::store();
+        $claim = $store->stake_claim($most);
+        $hooks = [];
+        foreach ($claim->get_actions() as $id) {
+            // One that cannot be read has no hook.
+            $name = $store->fetch_action($id)->get_hook() ?: '(unknown)';
+            $hooks[] = ['id' => "$id", 'name' => $name, 'group' => "{$claim->get_id()}"];
+        }
+        $hooks || $store->release_claim($claim);
+        $isOwn = in_array($store::class, ['ActionScheduler_DBStore', 'ActionScheduler_HybridStore'], true);
+        return ['hooks' => $hooks, 'table' => $isOwn ? $GLOBALS['wpdb']->actionscheduler_actions : ''];
+    }
+
+    /** Returns false if the claim has been lost, and throws what the action threw. */
+    public static function run(string $id, string $claim, string $hook): bool
+    {
+        $store = ActionScheduler::store();
+        if ((string) $store->get_claim_id((int) $id) !== $claim) {
+            return false;
+        }
+        self::begin();
+        // Its own runners start only while nothing is claimed, and an action that is in progress needs no claim.
+        $unclaim = static fn (): mixed => $store->unclaim_action((int) $id);
+        has_action($hook) && add_action($hook, $unclaim, PHP_INT_MIN, 0);
+        self::$error = null;
+        ActionScheduler::runner()->process_action((int) $id, self::CONTEXT);
+        remove_action($hook, $unclaim, PHP_INT_MIN);
+        return self::$error ? throw self::$error : true;
+    }
+
+    /**
+     * Fails or frees the actions that no process saw to their end, and then releases the claims.
+     *
+     * @param ?list<array{id: string, group: string, failure: array<string, string>}> $endings
+     * @param ?list<string> $claims
+     */
+    public static function settle(?array $endings, ?array $claims): void
+    {
+        if (!self::isPresent()) {
+            return;
+        }
+        $store = ActionScheduler::store();
+        foreach ($endings ?? [] as ['id' => $id, 'group' => $claim, 'failure' => $failure]) {
+            $holder = (string) $store->get_claim_id((int) $id);
+            try {
+                $status = $store->get_status((int) $id);
+            } catch (\InvalidArgumentException $deleted) {
+                $status = $GLOBALS['wpdb']->last_error ? throw $deleted : null;
+            }
+            $isWaiting = $status === Store::STATUS_PENDING && $holder === $claim;
+            $wasRunning = $status === Store::STATUS_RUNNING && in_array($holder, [$claim, '0', ''], true);
+            // An error in the hooks that lead up to it would come again at each try.
+            if ($isWaiting && in_array($failure['class'], ['', 'QueuetyWorker\ProcessDied'], true)) {
+                $store->unclaim_action((int) $id);
+            } elseif ($isWaiting || ($wasRunning && $failure['class'] !== '')) {
+                self::fail((int) $id, $failure['message']);
+            }
+        }
+        foreach ($claims ?? [] as $claim) {
+            $store->release_claim(new \ActionScheduler_ActionClaim($claim, []));
+        }
+    }
+
+    /** A run with no batch deletes old actions, frees stale claims and fails the actions of dead runners. */
+    public static function clean(): void
+    {
+        if (!self::isPresent()) {
+            return;
+        }
+        $none = static fn (): int => 0;
+        add_filter('action_scheduler_queue_runner_concurrent_batches', $none, PHP_INT_MAX);
+        try {
+            ActionScheduler::runner()->run(self::CONTEXT);
+        } finally {
+            remove_filter('action_scheduler_queue_runner_concurrent_batches', $none, PHP_INT_MAX);
+        }
+    }
+
+    /** Returns null if the site has no Action Scheduler. */
+    public static function overdue(int $seconds): ?int
+    {
+        if (!self::isPresent()) {
+            return null;
+        }
+        $query = ['status' => Store::STATUS_PENDING, 'date' => as_get_datetime_object(time() - $seconds)];
+        return (int) ActionScheduler::store()->query_actions($query, 'count');
+    }
+
+    private static function isPresent(): bool
+    {
+        return class_exists(ActionScheduler::class, false) && method_exists(ActionScheduler::class, 'runner');
+    }
+
+    /** A process is to the site what one run of the queue is. */
+    private static function begin(): void
+    {
+        CronOption::mergeWrites();
+        if (self::$hasBegun) {
+            return;
+        }
+        self::$hasBegun = true;
+        add_action('action_scheduler_failed_execution', static function (mixed $id, \Throwable $error): void {
+            self::$error = $error->getPrevious() ?? $error;
+        }, 10, 2);
+        \ActionScheduler_Compatibility::raise_memory_limit();
+        do_action('action_scheduler_before_process_queue');
+        add_action('shutdown', static fn () => do_action('action_scheduler_after_process_queue'), PHP_INT_MIN, 0);
+    }
+
+    /** Does what the runner does when an action throws, so that one which recurs goes on too. */
+    private static function fail(int $id, string $cause): void
+    {
+        $action = ActionScheduler::store()->fetch_action($id);
+        ActionScheduler::store()->mark_failure($id);
+        do_action('action_scheduler_failed_execution', $id, new \Exception($cause), self::CONTEXT);
+        if ($action->get_schedule()?->is_recurring()) {
+            (fn () => $this->schedule_next_instance($action, $id))->call(ActionScheduler::runner());
+        }
+    }
+}

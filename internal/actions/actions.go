@@ -1,0 +1,131 @@
+// Package actions runs Action Scheduler's actions. Its own store and runner, in bridge/php/Actions.php, claim and run them.
+package actions
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/hooks"
+	"github.com/queuety-worker/queuety-worker/wpdb"
+)
+
+const (
+	// RunnerHook is the WP-Cron event that starts Action Scheduler's own runner.
+	RunnerHook = "action_scheduler_run_queue"
+	// cleanInterval is how often that event would have it clean up.
+	cleanInterval = time.Minute
+	// ahead is how many actions are claimed beyond the idle slots, since each claim sorts all that are due.
+	ahead = 25
+)
+
+// ending is an action that PHP did not see to its end. It has no Failure if it did not start.
+type ending struct {
+	hooks.Hook
+	Failure attempt.Failure `json:"failure"`
+}
+
+type scheduler struct {
+	hooks.Config
+	db *wpdb.DB
+	// last is the last listing, if any, and generation that of the code which gave it.
+	last       *hooks.Listing
+	generation int
+	cleanAt    time.Time
+
+	mu sync.Mutex
+	// open counts the actions of each claim that have not ended.
+	open map[string]int
+	// endings and spentClaims wait for Settle.
+	endings     []ending
+	spentClaims []string
+}
+
+// New returns the source of a site's actions.
+func New(config hooks.Config, db *wpdb.DB) *hooks.Source {
+	return hooks.New(config, "action", &scheduler{Config: config, db: db, open: map[string]int{}})
+}
+
+func (s *scheduler) Due(ctx context.Context) (bool, error) {
+	switch {
+	case s.last == nil || s.generation != s.PHP.Generation():
+		return true, nil
+	case s.last.Absent:
+		return false, nil
+	case s.last.Table == "" || time.Now().After(s.cleanAt):
+		return true, nil
+	}
+	return s.db.HasDueAction(ctx, s.last.Table)
+}
+
+func (s *scheduler) Take(ctx context.Context, idle int) ([]hooks.Hook, error) {
+	generation := s.PHP.Generation()
+	if time.Now().After(s.cleanAt) {
+		s.cleanAt = time.Now().Add(cleanInterval)
+		if result := s.PHP.Call(ctx, attempt.Call{Scheduler: attempt.Actions, Method: "clean"}, new(any)); result.Verdict == attempt.Failed {
+			s.Log.Warn("Action Scheduler's cleanup failed", "error", result.Failure.Message)
+		}
+	}
+	var listing hooks.Listing
+	call := attempt.Call{
+		Scheduler: attempt.Actions, Method: "claim", Args: map[string]any{"most": idle + ahead},
+		Polls: s.last != nil && s.last.Table == "" && !s.last.Absent,
+	}
+	if err := hooks.Ask(ctx, s.PHP, call, &listing); err != nil {
+		return nil, err
+	}
+	if wasAbsent := s.last != nil && s.last.Absent; listing.Absent && !wasAbsent {
+		s.Log.Warn("the site has no Action Scheduler, so --action-scheduler has nothing to run until a plugin brings it")
+	} else if wasAbsent && !listing.Absent {
+		s.Log.Info("the site now has Action Scheduler")
+	}
+	s.last, s.generation = &listing, generation
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, action := range listing.Hooks {
+		s.open[action.Group]++
+	}
+	return listing.Hooks, nil
+}
+
+func (s *scheduler) Run(ctx context.Context, action hooks.Hook) attempt.Result {
+	var ran bool
+	args := map[string]any{"id": action.ID, "claim": action.Group, "hook": action.Name}
+	result := s.PHP.Call(ctx, attempt.Call{Scheduler: attempt.Actions, Method: "run", Args: args, Hook: action.Name}, &ran)
+	if result.Verdict == attempt.Succeeded && !ran {
+		result.Verdict = attempt.NotStarted
+	}
+	return result
+}
+
+func (s *scheduler) End(action hooks.Hook, result attempt.Result) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if result.Verdict != attempt.Succeeded {
+		s.endings = append(s.endings, ending{action, result.Failure})
+	}
+	// No sooner, since a release would also free an action that is just starting.
+	if s.open[action.Group]--; s.open[action.Group] == 0 {
+		delete(s.open, action.Group)
+		s.spentClaims = append(s.spentClaims, action.Group)
+	}
+}
+
+func (s *scheduler) Settle(ctx context.Context) error {
+	s.mu.Lock()
+	endings, claims := s.endings, s.spentClaims
+	s.mu.Unlock()
+	if len(endings)+len(claims) == 0 {
+		return nil
+	}
+	args := map[string]any{"endings": endings, "claims": claims}
+	if err := hooks.Ask(ctx, s.PHP, attempt.Call{Scheduler: attempt.Actions, Method: "settle", Args: args}, new(any)); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.endings, s.spentClaims = s.endings[len(endings):], s.spentClaims[len(claims):]
+	return nil
+}

@@ -1,0 +1,94 @@
+// Package cron runs WP-Cron's events. WordPress's own functions, in bridge/php/Cron.php, decide everything.
+// An event is only listed here, and leaves the schedule in the process that runs it, so a stop has nothing to put back.
+package cron
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/hooks"
+	"github.com/queuety-worker/queuety-worker/wpdb"
+)
+
+// retryDelay is for an event that failed before it had left the schedule.
+const retryDelay = time.Minute
+
+type scheduler struct {
+	hooks.Config
+	db      *wpdb.DB
+	leftOut []string
+	// last is the last listing, if any, and generation that of the code which gave it.
+	last       *hooks.Listing
+	generation int
+
+	mu sync.Mutex
+	// taken has the groups of the events in hand, so that a slow one does not fill the slots with its recurrences.
+	taken    map[string]bool
+	failedAt map[string]time.Time
+	// unheard has the hooks that were reported for having no callback.
+	unheard sync.Map
+}
+
+// New returns the source of a site's events. Those of the hooks in leftOut are rescheduled, but not fired.
+func New(config hooks.Config, db *wpdb.DB, leftOut []string) *hooks.Source {
+	return hooks.New(config, "event", &scheduler{Config: config, db: db, leftOut: leftOut, taken: map[string]bool{}, failedAt: map[string]time.Time{}})
+}
+
+func (s *scheduler) Due(ctx context.Context) (bool, error) {
+	if s.last == nil || s.last.Table == "" || s.generation != s.PHP.Generation() {
+		return true, nil
+	}
+	return s.db.HasDueEvent(ctx, s.last.Table)
+}
+
+func (s *scheduler) Take(ctx context.Context, _ int) (due []hooks.Hook, err error) {
+	var listing hooks.Listing
+	generation := s.PHP.Generation()
+	call := attempt.Call{Scheduler: attempt.Cron, Method: "due", Polls: s.last != nil && s.last.Table == ""}
+	if err := hooks.Ask(ctx, s.PHP, call, &listing); err != nil {
+		return nil, err
+	}
+	s.last, s.generation = &listing, generation
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.failedAt, func(_ string, at time.Time) bool { return time.Since(at) > retryDelay })
+	for _, event := range listing.Hooks {
+		if !s.taken[event.Group] && s.failedAt[event.ID].IsZero() {
+			s.taken[event.Group], due = true, append(due, event)
+		}
+	}
+	return due, nil
+}
+
+func (s *scheduler) Run(ctx context.Context, event hooks.Hook) attempt.Result {
+	var answer struct{ Fired, Unheard bool }
+	args := map[string]any{"id": event.ID, "leaveOut": slices.Contains(s.leftOut, event.Name)}
+	result := s.PHP.Call(ctx, attempt.Call{Scheduler: attempt.Cron, Method: "run", Args: args, Hook: event.Name}, &answer)
+	if result.Verdict == attempt.Succeeded && !answer.Fired {
+		result.Verdict = attempt.NotStarted
+	}
+	if answer.Unheard {
+		if _, told := s.unheard.LoadOrStore(event.Name, true); !told {
+			s.Log.Warn("an event has no callback; its plugin is gone, or adds one only if DOING_CRON is set as the site boots", "hook", event.Name)
+		}
+	}
+	return result
+}
+
+func (s *scheduler) End(event hooks.Hook, result attempt.Result) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.taken, event.Group)
+	if result.Verdict == attempt.Failed {
+		s.failedAt[event.ID] = time.Now()
+	}
+}
+
+func (s *scheduler) Settle(context.Context) error {
+	return nil
+}

@@ -1,0 +1,206 @@
+package hooks
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/worker"
+)
+
+const (
+	pollInterval = time.Second
+	// slotPatience is how long a hook that was taken waits for a slot, before it is left to others again.
+	slotPatience = 500 * time.Millisecond
+	// patience bounds a poll or a settlement, and so what they can add to a stop.
+	patience = 5 * time.Second
+)
+
+// step is how far the looking for hooks has come.
+type step int
+
+const (
+	unknown step = iota
+	due
+	taking
+	// These two have found nothing: in a poll, or in the Take that followed one.
+	noneDue
+	noneTaken
+)
+
+// Source implements worker.Source. Its tasks are all alike: each runs the next hook, and takes more if there is none.
+// So the asking happens in a slot, where it holds up no other source and cannot lose its turn to one.
+type Source struct {
+	Config
+	// kind is "event" or "action".
+	kind      string
+	scheduler Scheduler
+	claiming  context.Context
+	wake      func()
+	timers    sync.WaitGroup
+	settling  sync.Mutex
+
+	mu    sync.Mutex
+	ready []Hook
+	// takes counts the times that ready was filled.
+	takes int
+	// tasks are those not yet finished, and unstarted those of them that have yet to get their hook.
+	tasks, unstarted int
+	last             step
+	pollAt           time.Time
+	trouble          error
+}
+
+// New returns the source of a scheduler, whose hooks are of that kind in the log and the metrics.
+func New(config Config, kind string, scheduler Scheduler) *Source {
+	return &Source{Config: config, kind: kind, scheduler: scheduler}
+}
+
+// Start implements worker.Source.
+func (s *Source) Start(claiming, _ context.Context, wake func()) error {
+	s.claiming, s.wake = claiming, wake
+	return nil
+}
+
+// Claim implements worker.Source.
+func (s *Source) Claim(room func() worker.Room) (worker.Batch, error) {
+	batch := worker.Batch{Wait: pollInterval}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.Flush && s.trouble != nil {
+		return batch, s.trouble
+	}
+	// Whatever else has run may have scheduled something, so a flush looks once more when all is quiet.
+	mayEnd := s.Flush && s.tasks == 0 && s.last >= noneDue && room().Empty
+	if len(s.ready) == 0 && s.last != due && s.last != taking && (mayEnd || time.Now().After(s.pollAt)) {
+		if isDue := s.poll(); !isDue {
+			s.last = noneDue
+		} else if !mayEnd || s.last != noneTaken {
+			s.last = due
+		}
+		batch.Done = mayEnd && s.last != due && s.trouble == nil
+	}
+	if wait := time.Until(s.pollAt); wait > 0 {
+		batch.Wait = wait
+	}
+	wanted := len(s.ready) - s.unstarted
+	if s.last == due {
+		wanted = 1
+	}
+	if wanted <= 0 || s.PHP.InMaintenance() {
+		return batch, nil
+	}
+
+	idle := room().Idle
+	for range min(wanted, idle) {
+		next := &task{Source: s}
+		if s.last == due {
+			s.last, next.takesFor = taking, idle
+		}
+		s.tasks, s.unstarted, batch.Tasks = s.tasks+1, s.unstarted+1, append(batch.Tasks, next)
+	}
+	batch.NeedsSlot = wanted > idle
+	return batch, nil
+}
+
+// poll lets go of the mutex while it waits for the database.
+func (s *Source) poll() bool {
+	s.pollAt = time.Now().Add(pollInterval)
+	s.mu.Unlock()
+	defer s.mu.Lock()
+	ctx, cancel := context.WithTimeout(s.claiming, patience)
+	defer cancel()
+	isDue, err := s.scheduler.Due(ctx)
+	if !isDue { // or else the Take shows whether all is well
+		s.report(err)
+	}
+	return isDue
+}
+
+// take fills ready. It does not end with the claiming, since an answer that is cut off would strand what it names.
+func (s *Source) take(ctx context.Context, idle int) {
+	hooks, err := s.scheduler.Take(ctx, idle)
+	s.report(err)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(hooks) == 0 {
+		s.last = noneTaken
+		return
+	}
+	s.ready, s.last, s.pollAt = hooks, unknown, time.Time{} // there may be more
+	s.takes++
+	takes := s.takes
+	s.timers.Go(func() {
+		select {
+		case <-time.After(slotPatience):
+		case <-s.claiming.Done():
+		}
+		s.handBack(takes)
+	})
+}
+
+// handBack gives up what is left of that Take.
+func (s *Source) handBack(takes int) {
+	s.mu.Lock()
+	if s.takes == takes {
+		for _, hook := range s.ready {
+			s.scheduler.End(hook, attempt.Result{Verdict: attempt.NotStarted})
+		}
+		s.ready = nil
+	}
+	s.mu.Unlock()
+	s.settle()
+}
+
+// settle goes on during a stop, which is when it matters most.
+func (s *Source) settle() {
+	if !s.settling.TryLock() {
+		return // what that call misses is left for the next, so that no slot waits here
+	}
+	defer s.settling.Unlock()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.claiming), patience)
+	defer cancel()
+	if err := s.scheduler.Settle(ctx); err != nil {
+		s.report(err)
+	}
+}
+
+// report logs the beginning and the end of a trouble. Nil says that all is well.
+func (s *Source) report(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.claiming.Err() != nil:
+	case err != nil && s.trouble == nil:
+		if s.trouble = fmt.Errorf("cannot run %ss: %w", s.kind, err); !s.Flush {
+			s.Log.Error(s.kind+"s wait until this is mended", "error", err)
+		}
+	case err == nil && s.trouble != nil && !s.Flush:
+		s.trouble = nil
+		s.Log.Info(s.kind + "s run again")
+	}
+}
+
+// Heartbeat implements worker.Source. It tries again what could not be settled.
+func (s *Source) Heartbeat(context.Context) error {
+	s.settle()
+	return nil
+}
+
+// Drain implements worker.Source. The site's PHP must still be open.
+func (s *Source) Drain(ctx context.Context) {
+	s.timers.Wait()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	s.settling.Lock() // for good
+	if err := s.scheduler.Settle(ctx); err != nil {
+		s.Log.Warn("some "+s.kind+"s stay claimed until the site's own cleanup finds them", "error", err)
+	}
+}
+
+// Close implements worker.Source.
+func (s *Source) Close(context.Context) error {
+	return nil
+}

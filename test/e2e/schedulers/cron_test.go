@@ -1,0 +1,201 @@
+package schedulers_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
+	"github.com/queuety-worker/queuety-worker/test/rig"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
+)
+
+// onCaches runs a test with the lock and the schedule in the database alone, and in Redis.
+func onCaches(t *testing.T, test func(t *testing.T, env *harness.Env)) {
+	t.Helper()
+	t.Run("plain", func(t *testing.T) {
+		t.Parallel()
+		test(t, newSite(t, rig.SiteOptions{}))
+	})
+	t.Run("redis", func(t *testing.T) {
+		t.Parallel()
+		rigtest.Slow(t)
+		test(t, newSite(t, rig.SiteOptions{Redis: rigtest.Redis(t)}))
+	})
+}
+
+// request starts PHP code in the site, and returns a wait for its end.
+func request(env *harness.Env, code string) (wait func()) {
+	env.T.Helper()
+	cmd := env.Site.Command(env.T.Context(), code)
+	cmd.Env = append(cmd.Env, "TEST_DIR="+env.Dir)
+	require.NoError(env.T, cmd.Start())
+	return func() { require.NoError(env.T, cmd.Wait()) }
+}
+
+const wpCron = `require ABSPATH . 'wp-cron.php';`
+
+func TestEachEventRunsOnceAmongWorkers(t *testing.T) {
+	t.Parallel()
+	onCaches(t, func(t *testing.T, env *harness.Env) {
+		env.Eval(`foreach (range(1, 30) as $n) wp_schedule_single_event(time() - $n, 'act', ["$n"]);
+			wp_schedule_event(time() - 660, 'hourly', 'other', ['hourly']);`)
+		assert.Regexp(t, `events +1 event of WP-Cron is more than 10 minutes overdue\s+Fix: .* --cron`,
+			env.MustRun("doctor"))
+		for _, flush := range []*harness.Process{env.Start("flush", "--cron"), env.Start("flush", "--cron")} {
+			require.Zero(t, flush.Wait().Code)
+		}
+
+		want := []string{"hourly"}
+		for n := range 30 {
+			want = append(want, fmt.Sprint(n+1))
+		}
+		assert.ElementsMatch(t, want, env.Tags())
+		assert.Equal(t, "5 0", env.Eval(`echo round((wp_next_scheduled('other', ['hourly']) - time()) / 600), ' ', (int) wp_next_scheduled('act', ['1']);`))
+		assert.Contains(t, env.MustRun("doctor"), "no event of WP-Cron is overdue")
+	})
+}
+
+func TestWPCronRunsNoEventAgain(t *testing.T) {
+	t.Parallel()
+	onCaches(t, func(t *testing.T, env *harness.Env) {
+		env.Eval(`wp_schedule_single_event(time(), 'act', ['first']);`)
+		env.MustRun("flush", "--cron")
+		// It boots when the worker's lock has run out, and has read the schedule when the worker takes the event.
+		env.Eval(`wp_schedule_single_event(time(), 'act', ['event']); set_transient('doing_cron', '1e0');`)
+		wait := request(env, `Plain\act(['tag' => 'booted', 'until' => 'go']);`+wpCron)
+		waitForTag(env, "booted")
+		env.MustRun("flush", "--cron")
+		env.Release("go")
+		wait()
+		assert.Equal(t, []string{"first", "booted", "event"}, env.Tags())
+	})
+}
+
+func TestSlowEventOfWPCronHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	rigtest.Slow(t)
+	env := newSite(t, rig.SiteOptions{})
+	env.Eval(`wp_schedule_single_event(time() - 1, 'act', ['slow', 'go']); wp_schedule_single_event(time(), 'act', ['next']);`)
+	wait := request(env, wpCron)
+	waitForTag(env, "slow")
+	env.MustRun("flush", "--cron")
+	require.Equal(t, []string{"slow", "next"}, env.Tags())
+	env.Release("go")
+	wait()
+	assert.Equal(t, []string{"slow", "next"}, env.Tags())
+}
+
+func TestStaleWritesNeitherLoseNorRepeatAnEvent(t *testing.T) {
+	t.Parallel()
+	onCaches(t, func(t *testing.T, env *harness.Env) {
+		env.Eval(`wp_schedule_single_event(time(), 'act', ['taken']);`)
+		wait := request(env, `Plain\act(['tag' => 'booted', 'until' => 'go']); wp_schedule_single_event(time(), 'act', ['added']);`)
+		waitForTag(env, "booted")
+		worker := env.Work("--cron")
+		waitForTag(env, "taken")
+		env.Release("go")
+		wait()
+		waitForTag(env, "added")
+
+		env.Eval(`foreach (['a', 'b', 'c'] as $tag) wp_schedule_single_event(time(), 'schedules', [$tag]);`)
+		env.WaitForMarks(6)
+		env.Release("schedule")
+		env.WaitForMarks(9)
+		worker.Stop()
+		env.MustRun("flush", "--cron")
+		assert.ElementsMatch(t, []string{"booted", "taken", "added", "schedules a", "schedules b", "schedules c", "a", "b", "c"}, env.Tags())
+	})
+}
+
+func TestEventScheduledDuringATakeIsKept(t *testing.T) {
+	t.Parallel()
+	env := newSite(t, rig.SiteOptions{})
+	env.Eval(`wp_schedule_single_event(time(), 'act', ['taken']);`)
+	env.AddMustUse(`add_action('update_option', fn ($name) => $name === 'cron' && wp_doing_cron() && !file_exists(getenv('TEST_DIR') . '/go')
+		&& Plain\act(['tag' => 'writing', 'until' => 'go']));`)
+	flush := env.Start("flush", "--cron")
+	waitForTag(env, "writing")
+	wait := request(env, `wp_schedule_single_event(time(), 'act', ['added']);`)
+	env.WaitFor("the request's write", func() bool {
+		return env.Int("SELECT COUNT(*) FROM information_schema.processlist WHERE info LIKE 'UPDATE%added%' AND db = DATABASE()") > 0
+	})
+	env.Release("go")
+	wait()
+	flush.Wait()
+	env.MustRun("flush", "--cron")
+	assert.ElementsMatch(t, []string{"writing", "taken", "added"}, env.Tags())
+}
+
+func TestEventMayScheduleItselfForTheSameTime(t *testing.T) {
+	t.Parallel()
+	env := newSite(t, rig.SiteOptions{})
+	env.Eval(`wp_schedule_single_event(1, 'chain', [1]);`)
+	env.MustRun("flush", "--cron")
+	assert.Len(t, env.Tags(), 3)
+}
+
+func TestBadEventsHoldUpNoOther(t *testing.T) {
+	t.Parallel()
+	env := newSite(t, rig.SiteOptions{Config: `define('QUEUETY_MAX_EXECUTION_TIME', 2);`})
+	env.AddMustUse(`add_filter('pre_unschedule_event', fn ($pre, $at, $hook) => $hook === 'other' ? false : $pre, 10, 3);`)
+	env.Eval(`foreach (['hangs', 'throws', 'exits', 'fatal', 'killed', 'orphan', 'other', 'act'] as $hook) wp_schedule_single_event(time(), $hook, [$hook]);`)
+	result := env.Run("flush", "--cron", "--workers=2")
+	require.Zero(t, result.Code, result.Stderr)
+	assert.Equal(t, []string{"act"}, env.Tags())
+	for hook, cause := range map[string]string{
+		"hangs": "maximum execution time", "throws": "No luck", "exits": `exit\(\)`, "fatal": "Cannot redeclare", "killed": "killed", "other": "cannot be unscheduled",
+	} {
+		assert.Regexp(t, `"event failed" hook=`+hook+` .*`+cause, result.Stderr)
+	}
+	assert.Equal(t, 6, strings.Count(result.Stderr, "event failed"))
+	assert.Regexp(t, `has no callback.* hook=orphan`, result.Stderr)
+}
+
+func TestSlowRecurringEventTakesOneSlotAndAStopLeavesTheRest(t *testing.T) {
+	t.Parallel()
+	env := newSite(t, rig.SiteOptions{})
+	env.Eval(`wp_schedule_event(time(), 'second', 'act', ['slow', 'never']);`)
+	worker := env.Work("--cron", "--workers=2", "--shutdown-timeout=100ms")
+	waitForTag(env, "slow")
+	env.Eval(`wp_schedule_single_event(time() + 2, 'other', ['second', 'never']); wp_schedule_single_event(time() + 3, 'other', ['left']);`)
+	waitForTag(env, "second")
+	worker.Stop()
+	assert.Equal(t, []string{"slow", "second"}, env.Tags())
+	assert.NotEmpty(t, env.Eval(`echo wp_next_scheduled('other', ['left']);`))
+}
+
+func TestOnlyEventsAreDoingCron(t *testing.T) {
+	t.Parallel()
+	for _, flag := range []string{"--no-fork=false", "--no-fork"} {
+		t.Run(flag, func(t *testing.T) {
+			t.Parallel()
+			env := newSite(t, rig.SiteOptions{})
+			env.Eval(`wp_schedule_single_event(time(), 'reports');`)
+			worker := env.Work("--cron", "--workers=1", flag)
+			env.WaitForMarks(1)
+			env.Add("ReportsCron", `{"tag":"job"}`)
+			env.WaitForMarks(2)
+			worker.Stop()
+			assert.Equal(t, []string{"hook [true,true]", "job [false,false]"}, env.Tags())
+		})
+	}
+}
+
+func TestReplacementKeepsTheEvents(t *testing.T) {
+	t.Parallel()
+	env := newSite(t, rig.SiteOptions{})
+	env.AddMustUse(`
+		add_filter('pre_get_ready_cron_jobs', fn () => get_option('kept', []));
+		add_filter('pre_unschedule_event', fn () => delete_option('kept'));`)
+	worker := env.Work("--cron")
+	for _, tag := range []string{"first", "second"} {
+		env.Eval(`add_option('kept', [time() => ['act' => ['key' => ['schedule' => false, 'args' => ['` + tag + `']]]]]);`)
+		waitForTag(env, tag)
+	}
+	worker.Stop()
+	assert.Equal(t, []string{"first", "second"}, env.Tags())
+}
