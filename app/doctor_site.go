@@ -74,6 +74,10 @@ func (e *examination) checkPlugin(context.Context) (found findings) {
 		found.add(verdictWarning, fmt.Sprintf("Queuety %s is active, but this worker is tested with %s", version, testedPlugin),
 			"try your jobs on a copy of the site first, or install Queuety "+testedPlugin)
 	}
+	if e.info.PluginVersion != "" && !bridge.HasCompanion(e.info) {
+		found.add(verdictWarning, "the companion is not installed, so a limit that a web request gives with ->rate_limit() is ignored",
+			"run `companion install`, unless no code gives a limit as it dispatches")
+	}
 	if bridge.CompanionDiffers(e.info) {
 		found.add(verdictWarning, "the companion is from another release; an older one may delete a rate limit that is still in use",
 			"run `companion install` again")

@@ -111,15 +111,32 @@ func (p *program) limitSetCommand() *cli.Command {
 			if err := cmp.Or(badRuns, badWindow, rule.Limit.Check(rule.Handler)); err != nil {
 				return err
 			}
-			return connected(withStore(func(c *cli.Context, conn *connection) error {
-				if err := conn.limiter.Set(c.Context, rule); err != nil {
-					return err
-				}
-				conn.succeed("Limited %s to %s.", rule.Handler, rule.Limit)
-				return nil
-			}))(c)
+			return connected(withStore(func(c *cli.Context, conn *connection) error { return p.setLimit(c, conn, rule) }))(c)
 		},
 	}.build()
+}
+
+func (p *program) setLimit(c *cli.Context, conn *connection, rule rows.Rule) error {
+	stored, err := storedLimits(c.Context, conn, rule.Handler)
+	if err != nil {
+		return err
+	}
+	if err := conn.limiter.Set(c.Context, rule); err != nil {
+		return err
+	}
+	conn.succeed("Limited %s to %s.", rule.Handler, rule.Limit)
+	for _, old := range stored {
+		if old.Source == rule.Source && old.Limit != rule.Limit {
+			conn.say("That replaces %s. For two windows at once, use `quota set`.", old.Limit)
+		}
+	}
+	p.warnOfUnknownHandlers(c, conn, rule.Handler)
+	return nil
+}
+
+func storedLimits(ctx context.Context, conn *connection, handler string) ([]rows.Rule, error) {
+	stored, err := conn.store.Rules(ctx)
+	return slices.DeleteFunc(stored, func(r rows.Rule) bool { return rows.Fold(r.Handler) != rows.Fold(handler) }), err
 }
 
 func (p *program) limitUnsetCommand() *cli.Command {
@@ -136,11 +153,10 @@ func unsetLimit(c *cli.Context, conn *connection) error {
 	if !slices.Contains(rows.Precedence, rule.Source) {
 		return fmt.Errorf("--source is %q, but must be one of %v", rule.Source, rows.Precedence)
 	}
-	stored, err := conn.store.Rules(c.Context)
+	stored, err := storedLimits(c.Context, conn, rule.Handler)
 	if err != nil {
 		return err
 	}
-	stored = slices.DeleteFunc(stored, func(r rows.Rule) bool { return rows.Fold(r.Handler) != rows.Fold(rule.Handler) })
 	if !slices.ContainsFunc(stored, func(r rows.Rule) bool { return r.Source == rule.Source }) {
 		advice := "see `limit list`, and --source"
 		if len(stored) > 0 {

@@ -61,6 +61,12 @@ func CompanionDiffers(info site.Info) bool {
 	return err == nil && !bytes.Equal(installed, companion())
 }
 
+// HasCompanion reports whether any release's is installed. It is of no use outside this module.
+func HasCompanion(info site.Info) bool {
+	_, err := os.Stat(filepath.Join(info.MustUseDir, companionFile))
+	return err == nil
+}
+
 // RemoveCompanion deletes the must-use plugin, and reports whether it was there. It is of no use outside this module.
 func RemoveCompanion(info site.Info) (bool, error) {
 	err := os.Remove(filepath.Join(info.MustUseDir, companionFile))

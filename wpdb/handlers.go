@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"strings"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
 // goHandlerDays is how long a Go handler's jobs are kept from PHP after its last worker was seen.
@@ -49,4 +51,18 @@ func (s *Store) ForgetGoHandler(ctx context.Context, name string) (bool, error) 
 	}
 	deleted, err := result.RowsAffected()
 	return deleted > 0, err
+}
+
+// HasSeenHandler reports whether any job, schedule or Go worker has that handler, in any letter case.
+func (s *Store) HasSeenHandler(ctx context.Context, name string) (seen bool, err error) {
+	goHandlers, err := s.GoHandlers(ctx)
+	for known := range goHandlers {
+		seen = seen || rows.Fold(known) == rows.Fold(name)
+	}
+	for _, table := range []string{"jobs", "schedules"} {
+		if !seen && err == nil {
+			err = s.db.pool.GetContext(ctx, &seen, `SELECT (SELECT 1 FROM `+s.db.table(table)+` WHERE handler = ? LIMIT 1) IS NOT NULL`, name)
+		}
+	}
+	return seen, wrap(err, "look for the handler %s", name)
 }
