@@ -101,6 +101,7 @@ type description struct {
 	Timeout       *int64              `json:"timeout"`
 	Backoff       json.RawMessage     `json:"backoff"`
 	RateLimit     json.RawMessage     `json:"rate_limit"`
+	RateLimits    []json.RawMessage   `json:"rate_limits"`
 	Isolate       *bool               `json:"isolate"`
 	HasMiddleware bool                `json:"has_middleware"`
 	HasFailedHook bool                `json:"has_failed_hook"`
@@ -109,6 +110,9 @@ type description struct {
 
 func (d *description) settings() policy.Settings {
 	settings := policy.Settings{MaxAttempts: d.MaxAttempts, Backoff: policy.ReadBackoff(d.Backoff), RateLimit: policy.ReadLimit(d.RateLimit)}
+	for _, pair := range d.RateLimits {
+		settings.RateLimit = settings.RateLimit.And(policy.ReadLimit(pair))
+	}
 	if d.Timeout != nil {
 		settings.Timeout = policy.TimeoutSeconds(*d.Timeout)
 	}

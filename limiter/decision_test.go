@@ -112,3 +112,30 @@ func TestMiddlewareLimitIsCoveredOnlyByItselfOrAStrongerSource(t *testing.T) {
 	assert.False(t, Decision{rate: rows.Rule{Source: rows.FromConfig, Limit: other}}.Covers(declared))
 	assert.True(t, Decision{rate: rows.Rule{Source: rows.FromOperator, Limit: other}}.Covers(declared))
 }
+
+func TestEveryWindowOfALimitHoldsForTheFleet(t *testing.T) {
+	t.Parallel()
+	env, a := newAdmission(t)
+	burst, daily := policy.NewLimit(2, time.Minute), policy.NewLimit(3, 24*time.Hour)
+	require.NoError(t, a.Carry(t.Context(), "mail", rows.FromMiddleware, burst.And(daily)))
+	other, err := New(t.Context(), env.Open())
+	require.NoError(t, err)
+
+	for _, step := range []struct {
+		minutesAgo int
+		full       bool
+		tightest   policy.Limit
+	}{{0, false, burst}, {0, true, burst}, {120, true, daily}} {
+		env.Exec("INSERT INTO wp_queuety_logs (handler, queue, event, created_at) VALUES ('mail', 'default', 'completed', NOW() - INTERVAL ? MINUTE)",
+			step.minutesAgo)
+		usage, err := other.Usage(t.Context(), rows.UsageQuery{Handler: "mail"})
+		require.NoError(t, err)
+		assert.Equal(t, step.full, usage.Full, step)
+		assert.Equal(t, step.tightest, usage.Rule.Limit, step)
+	}
+
+	assert.Equal(t, 1, env.Int(`SELECT COUNT(*) = 1 AND MIN(source = 'middleware' AND max_runs = 2 AND window_ms = 60000
+		AND expires_at > UTC_TIMESTAMP() + INTERVAL 1 DAY) FROM wp_queuety_worker_limits`), "an older worker reads the first limit alone")
+	stored := Decision{rate: rows.Rule{Source: rows.FromMiddleware, Limit: burst}}
+	assert.False(t, stored.Covers(burst.And(daily)), "and what it stores admits no job that has both")
+}

@@ -87,10 +87,12 @@ func (a *Admission) usage(ctx context.Context, query rows.UsageQuery) (rows.Usag
 		return rows.Usage{}, err
 	}
 	m.reserved.Jobs = 0
-	if slices.Contains(runs.window.running, query.Asker) {
+	if slices.Contains(runs[0].running, query.Asker) {
 		m.reserved.Jobs = -1
 	}
-	usage := rows.Usage{Rule: rule, Running: runs.running() + m.reserved.Jobs, Completed: runs.completed()}
+	usage := rows.Usage{Rule: rule, Running: runs.running() + m.reserved.Jobs}
+	w := runs.tightest(usage.Running)
+	usage.Rule.Limit, usage.Completed = w.limit, w.completed()
 	if waits := a.Decide(rows.Need{Handler: query.Handler}).Waits; len(waits) > 0 {
 		usage.Full, usage.Wait = true, waits[0].For
 	}

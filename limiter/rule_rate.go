@@ -1,8 +1,10 @@
 package limiter
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/policy"
@@ -27,14 +29,15 @@ func rateLimit(a *Admission, need rows.Need) (*meter, bool, Wait) {
 	}
 
 	running, freesIn := runs.running()+m.reserved.Jobs, time.Duration(0)
-	fits := runs.free() > m.reserved.Jobs
+	w := runs.tightest(running)
+	fits := w.free() > m.reserved.Jobs
 	if !fits {
-		freesIn = runs.wait(running)
+		freesIn = w.wait(running)
 	}
 	wait.For, wait.Describe = freesIn, func() (string, string) {
-		return "the rate limit of " + rule.Limit.String(),
+		return "the rate limit of " + w.limit.String(),
 			fmt.Sprintf("The rate limit of %s (source: %s) is full, with %d completed and %d running. A place frees in %d s.",
-				rule.Limit, rule.Source, runs.completed(), running, policy.WholeSeconds(freesIn))
+				w.limit, rule.Source, w.completed(), running, policy.WholeSeconds(freesIn))
 	}
 	return m, fits, wait
 }
@@ -44,32 +47,50 @@ func (a *Admission) rateMeter(rule rows.Rule) (*meter, handlerRuns) {
 		handler string
 		limit   policy.Limit
 	}
-	return meterOf(a, key{rows.Fold(rule.Handler), rule.Limit}, func() handlerRuns {
-		return handlerRuns{&window{handler: rule.Handler, limit: rule.Limit, clock: sinceStart}}
+	return meterOf(a, key{rows.Fold(rule.Handler), rule.Limit}, func() (runs handlerRuns) {
+		for _, part := range rule.Limit.Parts() {
+			runs = append(runs, &window{handler: rule.Handler, limit: part, clock: sinceStart})
+		}
+		return runs
 	})
 }
 
-// handlerRuns is the counter of a rate limit.
-type handlerRuns struct {
-	*window
+// handlerRuns is the counter of a rate limit. It has several windows only for a job with several RateLimited.
+type handlerRuns []*window
+
+// tightest returns the window that holds a job longest while that many run, or else the one with the fewest free places.
+func (r handlerRuns) tightest(running int) *window {
+	reserved := running - r.running()
+	return slices.MaxFunc(r, func(a, b *window) int {
+		if max(a.free(), b.free()) <= reserved {
+			return cmp.Compare(a.wait(running), b.wait(running))
+		}
+		return cmp.Compare(b.free(), a.free())
+	})
 }
 
-func (r handlerRuns) read(ctx context.Context, from wpdb.Reader) error {
-	if r.limit.Malformed != "" {
-		return nil
+func (r handlerRuns) read(ctx context.Context, from wpdb.Reader) (err error) {
+	for _, w := range r {
+		if err == nil && w.limit.Malformed == "" {
+			err = w.sync(ctx, from)
+		}
 	}
-	return r.sync(ctx, from)
+	return err
 }
 
-func (r handlerRuns) running() int    { return len(r.window.running) }
-func (r handlerRuns) completed() int  { return min(r.ledger.count(r.clock()), r.limit.Max) }
-func (r handlerRuns) add(id, _ int64) { r.window.running = append(r.window.running, id) }
+func (r handlerRuns) running() int { return len(r[0].running) }
+
+func (r handlerRuns) add(id, _ int64) {
+	for _, w := range r {
+		w.running = append(w.running, id)
+	}
+}
 
 func (r handlerRuns) expiry() (holdsPlaces bool, freesIn time.Duration) {
-	if r.limit.Malformed != "" {
+	if r[0].limit.Malformed != "" {
 		return false, quietInterval
 	}
-	return r.completed() > 0, r.wait(r.running())
+	return slices.ContainsFunc(r, func(w *window) bool { return w.completed() > 0 }), r.tightest(r.running()).wait(r.running())
 }
 
 var start = time.Now()

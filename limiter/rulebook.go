@@ -129,7 +129,7 @@ func (b *rulebook) declareAll(ctx context.Context, source rows.Source, limits ma
 // carry notes the limit that one job brought with it. It then holds for all the handler's jobs until none
 // has brought it for a while: at least a window, so that it outlasts the wait of the next job.
 func (b *rulebook) carry(ctx context.Context, handler string, source rows.Source, limit policy.Limit) error {
-	least := limit.Window + 5*time.Second
+	least := limit.Span() + 5*time.Second
 	if held := b.shared[ruleKey{handler, source}]; held.limit == limit && time.Until(held.expiresAt) > least {
 		return nil
 	}

@@ -46,6 +46,11 @@ func (w *window) free() int {
 	return w.limit.Max - len(w.running) - w.ledger.count(w.clock())
 }
 
+// completed returns the places that completed runs hold.
+func (w *window) completed() int {
+	return min(w.ledger.count(w.clock()), w.limit.Max)
+}
+
 // wait returns how long it takes for a place to free, if that many running jobs succeed at once.
 func (w *window) wait(running int) time.Duration {
 	if running >= w.limit.Max {

@@ -80,7 +80,7 @@ func (r Reader) unneededLogs(ctx context.Context, ids []int64, ask rows.PurgeQue
 	counted, args := inWindow, []any{policy.WholeSeconds(leastWindow), policy.WholeSeconds(leastWindow)}
 	// Overruled limits count too, since they return when the stronger one is unset.
 	for _, rule := range slices.Concat(stored, ask.Declared) {
-		if seconds := policy.WholeSeconds(rule.Limit.Window) + 2; rule.Limit.Max > 0 {
+		if seconds := policy.WholeSeconds(rule.Limit.Span()) + 2; rule.Limit.Max > 0 {
 			counted += ` OR (log.handler = ? AND ` + inWindow + `)`
 			args = append(args, rule.Handler, seconds, seconds)
 		}

@@ -16,14 +16,16 @@ func (r Reader) Rules(ctx context.Context) ([]rows.Rule, error) {
 		return r.db.local.list(), nil
 	}
 	var rules []rows.Rule
-	query := `SELECT handler, source, max_runs, window_ms, IFNULL(TIMESTAMPDIFF(MICROSECOND, UTC_TIMESTAMP(3), expires_at), 0)
+	query := `SELECT handler, source, max_runs, window_ms, IFNULL(TIMESTAMPDIFF(MICROSECOND, UTC_TIMESTAMP(3), expires_at), 0),
+			IF(source = 'middleware', IFNULL(origin, ''), '')
 		FROM ` + r.db.table("worker_limits") + ` WHERE expires_at IS NULL OR expires_at > UTC_TIMESTAMP(3)`
 	err := r.each(ctx, query, nil, func(row *sql.Rows) error {
 		var rule rows.Rule
 		var runs, windowMillis, lifetimeMicros int64
-		err := row.Scan(&rule.Handler, &rule.Source, &runs, &windowMillis, &lifetimeMicros)
+		var further string
+		err := row.Scan(&rule.Handler, &rule.Source, &runs, &windowMillis, &lifetimeMicros, &further)
 		rule.Limit = policy.NewLimit(runs, time.Duration(min(windowMillis, 1<<42))*time.Millisecond)
-		rule.Lifetime = time.Duration(lifetimeMicros) * time.Microsecond
+		rule.Limit.Further, rule.Lifetime = further, time.Duration(lifetimeMicros)*time.Microsecond
 		rules = append(rules, rule)
 		return err
 	})
@@ -50,6 +52,9 @@ func (s *Store) RulesGiven(ctx context.Context) (map[rows.Rule]*time.Time, error
 }
 
 // SaveRule shares a rule with the fleet. A rule without a usable limit is removed.
+//
+// A middleware's further limits go in a column that older workers do not read. A row of their own would
+// need a source of its own, and those workers let a source that they do not know overrule all others.
 func (s *Store) SaveRule(ctx context.Context, rule rows.Rule) error {
 	if !s.ownTables {
 		s.db.local.save(rule)
@@ -57,9 +62,9 @@ func (s *Store) SaveRule(ctx context.Context, rule rows.Rule) error {
 	}
 	query, args := `DELETE FROM `+s.db.table("worker_limits")+` WHERE handler = ? AND source = ?`, []any{rule.Handler, string(rule.Source)}
 	if rule.Limit.Max > 0 {
-		query = `REPLACE INTO ` + s.db.table("worker_limits") + ` (handler, source, max_runs, window_ms, expires_at)
-			VALUES (?, ?, ?, ?, UTC_TIMESTAMP(3) + INTERVAL ? MICROSECOND)`
-		args = append(args, rule.Limit.Max, rule.Limit.Window.Milliseconds(), orNull(rule.Lifetime.Microseconds()))
+		query = `REPLACE INTO ` + s.db.table("worker_limits") + ` (handler, source, max_runs, window_ms, origin, expires_at)
+			VALUES (?, ?, ?, ?, NULLIF(?, ''), UTC_TIMESTAMP(3) + INTERVAL ? MICROSECOND)`
+		args = append(args, rule.Limit.Max, rule.Limit.Window.Milliseconds(), rule.Limit.Further, orNull(rule.Lifetime.Microseconds()))
 	}
 	_, err := s.db.pool.ExecContext(ctx, query, args...)
 	return wrap(err, "store the rate limit of %s", rule.Handler)

@@ -17,8 +17,8 @@ func (db *DB) upgradeLimits(ctx context.Context) {
 	}
 	// An older companion deletes a limit when the text of its origin changes.
 	var hasOrigins bool
-	if db.pool.GetContext(ctx, &hasOrigins, `SELECT COUNT(origin) > 0 FROM `+table) == nil && hasOrigins {
-		_, _ = db.pool.ExecContext(ctx, `UPDATE `+table+` SET origin = NULL, mentions = NULL WHERE origin IS NOT NULL`)
+	if db.pool.GetContext(ctx, &hasOrigins, `SELECT COUNT(origin) > 0 FROM `+table+` WHERE source = 'dispatch'`) == nil && hasOrigins {
+		_, _ = db.pool.ExecContext(ctx, `UPDATE `+table+` SET origin = NULL, mentions = NULL WHERE origin IS NOT NULL AND source = 'dispatch'`)
 	}
 }
 

@@ -116,7 +116,7 @@ final class PluginHandlers implements Handlers
             $class = (new \ReflectionMethod($entry, 'handle'))->class;
             $value = static fn (string $name): int => (new \ReflectionProperty($class, $name))->getValue($entry);
             if ($class === RateLimited::class) {
-                $declared['rate_limit'] ??= [$value('max'), $value('window')];
+                $declared['rate_limits'][] = [$value('max'), $value('window')];
             } elseif ($class === Timeout::class) {
                 $declared['timeout'] = $value('seconds');
             } else {

@@ -3,7 +3,9 @@ package policy
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -13,6 +15,8 @@ type Limit struct {
 	Window time.Duration
 	// Malformed is the text of a limit that makes no sense. Such a limit allows nothing.
 	Malformed string
+	// Further are the limits that hold beside this one, each as " MAX/MILLISECONDS". It is text so that limits can be compared.
+	Further string
 }
 
 // LongestWindow is the longest window that a limit may have.
@@ -24,6 +28,43 @@ func NewLimit(runs int64, window time.Duration) Limit {
 		return Limit{Malformed: fmt.Sprintf("[%d, %g]", runs, window.Seconds())}
 	}
 	return Limit{Max: int(runs), Window: window.Truncate(time.Millisecond)}
+}
+
+// mostParts keeps Further within its column.
+const mostParts = 32
+
+// And returns the limit under which both l and other hold.
+func (l Limit) And(other Limit) Limit {
+	switch {
+	case l.IsZero() || other.Malformed != "":
+		return other
+	case l.Malformed != "" || slices.Contains(l.Parts(), other):
+		return l
+	case len(l.Parts()) == mostParts:
+		return Limit{Malformed: fmt.Sprintf("with over %d windows", mostParts)}
+	}
+	l.Further += fmt.Sprintf(" %d/%d", other.Max, other.Window.Milliseconds())
+	return l
+}
+
+// Parts returns a limit for each window.
+func (l Limit) Parts() []Limit {
+	parts := []Limit{{Max: l.Max, Window: l.Window, Malformed: l.Malformed}}
+	for text := range strings.FieldsSeq(l.Further) {
+		var runs, millis int64
+		if _, err := fmt.Sscanf(text, "%d/%d", &runs, &millis); err == nil && runs > 0 && millis > 0 {
+			parts = append(parts, Limit{Max: int(runs), Window: time.Duration(millis) * time.Millisecond})
+		}
+	}
+	return parts
+}
+
+// Span is the longest of the limit's windows.
+func (l Limit) Span() (longest time.Duration) {
+	for _, part := range l.Parts() {
+		longest = max(longest, part.Window)
+	}
+	return longest
 }
 
 // IsZero reports whether l is the absence of a limit.

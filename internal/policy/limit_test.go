@@ -54,3 +54,17 @@ func TestLimitIsSpelledWithoutAnExponent(t *testing.T) {
 		assert.Equal(t, spelled, policy.NewLimit(2, window).String())
 	}
 }
+
+func TestLimitsAreJoinedWithoutLosingOne(t *testing.T) {
+	t.Parallel()
+	second, day, malformed := policy.NewLimit(5, time.Second), policy.NewLimit(900, 24*time.Hour), policy.NewLimit(0, time.Second)
+	both := policy.Limit{}.And(second).And(day).And(second)
+	assert.Equal(t, []policy.Limit{second, day}, both.Parts())
+	assert.Equal(t, day.Window, both.Span())
+	assert.Equal(t, malformed, both.And(malformed).And(day))
+
+	for runs := range int64(100) {
+		both = both.And(policy.NewLimit(runs+1, time.Hour))
+	}
+	assert.ErrorContains(t, both.Check("mail"), "over 32 windows")
+}

@@ -24,7 +24,8 @@ add_action('plugins_loaded', function () {
 
         public function middleware(): array
         {
-            return deployed('MIDDLEWARE_LIMIT') ? [new RateLimited(...deployed('MIDDLEWARE_LIMIT'))] : [];
+            $pairs = array_chunk(deployed('MIDDLEWARE_LIMIT') ?? [], 2);
+            return array_map(fn (array $pair) => new RateLimited(...$pair), $pairs);
         }
     }
 

@@ -68,6 +68,23 @@ func TestSourcesOfThePlugin(t *testing.T) {
 		assert.Equal(t, 12, flushed(env, throttled))
 	})
 
+	for _, pairs := range []string{"[3,1,7,3600]", "[7,3600,3,1]"} {
+		t.Run("two middleware limits "+pairs, func(t *testing.T) {
+			env := with(afresh(t, site), "MIDDLEWARE_LIMIT="+pairs)
+			fleet := []*harness.Process{env.Work(), env.Work()}
+			env.AddMany(20, throttled, "{}")
+			waitForCompleted(env, throttled, 7)
+			for _, worker := range fleet {
+				worker.Stop()
+			}
+			assert.Equal(t, 3, worstWindow(env, "throttled", 1))
+
+			env.Exec("UPDATE wp_queuety_logs SET created_at = created_at - INTERVAL 1 MINUTE")
+			assert.Equal(t, 7, flushed(env, throttled))
+			assert.Equal(t, 7, env.Int("SELECT SUM(attempts) FROM wp_queuety_jobs"))
+		})
+	}
+
 	t.Run("workflow steps, whose rows the plugin writes", func(t *testing.T) {
 		env := afresh(t, site)
 		fleet := []*harness.Process{env.Work("--workers=2"), env.Work("--workers=2")}
