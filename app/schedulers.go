@@ -33,7 +33,7 @@ func parseSchedulers(c *cli.Context) (schedulers, error) {
 // schedulerSources returns a site's sources beside its queue. They must drain before that closes the site's PHP.
 // The metrics may be nil.
 func (conn *connection) schedulerSources(settings workSettings, metrics *monitor.Metrics) (sources []worker.Source) {
-	config := hooks.Config{PHP: conn.pool, Flush: settings.mode != queue.Forever, Log: conn.log}
+	config := hooks.Config{PHP: conn.pool, Slots: settings.slots, Flush: settings.mode != queue.Forever, Log: conn.log}
 	if metrics != nil {
 		config.Ran = metrics.HookRan
 	}

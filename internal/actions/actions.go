@@ -16,8 +16,8 @@ const (
 	RunnerHook = "action_scheduler_run_queue"
 	// cleanInterval is how often that event would have it clean up.
 	cleanInterval = time.Minute
-	// ahead is how many actions are claimed beyond the idle slots, since each claim sorts all that are due.
-	ahead = 25
+	// leastClaim is its own runner's. A claim sorts all due actions, so it is also enough to fill the slots twice.
+	leastClaim = 25
 )
 
 // ending is an action that PHP did not see to its end. It has no Failure if it did not start.
@@ -59,7 +59,7 @@ func (s *scheduler) Due(ctx context.Context) (bool, error) {
 	return s.db.HasDueAction(ctx, s.last.Table)
 }
 
-func (s *scheduler) Take(ctx context.Context, idle int) ([]hooks.Hook, error) {
+func (s *scheduler) Take(ctx context.Context) ([]hooks.Hook, error) {
 	generation := s.PHP.Generation()
 	if time.Now().After(s.cleanAt) {
 		s.cleanAt = time.Now().Add(cleanInterval)
@@ -69,7 +69,7 @@ func (s *scheduler) Take(ctx context.Context, idle int) ([]hooks.Hook, error) {
 	}
 	var listing hooks.Listing
 	call := attempt.Call{
-		Scheduler: attempt.Actions, Method: "claim", Args: map[string]any{"most": idle + ahead},
+		Scheduler: attempt.Actions, Method: "claim", Args: map[string]any{"most": max(leastClaim, 2*s.Slots)},
 		Polls: s.last != nil && s.last.Table == "" && !s.last.Absent,
 	}
 	if err := hooks.Ask(ctx, s.PHP, call, &listing); err != nil {

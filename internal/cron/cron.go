@@ -45,7 +45,7 @@ func (s *scheduler) Due(ctx context.Context) (bool, error) {
 	return s.db.HasDueEvent(ctx, s.last.Table)
 }
 
-func (s *scheduler) Take(ctx context.Context, _ int) (due []hooks.Hook, err error) {
+func (s *scheduler) Take(ctx context.Context) (due []hooks.Hook, err error) {
 	var listing hooks.Listing
 	generation := s.PHP.Generation()
 	call := attempt.Call{Scheduler: attempt.Cron, Method: "due", Polls: s.last != nil && s.last.Table == ""}

@@ -14,6 +14,8 @@ import (
 // Config is a site, and how it is to be worked.
 type Config struct {
 	PHP PHP
+	// Slots is the worker's.
+	Slots int
 	// Flush makes the source done when nothing is due.
 	Flush bool
 	// Ran, if set, is told of each run, from any goroutine.
@@ -33,8 +35,8 @@ type PHP interface {
 type Scheduler interface {
 	// Due reports whether Take is worth its PHP process. It costs one query at most.
 	Due(ctx context.Context) (bool, error)
-	// Take returns what is due. So many slots are idle.
-	Take(ctx context.Context, idle int) ([]Hook, error)
+	// Take returns what is due.
+	Take(ctx context.Context) ([]Hook, error)
 	// Run is NotStarted, with no error, if the hook turns out not to be ours to run.
 	Run(ctx context.Context, hook Hook) attempt.Result
 	// End is called once for each hook that was taken, whether or not it ran.

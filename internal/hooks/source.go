@@ -95,11 +95,10 @@ func (s *Source) Claim(room func() worker.Room) (worker.Batch, error) {
 
 	idle := room().Idle
 	for range min(wanted, idle) {
-		next := &task{Source: s}
-		if s.last == due {
-			s.last, next.takesFor = taking, idle
+		batch.Tasks = append(batch.Tasks, &task{Source: s, isTaker: s.last == due})
+		if s.tasks, s.unstarted = s.tasks+1, s.unstarted+1; s.last == due {
+			s.last = taking
 		}
-		s.tasks, s.unstarted, batch.Tasks = s.tasks+1, s.unstarted+1, append(batch.Tasks, next)
 	}
 	batch.NeedsSlot = wanted > idle
 	return batch, nil
@@ -120,8 +119,8 @@ func (s *Source) poll() bool {
 }
 
 // take fills ready. It does not end with the claiming, since an answer that is cut off would strand what it names.
-func (s *Source) take(ctx context.Context, idle int) {
-	hooks, err := s.scheduler.Take(ctx, idle)
+func (s *Source) take(ctx context.Context) {
+	hooks, err := s.scheduler.Take(ctx)
 	s.report(err)
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -11,9 +11,8 @@ import (
 // task implements worker.Task.
 type task struct {
 	*Source
-	// takesFor, if not zero, is the number of idle slots for which it first takes hooks.
-	takesFor int
-	started  bool
+	// isTaker has it take hooks before it runs the first.
+	isTaker, started bool
 }
 
 // Weight implements worker.Task.
@@ -23,8 +22,8 @@ func (t *task) Weight() worker.Weight {
 
 // Run implements worker.Task.
 func (t *task) Run(ctx context.Context) attempt.Result {
-	if t.takesFor > 0 {
-		t.take(ctx, t.takesFor)
+	if t.isTaker {
+		t.take(ctx)
 	}
 	hook, found := t.next()
 	if !found {
@@ -63,7 +62,7 @@ func (t *task) next() (hook Hook, found bool) {
 		return hook, false
 	}
 	hook, t.ready = t.ready[0], t.ready[1:]
-	if t.takesFor > 0 || len(t.ready) == 0 {
+	if t.isTaker || len(t.ready) == 0 {
 		t.wake() // for the tasks of the others, or for the next Take
 	}
 	return hook, true
@@ -75,7 +74,7 @@ func (t *task) Finish(context.Context, attempt.Result) {
 	defer t.mu.Unlock()
 	t.tasks--
 	if !t.started {
-		if t.unstarted--; t.takesFor > 0 {
+		if t.unstarted--; t.isTaker {
 			t.last = due
 		}
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -36,8 +37,15 @@ func (s *shop) actions(ctx context.Context) ([]figure, error) {
 	}
 	count := s.count(2000)
 	ours, err := s.actionRate(ctx, count, func() error {
-		_, err := s.runWorker(ctx, launch{args: []string{"flush", "--action-scheduler", "--workers=" + strconv.Itoa(actionSlots)}, php: true})
-		return err
+		worker := s.startWorker(ctx, launch{args: []string{"work", "--action-scheduler", "--workers=" + strconv.Itoa(actionSlots)}, php: true})
+		defer worker.kill()
+		for pending := true; pending && time.Since(worker.started) < time.Minute; {
+			const query = "SELECT EXISTS (SELECT 1 FROM wp_actionscheduler_actions WHERE hook = 'bench_wait' AND status = 'pending')"
+			if err := cmp.Or(pause(ctx, 250*time.Millisecond), s.db.SQL.GetContext(ctx, &pending, query)); err != nil {
+				return err
+			}
+		}
+		return worker.stop()
 	})
 	work := fmt.Sprintf("%s actions that each wait %s, at --workers=%d", grouped(count), actionWait, actionSlots)
 	return []figure{
