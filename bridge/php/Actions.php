@@ -22,40 +22,39 @@ final class Actions
         if (!self::isPresent()) {
             return ['absent' => true];
         }
+        global $wpdb;
         $store = ActionScheduler::store();
         $claim = $store->stake_claim($most);
+        $isOwn = in_array($store::class, ['ActionScheduler_DBStore', 'ActionScheduler_HybridStore'], true);
+        $table = $isOwn ? $wpdb->actionscheduler_actions : '';
+        // Through the store, each name costs a query.
+        $query = "SELECT action_id, hook FROM $table WHERE claim_id = " . (int) $claim->get_id();
+        $names = $isOwn ? array_column($wpdb->get_results($query), 'hook', 'action_id') : [];
         $hooks = [];
         foreach ($claim->get_actions() as $id) {
-            // One that cannot be read has no hook.
-            $name = $store->fetch_action($id)->get_hook() ?: '(unknown)';
+            $name = ($names[$id] ?? $store->fetch_action($id)->get_hook()) ?: '(unknown)';
             $hooks[] = ['id' => "$id", 'name' => $name, 'group' => "{$claim->get_id()}"];
         }
         $hooks || $store->release_claim($claim);
-        $isOwn = in_array($store::class, ['ActionScheduler_DBStore', 'ActionScheduler_HybridStore'], true);
-        return ['hooks' => $hooks, 'table' => $isOwn ? $GLOBALS['wpdb']->actionscheduler_actions : ''];
+        return ['hooks' => $hooks, 'table' => $table];
     }
 
     /** Returns false if the claim has been lost, and throws what the action threw. */
-    public static function run(string $id, string $claim, string $hook): bool
+    public static function run(string $id, string $claim): bool
     {
-        $store = ActionScheduler::store();
-        if ((string) $store->get_claim_id((int) $id) !== $claim) {
+        if ((string) ActionScheduler::store()->get_claim_id((int) $id) !== $claim) {
             return false;
         }
         self::begin();
-        // Its own runners start only while nothing is claimed, and an action that is in progress needs no claim.
-        $unclaim = static fn (): mixed => $store->unclaim_action((int) $id);
-        has_action($hook) && add_action($hook, $unclaim, PHP_INT_MIN, 0);
         self::$error = null;
         ActionScheduler::runner()->process_action((int) $id, self::CONTEXT);
-        remove_action($hook, $unclaim, PHP_INT_MIN);
         return self::$error ? throw self::$error : true;
     }
 
     /**
-     * Fails or frees the actions that no process saw to their end, and then releases the claims.
+     * Fails or frees the actions that no process saw to their end, unclaims the slow ones, and releases the claims.
      *
-     * @param ?list<array{id: string, group: string, failure: array<string, string>}> $endings
+     * @param ?list<array{id: string, group: string, failure: array<string, string>, slow: bool}> $endings
      * @param ?list<string> $claims
      */
     public static function settle(?array $endings, ?array $claims): void
@@ -64,19 +63,20 @@ final class Actions
             return;
         }
         $store = ActionScheduler::store();
-        foreach ($endings ?? [] as ['id' => $id, 'group' => $claim, 'failure' => $failure]) {
+        foreach ($endings ?? [] as ['id' => $id, 'group' => $claim, 'failure' => $failure, 'slow' => $isSlow]) {
             $holder = (string) $store->get_claim_id((int) $id);
             try {
                 $status = $store->get_status((int) $id);
             } catch (\InvalidArgumentException $deleted) {
                 $status = $GLOBALS['wpdb']->last_error ? throw $deleted : null;
             }
-            $isWaiting = $status === Store::STATUS_PENDING && $holder === $claim;
-            $wasRunning = $status === Store::STATUS_RUNNING && in_array($holder, [$claim, '0', ''], true);
-            // An error in the hooks that lead up to it would come again at each try.
-            if ($isWaiting && in_array($failure['class'], ['', 'QueuetyWorker\ProcessDied'], true)) {
+            $isWaiting = $status === Store::STATUS_PENDING && $holder === $claim && !$isSlow;
+            $isRunning = $status === Store::STATUS_RUNNING && in_array($holder, [$claim, '0', ''], true);
+            // An error in the hooks that lead up to an action would come again at each try.
+            $isBlameless = in_array($failure['class'], ['', 'QueuetyWorker\ProcessDied'], true);
+            if (($isWaiting && $isBlameless) || ($isRunning && $isSlow)) {
                 $store->unclaim_action((int) $id);
-            } elseif ($isWaiting || ($wasRunning && $failure['class'] !== '')) {
+            } elseif ($isWaiting || ($isRunning && $failure['class'] !== '')) {
                 self::fail((int) $id, $failure['message']);
             }
         }
@@ -136,9 +136,9 @@ final class Actions
     {
         $action = ActionScheduler::store()->fetch_action($id);
         ActionScheduler::store()->mark_failure($id);
-        do_action('action_scheduler_failed_execution', $id, new \Exception($cause), self::CONTEXT);
         if ($action->get_schedule()?->is_recurring()) {
             (fn () => $this->schedule_next_instance($action, $id))->call(ActionScheduler::runner());
         }
+        do_action('action_scheduler_failed_execution', $id, new \Exception($cause), self::CONTEXT);
     }
 }

@@ -18,12 +18,16 @@ const (
 	cleanInterval = time.Minute
 	// leastClaim is its own runner's. A claim sorts all due actions, so it is also enough to fill the slots twice.
 	leastClaim = 25
+	// slowAfter is when a running action gives up its claim, since its own runners start only while nothing is claimed.
+	slowAfter = 2 * time.Second
 )
 
 // ending is an action that PHP did not see to its end. It has no Failure if it did not start.
 type ending struct {
 	hooks.Hook
 	Failure attempt.Failure `json:"failure"`
+	// Slow reports that it is still running, and is only to lose its claim.
+	Slow bool `json:"slow"`
 }
 
 type scheduler struct {
@@ -91,8 +95,13 @@ func (s *scheduler) Take(ctx context.Context) ([]hooks.Hook, error) {
 }
 
 func (s *scheduler) Run(ctx context.Context, action hooks.Hook) attempt.Result {
+	defer time.AfterFunc(slowAfter, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.endings = append(s.endings, ending{Hook: action, Slow: true})
+	}).Stop()
 	var ran bool
-	args := map[string]any{"id": action.ID, "claim": action.Group, "hook": action.Name}
+	args := map[string]any{"id": action.ID, "claim": action.Group}
 	result := s.PHP.Call(ctx, attempt.Call{Scheduler: attempt.Actions, Method: "run", Args: args, Hook: action.Name}, &ran)
 	if result.Verdict == attempt.Succeeded && !ran {
 		result.Verdict = attempt.NotStarted
@@ -104,7 +113,7 @@ func (s *scheduler) End(action hooks.Hook, result attempt.Result) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if result.Verdict != attempt.Succeeded {
-		s.endings = append(s.endings, ending{action, result.Failure})
+		s.endings = append(s.endings, ending{Hook: action, Failure: result.Failure})
 	}
 	// No sooner, since a release would also free an action that is just starting.
 	if s.open[action.Group]--; s.open[action.Group] == 0 {

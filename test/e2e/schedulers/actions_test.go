@@ -91,7 +91,7 @@ func TestSlowActionLocksNoRunnerOutAndAStopFailsIt(t *testing.T) {
 	env.Eval(`as_schedule_single_action(time() - 9, 'act', ['slow', 'never']); as_enqueue_async_action('act', ['theirs']);`)
 	worker := env.Work("--action-scheduler", "--workers=1", "--shutdown-timeout=100ms")
 	waitForTag(env, "slow")
-	env.WaitFor("the rest of the claim", func() bool { return count(env, "claim_id <> 0") == 0 })
+	env.WaitFor("the claim to be given up", func() bool { return count(env, "claim_id <> 0") == 0 })
 	request(env, `ActionScheduler::runner()->run();`)()
 	assert.Equal(t, []string{"slow", "theirs"}, env.Tags())
 

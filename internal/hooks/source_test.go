@@ -1,0 +1,123 @@
+package hooks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
+	"github.com/queuety-worker/queuety-worker/worker"
+)
+
+// memory is a scheduler and its site. What did not start is due again once it is settled.
+type memory struct {
+	PHP
+	run func(context.Context)
+
+	mu                       sync.Mutex
+	due, unsettled           []Hook
+	takes, held, ran, denied int
+	takeErr                  error
+}
+
+func newMemory(hooks int) *memory {
+	m := &memory{run: func(context.Context) {}}
+	for i := range hooks {
+		m.due = append(m.due, Hook{ID: fmt.Sprint(i)})
+	}
+	return m
+}
+
+func (m *memory) locked(do func() bool) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return do()
+}
+
+func (m *memory) InMaintenance() bool { return false }
+
+func (m *memory) Due(context.Context) (bool, error) {
+	return m.locked(func() bool { return len(m.due) > 0 }), nil
+}
+
+func (m *memory) Take(context.Context) (taken []Hook, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.takes++; m.takeErr == nil {
+		n := min(len(m.due), 25)
+		taken, m.due, m.held = m.due[:n:n], m.due[n:], m.held+n
+	}
+	return taken, m.takeErr
+}
+
+func (m *memory) Run(ctx context.Context, _ Hook) attempt.Result {
+	m.run(ctx)
+	return attempt.Result{Verdict: attempt.Succeeded}
+}
+
+func (m *memory) End(hook Hook, result attempt.Result) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.held--; result.Verdict == attempt.NotStarted {
+		m.unsettled = append(m.unsettled, hook)
+	} else {
+		m.ran++
+	}
+}
+
+func (m *memory) Settle(context.Context) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.unsettled) > 0 && m.denied > 0 {
+		m.denied--
+		return errors.New("the database is away")
+	}
+	m.due, m.unsettled = append(m.due, m.unsettled...), nil
+	return nil
+}
+
+func (m *memory) source(flush bool) *Source {
+	return New(Config{PHP: m, Flush: flush, Log: slog.New(slog.DiscardHandler)}, "action", m)
+}
+
+func TestFlushRunsWhatAnotherSourceSchedules(t *testing.T) {
+	first, second := newMemory(1000), newMemory(0)
+	first.run = func(context.Context) {
+		second.locked(func() bool { second.due = append(second.due, Hook{}); return true })
+	}
+	require.NoError(t, worker.New(4, second.source(true), first.source(true)).Run(t.Context(), nil))
+	assert.Equal(t, []int{1000, 1000, 0, 0}, []int{first.ran, second.ran, first.held, second.held})
+}
+
+func TestFlushAsksPHPOnlyForWhatIsDueAndEndsOnAnError(t *testing.T) {
+	idle, broken := newMemory(0), newMemory(1)
+	require.NoError(t, worker.New(1, idle.source(true)).Run(t.Context(), nil))
+	assert.Zero(t, idle.takes)
+	broken.takeErr = errors.New("no boot")
+	require.EqualError(t, worker.New(1, broken.source(true)).Run(t.Context(), nil), "cannot run actions: no boot")
+}
+
+func TestHooksBehindASlowOneAreFreedAfterAnOutage(t *testing.T) {
+	m, abort, stopped := newMemory(10), make(chan struct{}), make(chan error)
+	m.run, m.denied = func(ctx context.Context) { <-ctx.Done() }, 1
+	go func() { stopped <- worker.New(1, m.source(false)).Run(t.Context(), abort) }()
+	rigtest.WaitFor(t, "the others to be freed", func() bool { return m.locked(func() bool { return len(m.due) == 9 }) })
+	close(abort)
+	require.NoError(t, <-stopped)
+	assert.Zero(t, m.held)
+}
+
+func TestStopFreesWhatHasNotStarted(t *testing.T) {
+	m := newMemory(10)
+	ctx, stop := context.WithCancel(t.Context())
+	m.run = func(context.Context) { stop() }
+	require.NoError(t, worker.New(1, m.source(false)).Run(ctx, nil))
+	assert.Len(t, m.due, 9)
+}
