@@ -31,6 +31,7 @@ func (p *program) commands() []*cli.Command {
 		p.doctorCommand(),
 		group("schedule", "enqueue the jobs of schedules", p.scheduleRunCommand()),
 		group("limit", "see and set rate limits", p.limitListCommand(), p.limitSetCommand(), p.limitUnsetCommand()),
+		p.quotaCommands(),
 		group("companion", "manage the must-use plugin that stores the limits given at dispatch",
 			p.companionInstallCommand(), p.companionRemoveCommand()),
 		group("handler", "manage the fleet's record of Go handlers", p.handlerForgetCommand()),
@@ -46,7 +47,7 @@ func group(name, usage string, commands ...*cli.Command) *cli.Command {
 // command describes a command that does something.
 type command struct {
 	name, usage, example string
-	// arguments are the names of the arguments, all of which are required.
+	// arguments are the names of the arguments, all of which are required. The last may be repeated if it ends in dots.
 	arguments []string
 	flags     []cli.Flag
 	action    func(*cli.Context) error
@@ -60,10 +61,10 @@ func (c command) build() *cli.Command {
 		OnUsageError: func(_ *cli.Context, err error, _ bool) error { return err },
 		Action: func(ctx *cli.Context) error {
 			example := "; for example: queuety-worker " + c.example
-			if given := ctx.Args().Slice(); len(given) > len(c.arguments) {
+			if given := ctx.Args().Slice(); len(given) > len(c.arguments) && !strings.HasSuffix(ctx.Command.ArgsUsage, "...") {
 				return fmt.Errorf("unexpected argument %q%s", withoutLogin(given[len(c.arguments)]), example)
 			} else if len(given) < len(c.arguments) {
-				return errors.New(c.arguments[len(given)] + " is missing" + example)
+				return errors.New(strings.TrimSuffix(c.arguments[len(given)], "...") + " is missing" + example)
 			}
 			return c.action(ctx)
 		},

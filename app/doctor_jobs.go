@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -50,6 +51,11 @@ func (e *examination) checkHandlers(ctx context.Context) (found findings) {
 			} else if err := handler.Settings.RateLimit.Check(name); err != nil {
 				found.add(verdictWarning, err.Error(), "mend rate_limit in its config(); its jobs wait until then")
 			}
+			for _, quota := range handler.Quotas {
+				if e.declaresQuotas = true; quota.Malformed != "" {
+					found.add(verdictWarning, name+": "+quota.Malformed, "mend quota in its config(); its jobs wait until then")
+				}
+			}
 		}
 	}
 	if len(unknown) > 0 {
@@ -57,6 +63,21 @@ func (e *examination) checkHandlers(ctx context.Context) (found findings) {
 			"if they are PHP handlers, run doctor and a worker with --path; if not, start the Go worker that has them")
 	}
 	return found.orHealthy("each handler of a pending job or a schedule is served (%d in all)", len(pending))
+}
+
+func (e *examination) checkQuotas(ctx context.Context) (found findings) {
+	stored, err := e.examiner.HasQuotas(ctx)
+	if err == nil && !stored && !e.declaresQuotas {
+		return healthy("none is defined")
+	}
+	members, membersErr := e.examiner.LiveWorkers(ctx)
+	if err := cmp.Or(err, membersErr); err != nil {
+		return failure(err, askTheServer)
+	}
+	if warning := ignoringQuotas(members); warning != "" {
+		found.add(verdictWarning, warning, upgradeForQuotas)
+	}
+	return found.orHealthy("each live worker obeys them")
 }
 
 func (e *examination) checkQueues(context.Context) (found findings) {

@@ -1,19 +1,16 @@
 package app
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
@@ -80,23 +77,7 @@ func parseCount(what, value string, least, most int) (int, error) {
 	return n, nil
 }
 
-var spaceAtUnit = regexp.MustCompile(` *([a-z]+) *`)
-
-// parseDuration reads seconds, days such as 1d, or what time.ParseDuration does. An empty value is zero.
-func parseDuration(what, value string) (time.Duration, error) {
-	spelled := cmp.Or(spaceAtUnit.ReplaceAllString(strings.ToLower(strings.TrimSpace(value)), "$1"), "0")
-	scale := time.Duration(1)
-	if days, found := strings.CutSuffix(spelled, "d"); found && !strings.ContainsAny(days, "hms") {
-		spelled, scale = days+"h", 24
-	} else if strings.Trim(spelled, "0123456789.") == "" {
-		spelled += "s"
-	}
-	d, err := time.ParseDuration(spelled)
-	if err != nil || d < 0 || d > math.MaxInt64/scale {
-		return 0, fmt.Errorf("%s is %q, but must be a time such as 90, 90s, 5m, 2h or 1d", what, value)
-	}
-	return d * scale, nil
-}
+var parseDuration = policy.ParseDuration
 
 // parseSwitch spells the value of a switch as the library wants it.
 func parseSwitch(what, value string) (string, error) {

@@ -86,6 +86,9 @@ func (p *program) codeFor(ctx context.Context, conn *connection, name string) (c
 	if code.Rules, err = p.declaredLimits(ctx, conn, map[string]int64{name: 1}); err != nil {
 		return code, err
 	}
+	if code.Quotas, err = p.declaredQuotas(ctx, conn, name); err != nil {
+		return code, err
+	}
 	// Without a boot, budgets that wp-config.php lacks may be a plugin's, and are left to what the fleet has stored.
 	if constants := conn.info.Constants; conn.pool != nil || len(constants.QueueBudgets)+len(constants.GroupBudgets) > 0 {
 		code.Budgets = &rows.Budgets{Queues: constants.QueueBudgets, Groups: constants.GroupBudgets}

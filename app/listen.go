@@ -54,6 +54,7 @@ func (conn *connection) publish(ctx context.Context, server *monitor.Server, que
 			return conn.store.QueueGauges(ctx, queues, rows.MostCounted)
 		},
 		Limits: func(ctx context.Context) ([]rows.Usage, error) { return limits.All(ctx, nil) },
+		Quotas: func(ctx context.Context) ([]rows.QuotaUsage, error) { return limits.Quotas(ctx, nil) },
 		Log:    conn.log,
 	}}
 	sources.DroppedLines = func() int64 { return stdout.dropped.Load() + stderr.dropped.Load() }

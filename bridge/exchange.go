@@ -31,13 +31,20 @@ func (e *deathError) Error() string {
 	return e.Message
 }
 
+// holdKey gives the context of a job its attempt.Job.Hold.
+type holdKey struct{}
+
 // receive waits for a reply. If ctx ends first, the process is stopped.
 func (p *process) receive(ctx context.Context) (reply, *deathError) {
 	answered := make(chan struct{})
 	spare := context.AfterFunc(ctx, func() { p.interrupt(answered) })
 	rep, err := readReply(p.reader)
-	for ; err == nil && rep.Question != nil; rep, err = readReply(p.reader) {
-		p.answer(ctx, *rep.Question)
+	for ; err == nil && (rep.Question != nil || rep.RetryAfter != nil); rep, err = readReply(p.reader) {
+		if rep.Question != nil {
+			p.answer(ctx, *rep.Question)
+		} else if hold, ok := ctx.Value(holdKey{}).(func(attempt.RetryAfter)); ok && hold != nil {
+			hold(*rep.RetryAfter)
+		}
 	}
 	stopped := !spare()
 	if stopped {

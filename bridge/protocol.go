@@ -80,6 +80,8 @@ type reply struct {
 
 	// Question comes in the middle of other work, which goes on once it is answered.
 	Question *rows.UsageQuery `json:"question"`
+	// RetryAfter comes in the middle of a job, and gets no answer.
+	RetryAfter *attempt.RetryAfter `json:"retry_after"`
 	// Died is the last word of a process that is ending.
 	Died *attempt.Failure `json:"died"`
 	// Spent reports that the process must be replaced, and Memory how many bytes it holds.
@@ -102,6 +104,7 @@ type description struct {
 	Backoff       json.RawMessage     `json:"backoff"`
 	RateLimit     json.RawMessage     `json:"rate_limit"`
 	RateLimits    []json.RawMessage   `json:"rate_limits"`
+	Quota         json.RawMessage     `json:"quota"`
 	Isolate       *bool               `json:"isolate"`
 	HasMiddleware bool                `json:"has_middleware"`
 	HasFailedHook bool                `json:"has_failed_hook"`

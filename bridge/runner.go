@@ -27,7 +27,7 @@ func (p *Pool) Describe(ctx context.Context, name string) (attempt.Handler, erro
 		if d := rep.Description; d != nil {
 			handler.Found, handler.Settings, handler.Defaults = true, d.settings(), d.Defaults
 			handler.HasMiddleware, handler.HasFailedHook = d.HasMiddleware, d.HasFailedHook
-			handler.Isolate, handler.BootBegan = d.Isolate, rep.bootBegan
+			handler.Isolate, handler.BootBegan, handler.Quotas = d.Isolate, rep.bootBegan, policy.ReadQuotas(d.Quota)
 		}
 		if handler.Found || (death == nil && rep.Failure == nil) || (death != nil && death.interruption != nil) {
 			break
@@ -108,7 +108,7 @@ func (p *Pool) converse(
 ) (attempt.Result, reply) {
 	timeout := job.Settings.Timeout
 	receive := func() (reply, *deathError) {
-		ctx, cancel := p.jobDeadline(ctx, job, timeout)
+		ctx, cancel := p.jobDeadline(context.WithValue(ctx, holdKey{}, job.Hold), job, timeout)
 		defer cancel()
 		return proc.receive(ctx)
 	}

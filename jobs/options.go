@@ -31,6 +31,19 @@ func RateLimit(runs int, window time.Duration) Option {
 	})
 }
 
+// Quota puts the handler under a quota, which counts every attempt as an outside API does. The declaration has
+// the words of the command `quota set`, and handlers that use one name share its counts:
+//
+//	jobs.Quota("mailchimp 40/10s 10000/1d --per=account --units=recipients --concurrent=10")
+//
+// Give the option once for each quota. An operator's quota of the same name takes its place.
+func Quota(declaration string) Option {
+	return option(func(h *handler) (err error) {
+		h.Quotas, err = policy.AddQuota(h.Quotas, declaration)
+		return err
+	})
+}
+
 // MaxAttempts buries a job when its nth attempt fails. The default is the max_attempts of the job's row.
 func MaxAttempts(n int) Option {
 	return option(func(h *handler) error {

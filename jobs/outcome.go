@@ -44,6 +44,24 @@ func (e *SnoozeError) Error() string {
 	return fmt.Sprintf("snoozed for %s", e.Delay)
 }
 
+// RetryAfter passes on an API's request to come back after delay, or zero if it did not say when. It holds the job's key
+// in each of its quotas, or else its handler, in all workers. The job then runs again, up to 20 times at no cost
+// in attempts. The request survives wrapping.
+func RetryAfter(delay time.Duration) error {
+	return &retryAfterError{delay: delay}
+}
+
+type retryAfterError struct {
+	delay time.Duration
+}
+
+func (e *retryAfterError) Error() string {
+	if e.delay <= 0 {
+		return "told to retry later"
+	}
+	return fmt.Sprintf("told to retry after %s", e.delay)
+}
+
 // resultOf turns what a handler returned into a verdict.
 func resultOf(err error) attempt.Result {
 	if err == nil {
@@ -58,7 +76,11 @@ func resultOf(err error) attempt.Result {
 	if snooze, ok := errors.AsType[*SnoozeError](err); ok {
 		return attempt.Result{Verdict: attempt.Snoozed, Delay: max(snooze.Delay, time.Second), Note: err.Error()}
 	}
-	return attempt.Result{Verdict: attempt.Failed, Failure: failureOf(err)}
+	result := attempt.Result{Verdict: attempt.Failed, Failure: failureOf(err)}
+	if retry, ok := errors.AsType[*retryAfterError](err); ok {
+		result.RetryAfter = &attempt.RetryAfter{Delay: retry.delay}
+	}
+	return result
 }
 
 // failureOf names the innermost error's type as the class, since wrappers say nothing about the cause.

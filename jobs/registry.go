@@ -56,7 +56,7 @@ func NewRegistry() *Registry {
 //
 // The payload is decoded into P as by encoding/json; unknown keys are ignored, and a payload that does
 // not fit buries the job. A nil error completes the job. Any other error, or a panic, fails the attempt,
-// except for [Bury] and [Snooze]. fn runs on many goroutines at once. Its context ends when the job
+// except for [Bury], [Snooze] and [RetryAfter]. fn runs on many goroutines at once. Its context ends when the job
 // times out or the worker loses its claim, but not when the worker begins to shut down.
 //
 // A mistake, such as a name registered twice, stops the program when it starts.

@@ -19,6 +19,8 @@ type Admission struct {
 	limits   *rulebook
 	log      *slog.Logger
 	meters   map[any]*meter
+	quotas   quotabook
+	tallies  tallies
 	reported map[string]time.Time
 
 	budgets       rows.Budgets
@@ -31,7 +33,11 @@ type Admission struct {
 
 // NewAdmission is of no use outside this module.
 func NewAdmission(store *wpdb.Store, log *slog.Logger) *Admission {
-	return &Admission{store: store, limits: newRulebook(store), log: log, meters: map[any]*meter{}, reported: map[string]time.Time{}}
+	return &Admission{
+		store: store, limits: newRulebook(store), log: log, meters: map[any]*meter{}, reported: map[string]time.Time{},
+		quotas:  quotabook{store: store, declared: map[string][]policy.Quota{}},
+		tallies: tallies{byMeter: map[rows.Meter]*tally{}, wanted: map[*tally]rows.Charge{}},
+	}
 }
 
 // BeginRound forgets the reservations of the last round, and reads again the meters that jobs are waiting for.
@@ -42,6 +48,10 @@ func (a *Admission) BeginRound(ctx context.Context) error {
 	if err := a.refreshBudgets(ctx); err != nil {
 		return err
 	}
+	if err := a.quotas.refresh(ctx); err != nil {
+		return err
+	}
+	a.noteTallies(a.tallies.beginRound(ctx, a.store.Reader))
 	a.yielding, a.lockWasBusy = a.lockWasBusy, false
 	maps.DeleteFunc(a.meters, func(_ any, m *meter) bool { return !m.worthKeeping() })
 	for _, m := range a.meters {
@@ -64,11 +74,21 @@ func (a *Admission) noteRead(m *meter, err error) {
 	}
 }
 
+func (a *Admission) noteTallies(err error) {
+	if err != nil {
+		a.report("jobs wait because their quota cannot be checked", err.Error())
+	}
+}
+
 // Invalidate has the next round read every meter, however lately it was read.
 func (a *Admission) Invalidate() {
 	for _, m := range a.meters {
 		m.outdated = true
 	}
+	for _, t := range a.tallies.byMeter {
+		t.outdated = true
+	}
+	a.quotas.readAt = time.Time{}
 }
 
 // Contended reports that counted jobs are being stepped over because another worker has the fleet's lock.
@@ -93,15 +113,22 @@ func (a *Admission) Reserve(d Decision) {
 		m.reserved.Jobs++
 		m.reserved.Cost += d.cost
 	}
+	for _, charge := range d.charges {
+		t := a.tallies.of(charge.Meter)
+		t.reservedJobs, t.reservedUnits = t.reservedJobs+1, t.reservedUnits+charge.Units
+	}
 }
 
-// Verify makes Decide exact for the given needs until the claim ends: it reads the limits, adds those that the jobs'
+// Verify makes Decide exact for the given needs and charges until the claim ends: it reads the limits, adds those that the jobs'
 // payloads carry, takes the fleet's lock and reads the meters. If it cannot have the lock or a count, Decide has
 // those jobs wait. It drops all reservations.
 //
 // The claim must have locked its jobs, so that any limit which was stored before its job is found.
-func (a *Admission) Verify(ctx context.Context, claim *wpdb.Claim, needs []rows.Need, carried map[string]rows.Rule) error {
+func (a *Admission) Verify(ctx context.Context, claim *wpdb.Claim, needs []rows.Need, carried map[string]rows.Rule, charges ...rows.Charge) error {
 	if err := a.limits.read(ctx, claim.Reader); err != nil {
+		return err
+	}
+	if err := a.quotas.read(ctx, claim.Reader); err != nil {
 		return err
 	}
 	for _, rule := range carried {
@@ -118,7 +145,7 @@ func (a *Admission) Verify(ctx context.Context, claim *wpdb.Claim, needs []rows.
 			meters[m] = true
 		}
 	}
-	if len(meters) == 0 || a.yielding {
+	if len(meters)+len(charges) == 0 || a.yielding {
 		return nil
 	}
 	locked, err := claim.TryGate(ctx)
@@ -130,6 +157,12 @@ func (a *Admission) Verify(ctx context.Context, claim *wpdb.Claim, needs []rows.
 			a.noteRead(m, err)
 		}
 	}
+	if locked {
+		a.noteTallies(a.tallies.read(ctx, claim.Reader, charges, claimSteps))
+	} else if err != nil && len(charges) > 0 {
+		a.tallies.fail(charges)
+		a.noteTallies(err)
+	}
 	return nil
 }
 
@@ -139,6 +172,10 @@ func (a *Admission) Start(id int64, d Decision) {
 		m.ours++
 		m.add(id, d.cost)
 	}
+	for _, charge := range d.charges {
+		t := a.tallies.of(charge.Meter)
+		t.Jobs, t.Units = t.Jobs+1, t.Units+charge.Units
+	}
 }
 
 // End notes that a job's result has been written.
@@ -146,6 +183,9 @@ func (a *Admission) End(d Decision) {
 	for _, m := range d.meters {
 		m.ours--
 		m.outdated = true
+	}
+	for _, charge := range d.charges {
+		a.tallies.of(charge.Meter).outdated = true
 	}
 }
 
@@ -159,6 +199,11 @@ func (a *Admission) NextChance(longest time.Duration) time.Duration {
 		if counter, expires := m.counter.(expiring); expires && !m.failed {
 			_, freesIn := counter.expiry()
 			longest = min(longest, freesIn)
+		}
+	}
+	for t := range a.tallies.wanted {
+		if longest = min(longest, t.trustedFor()); t.full != nil && t.full.For > 0 {
+			longest = min(longest, t.full.For)
 		}
 	}
 	return max(longest, 0)

@@ -35,15 +35,18 @@ type Decision struct {
 	// Waits is empty if it may.
 	Waits []Wait
 
-	meters []*meter
-	cost   int64
-	rate   rows.Rule
+	meters  []*meter
+	charges []rows.Charge
+	cost    int64
+	rate    rows.Rule
 }
 
 // Decide is the one place that says whether a job may start. It goes by the counts as last read, so that
 // stepping over a job costs no query. After [Admission.Verify] its answer is exact.
-func (a *Admission) Decide(need rows.Need) Decision {
-	d := Decision{cost: need.Cost}
+//
+// Jobs must come in their order, since one that has to wait for a quota closes its key for the rest of the round.
+func (a *Admission) Decide(need rows.Need, charges ...rows.Charge) Decision {
+	d := Decision{cost: need.Cost, charges: charges, Waits: a.quotaStops(need.Handler)}
 	d.rate, _ = a.limits.ruleFor(need.Handler)
 	for _, check := range rules {
 		m, fits, wait := check(a, need)
@@ -58,12 +61,26 @@ func (a *Admission) Decide(need rows.Need) Decision {
 			d.Waits = append(d.Waits, wait)
 		}
 	}
+	// Quotas have no meters: a job may count against several, and each has any number of keys.
+	if need.Charge.Quota != nil {
+		charges = []rows.Charge{need.Charge}
+	}
+	for _, charge := range charges {
+		if wait, fits := a.quota(charge); !fits {
+			d.Waits = append(d.Waits, wait)
+		}
+	}
 	return d
 }
 
 // Counted reports whether the job counts against any rule.
 func (d Decision) Counted() bool {
-	return len(d.meters) > 0
+	return len(d.meters)+len(d.charges) > 0
+}
+
+// OnlyWindows reports whether it counts against nothing but the windows of quotas.
+func (d Decision) OnlyWindows() bool {
+	return len(d.meters) == 0 && !d.FreesOnEnd()
 }
 
 // RateLimited reports whether one of those rules is a rate limit.
@@ -73,7 +90,8 @@ func (d Decision) RateLimited() bool {
 
 // FreesOnEnd reports whether the job's end makes room at once, as in a group or a budget.
 func (d Decision) FreesOnEnd() bool {
-	return slices.ContainsFunc(d.meters, func(m *meter) bool { return !m.outlastsJobs() })
+	return slices.ContainsFunc(d.meters, func(m *meter) bool { return !m.outlastsJobs() }) ||
+		slices.ContainsFunc(d.charges, func(c rows.Charge) bool { return c.Quota.Concurrent > 0 })
 }
 
 // Covers reports whether the decision stands in view of a limit that only the job's middleware could tell.

@@ -62,7 +62,7 @@ func TestClaimInspectionAndUsageGetOneDecision(t *testing.T) {
 	} {
 		verify(t, a, need)
 		waits := a.Decide(need).Waits
-		explained, err := Explain(t.Context(), a.store, need, nil, nil)
+		explained, err := Explain(t.Context(), a.store, need, nil, nil, nil, nil)
 		require.NoError(t, err)
 		limited, err := limiter.IsLimited(t.Context(), need.Handler)
 		require.NoError(t, err)

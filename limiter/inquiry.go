@@ -10,9 +10,11 @@ import (
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
-// Explain makes a worker's decision for a job, on today's counts and without claiming anything. The declared rules
+// Explain makes a worker's decision for a job, on today's counts and without claiming anything. The declared rules and quotas
 // count as stored, and the budgets, if given, replace those that the fleet shares. It is of no use outside this module.
-func Explain(ctx context.Context, store *wpdb.Store, need rows.Need, declared []rows.Rule, budgets *rows.Budgets) ([]Wait, error) {
+func Explain(
+	ctx context.Context, store *wpdb.Store, need rows.Need, payload []byte, declared []rows.Rule, quotas []rows.QuotaRule, budgets *rows.Budgets,
+) ([]Wait, error) {
 	a := newInquiry(store)
 	if budgets != nil {
 		a.budgets, a.ownBudgets = foldBudgets(*budgets), true
@@ -23,12 +25,27 @@ func Explain(ctx context.Context, store *wpdb.Store, need rows.Need, declared []
 	if err := a.readLimits(ctx, declared); err != nil {
 		return nil, err
 	}
+	if err := a.readQuotas(ctx, quotas); err != nil {
+		return nil, err
+	}
 	for _, m := range a.Decide(need).meters {
 		if err := m.read(ctx, store.Reader); err != nil {
 			return nil, err
 		}
 	}
-	return a.Decide(need).Waits, nil
+	return a.Waits(ctx, need, payload)
+}
+
+// Waits is Decide for a job that is asked about, on a fresh reading of its quotas. The payload is JSON.
+func (a *Admission) Waits(ctx context.Context, need rows.Need, payload []byte) ([]Wait, error) {
+	charges, never := a.Charges(need.Handler, payload)
+	if never != nil {
+		return []Wait{{Reason: "quota", Describe: func() (string, string) {
+			return "its burial: " + never.Error(), "It will be buried without running: " + never.Error() + "."
+		}}}, nil
+	}
+	err := a.tallies.read(ctx, a.store.Reader, charges, inquirySteps)
+	return a.Decide(need, charges...).Waits, err
 }
 
 // Usage returns the state of a handler's limit. It is of no use outside this module.

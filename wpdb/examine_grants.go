@@ -43,13 +43,16 @@ func (e Examiner) MissingGrants(ctx context.Context) (missing []rows.Grant, err 
 	}
 
 	var onOwn []rows.Grant
-	for _, table := range ownTables {
+	for i, table := range slices.Concat(ownTables, quotaTables) {
 		name, column := e.db.tableName(table.name), strings.Fields(table.columns)[0]
 		found := e.prepare(ctx, `SELECT 1 FROM `+e.db.table(table.name))
 		if errorNumber(found) == errNoTable {
 			found = e.prepare(ctx, `CREATE TABLE `+e.db.table(table.name)+` (id INT PRIMARY KEY)`)
 		}
 		if errorNumber(found) == errTableDenied {
+			if i >= len(ownTables) {
+				missing = append(missing, onOwn...) // it does without quotas alone
+			}
 			// The worker then does without its own tables, so nothing else on them matters.
 			return append(missing, rows.Grant{Privilege: "CREATE", Table: name}), nil
 		}

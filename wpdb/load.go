@@ -45,3 +45,27 @@ func (s *Store) Payload(ctx context.Context, id, most int64) ([]byte, error) {
 	}
 	return payload, nil
 }
+
+// EachPayload visits those of the jobs that exist, with little but their payloads. One that is larger than most comes empty.
+func (s *Store) EachPayload(ctx context.Context, ids []int64, most int64, visit func(*rows.Stored)) error {
+	var large []rows.Stored
+	var job rows.Stored
+	query := `SELECT id, handler, IFNULL(` + dueSince + `, 0), IF(LENGTH(payload) <= ?, payload, NULL)
+		FROM ` + s.db.table("jobs") + ` FORCE INDEX (PRIMARY) WHERE id IN ` + idList(ids)
+	err := s.each(ctx, query, []any{inlinePayload}, func(row *sql.Rows) error {
+		err := row.Scan(&job.ID, &job.Need.Handler, &job.DueAt, &job.Payload)
+		if job.Payload == nil {
+			large = append(large, job)
+		} else if err == nil {
+			visit(&job)
+		}
+		return err
+	})
+	for i := 0; i < len(large) && err == nil; i++ {
+		job = large[i]
+		if job.Payload, err = s.Payload(ctx, job.ID, most); err == nil {
+			visit(&job)
+		}
+	}
+	return wrap(err, "read payloads")
+}

@@ -22,6 +22,7 @@ func (s *Store) Advertise(ctx context.Context, workerID int64, abilities rows.Ab
 	if !s.ownTables {
 		return nil
 	}
+	abilities.Quotas = s.quotaTables
 	return wrap(s.advertise(ctx, workerID, abilities), "record what this worker can run")
 }
 

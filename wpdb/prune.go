@@ -11,11 +11,21 @@ func (s *Store) Prune(ctx context.Context) error {
 	if !s.ownTables {
 		return nil
 	}
-	for _, obsolete := range []struct{ table, key, condition string }{
+	type deletion struct{ table, key, condition string }
+	deletions := []deletion{
 		{"worker_finishes", "job_id", `logged_at < NOW() - INTERVAL 5 MINUTE`},
 		{"worker_limits", "handler, source", `expires_at < UTC_TIMESTAMP()`},
 		{"worker_handlers", "name", fmt.Sprintf(`seen_at < UTC_TIMESTAMP() - INTERVAL %d DAY`, goHandlerDays)},
-	} {
+	}
+	if s.quotaTables {
+		deletions = append(deletions, deletion{"worker_quota_spends", "expires_at", `expires_at < UTC_TIMESTAMP()`},
+			deletion{"worker_quota_keys", "meter", fmt.Sprintf(`(%s > UTC_TIMESTAMP() OR held_until > UTC_TIMESTAMP() - INTERVAL %.0f SECOND) IS NOT TRUE`,
+				keyExpiry, longestBackoff.Seconds())})
+	}
+	if err := s.SpendAbandoned(ctx, 0, nil); err != nil {
+		return err
+	}
+	for _, obsolete := range deletions {
 		if err := s.deleteInSteps(ctx, `DELETE FROM `+s.db.table(obsolete.table)+` WHERE `+obsolete.condition+` ORDER BY `+obsolete.key); err != nil {
 			return fmt.Errorf("prune %s: %w", s.db.tableName(obsolete.table), err)
 		}

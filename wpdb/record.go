@@ -70,6 +70,10 @@ func (s *Store) record(ctx context.Context, write *rows.Write, modifier string) 
 	if write.Webhooks, err = s.within(tx).webhooks(ctx); err != nil {
 		return err
 	}
+	// Last, since other workers' results wait for the rows of the keys.
+	if err := s.spend(ctx, tx, write.Entries); err != nil {
+		return err
+	}
 	write.Unconfirmed = true
 	return tx.commit(ctx)
 }

@@ -9,9 +9,11 @@ import (
 // ownFormat is the version of the worker's own tables, stored in worker_state.
 const ownFormat = 1
 
+type ownTable struct{ name, columns string }
+
 // ownTables are the worker's own. None refers to a row of the plugin's by its id alone,
 // because those ids start again when the plugin's tables are truncated.
-var ownTables = []struct{ name, columns string }{
+var ownTables = []ownTable{
 	{"worker_state", `
 		name  VARCHAR(64) NOT NULL PRIMARY KEY,
 		value MEDIUMTEXT NOT NULL`},
@@ -57,6 +59,41 @@ var ownTables = []struct{ name, columns string }{
 		claimed_at    DATETIME NOT NULL COMMENT 'the clock of logs.created_at'`},
 }
 
+// quotaTables came later. A worker that may not create them keeps the use of the others.
+var quotaTables = []ownTable{
+	{"worker_quotas", `
+		source     VARCHAR(16) NOT NULL,
+		name       VARCHAR(255) COLLATE utf8mb4_bin NOT NULL COMMENT 'of the quota, or of the handler that declares',
+		definition MEDIUMTEXT NOT NULL COMMENT 'JSON',
+		PRIMARY KEY (source, name)`},
+	{"worker_quota_running", `
+		token     BIGINT NOT NULL,
+		job_id    BIGINT UNSIGNED NOT NULL,
+		meter     VARBINARY(255) NOT NULL,
+		units     BIGINT NOT NULL,
+		keep_ms   BIGINT NOT NULL,
+		worker_id BIGINT NOT NULL,
+		PRIMARY KEY (token, job_id, meter),
+		KEY idx_meter (meter, units)`},
+	{"worker_quota_keys", `
+		meter      VARBINARY(255) NOT NULL PRIMARY KEY,
+		series     BIGINT NOT NULL,
+		spent      BIGINT NOT NULL DEFAULT 0 COMMENT 'the running total',
+		units      BIGINT NOT NULL DEFAULT 0 COMMENT 'its last step',
+		ended_at   DATETIME(6) NULL COMMENT 'UTC',
+		keep_ms    BIGINT NOT NULL DEFAULT 0,
+		held_until DATETIME(6) NULL COMMENT 'UTC',
+		backoff    INT NOT NULL DEFAULT 0 COMMENT 'seconds'`},
+	{"worker_quota_spends", `
+		series     BIGINT NOT NULL,
+		ended_at   DATETIME(6) NOT NULL COMMENT 'UTC',
+		spent      BIGINT NOT NULL,
+		units      BIGINT NOT NULL,
+		expires_at DATETIME(6) NOT NULL COMMENT 'UTC',
+		PRIMARY KEY (series, ended_at, spent),
+		KEY idx_expires (expires_at)`},
+}
+
 var errNewerFormat = errors.New("upgrade queuety-worker")
 
 // readFormat returns that of the worker's own tables, or 0 if there is none yet. It refuses one that is too new.
@@ -76,7 +113,20 @@ func (db *DB) openOwnTables(ctx context.Context, create bool) error {
 	if err != nil {
 		return err
 	}
-	for _, table := range ownTables {
+	if err := db.openTables(ctx, ownTables, create); err != nil {
+		return err
+	}
+	if create {
+		db.upgradeLimits(ctx)
+	}
+	if create && format != ownFormat {
+		_, err = db.pool.ExecContext(ctx, `INSERT IGNORE INTO `+db.table("worker_state")+` VALUES ('format', ?)`, ownFormat)
+	}
+	return err
+}
+
+func (db *DB) openTables(ctx context.Context, tables []ownTable, create bool) error {
+	for _, table := range tables {
 		// CREATE needs its privilege even for a table that exists, so look first.
 		_, err := db.pool.ExecContext(ctx, `SELECT 1 FROM `+db.table(table.name)+` LIMIT 0`)
 		if errorNumber(err) == errNoTable && create {
@@ -87,11 +137,5 @@ func (db *DB) openOwnTables(ctx context.Context, create bool) error {
 			return err
 		}
 	}
-	if create {
-		db.upgradeLimits(ctx)
-	}
-	if create && format != ownFormat {
-		_, err = db.pool.ExecContext(ctx, `INSERT IGNORE INTO `+db.table("worker_state")+` VALUES ('format', ?)`, ownFormat)
-	}
-	return err
+	return nil
 }

@@ -24,6 +24,8 @@ type Reader struct {
 	db        *DB
 	q         sqlx.QueryerContext
 	ownTables bool
+	// quotaTables implies ownTables.
+	quotaTables bool
 }
 
 // NewStore checks the plugin's tables and sets up the worker's own.
@@ -40,11 +42,15 @@ func openStore(ctx context.Context, db *DB, queues []string, create bool) (*Stor
 	if err := db.CheckSchema(ctx); err != nil {
 		return nil, err
 	}
-	err := db.openOwnTables(ctx, create)
+	lacking := db.openOwnTables(ctx, create)
+	err := lacking
+	if err == nil {
+		err = db.openTables(ctx, quotaTables, create)
+	}
 	if number := errorNumber(err); err != nil && number != errTableDenied && (create || number != errNoTable) {
 		return nil, fmt.Errorf("open the worker's own tables: %w", err)
 	}
-	return &Store{Reader: Reader{db: db, q: db.pool, ownTables: err == nil}, queues: queues, Lacking: err}, nil
+	return &Store{Reader: Reader{db: db, q: db.pool, ownTables: lacking == nil, quotaTables: err == nil}, queues: queues, Lacking: lacking}, nil
 }
 
 // Queues returns those that the store was opened for, in the order in which they are worked.
@@ -63,7 +69,7 @@ func (s *Store) Reserved() *Store {
 }
 
 func (s *Store) within(tx *transaction) Reader {
-	return Reader{db: s.db, q: tx, ownTables: s.ownTables}
+	return Reader{db: s.db, q: tx, ownTables: s.ownTables, quotaTables: s.quotaTables}
 }
 
 // Dispatch is [DB.Dispatch].

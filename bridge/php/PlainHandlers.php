@@ -38,6 +38,7 @@ final class PlainHandlers implements Handlers
         return [
             'backoff' => $unkeyed($config['backoff'] ?? null),
             'rate_limit' => $unkeyed($config['rate_limit'] ?? null),
+            'quota' => $config['quota'] ?? null,
             'isolate' => isset($config['isolate']) ? filter_var($config['isolate'], FILTER_VALIDATE_BOOL) : null,
         ];
     }

@@ -40,6 +40,7 @@ final class PluginHandlers implements Handlers
                 'has_middleware' => $class === $name && method_exists($class, 'middleware'),
                 'has_failed_hook' => method_exists($class, 'failed'),
                 'isolate' => defined("$class::ISOLATE") ? (bool) $class::ISOLATE : null,
+                'quota' => self::quotaOf($class),
             ];
         }
         $declared = HandlerMetadata::from_class($class);
@@ -49,6 +50,23 @@ final class PluginHandlers implements Handlers
             'max_attempts' => $declared['max_attempts'] === null ? 0 : max(1, $declared['max_attempts']),
             'defaults' => $declared,
         ] + PlainHandlers::settingsIn($config);
+    }
+
+    /** The plugin gives a job class no config(), so one that does not speak of a quota has some other purpose. */
+    private static function quotaOf(string $class): mixed
+    {
+        if (!method_exists($class, 'config')) {
+            return null;
+        }
+        $method = new \ReflectionMethod($class, 'config');
+        try {
+            // There is no payload to build the job from.
+            $config = $method->invoke((new \ReflectionClass($class))->newInstanceWithoutConstructor());
+            return is_array($config) ? $config['quota'] ?? null : null;
+        } catch (\Throwable $error) {
+            $speaksOfOne = preg_match('/[\'"]quota[\'"]/', (string) @file_get_contents($method->getFileName()));
+            return $speaksOfOne ? ['config() threw' => $error->getMessage()] : null;
+        }
     }
 
     public function run(Attempt $attempt, \Closure $declare): ?string

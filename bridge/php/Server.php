@@ -22,6 +22,7 @@ final class Server
     private readonly ObjectCache $cache;
     private readonly State $state;
     private readonly ?Limits $limits;
+    private readonly RetryAfter $retryAfter;
     /** The failed job whose hooks will run if Go buries it. */
     private ?Attempt $held = null;
     /** Set when this process is no longer fit for another job. */
@@ -88,6 +89,7 @@ final class Server
         } catch (\Throwable $unsupported) {
             $this->limits = null;
         }
+        $this->retryAfter = new RetryAfter(self::$channel);
         $this->cache = new ObjectCache();
         $this->state = new State();
         self::$channel->send([
@@ -167,6 +169,7 @@ final class Server
             $this->disconnect();
             Ending::atOnce();
         }
+        $this->retryAfter->stop();
         self::reportDeath();
         if (!self::$finished) {
             // Go may be cutting this process's connections to free it from a call, and hangs up when it is done.
@@ -248,7 +251,7 @@ final class Server
             }
         };
         try {
-            $note = $this->handlers->run($attempt, $declare);
+            $note = $this->retryAfter->during(fn (): ?string => $this->handlers->run($attempt, $declare));
             $growth = intdiv(max(memory_get_peak_usage() - $before, 0), 1024);
             return ['note' => $note, 'memory_kb' => $growth, 'caught' => $attempt->error !== null];
         } catch (\Throwable $error) {

@@ -29,6 +29,7 @@ type Handler struct {
 	// Found is false for a name that is unknown, or whose settings could not be read.
 	Found    bool
 	Settings policy.Settings
+	Quotas   []policy.Quota
 	// HasMiddleware and HasFailedHook report the optional methods of a PHP job class.
 	HasMiddleware bool
 	HasFailedHook bool
@@ -72,6 +73,16 @@ type Job struct {
 	ChainCatch bool
 	// EngineHasSettled, for an engine job, reports whether the plugin has written the attempt's outcome.
 	EngineHasSettled func(context.Context) bool
+	// Hold passes on, while the job runs, that an API has told it to retry later.
+	Hold func(RetryAfter)
+}
+
+// RetryAfter is an API's request to be left alone.
+type RetryAfter struct {
+	// Delay is zero if it did not say for how long.
+	Delay time.Duration `json:"nanoseconds"`
+	// Overheard reports a response that the handler's code has not passed on. It counts only under a quota.
+	Overheard bool `json:"overheard"`
 }
 
 // IsLast reports whether a failure of this attempt buries the job.
@@ -116,6 +127,8 @@ type Result struct {
 	Delay    time.Duration // of Snoozed
 	Note     string        // for the context column of the log row
 	MemoryKB *int64
+	// RetryAfter, if set, is why the attempt Failed.
+	RetryAfter *RetryAfter
 	// Release, if set, must be called once the result is written: the runner keeps the job's object
 	// until it knows whether to run its burial hooks. After an error they are still owed.
 	Release func(ctx context.Context, buried bool) error

@@ -35,6 +35,8 @@ type gatherer struct {
 
 func (g *gatherer) Wants() int { return g.wants - len(g.taken) }
 
+func (g *gatherer) Preview([]rows.Stored) {}
+
 func (g *gatherer) Meets(need rows.Need) bool {
 	return !g.full[need.Handler] && !g.full[need.Group]
 }
@@ -312,4 +314,48 @@ func TestRunOfLargeJobsHidesNoSmallOneOfTheirHandler(t *testing.T) {
 	_, err := q.backlog.Find(t.Context(), picker)
 	require.NoError(t, err)
 	assert.Equal(t, []int64{picker.small}, picker.taken)
+}
+
+// single lets one job of a group through, which fills it.
+type single struct {
+	gatherer
+}
+
+func (s *single) Offer(job *rows.Stored) (unmet *rows.Need, full bool) {
+	if unmet, full = s.gatherer.Offer(job); unmet == nil && !full {
+		s.full[job.Need.Group] = job.Need.Group != ""
+	}
+	return unmet, full
+}
+
+func TestGroupsThatComeFreeRereadHardlyMoreThanTheirNextJobs(t *testing.T) {
+	t.Parallel()
+	const groups, each = 1000, 30
+	for layout, groupOf := range map[string]func(int) int{
+		"in turn": func(i int) int { return i % groups }, "in runs": func(i int) int { return i / each }, "mixed": func(i int) int { return i * i % 997 },
+	} {
+		q := newQueue()
+		for i := range groups * each {
+			q.full[strconv.Itoa(groupOf(i))] = true
+			q.add(1, tableJob{group: strconv.Itoa(groupOf(i))})
+		}
+		require.Empty(t, q.claim(t, 4))
+
+		for range 3 {
+			for i := 0; i < groups; i += 10 {
+				q.full[strconv.Itoa(i)] = false
+			}
+			fresh, picker := q.add(1, tableJob{}), &single{gatherer{full: q.full, wants: groups}}
+			q.scanned = 0
+			require.NoError(t, q.backlog.Survey(t.Context()))
+			_, err := q.backlog.Find(t.Context(), picker)
+			require.NoError(t, err)
+
+			assert.Contains(t, picker.taken, fresh, layout)
+			assert.Less(t, q.scanned, 10*len(picker.taken), layout)
+			for _, id := range picker.taken {
+				q.job(id).status = "processing"
+			}
+		}
+	}
 }

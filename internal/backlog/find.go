@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"time"
-	"unique"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
@@ -15,6 +14,8 @@ import (
 type Picker interface {
 	// Wants returns how many more jobs it is likely to take. Zero ends the walk.
 	Wants() int
+	// Preview shows the jobs that are about to be offered, so that it can learn more of them in one query.
+	Preview(page []rows.Stored)
 	// Offer takes the job, steps over it because of the need that it returns, or is full.
 	Offer(job *rows.Stored) (unmet *rows.Need, full bool)
 	// Meets reports whether a need that was unmet could be met now.
@@ -50,29 +51,43 @@ func (b *Backlog) Find(ctx context.Context, picker Picker) (exhausted bool, err 
 	return exhausted, err
 }
 
-func (w *walk) meets(n need) bool {
-	if !w.unmet[n] {
-		w.unmet[n] = !w.picker.Meets(n.Value())
+func (w *walk) meets(waiting wait) bool {
+	if w.unmet[waiting.need] {
+		return false
 	}
-	return !w.unmet[n]
+	met := w.picker.Meets(waiting.need.Value())
+	w.unmet[waiting.need] = !met
+	return met
 }
 
 // readLane reads the spans in which a job may be runnable, a page at a time.
 func (w *walk) readLane(ctx context.Context, key rows.Lane) (exhausted bool, err error) {
 	l, now := w.lanes[key], w.survey.Now
-	blocked := 0
+	blocked, probe := 0, firstProbe
 	for i := 0; i < len(l.spans); {
-		if l.spans[i].dueAt > now && !slices.ContainsFunc(l.spans[i].unmet, w.meets) {
-			i, blocked = i+1, 0
-			continue
+		met := -1
+		if l.spans[i].dueAt > now {
+			if met = slices.IndexFunc(l.spans[i].unmet, w.meets); met < 0 {
+				i, blocked, probe = i+1, 0, firstProbe
+				continue
+			}
 		}
 		if w.picker.Wants() == 0 || w.left <= 0 {
 			return false, nil
+		}
+		if met >= 0 && l.spans[i].unmet[met].first > l.after(i)+1 {
+			l.splitAt(i, met)
+			if i++; met > 0 {
+				blocked, probe = 0, firstProbe
+			}
 		}
 		l.joinDue(i, now)
 		through := l.spans[i].through
 		// Blocked jobs come in long runs, so pages grow with them.
 		size := min(w.picker.Wants()+1+3*blocked, longestRead)
+		if met >= 0 {
+			size, probe = min(size, probe), min(4*probe, longestRead)
+		}
 		found, err := w.scan(ctx, key, l.after(i), through, size)
 		if err != nil {
 			return false, err
@@ -115,10 +130,13 @@ func (w *walk) scan(ctx context.Context, key rows.Lane, after, through int64, si
 
 // skipAlike returns the span of the jobs that follow a job and wait as its own span says. It counts every id in the range as one.
 func (w *walk) skipAlike(ctx context.Context, job rows.Stored, s span, limit int64) (span, error) {
-	if byName := (rows.Need{Handler: job.Need.Handler}); slices.Contains(s.unmet, unique.Make(byName)) {
+	if byName := (rows.Need{Handler: job.Need.Handler}); len(s.unmet) > 0 && s.unmet[0].need.Value() == byName {
 		job.Need = byName // and the database has less to compare
 	}
 	through, err := w.table.SkipAlike(ctx, job, w.survey.Now, min(job.ID+longestRead, limit))
 	s.through, s.jobs, s.newest = through, int(through-job.ID), min(through, w.survey.Newest[job.Lane])
+	if len(s.unmet) > 0 {
+		s.unmet = []wait{{s.unmet[0].need, job.ID + 1, through}}
+	}
 	return s, err
 }

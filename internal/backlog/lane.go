@@ -18,6 +18,12 @@ const (
 // need is what a blocked job waits for. It is interned, since each walk looks at those of all spans.
 type need = unique.Handle[rows.Need]
 
+// wait is a need, and the bounds of the ids of a span's jobs that have it. When it is met, only those are read.
+type wait struct {
+	need        need
+	first, last int64
+}
+
 // span sums up a range of a lane's ids as it was when last read. The range starts after the span before it.
 // While the summary shows that none of its jobs can run, the range is not read.
 type span struct {
@@ -29,8 +35,8 @@ type span struct {
 	dueAt int64
 	// dependent reports jobs that wait for another job or a workflow.
 	dependent bool
-	// unmet are the needs that other jobs wait for.
-	unmet  []need
+	// unmet is what other jobs wait for, in the order of their first ids.
+	unmet  []wait
 	readAt time.Time
 }
 
@@ -44,13 +50,23 @@ func (s *span) absorb(next span) {
 	s.newest = max(s.newest, next.newest)
 	s.dueAt = min(s.dueAt, next.dueAt)
 	s.dependent = s.dependent || next.dependent
-	for _, n := range next.unmet {
-		if !slices.Contains(s.unmet, n) {
-			s.unmet = append(s.unmet, n)
+	for _, later := range next.unmet {
+		if i := slices.IndexFunc(s.unmet, func(w wait) bool { return w.need == later.need }); i >= 0 {
+			s.unmet[i].last = later.last
+		} else {
+			s.unmet = append(s.unmet, later)
 		}
 	}
 	if next.readAt.Before(s.readAt) {
 		s.readAt = next.readAt
+	}
+}
+
+// dropThrough forgets the waits of the jobs up to id.
+func (s *span) dropThrough(id int64) {
+	s.unmet = slices.DeleteFunc(s.unmet, func(w wait) bool { return w.last <= id })
+	for i := range s.unmet {
+		s.unmet[i].first = max(s.unmet[i].first, id+1)
 	}
 }
 
@@ -94,9 +110,28 @@ func (l *lane) cover(i, jobs int, read []span) int {
 		l.spans = slices.Replace(l.spans, i, i+1, read...)
 	} else {
 		l.spans[i].jobs = max(l.spans[i].jobs-jobs, 1)
+		if len(read) > 0 {
+			l.spans[i].dropThrough(read[len(read)-1].through)
+		}
 		l.spans = slices.Insert(l.spans, i, read...)
 	}
 	return i + len(read)
+}
+
+// splitAt makes a span of its own of what comes before the nth wait of span i.
+func (l *lane) splitAt(i, n int) {
+	s := &l.spans[i]
+	front, id := *s, s.unmet[n].first-1
+	front.through, front.newest, front.unmet = id, min(s.newest, id), slices.Clone(s.unmet[:n])
+	for j := range front.unmet {
+		front.unmet[j].last = min(front.unmet[j].last, id)
+	}
+	// The jobs are taken to be evenly spread.
+	oldest := s.unmet[0].first
+	front.jobs = int(int64(s.jobs) * (id + 1 - oldest) / max(s.newest+1-oldest, id+1-oldest, 1))
+	s.jobs -= front.jobs
+	s.dropThrough(id)
+	l.spans = slices.Insert(l.spans, i, front)
 }
 
 // stretches yields the spans in groups of neighbours that hold at most this many jobs together.

@@ -1,6 +1,7 @@
 package backlog
 
 import (
+	"slices"
 	"time"
 	"unique"
 
@@ -21,6 +22,7 @@ type page struct {
 // offerPage offers jobs until the picker is full.
 func offerPage(found []rows.Stored, picker Picker, now int64) (p page) {
 	readAt := time.Now()
+	picker.Preview(found)
 	for ; p.offered < len(found); p.offered++ {
 		job := &found[p.offered]
 		one := span{through: job.ID, jobs: 1, newest: job.ID, dueAt: never, readAt: readAt}
@@ -32,7 +34,7 @@ func offerPage(found []rows.Stored, picker Picker, now int64) (p page) {
 		} else if unmet, full := picker.Offer(job); full {
 			break
 		} else if unmet != nil {
-			one.unmet, skippable = []need{unique.Make(*unmet)}, !unmet.LargePayload // SkipAlike sees no sizes
+			one.unmet, skippable = []wait{{unique.Make(*unmet), job.ID, job.ID}}, !unmet.HidesInPayload() // SkipAlike sees none
 		} else {
 			one.jobs, one.newest = 0, 0
 		}
@@ -41,6 +43,7 @@ func offerPage(found []rows.Stored, picker Picker, now int64) (p page) {
 			p.spans[n].absorb(one)
 		} else {
 			p.spans = append(p.spans, one)
+			one.unmet = slices.Clone(one.unmet) // for last, since absorb changes that of the span
 		}
 		p.last = one
 		switch {

@@ -3,8 +3,10 @@ package backlog
 import "time"
 
 const (
-	// spanJobs is how many blocked jobs a span sums up. A change has its whole span read again, and each walk visits every span.
+	// spanJobs is how many blocked jobs a span sums up. A due job has its whole span read again, and each walk visits every span.
 	spanJobs = 256
+	// firstProbe is how many jobs are read where a need has come to be met. One key or group seldom frees more, and each further page is four times as long.
+	firstProbe = 4
 	// sweepInterval is how often sweepJobs of the passed jobs are read again for no known reason. That finds what others
 	// have changed among them: a retry, a hand-back, a finished parent, a late commit.
 	sweepInterval = 250 * time.Millisecond

@@ -21,6 +21,8 @@ type overview struct {
 	KnowsWorkers bool         `json:"knowsWorkers"`
 	Workers      []worker     `json:"workers"`
 	Limits       []limit      `json:"limits"`
+	Quotas       []quotaKey   `json:"quotas"`
+	MoreKeys     bool         `json:"moreKeys"`
 	Failed       []jobSummary `json:"failed"`
 }
 
@@ -102,6 +104,9 @@ func (d *dashboard) readOverview(ctx context.Context) (o overview, err error) {
 		Now: clock.Now, KnowsWorkers: fleet.Known, Workers: convert(fleet.Members, workerOf), Failed: summarize(failed, clock),
 		Queues:     convert(gauges, func(q rows.QueueGauges) queue { return queueOf(q, fleet) }),
 		MoreQueues: len(names) > mostQueues,
+	}
+	if o.Quotas, o.MoreKeys, err = d.readQuotas(ctx); err != nil {
+		return o, err
 	}
 	o.Limits, err = d.readLimits(ctx)
 	return o, err

@@ -22,6 +22,7 @@ const (
 type Database struct {
 	Queues func(context.Context) ([]rows.QueueGauges, error)
 	Limits func(context.Context) ([]rows.Usage, error)
+	Quotas func(context.Context) ([]rows.QuotaUsage, error)
 	Log    *slog.Logger
 }
 
@@ -83,5 +84,9 @@ func (c *databaseCollector) read() (reading []prometheus.Metric, err error) {
 		name := label(usage.Rule.Handler)
 		reading = append(reading, gauge(limitPlaces, usage.Rule.Limit.Max, name), gauge(limitUsed, usage.Completed+usage.Running, name))
 	}
-	return reading, err
+	if err != nil || c.source.Quotas == nil {
+		return reading, err
+	}
+	quotas, err := c.source.Quotas(ctx)
+	return append(reading, quotaMetrics(quotas)...), err
 }

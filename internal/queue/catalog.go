@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -87,6 +88,11 @@ func (c *catalog) beginRound(ctx context.Context) error {
 	if time.Since(c.declaredAt) >= lookInterval {
 		if err := c.admission.Declare(ctx, rows.FromConfig, c.goLimits); err != nil {
 			return err
+		}
+		for name, h := range c.inGo {
+			if err := c.admission.DeclareQuotas(ctx, name, h.Quotas); err != nil {
+				return err
+			}
 		}
 		maps.DeleteFunc(c.php, func(_ string, h *handler) bool { return time.Since(h.describedAt) > time.Hour })
 		maps.DeleteFunc(c.questions, func(_ string, q *question) bool {
@@ -185,7 +191,8 @@ func (c *catalog) learn(ctx context.Context, name string, q *question) (h *handl
 	}
 	isGo := false
 	if h.Found {
-		err = c.admission.Declare(ctx, rows.FromConfig, map[string]policy.Limit{name: h.Settings.RateLimit})
+		err = cmp.Or(c.admission.Declare(ctx, rows.FromConfig, map[string]policy.Limit{name: h.Settings.RateLimit}),
+			c.admission.DeclareQuotas(ctx, name, h.Quotas))
 	} else {
 		// A Go worker may have started since we last looked, and an attempt is at stake.
 		isGo, err = c.servedByGo(ctx, name, 0)

@@ -30,6 +30,9 @@ type round struct {
 	// mayDescribe reports an idle slot, and so a PHP process that can be had for a question.
 	mayDescribe bool
 	err         error
+	// page is what the backlog is about to offer, and edition that of the quotas when the payloads were read.
+	page    []rows.Stored
+	edition int
 
 	batch worker.Batch
 	// exhausted reports that no further job can run now.
@@ -52,6 +55,7 @@ func (r *round) run() (err error) {
 // load reads and decodes the payloads, with no lock held, as far as there is room for them.
 func (r *round) load() error {
 	found := r.jobs
+	r.edition = r.admission.QuotaEdition()
 	ids := make([]int64, len(found))
 	for i, j := range found {
 		ids[i] = j.row.ID
@@ -83,6 +87,10 @@ func (r *round) load() error {
 			r.jobs = found
 			return err
 		}
+		j.measure()
+		if _, isKnown := r.known.byID[row.ID]; isKnown {
+			r.known.byID[row.ID] = knownCharge{row.DueAt, j.charges}
+		}
 	}
 	return nil
 }
@@ -102,15 +110,21 @@ func (r *round) claim() error {
 	}
 
 	token, now := randomID(), time.Now()
-	amended := map[rows.Need][]int64{}
+	amended, charges := map[rows.Need][]int64{}, map[*attempt.Job][]rows.Charge{}
 	for _, j := range r.jobs {
 		j.Token, j.claimedAt = token, now
 		if need := j.need(); need != j.row.Need {
 			amended[need] = append(amended[need], j.ID)
 		}
+		if len(j.charges) > 0 {
+			charges[&j.Job] = j.charges
+		}
 	}
 	if err = tx.Amend(r.ctx, amended); err == nil {
 		err = tx.Take(r.ctx, r.self.ID, attempts(r.jobs))
+	}
+	if err == nil {
+		err = tx.Charge(r.ctx, r.self.ID, charges)
 	}
 	if wpdb.IsRefusal(err) {
 		r.singleOut(err)
@@ -125,6 +139,7 @@ func (r *round) claim() error {
 	err = tx.Commit(r.ctx)
 	for _, j := range r.jobs {
 		delete(r.largeSizes, j.ID)
+		delete(r.known.byID, j.ID)
 		r.admission.Start(j.ID, j.decision)
 		switch {
 		case err == nil:
@@ -161,8 +176,15 @@ func (r *round) lock(tx *wpdb.Claim) error {
 		return err
 	}
 	r.backlog.NoteLost(len(r.jobs) - len(locks))
+	// Another worker may have locked a job and yet not admit it, so the later jobs of its key do not pass it.
+	passed := map[rows.Meter]bool{}
 	r.jobs = slices.DeleteFunc(r.jobs, func(j *job) bool {
 		lock, locked := locks[j.ID]
+		locked = locked && !slices.ContainsFunc(j.charges, func(c rows.Charge) bool { return passed[c.Meter] })
+		for i := 0; i < len(j.charges) && !locked; i++ {
+			passed[j.charges[i].Meter] = true
+			r.backlog.Expect(j.row.Lane, j.ID, 0)
+		}
 		if lock.Held {
 			r.backlog.Expect(j.row.Lane, j.ID, time.Second) // its worker will stop it in a moment
 		}
@@ -178,20 +200,26 @@ func (r *round) admit(tx *wpdb.Claim) error {
 	needs := make([]rows.Need, len(locked))
 	// A claim is checked against one limit for each handler, so a job that carries another waits for the next claim.
 	carried := map[string]rows.Rule{}
+	var charges []rows.Charge
 	for i, j := range locked {
-		needs[i] = j.need()
+		needs[i], charges = j.need(), append(charges, j.charges...)
 		if !j.carried.IsZero() {
 			name := rows.Fold(j.Handler.Name)
 			carried[name] = cmp.Or(carried[name], rows.Rule{Handler: j.Handler.Name, Limit: j.carried})
 		}
 	}
-	if err := r.admission.Verify(r.ctx, tx, needs, carried); err != nil {
+	if err := r.admission.Verify(r.ctx, tx, needs, carried, charges...); err != nil {
 		return err
+	}
+	if r.admission.QuotaEdition() != r.edition {
+		r.putBack(locked...)
+		r.jobs = nil
+		return nil
 	}
 
 	r.jobs, r.room = nil, r.measureRoom()
 	for i, j := range locked {
-		j.decision = r.admission.Decide(needs[i])
+		j.decision = r.admission.Decide(needs[i], j.charges...)
 		if len(j.decision.Waits) > 0 || (!j.carried.IsZero() && j.carried != carried[rows.Fold(j.Handler.Name)].Limit) {
 			r.putBack(j)
 			continue
@@ -207,7 +235,7 @@ func (r *round) admit(tx *wpdb.Claim) error {
 			break
 		}
 		j.prefetched = r.room.Idle == 0
-		if mayPrefetch := !j.decision.Counted() && !j.IsLast(); !r.room.Take(j.weight, mayPrefetch) {
+		if mayPrefetch := mayWaitInLine(j.decision, j.weight) && !j.IsLast(); !r.room.Take(j.weight, mayPrefetch) {
 			if j.mayPrefetch && !mayPrefetch {
 				j.handler.pace.Reset() // only the payload could tell, so find fewer next time
 			}

@@ -20,6 +20,11 @@ func (r *round) find() (err error) {
 	if err := r.catalog.beginRound(r.ctx); err != nil {
 		return err
 	}
+	if r.refreshCharges() {
+		if err := r.backlog.Survey(r.ctx); err != nil {
+			return err
+		}
+	}
 	room := r.measureRoom()
 	r.room, r.mayDescribe = room.Soon(), room.Idle > 0
 	if r.exhausted, err = r.backlog.Find(r.ctx, r); err != nil {
@@ -71,12 +76,18 @@ func (r *round) Offer(row *rows.Stored) (unmet *rows.Need, full bool) {
 		return &rows.Need{LargePayload: true}, false
 	}
 	decision := r.admission.Decide(row.Need.With(h.goDefaults))
+	if applies, _ := r.admission.QuotasOf(row.Need.Handler); applies && len(decision.Waits) == 0 {
+		if decision = r.admission.Decide(row.Need.With(h.goDefaults), r.chargesOf(row)...); r.err != nil {
+			return nil, true
+		}
+	}
 	if len(decision.Waits) > 0 {
 		return &decision.Waits[0].Need, false
 	}
 
 	isLast := row.Attempts+1 >= h.Settings.Or(rowSettings(row)).MaxAttempts
-	j := &job{source: r.Source, row: row, handler: h, weight: h.pace.Weight(), mayPrefetch: !decision.Counted() && !isLast}
+	j := &job{source: r.Source, row: row, handler: h, weight: h.pace.Weight()}
+	j.mayPrefetch = mayWaitInLine(decision, j.weight) && !isLast
 	j.weight.Bytes = r.largeSizes[row.ID]
 	if !r.take(j) {
 		return nil, true

@@ -26,6 +26,9 @@ type job struct {
 	handler  *handler
 	weight   worker.Weight
 	decision limiter.Decision
+	charges  []rows.Charge
+	// isHeld is set once an API's request to retry later has been stored.
+	isHeld atomic.Bool
 	// phpLoad is what the job takes of PHPSlots.
 	phpLoad int64
 	// refusal, if set, is the job's result: it is not to be run at all.
@@ -100,6 +103,17 @@ func (j *job) prepare(ctx context.Context, number int) (err error) {
 	return nil
 }
 
+// measure works out what a prepared job takes from its quotas.
+func (j *job) measure() {
+	var never error
+	if j.refusal == nil {
+		j.charges, never = j.source.admission.Charges(j.Handler.Name, j.Payload)
+	}
+	if never != nil {
+		j.refuse("OverQuota", never.Error()+".")
+	}
+}
+
 func (j *job) refuse(class, why string) {
 	j.refusal = &attempt.Result{Verdict: attempt.Hopeless, Failure: attempt.Failure{Class: `QueuetyWorker\` + class, Message: "Not run: " + why}}
 }
@@ -127,6 +141,7 @@ func (j *job) Run(ctx context.Context) attempt.Result {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	j.stop.Store(&stop)
+	j.Hold = j.hold
 
 	result := j.handler.runner.Run(ctx, &j.Job, j.start)
 	if j.refusal != nil {
@@ -183,7 +198,8 @@ func (j *job) Finish(ctx context.Context, result attempt.Result) {
 	j.stop.Store(nil)
 	s.held.phpLoad.Add(-j.phpLoad)
 	j.dropPayload() // a result may wait a long time to be written
-	j.ending = rows.Entry{Job: &j.Job, Result: result, Limited: j.decision.RateLimited()}
+	j.excuse(ctx, &result)
+	j.ending = rows.Entry{Job: &j.Job, Result: result, Limited: j.decision.RateLimited(), Charges: j.charges, Began: !j.began.IsZero()}
 	if !j.began.IsZero() && j.refusal == nil {
 		j.ending.Duration = time.Since(j.began)
 		j.handler.pace.Observe(j.ending.Duration)

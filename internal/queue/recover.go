@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -57,7 +58,7 @@ func (s *Source) recoverDeadWorkers(ctx context.Context) error {
 		if !s.lease.mayJudge() {
 			break
 		}
-		if err := s.Store.Dismiss(ctx, id); err != nil {
+		if err := cmp.Or(s.Store.SpendAbandoned(ctx, s.self.ID, s.held.has), s.Store.Dismiss(ctx, id)); err != nil {
 			return err
 		}
 	}
@@ -109,7 +110,7 @@ func (s *Source) recoverOwn(ctx context.Context) error {
 			return err
 		}
 	}
-	return err
+	return cmp.Or(err, s.Store.SpendAbandoned(ctx, s.self.ID, s.held.has))
 }
 
 // recoverStale settles the jobs of the plugin's workers that have died, by the plugin's own test: the age of the claim.

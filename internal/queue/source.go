@@ -88,6 +88,7 @@ type Source struct {
 	backlog   *backlog.Backlog
 	catalog   *catalog
 	isolation isolation
+	known     knownCharges
 	// largeSizes are those of the pending jobs that were found to have large payloads.
 	largeSizes map[int64]int64
 	// suspects is how many jobs are yet to be claimed one by one, since the database refused them together.

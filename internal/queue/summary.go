@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/jobs"
+	"github.com/queuety-worker/queuety-worker/limiter"
 )
 
 // Totals returns how many attempts have been recorded, and how many jobs of dead workers recovered.
@@ -58,7 +60,10 @@ func (s *Source) Waiting(ctx context.Context) (all []Waiting, err error) {
 		} else if h != nil {
 			row.Need = row.Need.With(h.goDefaults)
 		}
-		switch waits := s.admission.Decide(row.Need).Waits; {
+		waits, err := s.waitsOf(ctx, row)
+		switch {
+		case err != nil:
+			return nil, err
 		case h == nil && known:
 			waiting.Reason = "a worker that has this handler"
 		case row.Dependent:
@@ -70,4 +75,14 @@ func (s *Source) Waiting(ctx context.Context) (all []Waiting, err error) {
 		all = append(all, waiting)
 	}
 	return all, nil
+}
+
+func (s *Source) waitsOf(ctx context.Context, row *rows.Stored) (_ []limiter.Wait, err error) {
+	if _, byPayload := s.admission.QuotasOf(row.Need.Handler); byPayload && row.Payload == nil {
+		if row.Payload, err = s.Store.Payload(ctx, row.ID, jobs.MaxPayloadSize); err != nil {
+			return nil, err
+		}
+	}
+	payload, _ := jobs.DecodePayload(row.Payload) // a job with an unreadable one does not wait
+	return s.admission.Waits(ctx, row.Need, payload)
 }

@@ -25,6 +25,19 @@ const (
 	serialRereads = 200
 )
 
+// Quotas.
+const (
+	// The charges of pending jobs are remembered for chargesMaxAge, and for mostCharges jobs, which take about 40 MB.
+	chargesMaxAge = 5 * time.Minute
+	mostCharges   = 250_000
+	// quotaPrefetchPace is the longest that a handler under a quota may take and still be claimed ahead.
+	quotaPrefetchPace = time.Millisecond
+	// longestHold caps what an API asks for. Daily allowances rightly ask for hours.
+	longestHold = 24 * time.Hour
+	// freeRetries is how often a job may fail at no cost after it was told to retry later.
+	freeRetries = 20
+)
+
 // PHP.
 const (
 	// descriptionMaxAge is how long a PHP handler's config() is believed, since it may read options.

@@ -58,6 +58,13 @@ type Need struct {
 	Cost       int64
 	// LargePayload asks for a share of the worker's memory. No row says so; the worker finds out.
 	LargePayload bool
+	// Charge asks for room in a quota. Only the need of a wait has one.
+	Charge Charge
+}
+
+// HidesInPayload reports that jobs whose rows are alike may differ in this need.
+func (n Need) HidesInPayload() bool {
+	return n.LargePayload || (n.Charge.Quota != nil && n.Charge.Quota.Per != "")
 }
 
 // With applies a Go handler's group and cost to a job that was dispatched, from PHP, without them.

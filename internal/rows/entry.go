@@ -44,6 +44,9 @@ type Entry struct {
 	Duration time.Duration
 	// Limited asks for the exact time of a completion to be kept, for the handler's rate limit.
 	Limited bool
+	// Charges end with the claim. They are given back unless the handler Began.
+	Charges []Charge
+	Began   bool
 	// OwesBurial asks for a callback that runs the hooks of a buried job.
 	OwesBurial bool
 	// Unchallenged reports that the job's worker has been heard from ever since the claim.

@@ -37,6 +37,8 @@ func (m Member) Serves(queue string) bool {
 type Abilities struct {
 	PHP        bool     `json:"php"`
 	GoHandlers []string `json:"go_handlers"`
+	// Quotas is false for a release that does not know them.
+	Quotas bool `json:"quotas"`
 }
 
 // RunningJob is a job whose status is processing.

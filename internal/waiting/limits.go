@@ -26,7 +26,7 @@ func (in *inquiry) checkLimits(ctx context.Context) error {
 	if job.GroupLimit != nil {
 		need.GroupLimit = *job.GroupLimit
 	}
-	waits, err := limiter.Explain(ctx, in.store, need.With(in.code.GoDefaults), declared, in.code.Budgets)
+	waits, err := limiter.Explain(ctx, in.store, need.With(in.code.GoDefaults), payload, declared, in.code.Quotas, in.code.Budgets)
 	for _, wait := range waits {
 		_, sentence := wait.Describe()
 		in.add(Kind(wait.Reason), "%s", sentence)

@@ -40,7 +40,8 @@ type Reason struct {
 
 // Code is what today's code says, which no worker may have stored yet. Any of it may be left out.
 type Code struct {
-	Rules []rows.Rule
+	Rules  []rows.Rule
+	Quotas []rows.QuotaRule
 	// Budgets replace those that the fleet last shared.
 	Budgets *rows.Budgets
 	// GoDefaults are those of the job's handler, if that is in Go.

@@ -23,6 +23,7 @@ export function overviewPage(query) {
 			headlines(data),
 			html('div', { class: 'pair' }, charts(data.history)),
 			html('div', { class: 'pair' }, queues(data), html('div', { class: 'stack' }, workers(data), limits(data))),
+			data.quotas.length > 0 && quotas(data),
 			card('failed', 'Failed jobs', html('a', { href: jobsAddress({ status: 'buried' }) }, 'See all'),
 				jobTable(data.failed, 'buried', data.now)),
 		],
@@ -104,4 +105,21 @@ function limits({ limits }) {
 		{ title: 'Use', class: 'gauge', cell: (limit) => (limit.problem ? badge('invalid', 'bad') : use(limit)) },
 	];
 	return card('limits', 'Rate limits', null, limits.length ? table(columns, limits, (limit) => limit.handler) : empty('No handler has a rate limit.'));
+}
+
+function quotas({ quotas, moreKeys }) {
+	const next = ({ problem, cause, freesIn }) => {
+		if (problem) return 'never';
+		if (cause === 'concurrent') return 'when a job ends';
+		return cause ? `in ${duration(freesIn)}` : 'now';
+	};
+	const use = (row) => [`${number(row.used)} of ${row.window}`, meter(row.max, [[row.used, row.cause ? 'warn' : 'main']])];
+	const columns = [
+		{ title: 'Quota', class: 'lead', cell: (row) => twoLines([row.quota, ' ', row.cause === 'hold' && badge('held', 'warn')], row.problem || row.rule) },
+		{ title: 'Key', class: 'text', cell: ({ key }) => html('div', { class: 'clip', title: key }, key || '–') },
+		{ title: 'Next job', class: 'number', cell: next },
+		{ title: 'Use', class: 'gauge', cell: (row) => (row.problem ? badge('invalid', 'bad') : use(row)) },
+	];
+	return card('quotas', 'Quotas', null, table(columns, quotas, (row) => JSON.stringify([row.quota, row.rule, row.key])),
+		moreKeys && note('More keys are in use. The command quota list shows them.'));
 }

@@ -1,0 +1,52 @@
+package queue
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+// hold stops the job's keys in the whole fleet, or else its handler, because an API has said to.
+func (j *job) hold(retry attempt.RetryAfter) {
+	s := j.source
+	var meters []rows.Meter
+	for _, charge := range j.charges {
+		meters = append(meters, charge.Meter)
+	}
+	if len(meters) == 0 && retry.Overheard {
+		return
+	} else if len(meters) == 0 {
+		meters = append(meters, rows.HandlerMeter(j.Handler.Name))
+	}
+	ctx, cancel := context.WithTimeout(s.running, patience)
+	defer cancel()
+	for _, meter := range meters {
+		if err := s.Store.Hold(ctx, meter, min(max(retry.Delay, 0), longestHold)); err != nil {
+			s.health.report("cannot hold the jobs that were told to retry later", err)
+			return
+		}
+	}
+	j.isHeld.Store(true)
+}
+
+const freeRetryNote = "It was told to retry later, so this attempt is not counted"
+
+// excuse turns the failure of a job that is held into a retry at no cost, unless it has had many.
+// It sets no delay: the hold keeps the job back, and it is then still the first of its key.
+func (j *job) excuse(ctx context.Context, result *attempt.Result) {
+	if result.RetryAfter != nil {
+		j.hold(*result.RetryAfter)
+	}
+	if result.Verdict != attempt.Failed || !j.isHeld.Load() || j.BelongsToEngine() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if had, err := j.source.Store.CountNotes(ctx, &j.Job, freeRetryNote); err != nil || had < freeRetries {
+		result.Verdict, result.Delay = attempt.Snoozed, time.Duration(0)
+		result.Note = fmt.Sprintf("%s (%d of %d): %s", freeRetryNote, had+1, freeRetries, result.Failure.Message)
+	}
+}

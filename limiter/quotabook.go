@@ -1,0 +1,158 @@
+package limiter
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/policy"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/wpdb"
+)
+
+// quotabook knows each handler's quotas, and the holds that are not those of one key.
+type quotabook struct {
+	store *wpdb.Store
+	// shared is the table as last read. declared is this worker's own code by handler, which overrules what others stored.
+	shared   []rows.QuotaRule
+	declared map[string][]policy.Quota
+	holds    map[rows.Meter]time.Time
+	readAt   time.Time
+
+	// inForce is by folded handler name. Each change to it makes a new edition.
+	inForce map[string][]*rows.Quota
+	all     []*rows.Quota
+	edition int
+}
+
+func (b *quotabook) of(handler string) []*rows.Quota {
+	if len(b.inForce) == 0 {
+		return nil
+	}
+	return b.inForce[rows.Fold(handler)]
+}
+
+func (b *quotabook) refresh(ctx context.Context) error {
+	if time.Since(b.readAt) < rulesMaxAge {
+		return nil
+	}
+	return b.read(ctx, b.store.Reader)
+}
+
+func (b *quotabook) read(ctx context.Context, from wpdb.Reader) error {
+	rules, holds, err := from.QuotaRules(ctx)
+	if err != nil {
+		return err
+	}
+	b.readAt, b.holds = time.Now(), map[rows.Meter]time.Time{}
+	for meter, length := range holds {
+		b.holds[meter] = b.readAt.Add(length)
+	}
+	if !reflect.DeepEqual(rules, b.shared) {
+		b.shared = rules
+		b.resolve()
+	}
+	return nil
+}
+
+// declare notes the quotas, or the lack of any, that this worker's code gives a handler, and reports whether the table says otherwise.
+func (b *quotabook) declare(handler string, quotas []policy.Quota) (differs bool) {
+	var stored []policy.Quota
+	if i := slices.IndexFunc(b.shared, func(r rows.QuotaRule) bool { return r.Source == rows.FromConfig && r.Name == handler }); i >= 0 {
+		stored = b.shared[i].Quotas
+	}
+	before, known := b.declared[handler]
+	if (known && !reflect.DeepEqual(before, quotas)) || (!known && len(quotas)+len(stored) > 0) {
+		b.declared[handler] = quotas
+		b.resolve()
+	}
+	return !reflect.DeepEqual(stored, quotas)
+}
+
+// resolve gives an operator's definition to its own handlers, and to those that declare a quota of that name.
+func (b *quotabook) resolve() {
+	byHandler, byName := map[string][]policy.Quota{}, map[string]*rows.Quota{}
+	var all []*rows.Quota
+	for _, rule := range b.shared {
+		if rule.Source == rows.FromConfig {
+			byHandler[rule.Name] = rule.Quotas
+		} else if len(rule.Quotas) > 0 {
+			byName[rule.Name] = &rows.Quota{Quota: rule.Quotas[0], Source: rule.Source, Handlers: slices.Clone(rule.Handlers)}
+			all = append(all, byName[rule.Name])
+		}
+	}
+	maps.Copy(byHandler, b.declared)
+	for _, handler := range slices.Sorted(maps.Keys(byHandler)) {
+		for _, declared := range byHandler[handler] {
+			i := slices.IndexFunc(all, func(q *rows.Quota) bool { return q == byName[declared.Name] || reflect.DeepEqual(q.Quota, declared) })
+			if i < 0 {
+				i, all = len(all), append(all, &rows.Quota{Quota: declared, Source: rows.FromConfig})
+			}
+			if !slices.Contains(all[i].Handlers, handler) {
+				all[i].Handlers = append(all[i].Handlers, handler)
+			}
+		}
+	}
+	// Those without keys come first: a job waits for the first that is full, and one wait for all keys is cheaper to watch.
+	slices.SortStableFunc(all, func(a, b *rows.Quota) int {
+		return cmp.Or(strings.Compare(a.Per, b.Per), strings.Compare(a.Name, b.Name))
+	})
+
+	keep := map[string]time.Duration{}
+	for _, q := range all {
+		for _, w := range q.Windows {
+			keep[q.Name] = max(keep[q.Name], w.Length)
+		}
+	}
+	for _, q := range all {
+		q.Keep = keep[q.Name]
+	}
+	if reflect.DeepEqual(all, b.all) {
+		return
+	}
+	b.all, b.inForce, b.edition = all, map[string][]*rows.Quota{}, b.edition+1
+	for _, q := range all {
+		for _, handler := range q.Handlers {
+			if !slices.ContainsFunc(b.of(handler), func(other *rows.Quota) bool { return other.Name == q.Name }) {
+				b.inForce[rows.Fold(handler)] = append(b.of(handler), q)
+			}
+		}
+	}
+}
+
+// DeclareQuotas notes the quotas, or the lack of any, that this worker's code gives a handler, and shares them with the fleet.
+func (a *Admission) DeclareQuotas(ctx context.Context, handler string, quotas []policy.Quota) error {
+	if !a.quotas.declare(handler, quotas) || !a.store.HasQuotaTables() {
+		return nil
+	}
+	return a.store.SaveQuotaRule(ctx, rows.QuotaRule{Source: rows.FromConfig, Name: handler, Quotas: quotas})
+}
+
+// QuotaEdition changes with the definitions. Charges that were worked out before are then void.
+func (a *Admission) QuotaEdition() int {
+	return a.quotas.edition
+}
+
+// QuotasOf reports whether a handler is under a quota, and whether its jobs' charges then depend on their payloads.
+func (a *Admission) QuotasOf(handler string) (applies, byPayload bool) {
+	quotas := a.quotas.of(handler)
+	return len(quotas) > 0, slices.ContainsFunc(quotas, func(q *rows.Quota) bool { return q.Per != "" || q.Units != "" })
+}
+
+// Charges returns what a job with this JSON payload takes from its handler's quotas, or why it can never run.
+func (a *Admission) Charges(handler string, payload []byte) (charges []rows.Charge, err error) {
+	for _, q := range a.quotas.of(handler) {
+		key, units, err := q.Measure(payload)
+		if err != nil {
+			return nil, err
+		}
+		if q.Malformed == "" && a.store.HasQuotaTables() {
+			charges = append(charges, rows.Charge{Quota: q, Meter: rows.KeyMeter(q.Name, key), Units: units})
+		}
+	}
+	return charges, nil
+}
