@@ -74,6 +74,7 @@ func run(registry *jobs.Registry, args []string) error {
 	if err := prepareEnvironment(app.Commands, ordered); err != nil {
 		return err
 	}
+	app.Metadata = map[string]any{repeatsURL: countFlag(ordered, "url") > 1}
 	return app.RunContext(context.Background(), append(args[:1:1], ordered...))
 }
 

@@ -83,6 +83,21 @@ func split(commands []*cli.Command, args []string) (words, flags []string, err e
 	return words, flags, nil
 }
 
+// repeatsURL is a key of the app's metadata, since the library keeps only a flag's last value.
+const repeatsURL = "repeats --url"
+
+// countFlag takes a command line that has been reordered.
+func countFlag(ordered []string, name string) (n int) {
+	for _, arg := range ordered {
+		if arg == "--" {
+			break
+		} else if strings.TrimLeft(flagWord(arg), "-") == name {
+			n++
+		}
+	}
+	return n
+}
+
 // withoutLogin keeps the password out of a message about a DSN that has lost its flag.
 func withoutLogin(word string) string {
 	if at := strings.LastIndexByte(word, '@'); at > 0 && strings.Contains(word[:at], ":") {

@@ -95,6 +95,10 @@ func newConnection(c *cli.Context) (*connection, error) {
 	if !usesSite(c) && text(c, "url") != "" {
 		return nil, errors.New("--url needs a site to boot: add --path, or pick the network's site with --table-prefix, as in wp_2_")
 	}
+	if c.App.Metadata[repeatsURL] == true {
+		delete(c.App.Metadata, repeatsURL)
+		out.log.Warn("--url is given more than once, and only the last counts; --network serves all sites of a network", "url", text(c, "url"))
+	}
 	renamed, err := parseTableNames(text(c, "table-names"))
 	return &connection{console: out, info: site.Info{Constants: site.DefaultConstants()}, renamed: renamed}, err
 }

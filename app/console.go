@@ -49,6 +49,11 @@ func openConsole(c *cli.Context) (*console, error) {
 	return out, nil
 }
 
+// about returns a console whose log names a site.
+func (c *console) about(site string) *console {
+	return &console{quiet: c.quiet, log: c.log.With("site", site), saysInLog: c.saysInLog, stdout: c.stdout, stderr: c.stderr}
+}
+
 // neverBlock keeps a reader from holding up jobs. Other commands wait for theirs, which may be a pager.
 func (c *console) neverBlock(format string) {
 	describeGap := func(lines int) []byte {

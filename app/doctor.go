@@ -1,8 +1,10 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -23,6 +25,7 @@ func (p *program) doctorCommand() *cli.Command {
 			textFlag("workers", "check that the database has connections for `N` jobs at once (default: 4)"),
 			textFlag("max-workers", "like --workers=`N`"),
 			textFlag("min-workers", "`N`, as for work; it changes no check"),
+			networkFlag("check"),
 			formatFlag(),
 		},
 		action: p.doctor,
@@ -36,6 +39,8 @@ type examination struct {
 	goHandlers []string
 	queues     []string
 	slots      int
+	// networkSite is set with --network.
+	networkSite *rows.NetworkSite
 
 	// noPHP, noSite, noDatabase and noTables say why the checks that need one cannot be made.
 	noPHP, noSite, noDatabase, noTables string
@@ -58,11 +63,25 @@ func (p *program) doctor(c *cli.Context) error {
 		return err
 	}
 	defer e.close()
-	found := e.run(c.Context)
-	if isForPeople(c) {
-		found.print(e.console)
-	} else if err := write(found.table(), c.App.Writer); err != nil {
+	var found findings
+	result := &table{}
+	if !c.Bool("network") {
+		found = e.run(c.Context)
+		if result = found.table(); isForPeople(c) {
+			found.print(e.console)
+		}
+	} else if err := eachSite(c, nil, func(which rows.NetworkSite) error {
+		ofSite, err := p.examineSite(c, which)
+		found = append(found, ofSite...)
+		result.addSite(which.Address, ofSite.table())
 		return err
+	}); err != nil {
+		return err
+	}
+	if !isForPeople(c) {
+		if err := write(result, c.App.Writer); err != nil {
+			return err
+		}
 	}
 	if broken := found.count(verdictBroken); broken > 0 {
 		return fmt.Errorf("%s broken; each is listed with its fix", counted(broken, "thing is", "things are"))
@@ -71,6 +90,25 @@ func (p *program) doctor(c *cli.Context) error {
 		e.succeed("Nothing is broken; %s.", counted(found.count(verdictWarning), "warning", "warnings"))
 	}
 	return nil
+}
+
+// examineSite checks one site of a network. People are shown only what is amiss with it.
+func (p *program) examineSite(c *cli.Context, which rows.NetworkSite) (findings, error) {
+	e, err := p.newExamination(c)
+	if err != nil {
+		return nil, err
+	}
+	defer e.close()
+	e.networkSite = &which
+	found := e.run(c.Context)
+	if isForPeople(c) {
+		amiss := slices.DeleteFunc(slices.Clone(found), func(f finding) bool { return f.verdict == verdictOK || f.verdict == verdictSkipped })
+		if !e.quiet || amiss.count(verdictBroken) > 0 {
+			fmt.Println(printable(which.Address + ": " + cmp.Or(e.noSite, counted(found.count(verdictOK), "check passes", "checks pass"))))
+		}
+		amiss.print(e.console)
+	}
+	return found, nil
 }
 
 // newExamination refuses bad flags, as work would.

@@ -51,9 +51,19 @@ func (e *examination) loseSite(why string) {
 }
 
 func (e *examination) checkBoot(ctx context.Context) findings {
-	if err := e.bootSite(ctx, e.flags, oneProcess); err != nil {
+	php := oneProcess
+	php.MayBeInactive = e.networkSite != nil
+	err := e.bootSite(ctx, e.flags, php)
+	if err == nil && e.networkSite != nil {
+		err = e.checkIsSite(*e.networkSite)
+	}
+	if err != nil {
 		e.loseSite("the site does not boot")
 		return failure(err, "mend that, or check --path and --url")
+	}
+	if e.info.PluginInactive {
+		e.noSite = "Queuety is not active on this site"
+		e.loseDatabase(e.noSite)
 	}
 	found := healthy("WordPress %s boots, as %s", e.info.WordPressVersion, e.info.Home)
 	if runsAsRoot(e.flags, e.connection) {

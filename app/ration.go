@@ -12,6 +12,8 @@ type claimant struct {
 	slots int
 	// perProcess is the connections of one PHP process, and 0 for a worker without PHP.
 	perProcess int
+	// idle is how many more processes it may have where connections abound.
+	idle int
 }
 
 func (w claimant) most() int {
@@ -62,7 +64,7 @@ func (w claimant) rationUnder(limit rows.Cap, peers []claimant) ration {
 		connections: rows.UsualConnections, processes: w.slots + spareProcesses, phpSlots: w.slots,
 	}
 	if w.perProcess > 0 {
-		r.processes += min(max(r.share-w.most(), 0)/w.perProcess, idleProcesses)
+		r.processes += min(max(r.share-w.most(), 0)/w.perProcess, w.idle)
 	}
 	if r.share < w.most() {
 		r.connections = rows.FewestConnections

@@ -15,7 +15,7 @@ func TestRationsLeaveTheSiteItsRoom(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		limit := rows.Cap{Setting: "cap", Most: rapid.IntRange(1, 300).Draw(t, "most"), Used: rapid.IntRange(0, 40).Draw(t, "used")}
 		fleet := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) claimant {
-			return claimant{slots: rapid.IntRange(1, 100).Draw(t, "slots"), perProcess: rapid.IntRange(0, 2).Draw(t, "perProcess")}
+			return claimant{idle: idleProcesses, slots: rapid.IntRange(1, 100).Draw(t, "slots"), perProcess: rapid.IntRange(0, 2).Draw(t, "perProcess")}
 		}), 1, 4).Draw(t, "fleet")
 
 		opened := 0

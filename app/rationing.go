@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/network"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
@@ -21,6 +22,10 @@ const (
 type rationing struct {
 	claimant
 	conn *connection
+	// php is nil for a worker without it. store has the worker's own connections, and liveWorkers returns the fleet.
+	php         processBound
+	store       *wpdb.Store
+	liveWorkers func(context.Context) ([]rows.Member, error)
 	// caps are as last read, with what others hold as their use.
 	caps []rows.Cap
 	// phpSlots is how many PHP jobs may run at once.
@@ -30,8 +35,17 @@ type rationing struct {
 	toldAt    time.Time
 }
 
+// processBound is a site's pool, or all of a network's together.
+type processBound interface {
+	SetMost(processes int)
+	Connected() int
+}
+
 func (conn *connection) newRationing(slots int) *rationing {
-	r := &rationing{conn: conn, claimant: claimant{slots: slots}, toldSlots: slots}
+	r := &rationing{conn: conn, claimant: claimant{slots: slots, idle: idleProcesses}, toldSlots: slots}
+	if r.store, r.liveWorkers = conn.store, wpdb.NewExaminer(conn.db).LiveWorkers; conn.pool != nil {
+		r.php = conn.pool
+	}
 	if conn.hasSite {
 		r.perProcess = 1 // WordPress's
 	}
@@ -39,6 +53,14 @@ func (conn *connection) newRationing(slots int) *rationing {
 		r.perProcess++
 	}
 	return r
+}
+
+// newNetworkRationing takes every site to have the plugin, and the other workers of the whole network for its peers.
+func (conn *connection) newNetworkRationing(slots int, db *wpdb.Network, php processBound) *rationing {
+	return &rationing{
+		conn: conn, claimant: claimant{slots: slots, perProcess: pageConnections, idle: network.SpareSites}, toldSlots: slots,
+		php: php, store: db.Roll, liveWorkers: db.Workers,
+	}
 }
 
 func (r *rationing) measure(ctx context.Context) (ration, error) {
@@ -55,7 +77,7 @@ func (r *rationing) measure(ctx context.Context) (ration, error) {
 	}
 	r.caps = caps
 
-	members, err := examiner.LiveWorkers(ctx)
+	members, err := r.liveWorkers(ctx)
 	host, _ := os.Hostname() // as the fleet has it
 	var peers []claimant
 	for _, m := range members {
@@ -63,7 +85,7 @@ func (r *rationing) measure(ctx context.Context) (ration, error) {
 		if m.Abilities == nil || m.Abilities.PHP {
 			peer.perProcess = max(r.perProcess, 1)
 		}
-		if m.Host != host || m.PID != os.Getpid() {
+		if m.Alive && (m.Host != host || m.PID != os.Getpid()) {
 			peers = append(peers, peer)
 		}
 	}
@@ -71,10 +93,10 @@ func (r *rationing) measure(ctx context.Context) (ration, error) {
 }
 
 func (r *rationing) mostHeldByPHP() int {
-	if r.conn.pool == nil {
+	if r.php == nil {
 		return 0
 	}
-	return r.perProcess * r.conn.pool.Connected()
+	return r.perProcess * r.php.Connected()
 }
 
 // start applies the first ration. It returns how many slots the PHP jobs could have with the database to themselves.
@@ -114,9 +136,9 @@ func (r *rationing) follow(ctx context.Context) {
 }
 
 func (r *rationing) apply(next ration) {
-	r.conn.store.LimitConnections(next.connections)
-	if r.conn.pool != nil {
-		r.conn.pool.SetMost(next.processes)
+	r.store.LimitConnections(next.connections)
+	if r.php != nil {
+		r.php.SetMost(next.processes)
 	}
 	r.phpSlots.Store(int64(next.phpSlots))
 

@@ -9,8 +9,8 @@ import (
 func (p *program) statusCommand() *cli.Command {
 	return command{
 		name: "status", usage: "count the jobs of each queue", example: "status --queue=mail",
-		flags:  []cli.Flag{textFlag("queue", "the `QUEUES` to count, separated by commas (default: all, with a total)"), formatFlag()},
-		action: tabulated(connected, status),
+		flags:  []cli.Flag{textFlag("queue", "the `QUEUES` to count, separated by commas (default: all, with a total)"), networkFlag("count for"), formatFlag()},
+		action: tabulatedBySite(status, nil),
 	}.build()
 }
 

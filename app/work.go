@@ -50,12 +50,18 @@ func (p *program) work(c *cli.Context, mode queue.Mode) error {
 		defer server.Close()
 	}
 	settings.php.Abort = signals.abort
+	if c.Bool("network") {
+		return unlessStopped(ctx, p.workNetwork(c, settings, signals, server))
+	}
 	conn, err := connect(ctx, c, settings.php)
 	if err != nil {
 		return unlessStopped(ctx, err)
 	}
 	defer conn.close()
-	if err := p.prepareToWork(ctx, c, conn, settings.queues); err != nil {
+	if err := conn.prepareToWork(ctx, settings.queues); err != nil {
+		return unlessStopped(ctx, err)
+	}
+	if err := p.giveNotices(ctx, c, conn, settings.queues); err != nil {
 		return unlessStopped(ctx, err)
 	}
 
@@ -87,7 +93,7 @@ func (p *program) work(c *cli.Context, mode queue.Mode) error {
 	return p.runWorker(signals, rationing, settings, metrics, c.Command.Name == "flush")
 }
 
-func (p *program) prepareToWork(ctx context.Context, c *cli.Context, conn *connection, queues []string) error {
+func (conn *connection) prepareToWork(ctx context.Context, queues []string) error {
 	if conn.info.Unsupported != "" {
 		return fmt.Errorf("the plugin's release %s is not supported, because its rate limits cannot be read (%s); upgrade queuety-worker",
 			conn.info.PluginVersion, conn.info.Unsupported)
@@ -95,10 +101,7 @@ func (p *program) prepareToWork(ctx context.Context, c *cli.Context, conn *conne
 	if err := conn.openStore(ctx, queues); err != nil {
 		return err
 	}
-	if err := conn.store.CheckGrants(ctx); err != nil {
-		return err
-	}
-	return p.giveNotices(ctx, c, conn, queues)
+	return conn.store.CheckGrants(ctx)
 }
 
 // runWorker takes nil for the metrics of a worker that is not monitored.
@@ -124,22 +127,29 @@ func (p *program) runWorker(signals *signals, rationing *rationing, settings wor
 			return monitor.Vitals{Vitals: source.Vitals(), Slots: slots, BusySlots: busy}
 		})
 	}
-	defer context.AfterFunc(ctx, func() {
-		conn.log.Info("stopping once the running jobs are done; a second signal stops them now", "at_most", settings.drainTime)
-	})()
-	working, stopHelpers := context.WithCancel(ctx)
-	var helpers sync.WaitGroup
-	helpers.Go(func() { conn.retain(working, settings.retention) })
-	helpers.Go(func() { rationing.follow(working) })
-
-	err := engine.Run(limiter.NewContext(ctx, conn.limiter), signals.abort)
-	stopHelpers()
-	helpers.Wait()
+	err := runEngine(limiter.NewContext(ctx, conn.limiter), engine, signals, rationing, settings)
 	clearProgress()
 	if err = unlessStopped(ctx, err); err != nil {
 		return err
 	}
 	return unlessStopped(ctx, conn.sumUp(ctx, source, isFlush))
+}
+
+// runEngine runs a worker with its helpers. On a network, each site does its own retention.
+func runEngine(ctx context.Context, engine *worker.Worker, signals *signals, rationing *rationing, settings workSettings) error {
+	conn := rationing.conn
+	defer context.AfterFunc(ctx, func() {
+		conn.log.Info("stopping once the running jobs are done; a second signal stops them now", "at_most", settings.drainTime)
+	})()
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	working, stopHelpers := context.WithCancel(ctx)
+	defer stopHelpers()
+	if conn.store != nil {
+		helpers.Go(func() { conn.retain(working, settings.retention) })
+	}
+	helpers.Go(func() { rationing.follow(working) })
+	return engine.Run(ctx, signals.abort)
 }
 
 func (conn *connection) sumUp(ctx context.Context, source *queue.Source, isFlush bool) error {

@@ -22,6 +22,7 @@ const (
 func workFlags() []cli.Flag {
 	return []cli.Flag{
 		textFlag("queue", "the `QUEUES` to work, separated by commas, most important first (default: default)"),
+		networkFlag("serve"),
 		textFlag("workers", "run `N` jobs at once; with 1 they run in exactly the plugin's order (default: 4)"),
 		textFlag("max-workers", "like --workers=`N`, but PHP processes come and go with demand"),
 		textFlag("min-workers", "with --max-workers, keep `N` PHP processes when idle (default: 1)"),

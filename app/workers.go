@@ -1,6 +1,7 @@
 package app
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -8,23 +9,42 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 func (p *program) workersCommand() *cli.Command {
 	return command{
 		name: "workers", usage: "list the workers and the jobs that each is running", example: "workers --format=json",
-		flags: []cli.Flag{formatFlag()}, action: tabulatedFromStore(listWorkers),
+		flags: []cli.Flag{networkFlag("list them for"), formatFlag()}, action: tabulatedBySite(listWorkers, listNetworkWorkers),
 	}.build()
 }
 
 func listWorkers(c *cli.Context, conn *connection) (*table, error) {
-	fleet, err := conn.store.Fleet(c.Context)
+	store, err := wpdb.ExistingStore(c.Context, conn.db)
 	if err != nil {
 		return nil, err
 	}
-	if !fleet.Known {
+	fleet, err := store.Fleet(c.Context)
+	if err != nil {
+		return nil, err
+	}
+	if !fleet.Known && !c.Bool("network") {
 		conn.log.Warn("the worker's own tables are missing: no worker has run here, or it may not create them")
 	}
+	return fleetTable(fleet), nil
+}
+
+// listNetworkWorkers lists those that serve all sites. Each is also listed, with its jobs, at the sites that it has booted.
+func listNetworkWorkers(ctx context.Context, network *wpdb.Network) (*table, error) {
+	members, err := network.Workers(ctx)
+	result := fleetTable(rows.Fleet{Members: members})
+	for _, row := range result.rows {
+		row[len(row)-1] = nil
+	}
+	return result, err
+}
+
+func fleetTable(fleet rows.Fleet) *table {
 	result := &table{
 		columns:   []string{"host", "pid", "state", "queues", "slots", "started_at", "last_seen", "jobs"},
 		whenEmpty: "No workers are running.",
@@ -39,7 +59,7 @@ func listWorkers(c *cli.Context, conn *connection) (*table, error) {
 	if len(fleet.Others) > 0 {
 		result.add(nil, nil, "other", nil, nil, nil, nil, runningCell(fleet.Others))
 	}
-	return result, nil
+	return result
 }
 
 // runningJobs are a list of objects in JSON, and a line of text elsewhere.

@@ -31,7 +31,7 @@ func boot(ctx context.Context, opts options.Bridge) (*process, booted, error) {
 	if err != nil {
 		return nil, booted{}, cannotRun(err)
 	}
-	ready, death := p.ask(ctx, bootTimeout, request{Path: opts.Path, URL: opts.URL, SettingsOnly: opts.SettingsOnly})
+	ready, death := p.ask(ctx, bootTimeout, request{Path: opts.Path, URL: opts.URL, SettingsOnly: opts.SettingsOnly, MayBeInactive: opts.MayBeInactive})
 	if death != nil {
 		p.stop()
 		return nil, booted{}, explainBoot(opts, death, p.output.last())

@@ -20,6 +20,8 @@ type Pool struct {
 	opts     options.Bridge
 	info     site.Info
 	launcher *launcher
+	// shared is nil unless other pools count against the same bound.
+	shared *Shared
 	// ctx ends with Close, and with it the boots under way.
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -52,6 +54,10 @@ type Pool struct {
 
 // Start boots the first process, and explains what to change if it cannot. The pool must be closed.
 func Start(ctx context.Context, opts options.Bridge) (*Pool, error) {
+	return start(ctx, opts, nil)
+}
+
+func start(ctx context.Context, opts options.Bridge, shared *Shared) (*Pool, error) {
 	opts.Watcher = watch.New(opts.Path)
 	launcher := &launcher{opts: opts}
 	first, result, err := launcher.launch(ctx, 0)
@@ -62,7 +68,7 @@ func Start(ctx context.Context, opts options.Bridge) (*Pool, error) {
 	if result.info.KeepsCache {
 		opts.Least = 0
 	}
-	pool := &Pool{opts: opts, info: result.info, launcher: launcher, limits: result.limits, size: 1, inUse: map[string]int{}}
+	pool := &Pool{opts: opts, info: result.info, launcher: launcher, shared: shared, limits: result.limits, size: 1, inUse: map[string]int{}}
 	pool.endTurns = make(chan struct{}, runtime.NumCPU())
 	pool.ctx, pool.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	pool.mu.Lock()
@@ -93,6 +99,7 @@ func (p *Pool) Close() {
 	p.mu.Unlock()
 	p.helpers.Wait()
 	p.launcher.close()
+	p.shared.forget(p)
 }
 
 // place finds a process that has no work something to do, lets it wait, or retires it.
@@ -117,6 +124,7 @@ func (p *Pool) retire(proc *process) {
 	p.ending++
 	p.helpers.Go(func() {
 		p.stopInTurn(proc)
+		p.shared.give()
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.size, p.ending = p.size-1, p.ending-1
@@ -152,8 +160,19 @@ func (p *Pool) grow() {
 	}
 }
 
-func (p *Pool) bootOne(generation int) {
+func (p *Pool) launch(generation int) (*process, booted, error) {
+	if err := p.shared.take(p.ctx); err != nil {
+		return nil, booted{}, err
+	}
 	proc, result, err := p.launcher.launch(p.ctx, generation)
+	if err != nil {
+		p.shared.give()
+	}
+	return proc, result, err
+}
+
+func (p *Pool) bootOne(generation int) {
+	proc, result, err := p.launch(generation)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -21,6 +21,8 @@ type request struct {
 	URL  string `json:"url,omitempty"`
 	// SettingsOnly asks for the site's settings, and no boot.
 	SettingsOnly bool `json:"settings_only,omitempty"`
+	// MayBeInactive lets a site boot whose plugin is installed but not active.
+	MayBeInactive bool `json:"may_be_inactive,omitempty"`
 	// Address is where a forked process is to connect.
 	Address string `json:"address,omitempty"`
 

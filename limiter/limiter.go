@@ -30,7 +30,12 @@ func New(ctx context.Context, db *wpdb.DB) (*Limiter, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Limiter{store: store, inquiry: newInquiry(store)}, nil
+	return Over(store), nil
+}
+
+// Over returns the limiter of a store that is open. It is of no use outside this module.
+func Over(store *wpdb.Store) *Limiter {
+	return &Limiter{store: store, inquiry: newInquiry(store)}
 }
 
 type contextKey struct{}

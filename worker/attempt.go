@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
@@ -11,14 +12,15 @@ import (
 var notStarted = attempt.Result{Verdict: attempt.NotStarted}
 
 // attempt runs a task in its slot.
-func (w *Worker) attempt(task Task) {
-	if w.claiming.Err() != nil {
-		task.Finish(w.running, notStarted)
+func (w *Worker) attempt(task queued) {
+	running := task.set.running
+	if task.set.claiming.Err() != nil {
+		task.finish(running, notStarted)
 		return
 	}
-	result := w.unlessAborted(task.Run(w.running))
+	result := unlessAborted(running, task.Run(running))
 	if result.Overrun == nil {
-		task.Finish(w.running, result)
+		task.finish(running, result)
 		return
 	}
 
@@ -27,33 +29,43 @@ func (w *Worker) attempt(task Task) {
 	defer w.mu.Unlock()
 	w.overruns[task] = result
 	go func() {
-		late := w.unlessAborted(result.Overrun())
+		late := unlessAborted(running, result.Overrun())
 		w.mu.Lock()
 		_, waitedFor := w.overruns[task]
 		delete(w.overruns, task)
 		w.mu.Unlock()
 		if waitedFor {
-			task.Finish(w.running, late)
+			task.finish(running, late)
 		}
 	}()
 }
 
+func (task queued) finish(ctx context.Context, result attempt.Result) {
+	task.Finish(ctx, result)
+	task.set.tasks.Add(-1)
+}
+
 // unlessAborted spares a task the attempt that the worker's stop cut short.
-func (w *Worker) unlessAborted(result attempt.Result) attempt.Result {
-	if result.Verdict == attempt.Failed && errors.Is(context.Cause(w.running), attempt.ErrAborted) {
+func unlessAborted(running context.Context, result attempt.Result) attempt.Result {
+	if result.Verdict == attempt.Failed && errors.Is(context.Cause(running), attempt.ErrAborted) {
 		result.Verdict = attempt.NotStarted
 	}
 	return result
 }
 
 // abandonOverruns finishes the tasks whose handlers are still running, with the results that they had when told to stop.
-func (w *Worker) abandonOverruns(ctx context.Context) {
+func (w *Worker) abandonOverruns(ctx context.Context, sets []*Set) {
 	w.mu.Lock()
-	abandoned := w.overruns
-	w.overruns = nil
+	abandoned := map[queued]attempt.Result{}
+	for task, result := range w.overruns {
+		if slices.Contains(sets, task.set) {
+			abandoned[task] = result
+			delete(w.overruns, task)
+		}
+	}
 	w.mu.Unlock()
 	for task, result := range abandoned {
-		task.Finish(ctx, result)
+		task.finish(ctx, result)
 	}
 }
 
@@ -61,7 +73,7 @@ func (w *Worker) abandonOverruns(ctx context.Context) {
 func (w *Worker) handBack(patience time.Duration) bool {
 	tasks := w.slots.withdraw(patience)
 	for _, waiting := range tasks {
-		waiting.Finish(w.running, notStarted)
+		waiting.finish(waiting.set.running, notStarted)
 	}
 	return len(tasks) > 0
 }

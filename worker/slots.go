@@ -9,7 +9,7 @@ import (
 // A slot is a goroutine only while it has work.
 type slots struct {
 	size int
-	run  func(Task)
+	run  func(queued)
 	busy sync.WaitGroup
 	// wake is signalled when a claim may have become worthwhile.
 	wake chan struct{}
@@ -26,28 +26,29 @@ type slots struct {
 
 type queued struct {
 	Task
+	set    *Set
 	weight Weight
 	since  time.Time
 }
 
-func newSlots(size int, run func(Task)) *slots {
+func newSlots(size int, run func(queued)) *slots {
 	return &slots{size: size, run: run, wake: make(chan struct{}, 1)}
 }
 
-func (s *slots) add(tasks []Task) {
+func (s *slots) add(set *Set, tasks []Task) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
 	for _, task := range tasks {
 		weight := task.Weight()
-		s.waiting = append(s.waiting, queued{task, weight, now})
+		s.waiting = append(s.waiting, queued{task, set, weight, now})
 		s.waitingTime, s.waitingBytes = s.waitingTime+weight.duration, s.waitingBytes+weight.Bytes
 	}
 	for s.running < s.size && len(s.waiting) > 0 {
 		first := s.next()
 		s.busy.Go(func() {
 			for task := first; task.Task != nil; task = s.swap(task) {
-				s.run(task.Task)
+				s.run(task)
 			}
 		})
 	}

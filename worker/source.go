@@ -31,7 +31,11 @@ type Batch struct {
 	Wait time.Duration
 	// NeedsSlot reports that the next task cannot be prefetched, so that no claim is of use until a slot is idle.
 	NeedsSlot bool
-	// Done reports that the source has nothing more to do. The worker ends when all its sources say so.
+	// Alone holds all other sources back until this one's next batch.
+	Alone bool
+	// Busy reports work under way that may lead to tasks, so that the source is not taken for idle.
+	Busy bool
+	// Done reports that the source has nothing more to do. The worker ends when all its own sources say so.
 	Done bool
 }
 

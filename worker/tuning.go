@@ -7,6 +7,8 @@ const (
 	HeartbeatInterval = 2 * time.Second
 	// closeTimeout is how long the sources get for their last results, so that a stop ends even if they cannot.
 	closeTimeout = 3 * time.Second
+	// leavePoll is how often a set that is leaving looks whether its tasks have finished.
+	leavePoll = 5 * time.Millisecond
 )
 
 // Prefetching claims tasks ahead of a free slot, which is what makes batches of quick ones.

@@ -5,7 +5,6 @@
 package worker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -19,17 +18,19 @@ import (
 type Worker struct {
 	sources []Source
 	slots   *slots
-	// A worker stops in three steps: claiming, then running, then recording.
-	claiming, running context.Context
+	// own is the set of those sources. The worker stops with it.
+	own *Set
 
 	mu sync.Mutex
+	// sets are own and those that have joined.
+	sets []*Set
 	// overruns are the tasks whose handlers go on although they were told to stop.
-	overruns map[Task]attempt.Result
+	overruns map[queued]attempt.Result
 }
 
 // New returns a worker that runs at most slots tasks at once.
 func New(slots int, sources ...Source) *Worker {
-	w := &Worker{sources: sources, overruns: map[Task]attempt.Result{}}
+	w := &Worker{sources: sources, overruns: map[queued]attempt.Result{}}
 	w.slots = newSlots(slots, w.attempt)
 	return w
 }
@@ -42,117 +43,114 @@ func (w *Worker) Slots() (busy, all int) {
 // Run works until ctx ends or the sources are done. Before it returns, the running tasks have finished, the others
 // are handed back and all results are recorded. Closing abort stops the running tasks and hands them back too.
 func (w *Worker) Run(ctx context.Context, abort <-chan struct{}) error {
-	running, stopRunning := context.WithCancelCause(context.WithoutCancel(ctx))
-	defer stopRunning(nil)
-	claiming, stopClaiming := context.WithCancel(ctx)
-	defer stopClaiming()
-	w.claiming, w.running = claiming, running
-	stopAll := func() {
-		stopClaiming()
-		stopRunning(attempt.ErrAborted)
-	}
-
-	beating, stopBeating := context.WithCancel(context.WithoutCancel(ctx))
-	defer stopBeating()
-	var background sync.WaitGroup
-	background.Go(func() {
+	own := w.newSet(ctx, context.WithoutCancel(ctx))
+	w.own, w.sets = own, []*Set{own}
+	var aborting sync.WaitGroup
+	defer aborting.Wait()
+	aborting.Go(func() {
 		select {
 		case <-abort:
-			stopAll()
-		case <-beating.Done():
+			own.Abort(nil)
+		case <-own.running.Done():
 		}
 	})
-	var err error
-	var started []Source
-	heartbeatErrs := make([]error, len(w.sources))
-	for i, source := range w.sources {
-		if err = source.Start(claiming, running, w.slots.wakeClaimer); err != nil {
-			break
-		}
-		started = append(started, source)
-		background.Go(func() {
-			if heartbeatErrs[i] = heartbeat(beating, source); heartbeatErrs[i] != nil {
-				stopAll()
-			}
-		})
+	if err := own.start(w.sources); err != nil {
+		own.fail(err)
 	}
-	if err == nil {
-		err = w.claimUntilDone()
-	}
+	w.claimUntilDone()
 
-	stopClaiming()
+	own.stopClaiming()
 	w.handBack(0)
 	w.slots.busy.Wait()
-	for _, source := range started {
-		source.Drain(running)
+	sets := w.currentSets()
+	var draining sync.WaitGroup
+	for _, s := range sets {
+		draining.Go(s.drain)
 	}
-	stopBeating()
-	background.Wait()
-	closeErr := w.close(started)
-	return errors.Join(cmp.Or(cmp.Or(heartbeatErrs...), err), closeErr)
+	draining.Wait()
+	closeErr := w.close(sets...)
+	return errors.Join(own.Err(), closeErr)
+}
+
+func (w *Worker) currentSets() []*Set {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.sets)
+}
+
+// rearrange changes the sets, unless the worker is stopping them.
+func (w *Worker) rearrange(change func()) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.own.claiming.Err() != nil {
+		return false
+	}
+	change()
+	return true
 }
 
 // claimUntilDone asks the sources in turn. A pass starts after the one that last got room, so that none gets it all.
-func (w *Worker) claimUntilDone() error {
-	last := make([]Batch, len(w.sources))
-	for next := 0; w.claiming.Err() == nil; {
+func (w *Worker) claimUntilDone() {
+	for next := 0; w.own.claiming.Err() == nil; {
+		var members []*member
+		for _, s := range w.currentSets() {
+			members = append(members, s.members...)
+		}
 		handedBack := w.handBack(prefetchPatience)
 		wait := prefetchPatience / 4 // to see in time that it is up
 		first := next
-		for turn := range w.sources {
-			i := (first + turn) % len(w.sources)
-			last[i] = Batch{NeedsSlot: last[i].NeedsSlot || handedBack}
-			if !w.slots.worthClaiming(last[i].NeedsSlot) {
+		for turn := range members {
+			i := (first + turn) % len(members)
+			m := members[i]
+			m.last = Batch{NeedsSlot: m.last.NeedsSlot || handedBack, Alone: m.last.Alone}
+			if !w.mayClaim(m, members) || !m.claim(w.slots) {
 				continue
 			}
-			batch, err := w.sources[i].Claim(w.slots.room)
-			w.slots.add(batch.Tasks)
-			if err != nil {
-				return err
-			}
-			if len(batch.Tasks) > 0 {
+			if len(m.last.Tasks) > 0 {
 				next = i + 1
 			}
-			last[i], wait = batch, min(wait, batch.Wait)
+			wait = min(wait, m.last.Wait)
 		}
-		if !slices.ContainsFunc(last, func(b Batch) bool { return !b.Done }) {
-			return nil
+		if !slices.ContainsFunc(w.own.members, func(m *member) bool { return !m.last.Done }) {
+			return
 		}
 		if wait > 0 {
 			select {
 			case <-time.After(wait):
 			case <-w.slots.wake:
-			case <-w.claiming.Done():
+			case <-w.own.claiming.Done():
 			}
 		}
 	}
-	return nil
 }
 
-// heartbeat returns when ctx ends, or the source gives up.
-func heartbeat(ctx context.Context, source Source) error {
-	ticker := time.NewTicker(HeartbeatInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return nil
+// mayClaim holds every source back for one that needs an idle slot, which it would never get beside a stream of prefetched tasks.
+func (w *Worker) mayClaim(m *member, members []*member) bool {
+	needsSlot := false
+	for _, other := range members {
+		if other.last.Alone && !m.last.Alone {
+			return false
 		}
-		if err := source.Heartbeat(ctx); err != nil {
-			return err
-		}
+		needsSlot = needsSlot || other.last.NeedsSlot
 	}
+	return w.slots.worthClaiming(needsSlot)
 }
 
 // close comes last, and is quick: an overrun ends only with the process, and its job may run elsewhere from here on.
-func (w *Worker) close(sources []Source) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(w.running), closeTimeout)
+func (w *Worker) close(sets ...*Set) error {
+	for _, s := range sets {
+		s.stopBeating()
+		s.beats.Wait()
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(w.own.running), closeTimeout)
 	defer cancel()
-	w.abandonOverruns(ctx)
+	w.abandonOverruns(ctx, sets)
 	var errs []error
-	for _, source := range sources {
-		errs = append(errs, source.Close(ctx))
+	for _, s := range sets {
+		defer s.stopRunning(nil)
+		for _, m := range s.members {
+			errs = append(errs, m.Close(ctx))
+		}
 	}
 	return errors.Join(errs...)
 }

@@ -174,3 +174,111 @@ func TestOverrunGivesUpItsSlotAndIsFinishedOnce(t *testing.T) {
 		assert.Equal(t, []string{"claim", "claim", "done", "drain", "failed", "close"}, source.events)
 	})
 }
+
+// host is a source with no work, which keeps its worker going.
+type host struct{ list }
+
+func (*host) Claim(func() Room) (Batch, error) { return Batch{Wait: time.Second}, nil }
+
+// startHost returns a running worker, and a function that stops it.
+func startHost(t *testing.T, slots int) (*Worker, func() error) {
+	ctx, cancel := context.WithCancel(t.Context())
+	w := New(slots, &host{})
+	wait := start(ctx, w, nil)
+	synctest.Wait()
+	return w, func() error {
+		cancel()
+		return wait()
+	}
+}
+
+func join(t *testing.T, w *Worker, source Source) *Set {
+	set, err := w.Join(source)
+	require.NoError(t, err)
+	return set
+}
+
+func TestTaskThatNeedsASlotGetsOneBesidePrefetchedOnes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, stop := startHost(t, 4)
+		join(t, w, &list{pending: times(50_000, time.Millisecond)})
+		time.Sleep(time.Second)
+		quiet := &list{pending: times(1, time.Millisecond)}
+		join(t, w, quiet)
+
+		time.Sleep(200 * time.Millisecond)
+
+		assert.Equal(t, 1, quiet.count("done"))
+		require.NoError(t, stop())
+	})
+}
+
+// loner wants the worker to itself until its tasks are done.
+type loner struct{ list }
+
+func (l *loner) Claim(room func() Room) (batch Batch, _ error) {
+	if batch.Wait = time.Second; room().Empty {
+		batch, _ = l.list.Claim(room)
+	}
+	batch.Alone = l.count("done") == 0
+	return batch, nil
+}
+
+func TestSourceThatWantsToBeAloneHoldsAllOthersBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, stop := startHost(t, 4)
+		other, alone := &list{pending: times(100, time.Second)}, &loner{list{pending: times(1, time.Minute)}}
+		join(t, w, other)
+		time.Sleep(time.Second / 2)
+		join(t, w, alone)
+
+		time.Sleep(time.Minute)
+		assert.Equal(t, 1, alone.count("claim"))
+		assert.LessOrEqual(t, other.count("claim"), 8)
+
+		time.Sleep(time.Minute)
+		assert.Equal(t, 100, other.count("done"))
+		require.NoError(t, stop())
+	})
+}
+
+func TestSetLeavesOnlyOnceItsTasksHaveFinished(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, stop := startHost(t, 1)
+		source := &list{pending: times(5, 900*time.Millisecond)}
+		set := join(t, w, source)
+		synctest.Wait()
+
+		soon, cancel := context.WithTimeout(t.Context(), time.Second/2)
+		defer cancel()
+		left, err := set.Leave(soon)
+		require.NoError(t, err)
+		assert.False(t, left)
+
+		time.Sleep(time.Second)
+		left, err = set.Leave(t.Context())
+		require.NoError(t, err)
+		assert.True(t, left)
+		require.NoError(t, stop())
+		assert.Equal(t, []string{"claim", "done", "claim", "done", "drain", "close"}, source.events)
+	})
+}
+
+func TestSetStopsWithTheWorkerAndItsFaultEndsNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, stop := startHost(t, 2)
+		gone := errors.New("gone")
+		sound, faulty := &list{pending: times(1, 3*time.Second)}, &list{pending: times(1, time.Hour), heartbeatErr: gone}
+		join(t, w, sound)
+		set := join(t, w, faulty)
+		time.Sleep(HeartbeatInterval + time.Second/2)
+		require.ErrorIs(t, set.Err(), gone)
+
+		require.NoError(t, stop())
+
+		assert.Equal(t, []string{"claim", "heartbeat", "done", "drain", "close"}, sound.events)
+		assert.Equal(t, []string{"claim", "heartbeat", "back", "drain", "close"}, faulty.events)
+		_, err := w.Join(&list{})
+		assert.ErrorIs(t, err, context.Canceled)
+	})
+}

@@ -43,10 +43,15 @@ func (s *Store) TakeCallbacks(ctx context.Context, workerID int64, inHand func(a
 	return callbacks, wrap(err, "take owed callbacks")
 }
 
+// isUnreserved is the condition that no member of the fleet has the callback named owed.
+func (db *DB) isUnreserved() string {
+	return `(SELECT id FROM ` + db.table("worker_workers") + ` WHERE id = owed.worker_id) IS NULL`
+}
+
 func (s *Store) takeCallbacks(ctx context.Context, workerID int64, inHand func(attempt.Callback) bool) ([]attempt.Callback, error) {
 	table := s.db.table("worker_callbacks")
 	free := ` FROM ` + table + ` owed
-		WHERE worker_id = ? OR (SELECT id FROM ` + s.db.table("worker_workers") + ` WHERE id = owed.worker_id) IS NULL ORDER BY id`
+		WHERE worker_id = ? OR ` + s.db.isUnreserved() + ` ORDER BY id`
 	var ids []int64
 	if err := s.db.pool.SelectContext(ctx, &ids, `SELECT id`+free+` LIMIT 1`, workerID); err != nil || len(ids) == 0 {
 		return nil, err

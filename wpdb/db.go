@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -42,6 +43,10 @@ type DB struct {
 	prefix   string
 	tables   map[string]string
 	local    *localRules
+	// tasks has a lock for each task of [Store.Alone].
+	tasks *sync.Map
+	// borrowed reports that the connections are another DB's.
+	borrowed bool
 }
 
 // mostConnections are those beside the lifeline.
@@ -62,7 +67,7 @@ func Open(ctx context.Context, config Config) (*DB, error) {
 	}
 	db := &DB{
 		pool: newPool(connector, mostConnections), reserved: newPool(connector, mostConnections/2), lifeline: newPool(connector, 1),
-		prefix: cmp.Or(config.TablePrefix, "wp_"), tables: config.Tables, local: &localRules{},
+		prefix: cmp.Or(config.TablePrefix, "wp_"), tables: config.Tables, local: &localRules{}, tasks: &sync.Map{},
 	}
 	// Not the lifeline, which a server that is out of connections would not give back.
 	db.pool.SetConnMaxLifetime(10 * time.Minute)
@@ -86,6 +91,9 @@ func newPool(connector driver.Connector, size int) *sqlx.DB {
 
 // Close closes the connections.
 func (db *DB) Close() error {
+	if db.borrowed {
+		return nil
+	}
 	return errors.Join(db.pool.Close(), db.reserved.Close(), db.lifeline.Close())
 }
 
@@ -95,5 +103,9 @@ func (db *DB) tableName(short string) string {
 
 // table is the quoted name of a table.
 func (db *DB) table(short string) string {
-	return "`" + strings.ReplaceAll(db.tableName(short), "`", "``") + "`"
+	return quoteName(db.tableName(short))
+}
+
+func quoteName(table string) string {
+	return "`" + strings.ReplaceAll(table, "`", "``") + "`"
 }

@@ -57,6 +57,12 @@ func IsRefusal(err error) bool {
 		slices.Contains([]string{"21", "22", "23", "45"}, string(serverErr.SQLState[:2])))
 }
 
+// isTableFault reports a table that is missing, closed to us or not as expected, as opposed to trouble with the server.
+func isTableFault(err error) bool {
+	const noTableInEngine, tablespaceMissing = 1932, 1812
+	return slices.Contains([]uint16{errNoTable, errNoColumn, errNoIndex, errTableDenied, noTableInEngine, tablespaceMissing}, errorNumber(err))
+}
+
 // isUnfitValue reports a value that its column cannot hold, such as an emoji in a table that is not utf8mb4.
 func isUnfitValue(err error) bool {
 	number := errorNumber(err)

@@ -65,10 +65,13 @@ func (s *Store) Fleet(ctx context.Context) (rows.Fleet, error) {
 	return fleet, wrap(err, "list the workers")
 }
 
-func (s *Store) members(ctx context.Context) (members []rows.Member, err error) {
-	query := `SELECT id, host, pid, queues, slots, started_at, TIMESTAMPDIFF(MICROSECOND, beat_at, UTC_TIMESTAMP(3)), state.value
-		FROM ` + s.db.table("worker_workers") + ` LEFT JOIN ` + s.db.table("worker_state") + ` state
-			ON state.name = ` + abilitiesName + ` ORDER BY started_at, host, pid`
+func (s *Store) members(ctx context.Context) ([]rows.Member, error) {
+	return s.membersFrom(ctx, `state.value`, ` LEFT JOIN `+s.db.table("worker_state")+` state ON state.name = `+abilitiesName)
+}
+
+func (s *Store) membersFrom(ctx context.Context, abilities, join string) (members []rows.Member, err error) {
+	query := `SELECT id, host, pid, queues, slots, started_at, TIMESTAMPDIFF(MICROSECOND, beat_at, UTC_TIMESTAMP(3)), ` + abilities + `
+		FROM ` + s.db.table("worker_workers") + join + ` ORDER BY started_at, host, pid`
 	err = s.each(ctx, query, nil, func(row *sql.Rows) error {
 		var m rows.Member
 		var queues string

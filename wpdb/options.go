@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"database/sql"
 	"fmt"
-	"strings"
 
 	"github.com/queuety-worker/queuety-worker/internal/site"
 )
@@ -13,12 +12,11 @@ import (
 // CodeOptions returns digests of the options that choose a site's plugins, theme and language, as bridge/php/Code.php makes them.
 // It is of no use outside this module.
 func (s *Store) CodeOptions(ctx context.Context, tables site.OptionsTables) (map[string]string, error) {
-	quote := func(table string) string { return "`" + strings.ReplaceAll(table, "`", "``") + "`" }
-	query := `SELECT option_name, option_value FROM ` + quote(tables.Site) + `
+	query := `SELECT option_name, option_value FROM ` + quoteName(tables.Site) + `
 		WHERE option_name IN ('active_plugins', 'template', 'stylesheet', 'WPLANG')`
 	if tables.Network != "" {
 		query += fmt.Sprintf(` UNION ALL SELECT CONCAT('network ', meta_key), meta_value FROM %s
-			WHERE site_id = %d AND meta_key IN ('active_sitewide_plugins', 'WPLANG')`, quote(tables.Network), tables.NetworkID)
+			WHERE site_id = %d AND meta_key IN ('active_sitewide_plugins', 'WPLANG')`, quoteName(tables.Network), tables.NetworkID)
 	}
 	digests := map[string]string{}
 	err := s.each(ctx, query, nil, func(row *sql.Rows) error {

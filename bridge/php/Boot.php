@@ -49,6 +49,11 @@ final class Boot
         return SiteInfo::settings(false);
     }
 
+    public static function mayBeInactive(): bool
+    {
+        return isset(self::$request['may_be_inactive']);
+    }
+
     /** Gives handlers the surroundings that they have under WP-CLI. */
     public static function finish(): void
     {

@@ -10,7 +10,9 @@ use Queuety\Queuety;
 /** What Go needs to know about a booted site. */
 final class SiteInfo
 {
-    /** Tells a running plugin from an absent one, and refuses anything between. */
+    private static bool $isInactive = false;
+
+    /** Tells a running plugin from an absent one, and refuses anything between unless told not to. */
     public static function hasPlugin(): bool
     {
         if (class_exists(Queuety::class)) {
@@ -27,7 +29,8 @@ final class SiteInfo
             $holdsPlugin = static fn (string $dir): bool => is_file(WP_PLUGIN_DIR . "/$dir/queuety.php");
             $installed = array_filter($folders, $holdsPlugin);
         }
-        if ($installed) {
+        self::$isInactive = (bool) $installed;
+        if ($installed && !Boot::mayBeInactive()) {
             throw new Refusal(
                 'the Queuety plugin is installed but not active on this site; run `wp plugin activate queuety`'
             );
@@ -41,6 +44,7 @@ final class SiteInfo
             'wordpress_version' => (string) get_bloginfo('version'),
             'home' => (string) home_url(),
             'plugin_version' => $hasPlugin ? (defined('QUEUETY_VERSION') ? (string) QUEUETY_VERSION : 'unknown') : '',
+            'plugin_inactive' => self::$isInactive,
             'cron_fallback' => (bool) has_action('queuety_cron_process'),
             'has_object_cache' => (bool) wp_using_ext_object_cache(),
             'keeps_cache' => !ObjectCache::canEmpty(),
@@ -65,6 +69,13 @@ final class SiteInfo
             'table_prefix' => $hasPlugin ? Queuety::connection()->prefix() : $wpdb->prefix,
             'tables' => (object) ($hasPlugin ? self::pluginTables() : self::configuredTables($wpdb->prefix)),
             'constants' => (object) self::constants(),
+            'network' => !is_multisite() ? null : [
+                'id' => (int) $wpdb->siteid,
+                'site_id' => (int) $wpdb->blogid,
+                'prefix' => $wpdb->base_prefix,
+                'sites' => $wpdb->blogs,
+                'meta' => $wpdb->sitemeta,
+            ],
             'must_use_dir' => defined('WPMU_PLUGIN_DIR') ? WPMU_PLUGIN_DIR : WP_CONTENT_DIR . '/mu-plugins',
         ];
     }

@@ -34,7 +34,15 @@ type dashboard struct {
 
 // New returns the dashboard. It reads the database only while it answers a request.
 func New(store *wpdb.Store, limits *limiter.Limiter) http.Handler {
-	d := &dashboard{store: store, limiter: limits, connections: make(semaphore, mostConnections), histories: map[string]*cache[history]{}}
+	return newRoutes(store, limits, make(semaphore, mostConnections))
+}
+
+func serveAsset(w http.ResponseWriter, r *http.Request) {
+	http.ServeFileFS(w, r, web, "web"+r.URL.Path)
+}
+
+func newRoutes(store *wpdb.Store, limits *limiter.Limiter, connections semaphore) *http.ServeMux {
+	d := &dashboard{store: store, limiter: limits, connections: connections, histories: map[string]*cache[history]{}}
 	d.overview = newCache(d.connections, d.readOverview)
 	for name, span := range spans {
 		d.histories[name] = newCache(d.connections, newTimeline(store, span).read)
@@ -42,7 +50,7 @@ func New(store *wpdb.Store, limits *limiter.Limiter) http.Handler {
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, web, "web/index.html") })
-	mux.HandleFunc("GET /assets/{name}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, web, "web"+r.URL.Path) })
+	mux.HandleFunc("GET /assets/{name}", serveAsset)
 	mux.Handle("GET /api/overview", endpoint(func(r *http.Request) (any, error) { return d.overview.get(r.Context()) }))
 	mux.Handle("GET /api/history/{span}", endpoint(d.history))
 	mux.Handle("GET /api/jobs", d.uncached(d.listJobs))

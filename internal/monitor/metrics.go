@@ -3,6 +3,7 @@ package monitor
 import (
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -22,6 +23,9 @@ type Metrics struct {
 	sources  Sources
 	registry *prometheus.Registry
 	vitals   atomic.Pointer[func() Vitals]
+
+	sitesMu sync.Mutex
+	sites   map[string]*Metrics
 }
 
 // Sources are what Metrics asks when it is scraped.
@@ -33,20 +37,30 @@ type Sources struct {
 	// PHP is nil in a Go-only worker.
 	PHP      func() options.PoolVitals
 	Database Database
+	// Sites takes the place of Database on a network, where jobs are counted through [Metrics.ForSite].
+	Sites func() []Site
 	// DroppedLines counts the output that its reader did not take.
 	DroppedLines func() int64
 }
 
 // NewMetrics reads nothing until it is scraped.
 func NewMetrics(sources Sources) *Metrics {
-	m := &Metrics{sources: sources, registry: prometheus.NewRegistry()}
-	m.attempts = newAttempts(m.registry, sources.Queues)
-	m.hookRuns = newHookRuns(m.registry)
+	m := &Metrics{sources: sources, registry: prometheus.NewRegistry(), sites: map[string]*Metrics{}}
+	if sources.Sites != nil {
+		m.registry.MustRegister(&sitesCollector{sites: sources.Sites})
+	} else {
+		m.count(m.registry, sources.Queues)
+		m.registry.MustRegister(&databaseCollector{source: sources.Database})
+	}
 	m.registry.MustRegister(
-		prometheus.CollectorFunc(m.collectVitals), &databaseCollector{source: sources.Database},
-		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		prometheus.CollectorFunc(m.collectVitals), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)
 	return m
+}
+
+// count sets up the counters of one site's work.
+func (m *Metrics) count(registry prometheus.Registerer, queues []string) {
+	m.attempts, m.hookRuns = newAttempts(registry, queues), newHookRuns(registry)
 }
 
 // Handler serves /metrics.

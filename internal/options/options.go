@@ -26,6 +26,8 @@ type Bridge struct {
 	URL  string
 	// SettingsOnly ends the boot before any plugin is loaded. It is set by ReadSettings.
 	SettingsOnly bool
+	// MayBeInactive lets a site boot whose plugin is installed but not active. Its jobs must then be left alone.
+	MayBeInactive bool
 	// Most is the most processes that run at once, and Least how many are kept while there is no work.
 	Most  int
 	Least int

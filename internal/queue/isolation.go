@@ -6,10 +6,12 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 )
 
+const isolationCrashes = 2
+
 // needsIsolation reports a job that has to run alone. It has been in two workers as they died, and only if
 // it is alone in a third can it be buried without the risk that another job was to blame.
 func needsIsolation(job *attempt.Job) bool {
-	return job.Crashes >= 2 && job.IsLast()
+	return job.Crashes >= isolationCrashes && job.IsLast()
 }
 
 // isolation empties a worker for such a job, and keeps it empty while the job runs.
@@ -39,5 +41,9 @@ func (i *isolation) holdsBack(empty bool) bool {
 		i.waitUntil, i.backoffUntil = time.Time{}, time.Now().Add(isolationBackoff)
 		i.failures++
 	}
+	return i.isOn()
+}
+
+func (i *isolation) isOn() bool {
 	return i.running || !i.waitUntil.IsZero()
 }

@@ -13,8 +13,17 @@ import (
 	"github.com/queuety-worker/queuety-worker/worker"
 )
 
-// Claim implements worker.Source. It says when a round is due, and claim.go is the round.
+// Claim implements worker.Source.
 func (s *Source) Claim(room func() worker.Room) (worker.Batch, error) {
+	batch, err := s.poll(room)
+	batch.Alone = s.isolation.isOn()
+	batch.Busy = !s.held.allSettled() || s.engineTasks.Load() > 0 ||
+		(!s.backlog.Empty() && (s.catalog.unanswered || s.catalog.renewal.isWorthWaitingFor() || s.admission.Contended()))
+	return batch, err
+}
+
+// poll says when a round is due, and claim.go is the round.
+func (s *Source) poll(room func() worker.Room) (worker.Batch, error) {
 	if s.Mode == Recover && !s.hasRecovered {
 		s.hasRecovered = true
 		return worker.Batch{}, s.recoverOnce(s.claiming)

@@ -49,7 +49,9 @@ func (s *Source) recoverDeadWorkers(ctx context.Context) error {
 			}
 			write := rows.Write{DeadWorker: id}
 			for _, orphan := range batch {
-				write.Entries = append(write.Entries, orphanEntry(orphan, len(orphans) == 1))
+				// A worker like this one may have had other sources' tasks beside the job, unless it ran in isolation.
+				alone := len(orphans) == 1 && (!s.SharesWorker || orphan.Crashes >= isolationCrashes)
+				write.Entries = append(write.Entries, orphanEntry(orphan, alone))
 			}
 			if err := s.writeRecovery(ctx, write, "recovered the jobs of a dead worker"); err != nil {
 				return err

@@ -54,6 +54,8 @@ type Config struct {
 	Slots int
 	// PHPSlots, if set, is how many of them PHP jobs may take. It may change.
 	PHPSlots *atomic.Int64
+	// SharesWorker reports other sources in the worker, whose tasks leave no claims in this site's tables.
+	SharesWorker bool
 	// Started, if set, is called once the fleet knows of this worker, its Go handlers and its limits.
 	Started func()
 	// Ended, if set, is told of each attempt whose result has been written, from one goroutine. The queue is a place in the store's list.
@@ -80,6 +82,8 @@ type Source struct {
 	webhooks  *webhook.Sender
 	// attempts and recovered are for Totals.
 	attempts, recovered atomic.Int64
+	// engineTasks counts the plugin's tasks that are under way.
+	engineTasks atomic.Int64
 	// rereadWanted has the backlog read afresh, because recovered jobs are pending again.
 	rereadWanted atomic.Bool
 

@@ -57,6 +57,8 @@ func (s *Source) runUpkeep(ctx context.Context, name string, task func(context.C
 
 // runEngineTask has the plugin do one of its tasks. Once begun it is left to finish, like a job.
 func (s *Source) runEngineTask(task attempt.UpkeepTask) {
+	s.engineTasks.Add(1)
+	defer s.engineTasks.Add(-1)
 	// The plugin takes no lock for deadlines, so two workers would both call a workflow's deadline handler.
 	err := s.Store.Alone(s.running, task, func() error {
 		_, err := s.PHP.Upkeep(s.running, task)

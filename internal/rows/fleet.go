@@ -25,6 +25,8 @@ type Orphan struct {
 	Started bool
 	// OwesBurial is what Job.OwesBurialIfStale said when it was claimed.
 	OwesBurial bool
+	// Crashes is how many other workers had died while they held the job.
+	Crashes int
 }
 
 // Holding is how a claim stands.

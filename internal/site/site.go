@@ -7,6 +7,10 @@ type Info struct {
 	Home             string `json:"home"`
 	// PluginVersion is empty where Queuety is not installed.
 	PluginVersion string `json:"plugin_version"`
+	// PluginInactive reports that it is installed all the same.
+	PluginInactive bool `json:"plugin_inactive"`
+	// Network is nil for a single site.
+	Network *Network `json:"network"`
 	// Unsupported is why the rate limits of this release of the plugin cannot be read, if they cannot.
 	Unsupported string            `json:"unsupported"`
 	Database    Database          `json:"database"`
@@ -22,6 +26,16 @@ type Info struct {
 	KeepsCache bool `json:"keeps_cache"`
 	// CacheUsesAPCu reports a drop-in that has code for APCu, whose memory the web server does not share with us.
 	CacheUsesAPCu bool `json:"cache_uses_apcu"`
+}
+
+// Network is the multisite network that a site belongs to.
+type Network struct {
+	ID     int64 `json:"id"`
+	SiteID int64 `json:"site_id"`
+	// Prefix is that of the network's own tables, among them Sites and Meta.
+	Prefix string `json:"prefix"`
+	Sites  string `json:"sites"`
+	Meta   string `json:"meta"`
 }
 
 // Database is the connection that wp-config.php describes.

@@ -35,7 +35,7 @@ const (
 // which can rename the plugin's tables.
 type SiteOptions struct {
 	Plugin PluginState
-	// Shop makes a single site of the current WordPress with WooCommerce. It implies PluginActive.
+	// Shop makes a site of the current WordPress with WooCommerce, which on a network only the main site has. It implies PluginActive.
 	Shop bool
 	// Redis, if set, is the server that the Redis Object Cache drop-in uses. Give each site its own.
 	Redis *Redis
@@ -118,9 +118,6 @@ func (s *Site) install(ctx context.Context, db *Database, opts SiteOptions) erro
 		return err
 	}
 	if opts.Shop {
-		if opts.Multisite {
-			return errors.New("a shop cannot be a network")
-		}
 		opts.Plugin = PluginActive
 	}
 	if err := s.layOutFiles(opts); err != nil {

@@ -1,5 +1,6 @@
 // Picks the page for the address, keeps it fresh, and says when it cannot.
 import { watchActions } from './actions.js';
+import { get } from './api.js';
 import { watchCharts } from './chart.js';
 import { html, update } from './dom.js';
 import { clock } from './format.js';
@@ -82,6 +83,10 @@ document.addEventListener('visibilitychange', () => document.hidden || refresh()
 main.addEventListener('pointermove', (event) => {
 	if (event.target.closest('tbody')?.querySelector('[data-action=retry]')) aimedAt = performance.now();
 });
+// On a network, each site has these pages below the list of sites.
+if (/\/sites\/\d+\/$/.test(location.pathname)) {
+	get('site').then(({ site }) => nav.before(html('a', { id: 'site', href: '../../', title: 'All sites' }, site)), () => {});
+}
 watchActions(refresh);
 watchCharts(draw);
 route();

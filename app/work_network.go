@@ -1,0 +1,232 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/queuety-worker/queuety-worker/bridge"
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/monitor"
+	"github.com/queuety-worker/queuety-worker/internal/network"
+	"github.com/queuety-worker/queuety-worker/internal/policy"
+	"github.com/queuety-worker/queuety-worker/internal/queue"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/site"
+	"github.com/queuety-worker/queuety-worker/limiter"
+	"github.com/queuety-worker/queuety-worker/worker"
+	"github.com/queuety-worker/queuety-worker/wpdb"
+)
+
+// networkWork is a run of work or flush with --network.
+type networkWork struct {
+	*program
+	flags    *cli.Context
+	settings workSettings
+	// root has the connections that all sites share, as they share php.
+	root      *connection
+	php       *bridge.Shared
+	rationing *rationing
+	// metrics is nil unless the worker is monitored.
+	metrics  *monitor.Metrics
+	noticed  atomic.Bool
+	attempts atomic.Int64
+
+	mu sync.Mutex
+	// booted are the sites that are yet to be closed, each with its queue if it has one.
+	booted map[*connection]*queue.Source
+	// pastErrors are those of the queues that have gone, and flushed has the last queue of each site in a flush.
+	pastErrors int64
+	flushed    map[string]*queue.Source
+}
+
+func (p *program) workNetwork(c *cli.Context, settings workSettings, signals *signals, server *monitor.Server) error {
+	ctx := signals.ctx
+	root, err := connectToNetwork(c)
+	if err != nil {
+		return err
+	}
+	defer root.close()
+	if err := root.findSite(c, &settings.php); err != nil {
+		return err
+	}
+	db := wpdb.NewNetwork(root.db, *root.info.Network, settings.queues)
+	w := &networkWork{
+		program: p, flags: c, settings: settings, root: root, php: bridge.NewShared(),
+		booted: map[*connection]*queue.Source{}, flushed: map[string]*queue.Source{},
+	}
+	w.rationing = root.newNetworkRationing(settings.slots, db, w.php)
+	mostSlots, err := w.rationing.start(ctx)
+	if err != nil {
+		return err
+	}
+	if len(p.goHandlers) == 0 {
+		w.settings.slots = mostSlots
+	}
+
+	var engine *worker.Worker
+	sites := network.New(network.Config{
+		DB: db, Boot: w.boot, Join: func(sources ...worker.Source) (*worker.Set, error) { return engine.Join(sources...) },
+		InMaintenance: w.inMaintenance, GoHandlers: p.goHandlers, Slots: w.settings.slots, Flush: settings.mode == queue.Flush, Log: root.log,
+	})
+	engine = worker.New(w.settings.slots, sites)
+	signals.onHangUp(func() {
+		root.log.Info("reloading PHP")
+		w.php.Reload()
+		sites.Reload()
+	})
+	if server != nil {
+		w.publish(ctx, server, sites, engine)
+		defer server.Close() // before the connections that its pages use
+	}
+	if !sites.Flush {
+		root.say("Starting worker on queue: %s (all sites of the network)", strings.Join(settings.queues, ","))
+	}
+	err = runEngine(ctx, engine, signals, w.rationing, settings)
+	for conn := range maps.Clone(w.booted) {
+		w.close(conn)
+	}
+	if err != nil {
+		return err
+	}
+	return w.sumUp(ctx, sites)
+}
+
+func (w *networkWork) inMaintenance() bool {
+	return site.InMaintenance(w.settings.php.Path)
+}
+
+// boot is that of network.Config.
+func (w *networkWork) boot(ctx context.Context, which rows.NetworkSite, known *site.Info) (_ *network.Booted, err error) {
+	conn := &connection{console: w.root.about(which.Address), hasSite: true}
+	php := w.settings.php
+	php.URL, php.Log, php.Usage, php.Least = which.URL(), conn.log, conn.usage, 0
+	// A pool whose site has lost the plugin must fail to boot, or it would take the jobs for those of unknown handlers.
+	php.Fork, php.MayBeInactive = php.Fork && known != nil, known == nil || known.PluginInactive
+	if conn.pool, err = w.php.Start(ctx, php); err != nil {
+		return nil, err
+	}
+	conn.info = conn.pool.Info()
+	if err := w.openTables(ctx, conn, which); err != nil {
+		conn.close()
+		return nil, err
+	}
+
+	booted := &network.Booted{Info: conn.info, Store: conn.store, Close: conn.close}
+	if conn.store != nil {
+		booted.Lookout = conn.store.Lookout(conn.info, w.settings.mode == queue.Forever)
+	}
+	if known != nil && conn.store != nil {
+		w.addSources(ctx, conn, which.Address, booted)
+	}
+	return booted, nil
+}
+
+// openTables leaves the store nil for a site where the plugin is not active.
+func (w *networkWork) openTables(ctx context.Context, conn *connection, which rows.NetworkSite) error {
+	if err := conn.checkIsSite(which); err != nil {
+		return err
+	}
+	if conn.info.Database != w.root.info.Database {
+		return errors.New("it has another database, or another login, than the network's main site; give it a worker of its own with --url")
+	}
+	if conn.db = w.root.db.ForSite(conn.info.TablePrefix, conn.info.Tables); conn.info.PluginInactive {
+		return nil
+	}
+	if err := conn.prepareToWork(ctx, w.settings.queues); err != nil || w.noticed.Swap(true) {
+		return err
+	}
+	return w.giveNotices(ctx, w.flags, conn, w.settings.queues)
+}
+
+func (w *networkWork) addSources(ctx context.Context, conn *connection, address string, booted *network.Booted) {
+	conn.pool.SetMost(w.settings.slots + spareProcesses)
+	conn.pool.WatchOptions(conn.store.CodeOptions)
+	var metrics *monitor.Metrics
+	if w.metrics != nil {
+		metrics = w.metrics.ForSite(address)
+	}
+	config := w.queueConfig(conn)
+	config.Mode, config.Slots, config.PHPSlots, config.SharesWorker = w.settings.mode, w.settings.slots, &w.rationing.phpSlots, true
+	config.Go = siteRunner{config.Go, conn.limiter}
+	config.Ended = func(queue int, ending *rows.Entry) {
+		if w.attempts.Add(1); metrics != nil {
+			metrics.Ended(queue, ending)
+		}
+	}
+	source := queue.New(config)
+	booted.Sources = []worker.Source{source}
+
+	var retaining sync.WaitGroup
+	ctx, stop := context.WithCancel(ctx)
+	retaining.Go(func() { conn.retain(ctx, w.settings.retention) })
+	booted.Close = func() {
+		stop()
+		retaining.Wait()
+		w.close(conn)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.booted[conn] = source; config.Mode == queue.Flush {
+		w.flushed[address] = source
+	}
+}
+
+func (w *networkWork) close(conn *connection) {
+	conn.close()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.pastErrors += w.booted[conn].Vitals().Errors
+	delete(w.booted, conn)
+}
+
+// sumUp fails a flush that could not drain every site.
+func (w *networkWork) sumUp(ctx context.Context, sites *network.Network) error {
+	if !sites.Flush {
+		w.root.succeed("Worker stopped.")
+		return nil
+	}
+	var failed []string
+	for _, s := range sites.Sites() {
+		if s.Err != nil {
+			failed = append(failed, s.Address)
+		}
+	}
+	if len(failed) == 0 {
+		w.root.succeed("Flushed %d jobs.", w.attempts.Load())
+	}
+	for _, address := range slices.Sorted(maps.Keys(w.flushed)) {
+		if slices.Contains(failed, address) {
+			continue
+		}
+		left, err := w.flushed[address].Waiting(ctx)
+		if err != nil {
+			return fmt.Errorf("%s: %w", address, err)
+		}
+		for _, waiting := range left {
+			w.root.say("%s: %s", address, describeWaiting(waiting))
+		}
+	}
+	if len(failed) > 0 {
+		return fmt.Errorf("flushed %d jobs, but %s; the log says why: %.400s",
+			w.attempts.Load(), counted(len(failed), "site could not be served", "sites could not be served"), strings.Join(failed, ", "))
+	}
+	return nil
+}
+
+// siteRunner gives Go handlers the limiter of their job's site.
+type siteRunner struct {
+	attempt.Runner
+	limiter *limiter.Limiter
+}
+
+func (r siteRunner) Run(ctx context.Context, job *attempt.Job, start func(policy.Settings) bool) attempt.Result {
+	return r.Runner.Run(limiter.NewContext(ctx, r.limiter), job, start)
+}

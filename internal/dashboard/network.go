@@ -1,0 +1,53 @@
+package dashboard
+
+import (
+	"html/template"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/queuety-worker/queuety-worker/internal/network"
+	"github.com/queuety-worker/queuety-worker/limiter"
+	"github.com/queuety-worker/queuety-worker/wpdb"
+)
+
+var sitesPage = template.Must(template.ParseFS(web, "web/sites.html"))
+
+// ForNetwork lists a network's sites, and serves the dashboard of each below sites/ID/.
+func ForNetwork(sites func() []network.Site) http.Handler {
+	type opened struct {
+		http.Handler
+		store *wpdb.Store
+	}
+	var mu sync.Mutex
+	dashboards, connections := map[int64]opened{}, make(semaphore, mostConnections)
+
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
+		_ = sitesPage.Execute(w, sites()) // the client has gone
+	})
+	mux.HandleFunc("GET /assets/{name}", serveAsset)
+	mux.HandleFunc("/sites/{id}/", func(w http.ResponseWriter, r *http.Request) {
+		all, id := sites(), r.PathValue("id")
+		i := slices.IndexFunc(all, func(s network.Site) bool { return strconv.FormatInt(s.ID, 10) == id && s.Store != nil })
+		if i < 0 {
+			endpoint(func(*http.Request) (any, error) {
+				return nil, refuse(http.StatusNotFound, "This worker serves no such site now.")
+			}).ServeHTTP(w, r)
+			return
+		}
+		site := all[i]
+		mu.Lock()
+		d := dashboards[site.ID]
+		if d.store != site.Store {
+			routes := newRoutes(site.Store, limiter.Over(site.Store), connections)
+			routes.Handle("GET /api/site", endpoint(func(*http.Request) (any, error) { return map[string]string{"site": site.Address}, nil }))
+			d = opened{http.StripPrefix("/sites/"+id, routes), site.Store}
+			dashboards[site.ID] = d
+		}
+		mu.Unlock()
+		d.ServeHTTP(w, r)
+	})
+	return mux
+}

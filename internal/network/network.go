@@ -1,0 +1,218 @@
+// Package network serves all sites of a multisite network in one worker. It watches their tables without PHP,
+// boots a site when it has work, has its sources join the worker, and lets it go when it is idle or its turn is over.
+package network
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/site"
+	"github.com/queuety-worker/queuety-worker/worker"
+	"github.com/queuety-worker/queuety-worker/wpdb"
+)
+
+// Config is a network, and how it is to be worked.
+type Config struct {
+	DB *wpdb.Network
+	// Boot boots a site. Given what the site said before, it does so for work; given nil, only to ask it.
+	Boot func(ctx context.Context, which rows.NetworkSite, known *site.Info) (*Booted, error)
+	// Join is the worker's.
+	Join          func(...worker.Source) (*worker.Set, error)
+	InMaintenance func() bool
+	GoHandlers    []string
+	Slots         int
+	// Flush ends the work when no site has any that can run now.
+	Flush bool
+	Log   *slog.Logger
+}
+
+// Booted is a site whose PHP is up.
+type Booted struct {
+	Info site.Info
+	// Store is nil where the plugin is not active, and Lookout is empty if the site can have no work.
+	Store   *wpdb.Store
+	Lookout wpdb.Lookout
+	Sources []worker.Source
+	Close   func()
+}
+
+// Network implements worker.Source. It has no tasks of its own.
+type Network struct {
+	Config
+	self rows.Worker
+	// claiming ends when the worker begins to stop.
+	claiming   context.Context
+	background sync.WaitGroup
+	// places has one for each site that is booted for work, and surveys for each that is booted to be asked.
+	places, surveys chan struct{}
+	reachesDatabase atomic.Bool
+	faults          atomic.Int64
+
+	mu    sync.Mutex
+	sites map[int64]*member
+	// queued has the time since which each site waits for a place, and leaving counts the sites that are making way.
+	queued  map[*member]time.Time
+	leaving int
+	// done and err are the end of a flush.
+	done bool
+	err  error
+}
+
+// member is a site of the network. Its fields are guarded by the network's mutex.
+type member struct {
+	rows.NetworkSite
+	// known is from its last boot, and nil if that has failed with err.
+	known *Booted
+	err   error
+	// surveyAt is when to boot it in order to ask it again. With the zero time, what is known is out of date.
+	surveyAt time.Time
+	// isBusy is set from the decision to boot it until it has been let go, and set while its sources are in the worker.
+	isBusy bool
+	set    *worker.Set
+	isGone bool
+
+	signs rows.Signs
+	// blocked are due jobs that were found unable to run, and vain the signs for which it was booted to no avail.
+	blocked, vain lull
+	// isFresh reports that it has not been booted for work since it was asked. Its code may have other limits than the stored ones.
+	isFresh bool
+	rest    time.Duration
+}
+
+// lull is signs that are ignored for a while.
+type lull struct {
+	signs rows.Signs
+	until time.Time
+}
+
+func (l lull) covers(signs rows.Signs) bool {
+	return l.signs == signs && time.Now().Before(l.until)
+}
+
+// New returns a network that reads nothing until it is started.
+func New(config Config) *Network {
+	host, _ := os.Hostname() // it is only shown to people
+	return &Network{
+		Config: config, self: rows.Worker{ID: rand.Int64N(math.MaxInt64) + 1, Host: host, PID: os.Getpid(), Slots: config.Slots},
+		places: make(chan struct{}, config.Slots+SpareSites), surveys: make(chan struct{}, surveyors),
+		sites: map[int64]*member{}, queued: map[*member]time.Time{},
+	}
+}
+
+// Start implements worker.Source.
+func (n *Network) Start(claiming, _ context.Context, wake func()) error {
+	n.claiming = claiming
+	if err := n.DB.OpenRoll(claiming); err != nil {
+		return err
+	}
+	if err := n.list(claiming); err != nil {
+		return err
+	}
+	n.background.Go(func() {
+		n.watch()
+		wake()
+	})
+	return n.Heartbeat(claiming)
+}
+
+// Claim implements worker.Source.
+func (n *Network) Claim(func() worker.Room) (worker.Batch, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return worker.Batch{Wait: time.Hour, Done: n.done}, n.err
+}
+
+// Heartbeat implements worker.Source. Each booted site has its own too, which is the one that keeps its claims.
+func (n *Network) Heartbeat(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*worker.HeartbeatInterval)
+	defer cancel()
+	_, err := n.DB.Roll.Beat(ctx, n.self)
+	n.reachesDatabase.Store(err == nil)
+	return nil
+}
+
+// Drain implements worker.Source. It waits for the sites that are coming or going; the worker stops the others.
+func (n *Network) Drain(context.Context) {
+	n.background.Wait()
+}
+
+// Close implements worker.Source.
+func (n *Network) Close(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	_ = n.DB.Roll.Leave(ctx, n.self.ID) // or else it is shown as dead
+	return nil
+}
+
+// Reload has every site asked for its settings again.
+func (n *Network) Reload() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, m := range n.sites {
+		m.surveyAt, m.rest = time.Time{}, 0
+	}
+}
+
+// State is what a site is doing.
+type State string
+
+// The states.
+const (
+	Starting State = "starting"
+	Inactive State = "inactive"
+	Failing  State = "failing"
+	Idle     State = "idle"
+	Waiting  State = "waiting"
+	Working  State = "booted"
+)
+
+// Site is a site as it stands.
+type Site struct {
+	rows.NetworkSite
+	State State
+	// Store is nil unless the site has jobs' tables that can be read. Err is why it is failing.
+	Store *wpdb.Store
+	Err   error
+}
+
+// Sites returns them by id. It may be called from any goroutine.
+func (n *Network) Sites() (sites []Site) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for m := range maps.Values(n.sites) {
+		s := Site{NetworkSite: m.NetworkSite, State: Idle, Err: m.err}
+		if m.known != nil {
+			s.Store = m.known.Store
+		}
+		switch _, isQueued := n.queued[m]; {
+		case m.err != nil:
+			s.State = Failing
+		case m.known == nil:
+			s.State = Starting
+		case m.set != nil:
+			s.State = Working
+		case isQueued:
+			s.State = Waiting
+		case s.Store == nil:
+			s.State = Inactive
+		}
+		sites = append(sites, s)
+	}
+	slices.SortFunc(sites, func(a, b Site) int { return cmp.Compare(a.ID, b.ID) })
+	return sites
+}
+
+// Vitals returns whether the last heartbeat arrived, and how often a site or the watching has failed.
+func (n *Network) Vitals() (reachesDatabase bool, faults int64) {
+	return n.reachesDatabase.Load(), n.faults.Load()
+}

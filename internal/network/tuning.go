@@ -1,0 +1,47 @@
+package network
+
+import (
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/worker"
+)
+
+// Watching the sites that are not booted.
+const (
+	// lookInterval is how often all sites' tables are looked at for work. A flush looks more often, to end sooner.
+	lookInterval      = time.Second
+	flushLookInterval = 100 * time.Millisecond
+	// listInterval is how often the list of sites and their active plugins are read.
+	listInterval = 10 * time.Second
+	// blockedInterval is how often a site whose due jobs cannot run is looked into, unless a limit frees or a job comes sooner.
+	// Where that takes long, it rests for restPerLook times as long.
+	blockedInterval = 5 * time.Second
+	restPerLook     = 20
+	// settingsMaxAge is when an idle site is booted to ask for its tables again, which a deploy may have renamed.
+	settingsMaxAge = time.Hour
+	// surveyors is how many sites are booted at once only to ask them.
+	surveyors = 2
+	// A site that has failed, or was booted for work in vain, rests for twice as long each time.
+	firstRest   = 2 * time.Second
+	longestRest = 2 * time.Minute
+	// patience is how long the database may keep silent, and how long it may fail before a flush ends.
+	patience = 30 * time.Second
+)
+
+// Taking turns, when more sites have work than may be booted.
+const (
+	// SpareSites may be booted beyond the slots. So some always run nothing, and can make way at once.
+	SpareSites = 2
+	// briefIdle is when a site with nothing to do makes way. A busy one waits for that long to see whether such a one does.
+	briefIdle = 250 * time.Millisecond
+	// A busy site makes way after turnPerBoot times as long as it took to boot, so that boots stay a small part of the work.
+	turnPerBoot  = 10
+	shortestTurn = 2 * time.Second
+	longestTurn  = 15 * time.Second
+	// leavePatience is how long it stops claiming for that. If its jobs take longer, it stays.
+	leavePatience = time.Second
+	// recoveryTime is what a booted site needs to judge a silent worker, and is not cut short.
+	recoveryTime = rows.Grace + 4*worker.HeartbeatInterval
+	stayInterval = 50 * time.Millisecond
+)

@@ -1,0 +1,185 @@
+package network
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/queue"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/wpdb"
+)
+
+// watch looks for work until the claiming ends, or a flush is done.
+func (n *Network) watch() {
+	interval := lookInterval
+	if n.Flush {
+		interval = flushLookInterval
+	}
+	listedAt, workedAt := time.Now(), time.Now()
+	var loggedAt time.Time
+	for n.claiming.Err() == nil {
+		next := time.After(interval)
+		ctx, cancel := context.WithTimeout(n.claiming, patience)
+		wasBusy := n.isBusy()
+		err := n.look(ctx)
+		if err == nil && time.Since(listedAt) >= listInterval {
+			listedAt, err = time.Now(), n.list(ctx)
+		}
+		cancel()
+
+		switch {
+		case n.claiming.Err() != nil:
+		case n.Flush && (err == nil && !wasBusy && !n.isBusy() || err != nil && time.Since(workedAt) >= patience):
+			n.mu.Lock()
+			n.done, n.err = true, err
+			n.mu.Unlock()
+			return
+		case err == nil:
+			workedAt = time.Now()
+		case time.Since(loggedAt) >= patience:
+			loggedAt = time.Now()
+			n.faults.Add(1)
+			n.Log.Error("cannot look for the sites' work", "error", err)
+		}
+		select {
+		case <-next:
+		case <-n.claiming.Done():
+		}
+	}
+}
+
+func (n *Network) isBusy() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.ContainsFunc(slices.Collect(maps.Values(n.sites)), func(m *member) bool { return m.isBusy })
+}
+
+// list learns of the sites that have come, gone or changed.
+func (n *Network) list(ctx context.Context) error {
+	listed, err := n.DB.Sites(ctx)
+	if err != nil {
+		return err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	isListed := map[int64]bool{}
+	for _, s := range listed {
+		isListed[s.ID] = true
+		if m := n.sites[s.ID]; m == nil {
+			n.sites[s.ID] = &member{NetworkSite: s}
+		} else if m.NetworkSite != s {
+			m.NetworkSite, m.surveyAt, m.rest = s, time.Time{}, 0
+		}
+	}
+	for id, m := range n.sites {
+		if !isListed[id] && !m.isGone {
+			n.Log.Info("the site is archived or deleted, and is no longer served", "site", m.Address)
+		}
+		if m.isGone = !isListed[id]; m.isGone && !m.isBusy {
+			delete(n.sites, id)
+		}
+	}
+	return nil
+}
+
+// look boots the sites that have work, and those that are due to be asked for their settings.
+func (n *Network) look(ctx context.Context) error {
+	if !n.Flush && n.InMaintenance() {
+		return nil
+	}
+	var watched []*member
+	var lookouts []wpdb.Lookout
+	n.mu.Lock()
+	for _, id := range slices.Sorted(maps.Keys(n.sites)) {
+		m := n.sites[id]
+		if !m.isBusy && !m.isGone && time.Now().After(m.surveyAt) && (!n.Flush || m.surveyAt.IsZero()) {
+			n.begin(m, n.survey)
+		}
+		if m.known != nil && m.known.Lookout != "" {
+			watched, lookouts = append(watched, m), append(lookouts, m.known.Lookout)
+		}
+	}
+	n.mu.Unlock()
+
+	all, err := n.DB.Signs(ctx, lookouts)
+	if err != nil {
+		return err
+	}
+	var errs []error
+	for i, m := range watched {
+		errs = append(errs, n.heed(ctx, m, all[i]))
+	}
+	return errors.Join(errs...)
+}
+
+// begin has a site to itself for a task. The mutex is held.
+func (n *Network) begin(m *member, task func(*member)) {
+	m.isBusy = true
+	n.background.Go(func() {
+		task(m)
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		m.isBusy = false
+	})
+}
+
+// heed boots a site if its signs call for that.
+func (n *Network) heed(ctx context.Context, m *member, signs rows.Signs) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	m.signs = signs
+	if signs.Err != nil {
+		err := fmt.Errorf("its tables cannot be read: %w", signs.Err)
+		if m.set != nil {
+			m.set.Abort(err) // no result could be written
+		} else if !m.isBusy {
+			n.fail(m, err)
+		}
+		return nil
+	}
+	if m.isBusy || m.isGone || m.known == nil || signs == (rows.Signs{}) || m.vain.covers(signs) {
+		return nil
+	}
+
+	if onlyJobs := signs == (rows.Signs{Jobs: signs.Jobs}); onlyJobs && !m.isFresh {
+		if m.blocked.covers(signs) && !n.Flush {
+			return nil
+		}
+		store, address, began := m.known.Store, m.Address, time.Now()
+		n.mu.Unlock() // only this goroutine makes a site busy
+		found, wait, err := queue.AnyRunnable(ctx, store, n.GoHandlers)
+		n.mu.Lock()
+		if !found {
+			wait = max(min(cmp.Or(wait, blockedInterval), blockedInterval), restPerLook*time.Since(began))
+			m.blocked = lull{signs, time.Now().Add(min(wait, longestRest))}
+			if err != nil {
+				return fmt.Errorf("%s: %w", address, err)
+			}
+			return nil
+		}
+	}
+	n.begin(m, n.visit)
+	return nil
+}
+
+// fail reports a site, and leaves it alone for a while. The mutex is held.
+func (n *Network) fail(m *member, err error) {
+	if n.claiming.Err() != nil || m.isGone {
+		return
+	}
+	n.faults.Add(1)
+	if m.err == nil || m.err.Error() != err.Error() {
+		n.Log.Error("the site is not served until this is mended", "site", m.Address, "error", err)
+	}
+	m.known, m.err, m.surveyAt = nil, err, time.Now().Add(m.nextRest())
+}
+
+func (m *member) nextRest() time.Duration {
+	m.rest = min(max(2*m.rest, firstRest), longestRest)
+	return m.rest
+}

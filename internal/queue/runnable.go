@@ -1,0 +1,130 @@
+package queue
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/backlog"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/jobs"
+	"github.com/queuety-worker/queuety-worker/limiter"
+	"github.com/queuety-worker/queuety-worker/wpdb"
+)
+
+// mostNeeds bounds the questions of AnyRunnable, each of which costs a few queries.
+const mostNeeds = 200
+
+// AnyRunnable reports whether a source would likely find a job to claim, by the limits that the fleet has stored and without PHP.
+// If not, it says how long it is until a limit has room, or zero if that is not known.
+func AnyRunnable(ctx context.Context, store *wpdb.Store, goHandlers []string) (found bool, wait time.Duration, err error) {
+	pending := backlog.New(store, len(store.Queues()))
+	if err := pending.Survey(ctx); err != nil || pending.Empty() {
+		return false, 0, err
+	}
+	s := &search{ctx: ctx, store: store, quotas: limiter.NewAdmission(store, slog.New(slog.DiscardHandler)), unmet: map[demand]*rows.Need{}}
+	if err := s.quotas.BeginRound(ctx); err != nil {
+		return false, 0, err
+	}
+	if s.foreign, err = store.GoHandlers(ctx); err != nil {
+		return false, 0, err
+	}
+	for name := range s.foreign {
+		s.foreign[name] = !slices.Contains(goHandlers, name)
+	}
+	for exhausted := false; !exhausted && s.Wants() > 0; {
+		if exhausted, err = pending.Find(ctx, s); err != nil {
+			return false, 0, err
+		}
+	}
+	return s.found, s.wait, s.err
+}
+
+// demand is what jobs that wait alike have in common.
+type demand struct {
+	need    rows.Need
+	charges string
+}
+
+// search implements backlog.Picker.
+type search struct {
+	ctx   context.Context
+	store *wpdb.Store
+	// foreign are the Go handlers that only other workers have.
+	foreign map[string]bool
+	quotas  *limiter.Admission
+	// charges are those of the page's jobs whose quotas go by their payloads.
+	charges map[int64]string
+	unmet   map[demand]*rows.Need
+
+	found bool
+	wait  time.Duration
+	err   error
+}
+
+func (s *search) Wants() int {
+	if s.found || s.err != nil {
+		return 0
+	}
+	return 1
+}
+
+func (*search) Meets(rows.Need) bool {
+	return false
+}
+
+func (s *search) Preview(page []rows.Stored) {
+	var ids []int64
+	for _, job := range page {
+		if _, byPayload := s.quotas.QuotasOf(job.Need.Handler); byPayload {
+			ids = append(ids, job.ID)
+		}
+	}
+	s.charges = map[int64]string{}
+	for chunk := range slices.Chunk(ids, wpdb.LongestList) {
+		s.err = cmp.Or(s.err, s.store.EachPayload(s.ctx, chunk, jobs.MaxPayloadSize, func(job *rows.Stored) {
+			payload, _ := jobs.DecodePayload(job.Payload) // its burial is work like any other
+			s.charges[job.ID] = fmt.Sprint(s.quotas.Charges(job.Need.Handler, payload))
+		}))
+	}
+}
+
+func (s *search) Offer(job *rows.Stored) (unmet *rows.Need, full bool) {
+	if s.foreign[job.Need.Handler] {
+		return &rows.Need{Handler: job.Need.Handler}, false
+	}
+	key := demand{job.Need, s.charges[job.ID]}
+	if unmet = s.unmet[key]; unmet != nil {
+		return unmet, false
+	}
+	var waits []limiter.Wait
+	if s.err == nil && len(s.unmet) < mostNeeds {
+		waits, s.err = s.explain(job)
+	}
+	if len(waits) == 0 {
+		s.found = s.err == nil
+		return nil, true
+	}
+	if s.wait == 0 || (waits[0].For > 0 && waits[0].For < s.wait) {
+		s.wait = waits[0].For
+	}
+	s.unmet[key] = &waits[0].Need
+	return &waits[0].Need, false
+}
+
+// explain gives no waits for a job that is to be buried.
+func (s *search) explain(job *rows.Stored) ([]limiter.Wait, error) {
+	var payload []byte
+	if _, byPayload := s.quotas.QuotasOf(job.Need.Handler); byPayload {
+		stored, err := s.store.Payload(s.ctx, job.ID, jobs.MaxPayloadSize)
+		if err != nil {
+			return nil, err
+		}
+		payload, _ = jobs.DecodePayload(stored)
+	}
+	waits, err := limiter.Explain(s.ctx, s.store, job.Need, payload, nil, nil, nil)
+	return slices.DeleteFunc(waits, func(w limiter.Wait) bool { return w.Need == rows.Need{} }), err
+}

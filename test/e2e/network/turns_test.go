@@ -1,0 +1,109 @@
+package network_test
+
+import (
+	"fmt"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/queuety-worker/queuety-worker/test/rig"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
+)
+
+func TestMoreBusySitesThanPlacesTakeTurnsAndAStopLosesNothing(t *testing.T) {
+	rigtest.Slow(t)
+	n := newNetwork(t, rig.SiteOptions{})
+	const sites, places = 5, 3
+	for site := 1; site <= sites; site++ {
+		if site > 2 {
+			n.addSite(fmt.Sprint("s", site, ".test"), "/")
+		}
+		n.add(site, 500, act, `{"sleep_ms":100}`)
+	}
+	n.MustRun("flush", "--network", "--queue=other") // for the worker's own tables
+	worker := n.Work("--network", "--workers=1")
+
+	n.WaitFor("every site to have a turn", func() bool {
+		booted, served := "0", 0
+		for site := 1; site <= sites; site++ {
+			booted += " + (SELECT COUNT(*) FROM " + prefix(site) + "queuety_worker_workers)"
+			served += min(n.count(site, "completed"), 1)
+		}
+		require.LessOrEqual(t, n.Int("SELECT "+booted), places)
+		return served == sites
+	})
+	worker.Stop()
+
+	completed := 0
+	for site := 1; site <= sites; site++ {
+		completed += n.count(site, "completed")
+		assert.Positive(t, n.count(site, "pending"))
+		assert.Zero(t, n.Int("SELECT COUNT(*) FROM "+prefix(site)+"queuety_jobs WHERE status <> 'completed' AND (status <> 'pending' OR attempts > 0)"))
+	}
+	assert.Len(t, n.Trace(), completed)
+}
+
+func TestBlockedSiteIsNotBootedUntilItsOwnLimitHasRoom(t *testing.T) {
+	rigtest.Slow(t)
+	n := newNetwork(t, rig.SiteOptions{})
+	n.add(2, 3, `Plain\Limited`, `{}`)
+	n.Work("--network")
+	n.waitForCompleted(2, 2)
+	n.waitUntilLetGo(2)
+	boots := n.boots(2)
+
+	for i := 1; i <= 2; i++ {
+		n.add(2, 1, `Plain\Limited`, `{}`)
+		n.add(1, 1, `Plain\Limited`, `{}`)
+		n.waitForCompleted(1, i)
+		n.waitUntilLetGo(1)
+	}
+	assert.Equal(t, []int{boots, 2}, []int{n.boots(2), n.count(2, "completed")})
+
+	n.MustRun("limit", "set", `Plain\Limited`, "10", "1h", "--url=example.test/second")
+	n.waitForCompleted(2, 5)
+}
+
+func TestFlushSaysWhatEachSiteHasLeft(t *testing.T) {
+	n := newNetwork(t, rig.SiteOptions{})
+	n.add(2, 3, `Plain\Limited`, `{}`)
+	assert.Contains(t, n.MustRun("flush", "--network"), `example.test/second: 1 job of Plain\Limited waits for`)
+}
+
+func TestJobsOfAKilledWorkerAreRecoveredOnIdleSitesAndNotBlamed(t *testing.T) {
+	rigtest.Slow(t)
+	n := newNetwork(t, rig.SiteOptions{})
+	for site := 1; site <= 2; site++ {
+		n.add(site, 1, act, `{"until":"go"}`)
+		n.Exec("UPDATE " + prefix(site) + "queuety_jobs SET max_attempts = 1")
+	}
+	worker := n.Work("--network")
+	n.WaitForMarks(2)
+	n.WaitFor("both attempts to be on record", func() bool {
+		return n.Int("SELECT (SELECT COUNT(*) FROM wp_queuety_logs) + (SELECT COUNT(*) FROM wp_2_queuety_logs)") == 2
+	})
+	worker.Signal(syscall.SIGKILL)
+	worker.Wait()
+	n.Release("go")
+	for site := 1; site <= 2; site++ {
+		n.Exec("UPDATE " + prefix(site) + "queuety_worker_workers SET beat_at = beat_at - INTERVAL 1 MINUTE")
+	}
+
+	n.Work("--network")
+
+	n.waitForCompleted(1, 1)
+	n.waitForCompleted(2, 1)
+}
+
+func TestDueScheduleWakesAnIdleSite(t *testing.T) {
+	n := newNetwork(t, rig.SiteOptions{Plugin: rig.PluginActive})
+	n.Work("--network")
+	rigtest.Eval(t, n.Site.Second(), `\Queuety\Queuety::schedule('Network\Job', ['tag' => 'scheduled'])->every('1 hour')->id();`)
+	n.Exec("UPDATE wp_2_queuety_schedules SET next_run = UTC_TIMESTAMP()")
+
+	n.waitForCompleted(2, 1)
+
+	assert.Equal(t, 2, n.places()["scheduled"].Site)
+}

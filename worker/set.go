@@ -1,0 +1,191 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+)
+
+// Set is sources that start and stop together: a worker's own, or those of one site of a network.
+type Set struct {
+	worker  *Worker
+	members []*member
+	// A set stops in three steps: claiming, then running, then recording.
+	claiming, running context.Context
+	stopClaiming      context.CancelFunc
+	stopRunning       context.CancelCauseFunc
+	stopBeating       context.CancelFunc
+	beats             sync.WaitGroup
+
+	// tasks counts those that have not finished, and a claim that is under way.
+	tasks   atomic.Int64
+	leaving atomic.Bool
+
+	mu       sync.Mutex
+	servedAt time.Time
+	err      error
+}
+
+// member is a source in the worker's turns.
+type member struct {
+	Source
+	set *Set
+	// last is its last answer, and belongs to the claiming.
+	last Batch
+	// idleSince is guarded by the set.
+	idleSince time.Time
+}
+
+func (w *Worker) newSet(claiming, running context.Context) *Set {
+	s := &Set{worker: w}
+	s.claiming, s.stopClaiming = context.WithCancel(claiming)
+	s.running, s.stopRunning = context.WithCancelCause(running)
+	return s
+}
+
+// start leaves those that have started as the members, also after an error.
+func (s *Set) start(sources []Source) error {
+	var beating context.Context
+	beating, s.stopBeating = context.WithCancel(context.WithoutCancel(s.running))
+	for _, source := range sources {
+		if err := source.Start(s.claiming, s.running, s.worker.slots.wakeClaimer); err != nil {
+			return err
+		}
+		s.members = append(s.members, &member{Source: source, set: s})
+		s.beats.Go(func() {
+			if err := heartbeat(beating, source); err != nil {
+				s.Abort(err)
+			}
+		})
+	}
+	return nil
+}
+
+// heartbeat returns when ctx ends, or the source gives up.
+func heartbeat(ctx context.Context, source Source) error {
+	ticker := time.NewTicker(HeartbeatInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return nil
+		}
+		if err := source.Heartbeat(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// Join starts more sources beside the worker's own, one of which must wait for this call in its Drain, as for [Set.Leave].
+// Their errors end only them. They stop with the worker, unless they leave before.
+func (w *Worker) Join(sources ...Source) (*Set, error) {
+	s := w.newSet(w.own.claiming, w.own.running)
+	err := s.start(sources)
+	if err == nil && w.rearrange(func() { w.sets = append(w.sets, s) }) {
+		w.slots.wakeClaimer()
+		return s, nil
+	}
+	return nil, errors.Join(cmp.Or(err, context.Canceled), s.stop())
+}
+
+// Leave ends the set's claiming, waits for its tasks, and stops it as the worker would. It reports false, and
+// the set claims again, if ctx ends before the tasks do, or if the worker is stopping and will see to it.
+func (s *Set) Leave(ctx context.Context) (left bool, err error) {
+	w := s.worker
+	s.leaving.Store(true)
+	for s.tasks.Load() > 0 && ctx.Err() == nil && w.own.claiming.Err() == nil {
+		time.Sleep(leavePoll)
+	}
+	if s.tasks.Load() > 0 || !w.rearrange(func() { w.sets = slices.DeleteFunc(w.sets, func(other *Set) bool { return other == s }) }) {
+		s.leaving.Store(false)
+		return false, nil
+	}
+	return true, errors.Join(s.stop(), s.Err())
+}
+
+// stop is for a set that has no tasks and no turns.
+func (s *Set) stop() error {
+	s.stopClaiming()
+	s.drain()
+	return s.worker.close(s)
+}
+
+func (s *Set) drain() {
+	for _, m := range s.members {
+		m.Drain(s.running)
+	}
+}
+
+// Abort ends the claiming and stops the running tasks, for a cause that may be nil.
+func (s *Set) Abort(cause error) {
+	s.fail(cause)
+	s.stopRunning(attempt.ErrAborted)
+}
+
+func (s *Set) fail(cause error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.err = cmp.Or(s.err, cause)
+	s.stopClaiming()
+}
+
+// Err returns why the set no longer claims, if that is a fault.
+func (s *Set) Err() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.err
+}
+
+// Times returns for how long all its sources have had nothing to do, and how long ago it got its first task. Either may be zero.
+func (s *Set) Times() (idle, served time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.servedAt.IsZero() {
+		served = time.Since(s.servedAt)
+	}
+	var latest time.Time
+	for _, m := range s.members {
+		if m.idleSince.IsZero() {
+			return 0, served
+		} else if m.idleSince.After(latest) {
+			latest = m.idleSince
+		}
+	}
+	return time.Since(latest), served
+}
+
+// claim gives a source its turn, and reports whether it could take it.
+func (m *member) claim(slots *slots) bool {
+	s := m.set
+	others := s.tasks.Add(1) - 1
+	defer s.tasks.Add(-1)
+	if s.leaving.Load() || s.claiming.Err() != nil {
+		m.last.NeedsSlot = false
+		return false
+	}
+	batch, err := m.Claim(slots.room)
+	s.tasks.Add(int64(len(batch.Tasks)))
+	slots.add(s, batch.Tasks)
+	if m.last = batch; err != nil {
+		s.fail(err)
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(batch.Tasks) > 0 && s.servedAt.IsZero() {
+		s.servedAt = time.Now()
+	}
+	if others > 0 || len(batch.Tasks) > 0 || batch.Wait == 0 || batch.NeedsSlot || batch.Busy {
+		m.idleSince = time.Time{}
+	} else if m.idleSince.IsZero() {
+		m.idleSince = time.Now()
+	}
+	return true
+}
