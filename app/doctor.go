@@ -104,7 +104,7 @@ func (p *program) examineSite(c *cli.Context, which rows.NetworkSite) (findings,
 	if isForPeople(c) {
 		amiss := slices.DeleteFunc(slices.Clone(found), func(f finding) bool { return f.verdict == verdictOK || f.verdict == verdictSkipped })
 		if !e.quiet || amiss.count(verdictBroken) > 0 {
-			fmt.Println(printable(which.Address + ": " + cmp.Or(e.noSite, counted(found.count(verdictOK), "check passes", "checks pass"))))
+			fmt.Println(printable(which.Address + ": " + cmp.Or(e.noSite, e.noDatabase, counted(found.count(verdictOK), "check passes", "checks pass"))))
 		}
 		amiss.print(e.console)
 	}

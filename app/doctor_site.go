@@ -15,6 +15,8 @@ const (
 	oldestPHP = 80200
 	// testedPlugin is the series of the plugin that the tests run against.
 	testedPlugin = "0.22"
+	// pluginInactive is no fault on a network.
+	pluginInactive = "Queuety is not active on this site"
 )
 
 func (e *examination) checkPHP(ctx context.Context) (found findings) {
@@ -62,8 +64,7 @@ func (e *examination) checkBoot(ctx context.Context) findings {
 		return failure(err, "mend that, or check --path and --url")
 	}
 	if e.info.PluginInactive {
-		e.noSite = "Queuety is not active on this site"
-		e.loseDatabase(e.noSite)
+		e.loseDatabase(pluginInactive)
 	}
 	found := healthy("WordPress %s boots, as %s", e.info.WordPressVersion, e.info.Home)
 	if runsAsRoot(e.flags, e.connection) {
@@ -74,6 +75,8 @@ func (e *examination) checkBoot(ctx context.Context) findings {
 
 func (e *examination) checkPlugin(context.Context) (found findings) {
 	switch version := e.info.PluginVersion; {
+	case e.info.PluginInactive:
+		found.add(verdictSkipped, pluginInactive, "")
 	case version == "":
 		found.add(verdictWarning, "the Queuety plugin is not installed, so PHP handlers are plain classes with handle(array) and config()",
 			"install and activate Queuety, for job classes, workflows and schedules")

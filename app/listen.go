@@ -90,7 +90,7 @@ func (w *networkWork) publish(ctx context.Context, server *monitor.Server, sites
 		defer w.mu.Unlock()
 		vitals.Errors += w.pastErrors
 		for _, source := range w.booted {
-			vitals.Errors += source.Vitals().Errors
+			vitals.Errors += errorsOf(source)
 		}
 		return vitals
 	})

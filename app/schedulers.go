@@ -37,16 +37,22 @@ func (conn *connection) schedulerSources(settings workSettings, metrics *monitor
 	if metrics != nil {
 		config.Ran = metrics.HookRan
 	}
-	// These events only start a runner for work that this worker does itself.
-	var leftOut []string
+	if settings.schedulers.actions {
+		sources = append(sources, actions.New(config, conn.db))
+	}
+	if settings.schedulers.cron {
+		sources = append(sources, cron.New(config, conn.db, settings.leftOutEvents()))
+	}
+	return sources
+}
+
+// leftOutEvents only start a runner for work that this worker does itself.
+func (settings workSettings) leftOutEvents() (leftOut []string) {
 	if namesQueue(settings.queues, "default") {
 		leftOut = append(leftOut, "queuety_cron_process")
 	}
 	if settings.schedulers.actions {
-		sources, leftOut = append(sources, actions.New(config, conn.db)), append(leftOut, actions.RunnerHook)
+		leftOut = append(leftOut, actions.RunnerHook)
 	}
-	if settings.schedulers.cron {
-		sources = append(sources, cron.New(config, conn.db, leftOut))
-	}
-	return sources
+	return leftOut
 }

@@ -41,7 +41,7 @@ type networkWork struct {
 
 	mu sync.Mutex
 	// booted are the sites that are yet to be closed, each with its queue if it has one.
-	booted map[*connection]*queue.Source
+	booted map[*network.Booted]*queue.Source
 	// pastErrors are those of the queues that have gone, and flushed has the last queue of each site in a flush.
 	pastErrors int64
 	flushed    map[string]*queue.Source
@@ -60,7 +60,7 @@ func (p *program) workNetwork(c *cli.Context, settings workSettings, signals *si
 	db := wpdb.NewNetwork(root.db, *root.info.Network, settings.queues)
 	w := &networkWork{
 		program: p, flags: c, settings: settings, root: root, php: bridge.NewShared(),
-		booted: map[*connection]*queue.Source{}, flushed: map[string]*queue.Source{},
+		booted: map[*network.Booted]*queue.Source{}, flushed: map[string]*queue.Source{},
 	}
 	w.rationing = root.newNetworkRationing(settings.slots, db, w.php)
 	mostSlots, err := w.rationing.start(ctx)
@@ -90,8 +90,8 @@ func (p *program) workNetwork(c *cli.Context, settings workSettings, signals *si
 		root.say("Starting worker on queue: %s (all sites of the network)", strings.Join(settings.queues, ","))
 	}
 	err = runEngine(ctx, engine, signals, w.rationing, settings)
-	for conn := range maps.Clone(w.booted) {
-		w.close(conn)
+	for booted := range maps.Clone(w.booted) {
+		booted.Close()
 	}
 	if err != nil {
 		return err
@@ -119,14 +119,56 @@ func (w *networkWork) boot(ctx context.Context, which rows.NetworkSite, known *s
 		return nil, err
 	}
 
-	booted := &network.Booted{Info: conn.info, Store: conn.store, Close: conn.close}
-	if conn.store != nil {
-		booted.Lookout = conn.store.Lookout(conn.info, w.settings.mode == queue.Forever)
+	booted := &network.Booted{Known: network.Known{Info: conn.info, Store: conn.store}, Close: conn.close}
+	settings, err := conn.watchSchedulers(ctx, w.settings, &booted.Known, known == nil)
+	if err != nil {
+		conn.close()
+		return nil, err
 	}
-	if known != nil && conn.store != nil {
-		w.addSources(ctx, conn, which.Address, booted)
+	if conn.store != nil {
+		booted.Lookout.AddQueue(conn.store, conn.info, settings.mode == queue.Forever)
+	}
+	if known == nil {
+		return booted, nil
+	}
+
+	conn.pool.SetMost(settings.slots + spareProcesses)
+	var metrics *monitor.Metrics
+	if w.metrics != nil {
+		metrics = w.metrics.ForSite(which.Address)
+	}
+	booted.Sources = conn.schedulerSources(settings, metrics)
+	var source *queue.Source
+	var retaining sync.WaitGroup
+	ctx, stop := context.WithCancel(ctx)
+	if conn.store != nil {
+		source = w.queueSource(conn, metrics)
+		booted.Sources = append(booted.Sources, source)
+		conn.pool.WatchOptions(conn.store.CodeOptions)
+		retaining.Go(func() { conn.retain(ctx, settings.retention) })
+	}
+	booted.Close = func() {
+		stop()
+		retaining.Wait()
+		conn.close()
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.pastErrors += errorsOf(source)
+		delete(w.booted, booted)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.booted[booted] = source; source != nil && settings.mode == queue.Flush {
+		w.flushed[which.Address] = source
 	}
 	return booted, nil
+}
+
+func errorsOf(source *queue.Source) int64 {
+	if source == nil {
+		return 0
+	}
+	return source.Vitals().Errors
 }
 
 // openTables leaves the store nil for a site where the plugin is not active.
@@ -146,13 +188,7 @@ func (w *networkWork) openTables(ctx context.Context, conn *connection, which ro
 	return w.giveNotices(ctx, w.flags, conn, w.settings.queues)
 }
 
-func (w *networkWork) addSources(ctx context.Context, conn *connection, address string, booted *network.Booted) {
-	conn.pool.SetMost(w.settings.slots + spareProcesses)
-	conn.pool.WatchOptions(conn.store.CodeOptions)
-	var metrics *monitor.Metrics
-	if w.metrics != nil {
-		metrics = w.metrics.ForSite(address)
-	}
+func (w *networkWork) queueSource(conn *connection, metrics *monitor.Metrics) *queue.Source {
 	config := w.queueConfig(conn)
 	config.Mode, config.Slots, config.PHPSlots, config.SharesWorker = w.settings.mode, w.settings.slots, &w.rationing.phpSlots, true
 	config.Go = siteRunner{config.Go, conn.limiter}
@@ -161,30 +197,7 @@ func (w *networkWork) addSources(ctx context.Context, conn *connection, address 
 			metrics.Ended(queue, ending)
 		}
 	}
-	source := queue.New(config)
-	booted.Sources = []worker.Source{source}
-
-	var retaining sync.WaitGroup
-	ctx, stop := context.WithCancel(ctx)
-	retaining.Go(func() { conn.retain(ctx, w.settings.retention) })
-	booted.Close = func() {
-		stop()
-		retaining.Wait()
-		w.close(conn)
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.booted[conn] = source; config.Mode == queue.Flush {
-		w.flushed[address] = source
-	}
-}
-
-func (w *networkWork) close(conn *connection) {
-	conn.close()
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.pastErrors += w.booted[conn].Vitals().Errors
-	delete(w.booted, conn)
+	return queue.New(config)
 }
 
 // sumUp fails a flush that could not drain every site.

@@ -42,6 +42,9 @@ func (w *Worker) attempt(task queued) {
 
 func (task queued) finish(ctx context.Context, result attempt.Result) {
 	task.Finish(ctx, result)
+	if result.Verdict != attempt.NotStarted {
+		task.set.hasRun.Store(true)
+	}
 	task.set.tasks.Add(-1)
 }
 

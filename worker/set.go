@@ -26,6 +26,7 @@ type Set struct {
 	// tasks counts those that have not finished, and a claim that is under way.
 	tasks   atomic.Int64
 	leaving atomic.Bool
+	hasRun  atomic.Bool
 
 	mu       sync.Mutex
 	servedAt time.Time
@@ -141,6 +142,11 @@ func (s *Set) Err() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.err
+}
+
+// HasRun reports that one of its tasks has started.
+func (s *Set) HasRun() bool {
+	return s.hasRun.Load()
 }
 
 // Times returns for how long all its sources have had nothing to do, and how long ago it got its first task. Either may be zero.

@@ -9,33 +9,46 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/site"
 )
 
-// Lookout is the part of a query that looks for one site's work. It is of no use outside this module.
-type Lookout string
+// Lookout is where to look for one site's work: a SELECT, without that word, for each kind. Each reads about one index entry.
+// It is of no use outside this module.
+type Lookout struct {
+	jobs, events, other, orphans []string
+}
 
-// Lookout reads one index entry for each kind of work. Without upkeep it looks only for what a flush does.
-func (s *Store) Lookout(info site.Info, upkeep bool) Lookout {
+// AddQueue has it look at Queuety's tables. Without upkeep it looks only for what a flush does.
+func (l *Lookout) AddQueue(s *Store, info site.Info, upkeep bool) {
 	db := s.db
-	var jobs, other []string
 	for _, queue := range s.queues {
-		jobs = append(jobs, fmt.Sprintf(`id FROM %s FORCE INDEX (idx_queue_status_available) WHERE queue = _utf8mb4 X'%x' AND status = 'pending'
-			AND available_at <= UTC_TIMESTAMP() ORDER BY available_at DESC`, db.table("jobs"), queue))
+		l.jobs = append(l.jobs, fmt.Sprintf(`id FROM %s FORCE INDEX (idx_queue_status_available)
+			WHERE queue = _utf8mb4 X'%x' AND status = 'pending' AND available_at <= UTC_TIMESTAMP() ORDER BY available_at DESC`, db.table("jobs"), queue))
 	}
 	if s.ownTables {
-		other = append(other, `id FROM `+db.table("worker_callbacks")+` owed WHERE `+db.isUnreserved())
+		l.other = append(l.other, `id FROM `+db.table("worker_callbacks")+` owed WHERE `+db.isUnreserved())
 	}
-	if upkeep {
-		other = append(other, fmt.Sprintf(`id FROM %s FORCE INDEX (idx_reserved) WHERE status = 'processing' AND reserved_at < NOW() - INTERVAL %d SECOND`,
-			db.table("jobs"), info.Constants.StaleTimeout))
+	if !upkeep {
+		return
 	}
-	if upkeep && info.PluginVersion != "" {
-		other = append(other, `TO_SECONDS(next_run) FROM `+db.dueSchedules(), `id FROM `+db.dueDeadlines())
+	l.other = append(l.other, fmt.Sprintf(`id FROM %s FORCE INDEX (idx_reserved) WHERE status = 'processing' AND reserved_at < NOW() - INTERVAL %d SECOND`,
+		db.table("jobs"), info.Constants.StaleTimeout))
+	if info.PluginVersion != "" {
+		l.other = append(l.other, `TO_SECONDS(next_run) FROM `+db.dueSchedules(), `id FROM `+db.dueDeadlines())
 	}
-	var orphans []string
-	if upkeep && s.ownTables {
-		orphans = []string{`1 FROM ` + db.table("worker_claims") + ` claim WHERE worker_id <> 0 AND NOT ` + db.isAlive("claim.worker_id"),
-			`1 FROM ` + db.table("worker_callbacks") + ` owed WHERE worker_id <> 0 AND NOT ` + db.isAlive("owed.worker_id")}
+	if s.ownTables {
+		for _, table := range []string{"worker_claims", "worker_callbacks"} {
+			l.orphans = append(l.orphans, `1 FROM `+db.table(table)+` held WHERE worker_id <> 0 AND NOT `+db.isAlive("held.worker_id"))
+		}
 	}
-	return Lookout(firstOfEach(jobs) + `, ` + firstOfEach(other) + `, ` + firstOfEach(orphans) + ` <> ''`)
+}
+
+// AddEvents has it look at WP-Cron's schedule, which starts with the time of its first event.
+func (l *Lookout) AddEvents(optionsTable string) {
+	l.events = append(l.events, `CRC32(option_value) FROM `+quoteName(optionsTable)+` WHERE option_name = 'cron' AND
+		TRIM('"' FROM SUBSTRING_INDEX(SUBSTRING_INDEX(LEFT(option_value, 64), ';', 1), ':', -1)) + 0 BETWEEN 1 AND UNIX_TIMESTAMP()`)
+}
+
+// AddActions has it look at Action Scheduler's table.
+func (l *Lookout) AddActions(table string) {
+	l.other = append(l.other, `action_id FROM `+quoteName(table)+` WHERE status = 'pending' AND claim_id = 0 AND scheduled_date_gmt <= UTC_TIMESTAMP()`)
 }
 
 func firstOfEach(selects []string) string {
@@ -48,12 +61,12 @@ func firstOfEach(selects []string) string {
 // Signs returns what each lookout sees.
 func (n *Network) Signs(ctx context.Context, lookouts []Lookout) ([]rows.Signs, error) {
 	selects := make([]string, len(lookouts))
-	for i, lookout := range lookouts {
-		selects[i] = string(lookout)
+	for i, l := range lookouts {
+		selects[i] = firstOfEach(l.jobs) + `, ` + firstOfEach(l.events) + `, ` + firstOfEach(l.other) + `, ` + firstOfEach(l.orphans) + ` <> ''`
 	}
 	all := make([]rows.Signs, len(lookouts))
 	var signs rows.Signs
-	err := n.selectEach(ctx, selects, []any{&signs.Jobs, &signs.Other, &signs.Orphans}, func(i int, fault error) {
+	err := n.selectEach(ctx, selects, []any{&signs.Jobs, &signs.Events, &signs.Other, &signs.Orphans}, func(i int, fault error) {
 		if all[i] = signs; fault != nil {
 			all[i] = rows.Signs{Err: fault}
 		}

@@ -27,6 +27,12 @@ func (db *DB) HasDueEvent(ctx context.Context, table string) (due bool, err erro
 	return due, wrap(err, "read %s", table)
 }
 
+// Schedule returns WP-Cron's whole option, serialized. It is of no use outside this module.
+func (db *DB) Schedule(ctx context.Context, table string) (stored []byte, err error) {
+	err = db.pool.GetContext(ctx, &stored, `SELECT (SELECT option_value FROM `+quoteName(table)+` WHERE option_name = 'cron')`)
+	return stored, wrap(err, "read %s", table)
+}
+
 // HasDueAction looks into Action Scheduler's table, by this machine's clock as its PHP does. It is of no use outside this module.
 func (db *DB) HasDueAction(ctx context.Context, table string) (due bool, err error) {
 	err = db.reserved.GetContext(ctx, &due, "SELECT EXISTS (SELECT 1 FROM `"+strings.ReplaceAll(table, "`", "``")+

@@ -25,11 +25,10 @@ final class Actions
         global $wpdb;
         $store = ActionScheduler::store();
         $claim = $store->stake_claim($most);
-        $isOwn = in_array($store::class, ['ActionScheduler_DBStore', 'ActionScheduler_HybridStore'], true);
-        $table = $isOwn ? $wpdb->actionscheduler_actions : '';
+        $table = self::where()['table'];
         // Through the store, each name costs a query.
         $query = "SELECT action_id, hook FROM $table WHERE claim_id = " . (int) $claim->get_id();
-        $names = $isOwn ? array_column($wpdb->get_results($query), 'hook', 'action_id') : [];
+        $names = $table ? array_column($wpdb->get_results($query), 'hook', 'action_id') : [];
         $hooks = [];
         foreach ($claim->get_actions() as $id) {
             $name = ($names[$id] ?? $store->fetch_action($id)->get_hook()) ?: '(unknown)';
@@ -37,6 +36,17 @@ final class Actions
         }
         $hooks || $store->release_claim($claim);
         return ['hooks' => $hooks, 'table' => $table];
+    }
+
+    /** @return array{table?: string, absent?: bool} */
+    public static function where(): array
+    {
+        if (!self::isPresent()) {
+            return ['absent' => true];
+        }
+        $store = ActionScheduler::store();
+        $isOwn = in_array($store::class, ['ActionScheduler_DBStore', 'ActionScheduler_HybridStore'], true);
+        return ['table' => $isOwn ? $GLOBALS['wpdb']->actionscheduler_actions : ''];
     }
 
     /** Returns false if the claim has been lost, and throws what the action threw. */

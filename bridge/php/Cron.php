@@ -17,7 +17,13 @@ final class Cron
         foreach (array_slice(self::events(), 0, self::MOST_LISTED) as $id => $event) {
             $hooks[] = ['id' => $id, 'name' => $event['hook'], 'group' => explode('@', $id)[0]];
         }
-        return ['hooks' => $hooks, 'table' => CronOption::isReplaced() ? '' : $GLOBALS['wpdb']->options];
+        return ['hooks' => $hooks] + self::where();
+    }
+
+    /** @return array{table: string} */
+    public static function where(): array
+    {
+        return ['table' => CronOption::isReplaced() ? '' : $GLOBALS['wpdb']->options];
     }
 
     public static function overdue(int $seconds): int

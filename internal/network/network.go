@@ -36,12 +36,19 @@ type Config struct {
 	Log   *slog.Logger
 }
 
-// Booted is a site whose PHP is up.
-type Booted struct {
+// Known is what it takes to watch a site without PHP.
+type Known struct {
 	Info site.Info
-	// Store is nil where the plugin is not active, and Lookout is empty if the site can have no work.
+	// Store is nil where the plugin is not active.
 	Store   *wpdb.Store
 	Lookout wpdb.Lookout
+	// UntilEvent returns how long it is until an event of WP-Cron is worth a boot, if the Lookout looks for those.
+	UntilEvent func(context.Context) (time.Duration, error)
+}
+
+// Booted is a site whose PHP is up.
+type Booted struct {
+	Known
 	Sources []worker.Source
 	Close   func()
 }
@@ -72,7 +79,7 @@ type Network struct {
 type member struct {
 	rows.NetworkSite
 	// known is from its last boot, and nil if that has failed with err.
-	known *Booted
+	known *Known
 	err   error
 	// surveyAt is when to boot it in order to ask it again. With the zero time, what is known is out of date.
 	surveyAt time.Time
@@ -82,7 +89,7 @@ type member struct {
 	isGone bool
 
 	signs rows.Signs
-	// blocked are due jobs that were found unable to run, and vain the signs for which it was booted to no avail.
+	// blocked are signs that were found to be worth no boot, and vain the signs for which it was booted to no avail.
 	blocked, vain lull
 	// isFresh reports that it has not been booted for work since it was asked. Its code may have other limits than the stored ones.
 	isFresh bool

@@ -59,7 +59,7 @@ func (n *Network) boot(m *member, forWork bool) *Booted {
 	} else if booted.Store != nil && !wasActive && (m.known != nil || m.err != nil) {
 		n.Log.Info("the site is served from now on", "site", m.Address)
 	}
-	m.known, m.err, m.isFresh = &Booted{Info: booted.Info, Store: booted.Store, Lookout: booted.Lookout}, nil, !forWork
+	m.known, m.err, m.isFresh = new(booted.Known), nil, !forWork
 	return booted
 }
 
@@ -90,7 +90,6 @@ func (n *Network) visit(m *member) {
 	if booted == nil {
 		return
 	}
-	var served time.Duration
 	set, err := n.Join(booted.Sources...)
 	if err == nil {
 		n.mu.Lock()
@@ -104,7 +103,6 @@ func (n *Network) visit(m *member) {
 		if left, madeWay, err = s.run(); !left {
 			return // the worker is stopping, and the site's sources with it
 		}
-		_, served = set.Times()
 	}
 	booted.Close()
 
@@ -113,7 +111,7 @@ func (n *Network) visit(m *member) {
 	switch m.set = nil; {
 	case err != nil:
 		n.fail(m, err)
-	case served > 0:
+	case set.HasRun():
 		m.rest = 0
 	case n.Flush:
 		m.vain = lull{signs, time.Now().Add(settingsMaxAge)}

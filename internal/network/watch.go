@@ -3,7 +3,6 @@ package network
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -100,7 +99,7 @@ func (n *Network) look(ctx context.Context) error {
 		if !m.isBusy && !m.isGone && time.Now().After(m.surveyAt) && (!n.Flush || m.surveyAt.IsZero()) {
 			n.begin(m, n.survey)
 		}
-		if m.known != nil && m.known.Lookout != "" {
+		if m.known != nil {
 			watched, lookouts = append(watched, m), append(lookouts, m.known.Lookout)
 		}
 	}
@@ -110,11 +109,10 @@ func (n *Network) look(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var errs []error
 	for i, m := range watched {
-		errs = append(errs, n.heed(ctx, m, all[i]))
+		n.heed(ctx, m, all[i])
 	}
-	return errors.Join(errs...)
+	return nil
 }
 
 // begin has a site to itself for a task. The mutex is held.
@@ -129,7 +127,7 @@ func (n *Network) begin(m *member, task func(*member)) {
 }
 
 // heed boots a site if its signs call for that.
-func (n *Network) heed(ctx context.Context, m *member, signs rows.Signs) error {
+func (n *Network) heed(ctx context.Context, m *member, signs rows.Signs) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	m.signs = signs
@@ -140,31 +138,46 @@ func (n *Network) heed(ctx context.Context, m *member, signs rows.Signs) error {
 		} else if !m.isBusy {
 			n.fail(m, err)
 		}
-		return nil
+		return
 	}
 	if m.isBusy || m.isGone || m.known == nil || signs == (rows.Signs{}) || m.vain.covers(signs) {
-		return nil
+		return
 	}
 
-	if onlyJobs := signs == (rows.Signs{Jobs: signs.Jobs}); onlyJobs && !m.isFresh {
+	if signs.Other == "" && !signs.Orphans && (signs.Jobs == "" || !m.isFresh) {
 		if m.blocked.covers(signs) && !n.Flush {
-			return nil
+			return
 		}
-		store, address, began := m.known.Store, m.Address, time.Now()
+		known, began := m.known, time.Now()
 		n.mu.Unlock() // only this goroutine makes a site busy
-		found, wait, err := queue.AnyRunnable(ctx, store, n.GoHandlers)
+		wait, err := n.untilWork(ctx, known, signs)
 		n.mu.Lock()
-		if !found {
-			wait = max(min(cmp.Or(wait, blockedInterval), blockedInterval), restPerLook*time.Since(began))
-			m.blocked = lull{signs, time.Now().Add(min(wait, longestRest))}
-			if err != nil {
-				return fmt.Errorf("%s: %w", address, err)
-			}
-			return nil
+		if err != nil {
+			n.fail(m, err)
+			return
+		} else if wait > 0 {
+			m.blocked = lull{signs, time.Now().Add(max(wait, min(restPerLook*time.Since(began), longestRest)))}
+			return
 		}
 	}
 	n.begin(m, n.visit)
-	return nil
+}
+
+// untilWork returns zero if a due job or event is worth a boot, and else when to look again.
+func (n *Network) untilWork(ctx context.Context, known *Known, signs rows.Signs) (wait time.Duration, err error) {
+	wait = settingsMaxAge
+	if signs.Jobs != "" {
+		found, limited, err := queue.AnyRunnable(ctx, known.Store, n.GoHandlers)
+		if found || err != nil {
+			return 0, err
+		}
+		wait = min(cmp.Or(limited, blockedInterval), blockedInterval)
+	}
+	if signs.Events == "" {
+		return wait, nil
+	}
+	untilEvent, err := known.UntilEvent(ctx)
+	return min(wait, untilEvent), err
 }
 
 // fail reports a site, and leaves it alone for a while. The mutex is held.

@@ -20,9 +20,9 @@ func (s NetworkSite) URL() string {
 
 // Signs are what a site's tables show of work that is waiting. Each text is empty for none, and changes with the work.
 type Signs struct {
-	// Jobs are due, but may be unable to run.
-	Jobs string
-	// Other is what needs the site's PHP whatever the limits say: schedules, deadlines, callbacks and stale jobs.
+	// Jobs are due, but may be unable to run. Events are due, but may be left out.
+	Jobs, Events string
+	// Other is what needs the site's PHP whatever the limits say: schedules, deadlines, callbacks, stale jobs and actions.
 	Other string
 	// Orphans reports the claims of a worker that has gone silent.
 	Orphans bool

@@ -59,7 +59,7 @@ func (b *bench) setUp(ctx context.Context) (err error) {
 	if b.db, err = b.server.NewDatabase(ctx); err != nil {
 		return err
 	}
-	if err := b.installSite(ctx); err != nil {
+	if err := b.installSite(ctx, rig.SiteOptions{}); err != nil {
 		return err
 	}
 	// The flush creates the worker's own tables, so that no measured run has to.
@@ -71,8 +71,8 @@ func (b *bench) setUp(ctx context.Context) (err error) {
 	return b.createNumbers(ctx)
 }
 
-func (b *bench) installSite(ctx context.Context) (err error) {
-	opts := rig.SiteOptions{MustUse: []string{b.path("handlers.php")}}
+func (b *bench) installSite(ctx context.Context, opts rig.SiteOptions) (err error) {
+	opts.MustUse = []string{b.path("handlers.php")}
 	if err := os.WriteFile(opts.MustUse[0], phpHandlers, 0o600); err != nil {
 		return err
 	}

@@ -25,13 +25,13 @@ const (
 	act   = `Plain\Act`
 )
 
-// network has the main site and the second, which are let go as soon as they are idle.
+// network has the main site and the second, which are let go after a second without work.
 type network struct{ *harness.Env }
 
 func newNetwork(t *testing.T, opts rig.SiteOptions) network {
 	t.Helper()
 	t.Parallel()
-	opts.Multisite, opts.Config = true, opts.Config+"define('QUEUETY_WORKER_POOL_IDLE_GRACE', 0);"
+	opts.Multisite, opts.Config = true, opts.Config+"define('QUEUETY_WORKER_POOL_IDLE_GRACE', 1);"
 	db := rigtest.Database(t)
 	site := rigtest.Site(t, db, opts)
 	// In this order, and only once the sites are installed.

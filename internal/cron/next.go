@@ -1,0 +1,39 @@
+package cron
+
+import (
+	"context"
+	"encoding/json"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/jobs"
+	"github.com/queuety-worker/queuety-worker/wpdb"
+)
+
+// UntilNext returns, without PHP, how long it is until a site has an event that is not left out. It is zero if one is due.
+func UntilNext(ctx context.Context, db *wpdb.DB, table string, leftOut []string) (time.Duration, error) {
+	stored, err := db.Schedule(ctx, table)
+	if err != nil {
+		return 0, err
+	}
+	var schedule map[string]json.RawMessage
+	if decoded, err := jobs.DecodePayload(stored); err != nil || json.Unmarshal(decoded, &schedule) != nil {
+		return 0, nil // PHP may make more of it
+	}
+	wait := time.Duration(math.MaxInt64)
+	for key, events := range schedule {
+		at, err := strconv.ParseInt(key, 10, 64)
+		var hooks map[string]json.RawMessage
+		if err != nil || json.Unmarshal(events, &hooks) != nil {
+			continue // the schedule's version
+		}
+		for hook := range hooks {
+			if !slices.Contains(leftOut, hook) {
+				wait = min(wait, max(time.Until(time.Unix(at, 0)), 0))
+			}
+		}
+	}
+	return wait, nil
+}
