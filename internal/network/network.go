@@ -91,6 +91,8 @@ type member struct {
 	signs rows.Signs
 	// blocked are signs that were found to be worth no boot, and vain the signs for which it was booted to no avail.
 	blocked, vain lull
+	// lookAt is the earliest time to look into its signs again, however they change.
+	lookAt time.Time
 	// isFresh reports that it has not been booted for work since it was asked. Its code may have other limits than the stored ones.
 	isFresh bool
 	rest    time.Duration

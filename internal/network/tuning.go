@@ -18,6 +18,7 @@ const (
 	// Where that takes long, it rests for restPerLook times as long.
 	blockedInterval = 5 * time.Second
 	restPerLook     = 20
+	longestLookRest = 20 * time.Second
 	// settingsMaxAge is when an idle site is booted to ask for its tables again, which a deploy may have renamed.
 	settingsMaxAge = time.Hour
 	// surveyors is how many sites are booted at once only to ask them.

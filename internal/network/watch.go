@@ -145,7 +145,7 @@ func (n *Network) heed(ctx context.Context, m *member, signs rows.Signs) {
 	}
 
 	if signs.Other == "" && !signs.Orphans && (signs.Jobs == "" || !m.isFresh) {
-		if m.blocked.covers(signs) && !n.Flush {
+		if !n.Flush && (m.blocked.covers(signs) || time.Now().Before(m.lookAt)) {
 			return
 		}
 		known, began := m.known, time.Now()
@@ -156,7 +156,7 @@ func (n *Network) heed(ctx context.Context, m *member, signs rows.Signs) {
 			n.fail(m, err)
 			return
 		} else if wait > 0 {
-			m.blocked = lull{signs, time.Now().Add(max(wait, min(restPerLook*time.Since(began), longestRest)))}
+			m.blocked, m.lookAt = lull{signs, time.Now().Add(wait)}, time.Now().Add(min(restPerLook*time.Since(began), longestLookRest))
 			return
 		}
 	}

@@ -66,6 +66,26 @@ func TestBlockedSiteIsNotBootedUntilItsOwnLimitHasRoom(t *testing.T) {
 	n.waitForCompleted(2, 5)
 }
 
+func TestSiteIsBootedOnlyForAnAccountWhoseQuotaHasRoom(t *testing.T) {
+	rigtest.Slow(t)
+	n := newNetwork(t, rig.SiteOptions{})
+	n.MustRun("quota", "set", "api", "1/1h", "--handlers="+act, "--per=account", "--url=example.test/second")
+	n.add(2, 3, act, `{"account":"a"}`)
+	n.Work("--network")
+	n.waitForCompleted(2, 1)
+	n.waitUntilLetGo(2)
+	boots := n.boots(2)
+
+	n.add(2, 1, act, `{"account":"a"}`)
+	n.add(1, 2, act, `{"account":"a"}`)
+	n.waitForCompleted(1, 2)
+	n.waitUntilLetGo(1)
+	assert.Equal(t, boots, n.boots(2))
+
+	n.add(2, 1, act, `{"account":"b"}`)
+	n.waitForCompleted(2, 2)
+}
+
 func TestFlushSaysWhatEachSiteHasLeft(t *testing.T) {
 	n := newNetwork(t, rig.SiteOptions{})
 	n.add(2, 3, `Plain\Limited`, `{}`)
