@@ -9,8 +9,10 @@ final class Code
 {
     /** So many paths fit into a reply. */
     private const MOST_FILES = 15000;
+    private const LISTING_PAUSE = 10_000_000; // nanoseconds
 
     private static int $reported = 0;
+    private static int $nextListing = 0;
     /** @var list<string> */
     private static array $suspects = [];
 
@@ -42,6 +44,16 @@ final class Code
         self::$reported += count($files);
         [$files, self::$suspects] = [[...$files, ...self::$suspects], []];
         return $files;
+    }
+
+    /** Listing a shop's files costs as much as the rest of a quick job, so a burst of those does it only now and then. */
+    public static function takeLoadedAtTimes(): array
+    {
+        if (hrtime(true) < self::$nextListing) {
+            return [];
+        }
+        self::$nextListing = hrtime(true) + self::LISTING_PAUSE;
+        return self::takeLoaded();
     }
 
     /** Has the file of an error reported too, since one that does not parse is not listed as included. */

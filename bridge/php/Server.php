@@ -210,7 +210,8 @@ final class Server
         $hasStreams = is_resource(STDIN) && is_resource(STDOUT) && is_resource(STDERR);
         $this->spent = $this->spent || $this->connections->areBroken() || !$hasStreams;
         $this->tidy();
-        return $reply + ['loaded' => Code::takeLoaded()];
+        $isPlainJob = isset($reply['memory_kb']) && !isset($reply['failure']);
+        return $reply + ['loaded' => $isPlainJob ? Code::takeLoadedAtTimes() : Code::takeLoaded()];
     }
 
     private function tidy(): void
