@@ -93,6 +93,9 @@ final class Boot
             return null;
         }
         if (!mysqli_connect_errno()) {
+            if (is_file(WP_CONTENT_DIR . '/db.php')) {
+                return null; // it may connect only on demand, or have failed before that
+            }
             return 'WordPress cannot use the database ' . DB_NAME
                 . '; check DB_NAME in wp-config.php, and the grants of DB_USER';
         }

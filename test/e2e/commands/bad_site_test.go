@@ -68,6 +68,11 @@ func TestWrongConfigIsRefused(t *testing.T) {
 		harness.WriteFile(t, filepath.Join(env.Site.Dir, "wp-content", "db-error.php"), "<h1>Back soon</h1>")
 		view.AssertRefused(strings.Fields("work"), "Access denied", "DB_PASSWORD")
 	})
+	t.Run("a db.php that fails before it connects", func(t *testing.T) {
+		dropIn := harness.WriteFile(t, filepath.Join(env.Site.Dir, "wp-content", "db.php"), "<?php wp_die('Unknown collation');")
+		defer os.Remove(dropIn)
+		env.Within(t).AssertRefused(strings.Fields("work"), "Unknown collation")
+	})
 	t.Run("WordPress is not installed", func(t *testing.T) {
 		view := env.Within(t)
 		editConfig(view, `\$table_prefix = .*`, `$table_prefix = 'other_';`)
