@@ -61,9 +61,27 @@ final class Ending
             }
             if (!self::$begun) {
                 self::$terminated = true;
-                exit(1);
+                in_array('abortsTransfer', array_column((new \Exception())->getTrace(), 'function'), true) || exit(1);
             }
         }, restart_syscalls: false);
+    }
+
+    /**
+     * Lets SIGTERM end a wait in WordPress's HTTP API too. cURL runs no PHP meanwhile but for this callback, about
+     * once a second, and ignores an exit() from it.
+     */
+    public static function watchRequests(): void
+    {
+        add_action('http_api_curl', static function (\CurlHandle $handle): void {
+            $options = [CURLOPT_NOPROGRESS => false, CURLOPT_PROGRESSFUNCTION => self::abortsTransfer(...)];
+            Host::call('curl_setopt_array', $handle, $options);
+        }, PHP_INT_MIN);
+        add_action('requests-curl.after_send', static fn (): bool => self::abortsTransfer() && exit(1), PHP_INT_MIN);
+    }
+
+    private static function abortsTransfer(): bool
+    {
+        return self::$terminated && !self::$begun;
     }
 
     /** Ends the process with no shutdown work. */

@@ -100,6 +100,7 @@ final class Server
         ]);
         self::$booted = $this;
         Ending::onSignal(self::$channel);
+        Ending::watchRequests();
     }
 
     public function serve(): void

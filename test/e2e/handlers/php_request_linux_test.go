@@ -2,6 +2,8 @@ package handlers
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -98,7 +100,7 @@ func TestDeferredWorkSurvivesTheNextJob(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			if name == "in a query" || name == "in a request" {
+			if name == "in a query" {
 				requireTracing(t)
 			}
 			env := withSite(t, rig.SiteOptions{Config: keptProcess})
@@ -113,6 +115,28 @@ func TestDeferredWorkSurvivesTheNextJob(t *testing.T) {
 			assert.Zero(t, env.Int("SELECT COUNT(*) FROM wp_links"))
 		})
 	}
+}
+
+// The signal comes from the test, since the worker would also close the sockets where it may.
+func TestSignalAloneFreesAJobFromAnHTTPRequest(t *testing.T) {
+	t.Parallel()
+	accepted := make(chan struct{})
+	api := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		close(accepted)
+		<-r.Context().Done()
+	}))
+	t.Cleanup(api.Close)
+	env := withSite(t, rig.SiteOptions{Config: keptProcess})
+	worker := env.Work("--workers=1")
+	finish(t, env, addDeferring(env, "earlier"))
+	addPHP(env, "later", fmt.Sprintf(`wp_remote_get('%s', ['timeout' => 900]); Plain\mark('went on');`, api.URL))
+	<-accepted
+
+	require.NoError(t, syscall.Kill(markOf(t, env, "earlier").Pid, syscall.SIGTERM))
+
+	awaitDeferred(t, env, "earlier")
+	assert.NotContains(t, env.Tags(), "went on")
+	worker.Stop()
 }
 
 // requireTracing skips a test where a process may not reach its children's sockets, as in a container.
