@@ -96,7 +96,7 @@ func (p *Pool) deliver(ctx context.Context, want purpose, req request, beforeSen
 			return proc, nil
 		}
 		p.release(proc)
-		if tries > p.opts.Most {
+		if tries > p.launcher.opts.Most { // the pool's own changes under its lock
 			return nil, fmt.Errorf("no PHP process takes the job: %w", err)
 		}
 	}
