@@ -152,13 +152,19 @@ func (a *Admission) Verify(ctx context.Context, claim *wpdb.Claim, needs []rows.
 	a.lockWasBusy = !locked && err == nil
 	for m := range meters {
 		if locked {
-			a.noteRead(m, m.read(ctx, claim.Reader))
-		} else if err != nil {
+			err = m.read(ctx, claim.Reader)
+		}
+		if wpdb.IsConflict(err) {
+			return err // the claim is undone, and no count is at fault
+		} else if locked || err != nil {
 			a.noteRead(m, err)
 		}
 	}
 	if locked {
-		a.noteTallies(a.tallies.read(ctx, claim.Reader, charges, claimSteps))
+		err = a.tallies.read(ctx, claim.Reader, charges, claimSteps)
+	}
+	if wpdb.IsConflict(err) {
+		return err
 	} else if err != nil && len(charges) > 0 {
 		a.tallies.fail(charges)
 		a.noteTallies(err)

@@ -20,6 +20,7 @@ const (
 	errNoIndex                = 1176
 	errNoVariable             = 1193
 	errUserFull               = 1203
+	errDeadlock               = 1213
 	errUserLimit              = 1226
 	errOutOfRange             = 1264
 	errOptionPrevents         = 1290
@@ -61,6 +62,12 @@ func IsRefusal(err error) bool {
 func isTableFault(err error) bool {
 	const noTableInEngine, tablespaceMissing = 1932, 1812
 	return slices.Contains([]uint16{errNoTable, errNoColumn, errNoIndex, errTableDenied, noTableInEngine, tablespaceMissing}, errorNumber(err))
+}
+
+// IsConflict reports that the server has undone the whole transaction for the sake of another: in a deadlock,
+// or on Galera at any statement. It is of no use outside this module.
+func IsConflict(err error) bool {
+	return errorNumber(err) == errDeadlock
 }
 
 // isUnfitValue reports a value that its column cannot hold, such as an emoji in a table that is not utf8mb4.

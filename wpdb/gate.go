@@ -1,6 +1,9 @@
 package wpdb
 
-import "context"
+import (
+	"context"
+	"crypto/rand"
+)
 
 // TryGate takes the lock under which limited jobs are counted and admitted, for the rest of the claim.
 // It does not wait for another worker to leave, so jobs that need no admission are never held up.
@@ -34,6 +37,13 @@ func (c *Claim) tryLockRow(ctx context.Context, table, key, other, name string, 
 			return false, err
 		}
 	}
-	err := c.tx.SelectContext(ctx, &found, find+` FOR UPDATE SKIP LOCKED`, name)
-	return err == nil && len(found) > 0, err
+	if err := c.tx.SelectContext(ctx, &found, find+` FOR UPDATE SKIP LOCKED`, name); err != nil || len(found) == 0 {
+		return false, err
+	}
+	// On Galera a lock is local to its node. But of two nodes that change one row at once, only one commits.
+	_, err := c.tx.ExecContext(ctx, `UPDATE `+table+` SET `+other+` = ? WHERE `+key+` = ?`, rand.Text(), name)
+	if errorNumber(err) == errTableDenied {
+		err = nil // one server needs no write
+	}
+	return err == nil, err
 }

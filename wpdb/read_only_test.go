@@ -60,3 +60,34 @@ func TestReadOnlyServerIsNamedAndItsConnectionsAreDropped(t *testing.T) {
 		}
 	}
 }
+
+// Galera raises this error at any statement, or between two rows, and the transaction is then gone.
+func TestNoStatementFollowsAConflict(t *testing.T) {
+	t.Parallel()
+	ctx, database := t.Context(), rigtest.Database(t)
+	db, err := Open(ctx, Config{DSN: database.DSN})
+	require.NoError(t, err)
+	defer db.Close()
+	db.pool.MustExecContext(ctx, `CREATE TABLE numbers (n INT PRIMARY KEY)`)
+	db.pool.MustExecContext(ctx, `INSERT INTO numbers VALUES (1), (2)`)
+	database.Server.Root.MustExecContext(ctx, `CREATE FUNCTION `+database.Name+`.conflict(n INT) RETURNS INT NO SQL
+		BEGIN IF n = 2 THEN SIGNAL SQLSTATE '40001' SET MYSQL_ERRNO = 1213; END IF; RETURN n; END`)
+
+	for kind, statement := range map[string]func(*transaction) error{
+		"write": func(tx *transaction) error {
+			_, err := tx.ExecContext(ctx, `UPDATE numbers SET n = conflict(n)`)
+			return err
+		},
+		"later row": func(tx *transaction) error {
+			return tx.SelectContext(ctx, new([]int), `SELECT conflict(n) FROM numbers`)
+		},
+		"unread row": func(tx *transaction) error { return tx.GetContext(ctx, new(int), `SELECT conflict(n) FROM numbers`) },
+	} {
+		tx, err := db.begin(ctx)
+		require.NoError(t, err)
+		_ = statement(tx) // as by a caller that goes on without a count
+		_, err = tx.ExecContext(ctx, `DO 1`)
+		assert.Error(t, err, kind)
+		tx.end()
+	}
+}

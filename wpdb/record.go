@@ -74,8 +74,9 @@ func (s *Store) record(ctx context.Context, write *rows.Write, modifier string) 
 	if err := s.spend(ctx, tx, write.Entries); err != nil {
 		return err
 	}
-	write.Unconfirmed = true
-	return tx.commit(ctx)
+	err = tx.commit(ctx)
+	write.Unconfirmed = !IsConflict(err)
+	return err
 }
 
 // wasCommitted finds out whether a commit whose reply was lost took effect.

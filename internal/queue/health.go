@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+
+	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 // Vitals are a source's state.
@@ -74,9 +76,9 @@ func (h *health) resolve(problem, news string) {
 
 const databaseTrouble = "the database keeps failing; finished jobs are kept until it is back"
 
-// noteDatabase is silent about the first few tries, since a deadlock or a dropped connection is routine.
+// noteDatabase is silent about the first few tries, since a dropped connection is routine, and about conflicts, which are on Galera.
 func (h *health) noteDatabase(err error, nextWait time.Duration) {
-	if nextWait > 200*time.Millisecond {
+	if nextWait > 200*time.Millisecond && !wpdb.IsConflict(err) {
 		h.report(databaseTrouble, err)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/worker"
+	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 // Claim implements worker.Source.
@@ -50,6 +51,9 @@ func (s *Source) poll(room func() worker.Room) (worker.Batch, error) {
 		batch, err = s.tryRound(room, quiet)
 		return err
 	})
+	if wpdb.IsConflict(err) {
+		s.delays.Reset() // or a node of Galera that has lost a few times would leave its queues waiting
+	}
 	if err != nil {
 		batch.Wait = s.delays.NextBackOff()
 		s.idleUntil = time.Now().Add(batch.Wait)

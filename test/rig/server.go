@@ -34,6 +34,8 @@ type ServerOptions struct {
 	Args []string
 	// Cache, if set, holds a new data folder to copy, which is quicker than creating one.
 	Cache Cache
+
+	galera bool
 }
 
 // Server is a running database server with a throwaway data folder.
@@ -87,6 +89,12 @@ func (s *Server) start(ctx context.Context, opts ServerOptions) error {
 	}
 	if err := s.createData(ctx); err != nil {
 		return err
+	}
+
+	if opts.galera {
+		if err := os.WriteFile(filepath.Join(s.dataDir(), "grastate.dat"), []byte(galeraState), 0o600); err != nil {
+			return err
+		}
 	}
 
 	root := mysql.NewConfig()
@@ -184,7 +192,8 @@ func (s *Server) launch(ctx context.Context, binary string, opts ServerOptions) 
 	if s.process, err = startProcess(binary, s.serverArgs(ctx, opts)); err != nil {
 		return err
 	}
-	return s.process.waitUntil(ctx, func() bool { return s.Root.PingContext(ctx) == nil })
+	// A node of Galera answers a ping before it serves its tables.
+	return s.process.waitUntil(ctx, func() bool { return s.Root.GetContext(ctx, new(int), "SELECT COUNT(*) FROM mysql.user") == nil })
 }
 
 // HasIPv6 reports whether this machine has ::1, and so whether servers listen there.

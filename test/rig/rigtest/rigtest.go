@@ -113,6 +113,18 @@ func Server(t testing.TB, opts rig.ServerOptions) *rig.Server {
 	return server
 }
 
+// Galera starts a cluster of two nodes for this test alone. It skips the test if this machine has no Galera.
+func Galera(t testing.TB) []*rig.Server {
+	t.Helper()
+	skipIfAbsent(t, rig.CheckGalera())
+	nodes, err := rig.StartGalera(t.Context(), shared.cache)
+	for _, node := range nodes {
+		t.Cleanup(func() { require.NoError(t, node.Stop()) })
+	}
+	require.NoError(t, err)
+	return nodes
+}
+
 // Redis starts a Redis server for this test alone, which may stop and restart it.
 func Redis(t testing.TB) *rig.Redis {
 	t.Helper()
