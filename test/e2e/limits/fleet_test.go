@@ -134,9 +134,9 @@ func TestWorkersWithAndWithoutOwnTablesShareOneGate(t *testing.T) {
 func TestBusyGateHoldsUpNoUnlimitedJob(t *testing.T) {
 	t.Parallel()
 	env := goOnly(t, "GO_LIMIT=100 1h")
+	env.Work() // first, since the server ends a silent claim sooner than the program may be built
 	require.True(t, tryGate(env))
 	env.AddMany(20, "limited", "{}")
-	env.Work()
 	letWorkersLook(env)
 	assert.Equal(t, 20, jobsOf(env, "limited", "pending"))
 }
