@@ -1,4 +1,4 @@
-// Package limiter enforces rate limits, concurrency groups and cost budgets across a fleet of workers.
+// Package limiter enforces rate limits, quotas, concurrency groups and cost budgets across a fleet of workers.
 //
 // Programs use [Limiter], which matches the three calls of the plugin's rate limiter.
 package limiter

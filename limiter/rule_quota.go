@@ -19,7 +19,7 @@ func (a *Admission) quotaStops(handler string) (waits []Wait) {
 	}
 	if len(a.quotas.holds) > 0 && handler != "" {
 		if left := time.Until(a.quotas.holds[rows.HandlerMeter(handler)]); left > 0 {
-			stop("hold", left, "the hold on their handler", "Its handler is held, because one of its jobs was told to retry later.")
+			stop("hold", left, "the hold on the handler", "Its handler is held, because one of its jobs was told to retry later.")
 		}
 	}
 	for _, q := range a.quotas.of(handler) {
@@ -30,7 +30,7 @@ func (a *Admission) quotaStops(handler string) (waits []Wait) {
 		switch left := time.Until(a.quotas.holds[rows.QuotaMeter(q.Name)]); {
 		case problem != "":
 			a.report("jobs wait for their quota to be mended", handler+": "+problem)
-			stop("quota", 0, "their quota to be mended: "+problem, "No job of its handler can run until this is mended: "+problem+".")
+			stop("quota", 0, "a quota to be mended: "+problem, "No job of its handler can run until this is mended: "+problem+".")
 		case left > 0:
 			stop("hold", left, "the hold on the quota "+q.Name, "All keys of the quota "+q.Name+" are held.")
 		case a.Contended():

@@ -26,6 +26,11 @@ type backlog struct {
 	running bool
 	// queues and handlers deal the jobs out to that many, each named with a number at its end.
 	queues, handlers int
+	// keys deals the jobs out to that many keys of a quota, from firstKey up, each job with 1 to mostUnits units. url is the API to call.
+	keys, firstKey, mostUnits int
+	url                       string
+	// inRuns keeps the jobs of each key or group together.
+	inRuns bool
 	// padding is how many bytes are added to each payload.
 	padding int
 	// first is set by add.
@@ -79,12 +84,19 @@ func (b *bench) add(ctx context.Context, backlogs ...*backlog) error {
 		if q.padding > 0 {
 			payload = `{"padding":"` + strings.Repeat("x", q.padding) + `",` + payload[1:]
 		}
+		turn, stored := "n", "?"
+		if q.inRuns {
+			turn = fmt.Sprint("n DIV ", q.jobs/max(q.keys, q.groups))
+		}
+		if q.keys > 0 {
+			stored = fmt.Sprintf(`JSON_SET(?, '$.key', %d + %s %% %d, '$.units', 1 + n %% %d, '$.url', '%s')`, q.firstKey, turn, q.keys, max(q.mostUnits, 1), q.url)
+		}
 		for done := 0; done < q.jobs; done += fillChunk {
 			// The checksum keeps a job's queue from following from its handler.
 			err := b.exec(ctx, `INSERT INTO wp_queuety_jobs
 					(id, queue, handler, payload, available_at, depends_on, concurrency_group, concurrency_limit, status, reserved_at)
 				SELECT ? + n, CONCAT_WS('', 'default', CRC32(n) % NULLIF(?, 0)), CONCAT_WS('', ?, n % NULLIF(?, 0)),
-					?, UTC_TIMESTAMP() + INTERVAL ? DAY, ?, CONCAT('group-', n % NULLIF(?, 0)), IF(?, 1, NULL),
+					`+stored+`, UTC_TIMESTAMP() + INTERVAL ? DAY, ?, CONCAT('group-', `+turn+` % NULLIF(?, 0)), IF(?, 1, NULL),
 					IF(?, 'processing', 'pending'), IF(?, NOW(), NULL) FROM numbers WHERE n < ? ORDER BY n`,
 				q.first+done, q.queues, q.handler, q.handlers, payload, q.delayed, q.dependsOn, q.groups, q.groups, q.running, q.running, q.jobs-done)
 			if err != nil {

@@ -59,6 +59,7 @@ func (s *stage) startWorker(ctx context.Context, seat *seat) error {
 		"CHAOS_DIR="+s.dir,
 		fmt.Sprintf("CHAOS_WORKER=%d", w.number),
 		fmt.Sprintf("CHAOS_LIMIT=%d/%.0f", rateLimit.Max, rateLimit.Window.Seconds()),
+		fmt.Sprintf("CHAOS_QUOTA=api %d/%s %d/%s --per=key --units=units", quota[0].Max, quota[0].Window, quota[1].Max, quota[1].Window),
 		fmt.Sprintf("%s=127.0.0.1:%d", hostVariable, seat.proxy.Port))
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("start a worker: %w", err)

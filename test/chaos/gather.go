@@ -12,7 +12,7 @@ import (
 // gather reads the tables and the handlers' records.
 func (s *stage) gather(ctx context.Context, rounds plan) (e *audit.Evidence, err error) {
 	e = &audit.Evidence{
-		Absences: s.absences, Deaths: s.deaths, KilledPHP: s.killedPHP, Rate: rateLimit, GroupLimit: groupLimit,
+		Absences: s.absences, Deaths: s.deaths, KilledPHP: s.killedPHP, Rate: rateLimit, GroupLimit: groupLimit, Quota: quota,
 		Leftovers: map[string]int{},
 	}
 	for _, round := range rounds {

@@ -16,11 +16,17 @@ const (
 
 var rateLimit = audit.Rate{Max: 10, Window: 2 * time.Second}
 
+// quota has the windows of each of quotaKeys.
+var quota = []audit.Rate{{Max: 6, Window: time.Second}, {Max: 15, Window: 4 * time.Second}}
+
+const quotaKeys = 4
+
 // The handlers of worker/main.go, and their twins in php/handlers.php.
 var (
 	quickHandlers   = [2]string{"quick", `Chaos\Quick`}
 	slowHandlers    = [2]string{"slow", `Chaos\Slow`}
 	limitedHandlers = [2]string{"limited", `Chaos\Limited`}
+	quotaHandlers   = [2]string{"metered", `Chaos\Metered`}
 )
 
 // job is what the audit knows of a job, and what its handler is to do.
@@ -60,6 +66,14 @@ func (p *planner) nextRound(second, size int) []job {
 		for range 3 * rateLimit.Max {
 			j := p.add(limitedHandlers)
 			j.Limited, j.wait = true, 10*time.Millisecond
+		}
+	}
+	if second%5 == 2 {
+		for i := range 5 * quotaKeys {
+			j := p.add(quotaHandlers)
+			if j.Key, j.Units, j.wait = p.random.IntN(quotaKeys), 1+p.random.IntN(3), 150*time.Millisecond; i%3 == 0 {
+				j.fails = "first"
+			}
 		}
 	}
 	for range 8 {

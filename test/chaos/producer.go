@@ -45,7 +45,7 @@ func (s *stage) dispatch(ctx context.Context, round []job) error {
 			if j.Batch != 0 {
 				batchSizes[j.Batch]++
 			}
-			payload := fmt.Sprintf(`{"id":%d,"wait_ms":%d,"fails":%q}`, j.ID, j.wait.Milliseconds(), j.fails)
+			payload := fmt.Sprintf(`{"id":%d,"wait_ms":%d,"fails":%q,"key":%d,"units":%d}`, j.ID, j.wait.Milliseconds(), j.fails, j.Key, j.Units)
 			args = append(args, j.ID, j.Handler, payload, j.priority, j.MaxAttempts, j.Parent, j.Batch, group, limit)
 		}
 		_, err := tx.ExecContext(ctx, `INSERT INTO wp_queuety_jobs

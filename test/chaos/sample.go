@@ -53,6 +53,8 @@ func (s *stage) tableGauges(ctx context.Context) []gauge {
 		// These rows are kept for five minutes and pruned every minute, so only older ones are growth.
 		rows("worker_finishes: rows", math.Inf(1), "worker_finishes"),
 		rows("worker_finishes: overdue rows", 0, "worker_finishes WHERE logged_at < NOW() - INTERVAL 370 SECOND"),
+		rows("worker_quota_running: rows", 30, "worker_quota_running"),
+		rows("worker_quota_spends: overdue rows", 0, "worker_quota_spends WHERE expires_at < UTC_TIMESTAMP() - INTERVAL 70 SECOND"),
 	}
 	for _, table := range []string{"worker_callbacks", "worker_handlers", "worker_limits", "worker_state", "worker_workers"} {
 		gauges = append(gauges, rows(table+": rows", 3, table))

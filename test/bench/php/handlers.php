@@ -78,6 +78,16 @@ add_action('plugins_loaded', static function (): void {
     {
     }
 
+    class Call extends Act
+    {
+        /** @param array{url: string, key: int, units: int, wait_ms: int} $payload */
+        public function handle(array $payload): void
+        {
+            $response = wp_remote_get("{$payload['url']}?key={$payload['key']}&units={$payload['units']}");
+            parent::handle($payload + (wp_remote_retrieve_response_code($response) === 200 ? [] : ['fail' => true]));
+        }
+    }
+
     // Act0, Act1 and so on are classes of their own, as a site's handlers would be.
     spl_autoload_register(static function (string $class): void {
         if (preg_match('/^Bench\\\\(Act\d+)$/', $class, $match) === 1) {

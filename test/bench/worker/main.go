@@ -9,8 +9,11 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"log"
+	"math/rand/v2"
+	"net/http"
 	"os"
 	"runtime/pprof"
 	"strconv"
@@ -47,6 +50,8 @@ func main() {
 	}
 	reg := jobs.NewRegistry()
 	jobs.Register(reg, "act", act)
+	jobs.Register(reg, "call", call, jobs.Backoff(time.Second))
+	jobs.Register(reg, "other_call", call, jobs.Backoff(time.Second))
 	copies, _ := strconv.Atoi(os.Getenv("BENCH_HANDLERS")) // none if it is not set
 	for i := range copies {
 		jobs.Register(reg, "act"+strconv.Itoa(i), act)
@@ -57,6 +62,32 @@ func main() {
 		jobs.Register(reg, "other_limited", act, limit)
 	}
 	app.Main(reg)
+}
+
+type request struct {
+	URL        string
+	Key, Units int
+	WaitMillis int `json:"wait_ms"`
+}
+
+// call reaches the API at any moment of its run.
+func call(ctx context.Context, _ *jobs.Job, r request) error {
+	wait := time.Duration(r.WaitMillis) * time.Millisecond
+	before := rand.N(wait + 1)
+	time.Sleep(before)
+	get, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("%s?key=%d&units=%d", r.URL, r.Key, r.Units), nil)
+	if err != nil {
+		return err
+	}
+	response, err := http.DefaultClient.Do(get)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if time.Sleep(wait - before); response.StatusCode != http.StatusOK {
+		return errors.New(response.Status)
+	}
+	return nil
 }
 
 // profileForever writes a file for each whole second, because app.Main exits without notice. pprof merges them.

@@ -44,6 +44,7 @@ func Check(evidence *Evidence) Verdict {
 	a.checkBatches()
 	a.checkRates()
 	a.checkGroup()
+	a.checkQuota()
 	for _, table := range slices.Sorted(maps.Keys(evidence.Leftovers)) {
 		if count := evidence.Leftovers[table]; count > 0 {
 			a.violate("leftovers", 0, "%s has %d rows", table, count)

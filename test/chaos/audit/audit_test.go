@@ -193,3 +193,17 @@ func TestGrowth(t *testing.T) {
 	})
 	assert.Equal(t, []Violation{{Rule: "growth", Detail: "a leak went from 12 to 19"}}, violations)
 }
+
+func TestQuotaCountsTheUnitsOfEveryRunUntilAWindowAfterItsEnd(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		window     time.Duration
+		key        int
+		violations int
+	}{{7, 0, 0}, {8, 0, 1}, {8, 1, 0}} {
+		e := sound()
+		e.Quota = []Rate{{Max: 4, Window: c.window * time.Second}}
+		e.Jobs[1].Units, e.Jobs[3].Units, e.Jobs[3].Key = 2, 3, c.key
+		assert.Len(t, Check(e).Violations, c.violations, c)
+	}
+}

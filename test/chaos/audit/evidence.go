@@ -23,6 +23,8 @@ type Evidence struct {
 	// Rate is the limit of each limited handler, and GroupLimit that of the one concurrency group.
 	Rate       Rate
 	GroupLimit int
+	// Quota has the windows of each key of the one quota. They count units, and every run.
+	Quota []Rate
 }
 
 // Job is a job as it was dispatched.
@@ -33,6 +35,8 @@ type Job struct {
 	// Parent and Batch are 0 for none.
 	Parent, Batch              int64
 	Hopeless, Limited, Grouped bool
+	// Units is 0 for a job that is not under the quota.
+	Key, Units int
 }
 
 // Outcome is how a handler says that its run ended.

@@ -105,3 +105,41 @@ func (a *auditor) checkGroup() {
 		}
 	}
 }
+
+// checkQuota counts each run from its start until a window after its last sign of life, whatever its outcome.
+// A run that is adrift counts only from its start, or not at all if it began so.
+func (a *auditor) checkQuota() {
+	byKey, units := map[int][]Run{}, map[int64]int{}
+	for _, job := range a.Jobs {
+		for _, run := range a.runsOf[job.ID] {
+			if a.wasEverAdrift(run) {
+				run.End = run.Start
+			}
+			if job.Units > 0 && !a.adrift(run, run.Start) {
+				byKey[job.Key], units[job.ID] = append(byKey[job.Key], run), job.Units
+			}
+		}
+	}
+	for key, runs := range byKey {
+		slices.SortFunc(runs, byStart)
+		for _, window := range a.Quota {
+			var holding []Run
+			for _, run := range runs {
+				holding = slices.DeleteFunc(append(holding, run), func(other Run) bool { return other.End+window.Window <= run.Start })
+				held := 0
+				for _, other := range holding {
+					held += units[other.Job]
+				}
+				if held > window.Max {
+					a.violate("quota", run.Job, "key %d held %d units at %s, of %d in %s", key, held, run.Start, window.Max, window.Window)
+				}
+			}
+		}
+	}
+}
+
+func (a *auditor) wasEverAdrift(run Run) bool {
+	return slices.ContainsFunc(a.Absences, func(absence Absence) bool {
+		return absence.From <= run.End && a.adrift(run, max(absence.From, run.Start))
+	})
+}

@@ -63,3 +63,12 @@ class Limited extends Quick
         return ['rate_limit' => array_map('intval', explode('/', (string) getenv('CHAOS_LIMIT')))] + parent::config();
     }
 }
+
+class Metered extends Quick
+{
+    /** @return array<string, mixed> */
+    public function config(): array
+    {
+        return ['quota' => getenv('CHAOS_QUOTA')] + parent::config();
+    }
+}

@@ -3,6 +3,7 @@
 //	CHAOS_DIR     the folder for the handlers' records, whose form audit.ReadRuns gives
 //	CHAOS_WORKER  the number of this process in the run
 //	CHAOS_LIMIT   the limit of the limited handlers, as RUNS/SECONDS
+//	CHAOS_QUOTA   the declaration of the metered handlers' quota
 package main
 
 import (
@@ -48,6 +49,7 @@ func main() {
 	jobs.Register(reg, "quick", handle, jobs.Backoff(time.Second))
 	jobs.Register(reg, "slow", handle, jobs.Backoff(time.Second))
 	jobs.Register(reg, "limited", handle, jobs.Backoff(time.Second), jobs.RateLimit(runs, time.Duration(seconds)*time.Second))
+	jobs.Register(reg, "metered", handle, jobs.Backoff(time.Second), jobs.Quota(os.Getenv("CHAOS_QUOTA")))
 	app.Main(reg)
 }
 
