@@ -63,10 +63,11 @@ func (a *Admission) Decide(need rows.Need, charges ...rows.Charge) Decision {
 	}
 	// Quotas have no meters: a job may count against several, and each has any number of keys.
 	if need.Charge.Quota != nil {
-		charges = []rows.Charge{need.Charge}
+		charges = a.chargesOfWait(need)
 	}
 	for _, charge := range charges {
 		if wait, fits := a.quota(charge); !fits {
+			wait.Need.Handler = need.Handler // see chargesOfWait
 			d.Waits = append(d.Waits, wait)
 		}
 	}

@@ -139,3 +139,25 @@ func TestEveryWindowOfALimitHoldsForTheFleet(t *testing.T) {
 	stored := Decision{rate: rows.Rule{Source: rows.FromMiddleware, Limit: burst}}
 	assert.False(t, stored.Covers(burst.And(daily)), "and what it stores admits no job that has both")
 }
+
+func TestWaitForAKeyIsNotOverWhileItsWholeHandlerWaits(t *testing.T) {
+	t.Parallel()
+	_, a := newAdmission(t)
+	require.NoError(t, a.DeclareQuotas(t.Context(), "mail", policy.ReadQuotas([]byte(`["each 1/1h --per=key", "all 2/1h"]`))))
+	decide := func(key string) Decision {
+		charges, err := a.Charges("mail", []byte(`{"key":"`+key+`"}`))
+		require.NoError(t, err)
+		return a.Decide(rows.Need{Handler: "mail"}, charges...)
+	}
+	a.Reserve(decide("x"))
+	need := decide("x").Waits[0].Need
+
+	require.NoError(t, a.BeginRound(t.Context()))
+	assert.Empty(t, a.Decide(need).Waits)
+	a.lockWasBusy = true
+	assert.NotEmpty(t, a.Decide(need).Waits)
+	a.lockWasBusy = false
+	a.Reserve(decide("y"))
+	a.Reserve(decide("z"))
+	assert.NotEmpty(t, a.Decide(need).Waits)
+}

@@ -40,6 +40,17 @@ func (a *Admission) quotaStops(handler string) (waits []Wait) {
 	return waits
 }
 
+// chargesOfWait adds to the charge of a wait those that all its handler's jobs share. The wait is not over while anything
+// holds the whole handler, or the backlog would read all jobs of a key each time that the two took turns.
+func (a *Admission) chargesOfWait(need rows.Need) (charges []rows.Charge) {
+	for _, q := range a.quotas.of(need.Handler) {
+		if q.Per == "" && q.Name != need.Charge.Quota.Name && q.Malformed == "" {
+			charges = append(charges, rows.Charge{Quota: q, Meter: rows.KeyMeter(q.Name, ""), Units: 1})
+		}
+	}
+	return append(charges, need.Charge)
+}
+
 // quota lets a job start while its units fit every window of its key, and no earlier job of that key has had to wait.
 func (a *Admission) quota(charge rows.Charge) (wait Wait, fits bool) {
 	t := a.tallies.of(charge.Meter)

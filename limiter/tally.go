@@ -17,6 +17,9 @@ const (
 	inquirySteps = 10_000
 )
 
+// newKeys is how many may be added before those that no job has asked for since the last time are dropped.
+const newKeys = 10_000
+
 // tallies are the counters of quotas. There is one for each key, so unlike meters
 // they are read in bulk, and a round touches only those that its jobs ask for.
 type tallies struct {
@@ -26,7 +29,9 @@ type tallies struct {
 	// exact is set from a read until the next round. Before it, what has not been looked up is taken for free.
 	exact bool
 	// wanted has the first charge of each key that had to wait in this round.
-	wanted   map[*tally]rows.Charge
+	wanted map[*tally]rows.Charge
+	// kept is how many were left at prunedAt.
+	kept     int
 	prunedAt time.Time
 }
 
@@ -114,9 +119,9 @@ func (ts *tallies) beginRound(ctx context.Context, from wpdb.Reader) error {
 			stale = append(stale, charge)
 		}
 	}
-	if time.Since(ts.prunedAt) > meterLifetime {
+	if time.Since(ts.prunedAt) > meterLifetime || len(ts.byMeter) > ts.kept+newKeys {
 		maps.DeleteFunc(ts.byMeter, func(_ rows.Meter, t *tally) bool { return t.askedAt.Before(ts.prunedAt) })
-		ts.prunedAt = time.Now()
+		ts.kept, ts.prunedAt = len(ts.byMeter), time.Now()
 	}
 	clear(ts.wanted)
 	err := ts.read(ctx, from, stale, claimSteps)

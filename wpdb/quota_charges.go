@@ -114,7 +114,7 @@ func (s *Store) spendAbandoned(ctx context.Context, query string, workerID int64
 	}
 	defer tx.end()
 	var entries []*rows.Entry
-	err = s.within(tx).each(ctx, query+` FOR UPDATE`, []any{workerID}, func(row *sql.Rows) error {
+	err = s.within(tx).each(ctx, query+` FOR UPDATE SKIP LOCKED`, []any{workerID}, func(row *sql.Rows) error {
 		var job attempt.Job
 		var owner int64
 		var keep time.Duration

@@ -90,3 +90,20 @@ func TestAlertRulesAndManualNameOnlyMetricsThatExist(t *testing.T) {
 		assert.Contains(t, string(manual), "`"+metric[1]+"`")
 	}
 }
+
+func TestMetricsSumUpTheKeysOfAQuota(t *testing.T) {
+	t.Parallel()
+	env := harness.GoOnly(t)
+	env.MustRun("quota", "set", "api", "2/1h", "9/1d", "--handlers=go", "--per=tag")
+	env.MustRun("quota", "hold", "api", "1h", "--key=held")
+	env.AddMany(3, "go", `{"tag":"full"}`)
+	env.Add("go", `{"tag":"roomy"}`)
+
+	watch(env).waitForMetrics(map[string]int{
+		`quota_units{quota="api",window="9/1d"}`:       9,
+		`quota_used_units{quota="api",window="9/1d"}`:  2,
+		`quota_blocked_keys{cause="2/1h",quota="api"}`: 1,
+		`quota_blocked_keys{cause="9/1d",quota="api"}`: 0,
+		`quota_blocked_keys{cause="hold",quota="api"}`: 1,
+	})
+}
