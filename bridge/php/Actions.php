@@ -25,6 +25,9 @@ final class Actions
         global $wpdb;
         $store = ActionScheduler::store();
         $claim = $store->stake_claim($most);
+        if (!$claim->get_id()) {
+            throw new \RuntimeException('Action Scheduler cannot store a claim.'); // and lists all that are unclaimed
+        }
         $table = self::where()['table'];
         // Through the store, each name costs a query.
         $query = "SELECT action_id, hook FROM $table WHERE claim_id = " . (int) $claim->get_id();

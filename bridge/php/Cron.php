@@ -14,7 +14,10 @@ final class Cron
     public static function due(): array
     {
         $hooks = [];
-        foreach (array_slice(self::events(), 0, self::MOST_LISTED) as $id => $event) {
+        $events = self::events();
+        // Any take removes all the revived ones.
+        $events = array_diff_key($events, CronOption::revived($events)) ?: array_slice($events, 0, 1);
+        foreach (array_slice($events, 0, self::MOST_LISTED) as $id => $event) {
             $hooks[] = ['id' => $id, 'name' => $event['hook'], 'group' => explode('@', $id)[0]];
         }
         return ['hooks' => $hooks] + self::where();
@@ -50,11 +53,14 @@ final class Cron
     private static function take(string $id): ?array
     {
         $events = self::events();
-        $revived = array_intersect_key($events, array_flip(CronOption::takenUnseen()));
+        $revived = CronOption::revived($events);
+        foreach ($revived as ['at' => $at, 'hook' => $hook, 'args' => $args, 'schedule' => $schedule]) {
+            $schedule && wp_reschedule_event($at, $schedule, $hook, $args); // the stale write has undone that too
+        }
         $event = isset($revived[$id]) ? null : $events[$id] ?? null;
-        array_map(self::advance(...), $event ? [...$revived, $event] : $revived);
+        $event && self::advance($event);
         if ($event || $revived) {
-            CronOption::noteTaken($event ? $id : '');
+            CronOption::noteTaken($event ? $id : '', $revived);
         }
         return $event;
     }
@@ -62,7 +68,7 @@ final class Cron
     private static function advance(array $event): void
     {
         ['at' => $at, 'hook' => $hook, 'args' => $args, 'schedule' => $schedule] = $event;
-        $entry = array_diff_key($event, ['at' => 1, 'hook' => 1]);
+        $entry = array_diff_key($event, ['at' => 1, 'hook' => 1, 'key' => 1]);
         if ($schedule && is_wp_error($error = wp_reschedule_event($at, $schedule, $hook, $args, true))) {
             Host::call('error_log', "The event $hook cannot be rescheduled: {$error->get_error_message()}");
             do_action('cron_reschedule_event_error', $error, $hook, $entry);
@@ -81,7 +87,7 @@ final class Cron
             foreach ($hooks as $hook => $entries) {
                 foreach ($entries as $key => $entry) {
                     $id = substr(md5("$hook $key"), 0, 16) . "@$at";
-                    $events[$id] = ['at' => $at, 'hook' => (string) $hook] + $entry + ['schedule' => false];
+                    $events[$id] = ['at' => $at, 'hook' => "$hook", 'key' => $key] + $entry + ['schedule' => false];
                 }
             }
         }

@@ -89,15 +89,17 @@ final class CronOption
         }
     }
 
-    /** @return array<int, string> the events that have been taken, although the stored schedule does not know it */
-    public static function takenUnseen(): array
+    /** Returns those of the events, by id, that have been taken although the stored schedule does not know it. */
+    public static function revived(array $events): array
     {
         $seen = current(self::read('cron')[self::NEVER][self::TAKEN] ?? [])['number'] ?? 0;
         $isUnseen = static fn (int $number): bool => $number > $seen;
-        return array_filter(self::read(self::TAKEN), $isUnseen, ARRAY_FILTER_USE_KEY);
+        $unseen = array_filter(self::read(self::TAKEN), $isUnseen, ARRAY_FILTER_USE_KEY);
+        return self::isReplaced() ? [] : array_intersect_key($events, array_flip($unseen));
     }
 
-    public static function noteTaken(string $id): void
+    /** Also removes the revived events, in one write, since a long request can bring back hundreds again and again. */
+    public static function noteTaken(string $id, array $revived): void
     {
         global $wpdb;
         if (self::isReplaced()) {
@@ -112,6 +114,10 @@ final class CronOption
             serialize($taken + [$number => $id]),
         ));
         $crons = _get_cron_array();
+        foreach ($revived as ['at' => $at, 'hook' => $hook, 'key' => $key]) {
+            unset($crons[$at][$hook][$key]);
+        }
+        $crons = array_filter(array_map(array_filter(...), $crons));
         $entry = ['schedule' => false, 'args' => [], 'number' => $number];
         $crons[self::NEVER][self::TAKEN] = [md5(serialize([])) => $entry];
         _set_cron_array($crons) || throw new \RuntimeException('The option cron cannot be saved.');

@@ -116,6 +116,15 @@ func TestRunnersEventIsLeftOutButItsCleanupIsNot(t *testing.T) {
 	assert.Equal(t, "1", env.Eval(`echo wp_next_scheduled('action_scheduler_run_queue', ['WP Cron']) > time();`))
 }
 
+func TestNoActionRunsWithoutAClaim(t *testing.T) {
+	t.Parallel()
+	env := withActions(t, "")
+	env.Eval(`as_enqueue_async_action('act', ['unclaimed']);`)
+	env.Exec("ALTER TABLE wp_actionscheduler_claims DROP date_created_gmt")
+	assert.Contains(t, env.Run("flush", "--action-scheduler").Stderr, "Error: cannot run actions: Action Scheduler cannot store a claim")
+	assert.Empty(t, env.Tags())
+}
+
 func TestActionSchedulerIsPickedUpAfterADeploy(t *testing.T) {
 	t.Parallel()
 	env := newSite(t, rig.SiteOptions{})

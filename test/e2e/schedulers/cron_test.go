@@ -2,6 +2,8 @@ package schedulers_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -92,22 +94,23 @@ func TestSlowEventOfWPCronHoldsUpNoOther(t *testing.T) {
 func TestStaleWritesNeitherLoseNorRepeatAnEvent(t *testing.T) {
 	t.Parallel()
 	onCaches(t, func(t *testing.T, env *harness.Env) {
-		env.Eval(`wp_schedule_single_event(time(), 'act', ['taken']);`)
+		env.Eval(`wp_schedule_single_event(time(), 'act', ['taken']); wp_schedule_event(time(), 'hourly', 'act', ['hourly']);`)
 		wait := request(env, `Plain\act(['tag' => 'booted', 'until' => 'go']); wp_schedule_single_event(time(), 'act', ['added']);`)
 		waitForTag(env, "booted")
 		worker := env.Work("--cron")
-		waitForTag(env, "taken")
+		env.WaitForMarks(3)
 		env.Release("go")
 		wait()
 		waitForTag(env, "added")
 
 		env.Eval(`foreach (['a', 'b', 'c'] as $tag) wp_schedule_single_event(time(), 'schedules', [$tag]);`)
-		env.WaitForMarks(6)
+		env.WaitForMarks(7)
 		env.Release("schedule")
-		env.WaitForMarks(9)
+		env.WaitForMarks(10)
 		worker.Stop()
 		env.MustRun("flush", "--cron")
-		assert.ElementsMatch(t, []string{"booted", "taken", "added", "schedules a", "schedules b", "schedules c", "a", "b", "c"}, env.Tags())
+		assert.ElementsMatch(t, []string{"booted", "taken", "hourly", "added", "schedules a", "schedules b", "schedules c", "a", "b", "c"}, env.Tags())
+		assert.Equal(t, "1", env.Eval(`echo wp_next_scheduled('act', ['hourly']) > time();`))
 	})
 }
 
@@ -198,4 +201,23 @@ func TestReplacementKeepsTheEvents(t *testing.T) {
 	}
 	worker.Stop()
 	assert.Equal(t, []string{"first", "second"}, env.Tags())
+}
+
+func TestEventsRunThroughADatabaseDropIn(t *testing.T) {
+	t.Parallel()
+	rigtest.Slow(t)
+	for part, dropIn := range map[string]string{"ludicrousdb": "ludicrousdb/drop-ins/db.php", "hyperdb": "db.php"} {
+		t.Run(part, func(t *testing.T) {
+			t.Parallel()
+			source, env := rigtest.Part(t, part), newSite(t, rig.SiteOptions{})
+			env.Eval(`wp_schedule_single_event(1, 'chain', [1]);`)
+			require.NoError(t, os.Symlink(source, filepath.Join(env.Site.Dir, "wp-content/plugins", part)))
+			require.NoError(t, os.Symlink(filepath.Join(source, dropIn), filepath.Join(env.Site.Dir, "wp-content/db.php")))
+			harness.WriteFile(t, filepath.Join(env.Site.Dir, "db-config.php"), `<?php
+				[$wpdb->charset, $wpdb->collate] = ['utf8mb4', 'utf8mb4_unicode_ci'];
+				$wpdb->add_database(['host' => DB_HOST, 'user' => DB_USER, 'password' => DB_PASSWORD, 'name' => DB_NAME]);`)
+			assert.NotContains(t, env.Run("flush", "--cron").Stderr, "event failed")
+			assert.Len(t, env.Tags(), 3)
+		})
+	}
 }
