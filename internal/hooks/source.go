@@ -40,17 +40,19 @@ type Source struct {
 	claiming  context.Context
 	wake      func()
 	timers    sync.WaitGroup
-	settling  sync.Mutex
+	// beating makes Drain wait for a Heartbeat.
+	beating sync.Mutex
 
 	mu    sync.Mutex
 	ready []Hook
 	// takes counts the times that ready was filled.
 	takes int
 	// tasks are those not yet finished, and unstarted those of them that have yet to get their hook.
-	tasks, unstarted int
-	last             step
-	pollAt           time.Time
-	trouble          error
+	tasks, unstarted        int
+	isUnsettled, isSettling bool
+	last                    step
+	pollAt                  time.Time
+	trouble                 error
 }
 
 // New returns the source of a scheduler, whose hooks are of that kind in the log and the metrics.
@@ -73,7 +75,7 @@ func (s *Source) Claim(room func() worker.Room) (worker.Batch, error) {
 		return batch, s.trouble
 	}
 	// Whatever else has run may have scheduled something, so a flush looks once more when all is quiet.
-	mayEnd := s.Flush && s.tasks == 0 && s.last >= noneDue && room().Empty
+	mayEnd := s.Flush && s.tasks == 0 && !s.isSettling && s.last >= noneDue && room().Empty
 	if len(s.ready) == 0 && s.last != due && s.last != taking && (mayEnd || time.Now().After(s.pollAt)) {
 		if isDue := s.poll(); !isDue {
 			s.last = noneDue
@@ -143,26 +145,34 @@ func (s *Source) take(ctx context.Context) {
 // handBack gives up what is left of that Take.
 func (s *Source) handBack(takes int) {
 	s.mu.Lock()
-	if s.takes == takes {
+	defer s.mu.Unlock()
+	if s.takes == takes && len(s.ready) > 0 {
 		for _, hook := range s.ready {
 			s.scheduler.End(hook, attempt.Result{Verdict: attempt.NotStarted})
 		}
 		s.ready = nil
+		s.settle()
 	}
-	s.mu.Unlock()
-	s.settle()
 }
 
-// settle goes on during a stop, which is when it matters most.
+// settle lets go of the mutex while it waits for PHP. It goes on during a stop, which is when it matters most.
 func (s *Source) settle() {
-	if !s.settling.TryLock() {
-		return // what that call misses is left for the next, so that no slot waits here
+	if s.isUnsettled = true; s.isSettling {
+		return // that call goes round again, so that no second slot waits here
 	}
-	defer s.settling.Unlock()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.claiming), patience)
-	defer cancel()
-	if err := s.scheduler.Settle(ctx); err != nil {
-		s.report(err)
+	var err error
+	for s.isSettling = true; s.isUnsettled && err == nil; s.isUnsettled = s.isUnsettled || err != nil {
+		s.isUnsettled = false
+		s.mu.Unlock()
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(s.claiming), patience)
+		if err = s.scheduler.Settle(ctx); err != nil {
+			s.report(err)
+		}
+		cancel()
+		s.mu.Lock()
+	}
+	if s.isSettling = false; s.last >= noneDue {
+		s.last = unknown // what has been freed is due again
 	}
 }
 
@@ -182,8 +192,12 @@ func (s *Source) report(err error) {
 	}
 }
 
-// Heartbeat implements worker.Source. It tries again what could not be settled.
+// Heartbeat implements worker.Source. It settles what has failed before, or has come up while a hook runs.
 func (s *Source) Heartbeat(context.Context) error {
+	s.beating.Lock()
+	defer s.beating.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.settle()
 	return nil
 }
@@ -191,15 +205,15 @@ func (s *Source) Heartbeat(context.Context) error {
 // Drain implements worker.Source. The site's PHP must still be open.
 func (s *Source) Drain(ctx context.Context) {
 	s.timers.Wait()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
-	defer cancel()
-	s.settling.Lock() // for good
-	if err := s.scheduler.Settle(ctx); err != nil {
-		s.Log.Warn("some "+s.kind+"s stay claimed until the site's own cleanup finds them", "error", err)
-	}
+	_ = s.Heartbeat(ctx) // it has no error
 }
 
 // Close implements worker.Source.
 func (s *Source) Close(context.Context) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.isUnsettled {
+		s.Log.Warn("some " + s.kind + "s stay claimed until the site's own cleanup finds them")
+	}
 	return nil
 }

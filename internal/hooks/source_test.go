@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -19,7 +21,8 @@ import (
 // memory is a scheduler and its site. What did not start is due again once it is settled.
 type memory struct {
 	PHP
-	run func(context.Context)
+	run    func(context.Context)
+	settle func()
 
 	mu                       sync.Mutex
 	due, unsettled           []Hook
@@ -28,7 +31,7 @@ type memory struct {
 }
 
 func newMemory(hooks int) *memory {
-	m := &memory{run: func(context.Context) {}}
+	m := &memory{run: func(context.Context) {}, settle: func() {}}
 	for i := range hooks {
 		m.due = append(m.due, Hook{ID: fmt.Sprint(i)})
 	}
@@ -73,6 +76,7 @@ func (m *memory) End(hook Hook, result attempt.Result) {
 }
 
 func (m *memory) Settle(context.Context) error {
+	m.settle()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if len(m.unsettled) > 0 && m.denied > 0 {
@@ -112,6 +116,20 @@ func TestHooksBehindASlowOneAreFreedAfterAnOutage(t *testing.T) {
 	close(abort)
 	require.NoError(t, <-stopped)
 	assert.Zero(t, m.held)
+}
+
+func TestFlushWaitsForWhatItIsFreeing(t *testing.T) {
+	m, freeing := newMemory(2), make(chan struct{})
+	m.run = func(context.Context) { <-freeing }
+	var isLate atomic.Bool
+	m.settle = func() {
+		if !isLate.Swap(true) {
+			close(freeing)
+			time.Sleep(300 * time.Millisecond) // the source finds nothing due meanwhile
+		}
+	}
+	require.NoError(t, worker.New(1, m.source(true)).Run(t.Context(), nil))
+	assert.Equal(t, 2, m.ran)
 }
 
 func TestStopFreesWhatHasNotStarted(t *testing.T) {

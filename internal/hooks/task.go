@@ -42,13 +42,10 @@ func (t *task) Run(ctx context.Context) attempt.Result {
 	t.scheduler.End(hook, result)
 
 	t.mu.Lock()
-	if t.last >= noneDue {
-		t.last = unknown
-	}
+	defer t.mu.Unlock()
 	if t.pollAt = (time.Time{}); result.Verdict == attempt.NotStarted {
 		t.pollAt = time.Now().Add(pollInterval) // it may be due still, and no more ours than now
 	}
-	t.mu.Unlock()
 	t.settle()
 	return result
 }
