@@ -87,7 +87,7 @@ func TestNoStatementFollowsAConflict(t *testing.T) {
 		require.NoError(t, err)
 		_ = statement(tx) // as by a caller that goes on without a count
 		_, err = tx.ExecContext(ctx, `DO 1`)
-		assert.Error(t, err, kind)
 		tx.end()
+		require.Error(t, err, kind)
 	}
 }
