@@ -16,6 +16,7 @@ func (p *program) commands() []*cli.Command {
 		p.dispatchCommand(),
 		p.statusCommand(),
 		p.listCommand(),
+		p.failuresCommand(),
 		p.inspectCommand(),
 		p.workersCommand(),
 		p.logCommand(),

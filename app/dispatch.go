@@ -74,6 +74,9 @@ func parseRequest(c *cli.Context) (request jobs.Request, err error) {
 		return request, err
 	}
 	stored, err := readPayload(text(c, "payload"))
+	if typedEmpty(c, "payload") {
+		err = errEmptyPayload
+	}
 	if err != nil {
 		return request, fmt.Errorf("cannot read --payload: %w", err)
 	}
@@ -84,6 +87,14 @@ func parseRequest(c *cli.Context) (request jobs.Request, err error) {
 		return request, fmt.Errorf(`--payload is not valid: %w; give a JSON object, as in --payload='{"id":7}'`, err)
 	}
 	return request, request.Validate()
+}
+
+var errEmptyPayload = errors.New("it is empty; for a job without arguments, leave the flag out")
+
+// typedEmpty tells an empty flag from an empty variable, which means the same as none.
+func typedEmpty(c *cli.Context, flag string) bool {
+	value, inEnvironment := os.LookupEnv(environmentName(flag)[0])
+	return c.IsSet(flag) && text(c, flag) == "" && (!inEnvironment || strings.TrimSpace(value) != "")
 }
 
 func readPayload(value string) ([]byte, error) {
@@ -101,7 +112,7 @@ func readPayload(value string) ([]byte, error) {
 	// One byte more than the limit is enough to be refused.
 	payload, err := io.ReadAll(io.LimitReader(from, jobs.MaxPayloadSize+1))
 	if err == nil && len(bytes.Trim(payload, "\ufeff \t\r\n")) == 0 {
-		return nil, errors.New("it is empty; for a job without arguments, leave the flag out")
+		return nil, errEmptyPayload
 	}
 	return payload, err
 }

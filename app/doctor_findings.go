@@ -53,6 +53,18 @@ func (all findings) orHealthy(format string, args ...any) findings {
 	return all
 }
 
+// mostWarnings is how many of one check's are spelled out.
+const mostWarnings = 10
+
+// abridged takes warnings alone.
+func (all findings) abridged(fix string) findings {
+	if more := len(all) - mostWarnings; more > 1 {
+		all = all[:mostWarnings]
+		all.add(verdictWarning, fmt.Sprintf("%d more such warnings are not shown", more), fix)
+	}
+	return all
+}
+
 func (all findings) count(v verdict) (n int) {
 	for _, one := range all {
 		if one.verdict == v {

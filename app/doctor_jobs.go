@@ -62,7 +62,7 @@ func (e *examination) checkHandlers(ctx context.Context) (found findings) {
 		found.add(verdictWarning, fmt.Sprintf("no worker has %.300q in Go, and PHP was not asked", unknown),
 			"if they are PHP handlers, run doctor and a worker with --path; if not, start the Go worker that has them")
 	}
-	return found.orHealthy("each handler of a pending job or a schedule is served (%d in all)", len(pending))
+	return found.abridged("mend those above, and run doctor again").orHealthy("each handler of a pending job or a schedule is served (%d in all)", len(pending))
 }
 
 func (e *examination) checkQuotas(ctx context.Context) (found findings) {
@@ -95,7 +95,7 @@ func (e *examination) checkQueues(context.Context) (found findings) {
 		found.add(verdictWarning, fmt.Sprintf("the queue %s (%s) is not in --queue, and no live queuety-worker works it", queue, describeDemand(pending[queue])),
 			"add it to a worker's --queue, unless the plugin's own workers have it")
 	}
-	return found.orHealthy("each queue with pending jobs is in --queue or has a worker (%s)", counted(len(e.supply.Queues), "is alive", "are alive"))
+	return found.abridged("`queuety-worker status` lists all queues").orHealthy("each queue with pending jobs is in --queue or has a worker (%s)", counted(len(e.supply.Queues), "is alive", "are alive"))
 }
 
 func describeDemand(jobs int64) string {

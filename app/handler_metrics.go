@@ -33,7 +33,7 @@ func handlerMetrics(c *cli.Context, conn *connection) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	all, err := conn.store.HandlerMetrics(c.Context, shownBy(clock).Add(-window).Truncate(time.Second))
+	all, err := conn.store.HandlerMetrics(c.Context, clock.Shown().Add(-window).Truncate(time.Second))
 	result := &table{
 		columns:   []string{"handler", "completed", "failed", "avg_ms", "p95_ms", "error_rate"},
 		whenEmpty: fmt.Sprintf("No metrics data found for the last %s minutes.", rounded(window.Minutes(), 2)),

@@ -36,7 +36,7 @@ func (p *program) inspectCommand() *cli.Command {
 			if _, err := parseFormat(c); err != nil {
 				return err
 			}
-			return onJob(func(c *cli.Context, conn *connection, id int64) error {
+			return onJobs(func(c *cli.Context, conn *connection, id int64) error {
 				found, err := p.inspect(c.Context, conn, id)
 				if err != nil {
 					return err

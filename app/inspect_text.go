@@ -19,7 +19,9 @@ func (in *inspection) writeText(to io.Writer) error {
 		lines = append(lines, "  "+reason.Text)
 	}
 	lines = slices.Concat(lines, []string{"", "Payload:"}, in.payloadLines(), in.lastFailure())
-	if len(in.logs) > 0 {
+	if len(in.logs) == mostHistory {
+		lines = append(lines, "", fmt.Sprintf("Log history (the newest %d rows; `log --job=%d` has the others):", mostHistory, in.job.ID))
+	} else if len(in.logs) > 0 {
 		lines = append(lines, "", "Log history:")
 	}
 	for i, line := range lines {
@@ -63,10 +65,37 @@ func (in *inspection) fields() []string {
 	return lines
 }
 
+// mostIndentation is in levels, summed over all lines.
+const mostIndentation = 100_000
+
+// indentation is about how many levels the lines of indented JSON would have in all.
+func indentation(payload []byte) (levels int) {
+	depth, quoted := 0, false
+	for i := 0; i < len(payload); i++ {
+		switch b := payload[i]; {
+		case b == '\\':
+			i++
+		case b == '"':
+			quoted = !quoted
+		case quoted:
+		case b == '[' || b == '{':
+			depth++
+			levels += 2 * depth
+		case b == ']' || b == '}':
+			depth--
+		case b == ',':
+			levels += depth
+		}
+	}
+	return levels
+}
+
 func (in *inspection) payloadLines() []string {
 	var indented bytes.Buffer
 	if in.unreadable != nil {
 		return []string{string(in.job.Payload), "(" + in.unreadable.Error() + ")"}
+	} else if indentation(in.payload) > mostIndentation {
+		return []string{string(in.payload), "(too large or too deeply nested to indent)"}
 	} else if json.Indent(&indented, in.payload, "", "    ") != nil {
 		return []string{string(in.payload)}
 	}

@@ -1,8 +1,11 @@
 package app
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -20,14 +23,33 @@ func withExistingStore(action func(*cli.Context, *connection) error) func(*cli.C
 	})
 }
 
-// onJob runs a command whose argument is a job's id.
-func onJob(action func(c *cli.Context, conn *connection, id int64) error) func(*cli.Context) error {
+// onJobs runs a command whose arguments are ids. One that fails does not keep it from the others.
+func onJobs(action func(c *cli.Context, conn *connection, id int64) error) func(*cli.Context) error {
 	return func(c *cli.Context) error {
-		id, err := parseID("ID", c.Args().First())
-		if err != nil {
-			return err
+		var ids []int64
+		for _, argument := range c.Args().Slice() {
+			id, err := parseID("ID", argument)
+			if err != nil {
+				return err
+			} else if !slices.Contains(ids, id) {
+				ids = append(ids, id)
+			}
 		}
-		return withExistingStore(func(c *cli.Context, conn *connection) error { return action(c, conn, id) })(c)
+		return withExistingStore(func(c *cli.Context, conn *connection) error {
+			var failures []error
+			for _, id := range ids {
+				if err := action(c, conn, id); err != nil && (len(ids) == 1 || c.Context.Err() != nil) {
+					return err
+				} else if err != nil {
+					conn.log.Error(err.Error(), "job", id)
+					failures = append(failures, err)
+				}
+			}
+			if len(failures) > 0 {
+				return fmt.Errorf("that failed for %d of %d jobs; the first: %w", len(failures), len(ids), failures[0])
+			}
+			return nil
+		})(c)
 	}
 }
 
@@ -40,8 +62,13 @@ func (id jobNotFound) Error() string {
 
 func (p *program) retryCommand() *cli.Command {
 	return command{
-		name: "retry", usage: "make a job pending and due now", arguments: []string{"ID"}, example: "retry 42",
-		action: onJob(func(c *cli.Context, conn *connection, id int64) error {
+		name: "retry", usage: "make jobs pending and due now", arguments: []string{"ID..."}, example: "retry 42 43",
+		action: onJobs(func(c *cli.Context, conn *connection, id int64) error {
+			if job, err := conn.store.Job(c.Context, id, 0); err != nil {
+				return err
+			} else if job != nil && job.WhyNoRetry() != "" {
+				return errors.New(job.WhyNoRetry())
+			}
 			switch was, err := conn.store.Retry(c.Context, id, "pending", "completed", "failed", "buried"); {
 			case err != nil:
 				return err
@@ -60,21 +87,48 @@ func (p *program) retryCommand() *cli.Command {
 
 func (p *program) retryBuriedCommand() *cli.Command {
 	return command{
-		name: "retry-buried", usage: "retry all buried jobs", example: "retry-buried",
-		action: withExistingStore(func(c *cli.Context, conn *connection) error {
-			retried, err := conn.store.RetryBuried(c.Context)
-			if err != nil {
-				return err
-			}
-			conn.succeed("Retried %d buried jobs.", retried)
-			return nil
-		}),
+		name: "retry-buried", usage: "retry all buried jobs, or all that match", example: "retry-buried --handler=send_email --since=12h --dry-run",
+		flags:  append(filterFlags(), &cli.BoolFlag{Name: "dry-run", Usage: "say how many match, and change nothing", DisableDefaultText: true}),
+		action: withExistingStore(retryBuried),
 	}.build()
+}
+
+// retryBuried finds all its jobs first, so one that is buried again meanwhile stays so.
+func retryBuried(c *cli.Context, conn *connection) error {
+	query, err := parseFilter(c, conn, "buried")
+	if err := cmp.Or(refuseEmptyFilter(c), err); err != nil {
+		return err
+	}
+	var ids []int64
+	var steps int
+	var advice string
+	_, err = conn.store.Walk(c.Context, query, 0, func(job rows.Job) {
+		if why := job.WhyNoRetry(); why != "" {
+			steps, advice = steps+1, cmp.Or(advice, why)
+		} else {
+			ids = append(ids, job.ID)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if steps > 0 {
+		conn.log.Warn("steps of workflows that have ended stay buried", "jobs", steps, "newest", advice)
+	}
+	if c.Bool("dry-run") {
+		conn.succeed("Would retry %d buried jobs.", len(ids))
+		return nil
+	}
+	retried, err := conn.store.RetryBuried(c.Context, ids)
+	if err == nil {
+		conn.succeed("Retried %d buried jobs.", retried)
+	}
+	return err
 }
 
 func (p *program) buryCommand() *cli.Command {
 	return command{
-		name: "bury", usage: "keep a job from running until it is retried, and stop it if it runs", arguments: []string{"ID"}, example: "bury 42",
+		name: "bury", usage: "keep jobs from running until they are retried, and stop those that run", arguments: []string{"ID..."}, example: "bury 42",
 		action: withdrawing("buried", func(ctx context.Context, store *wpdb.Store, id int64) (rows.Withdrawal, error) {
 			return store.Bury(ctx, id, "Manually buried via CLI.")
 		}),
@@ -83,7 +137,7 @@ func (p *program) buryCommand() *cli.Command {
 
 func (p *program) deleteCommand() *cli.Command {
 	return command{
-		name: "delete", usage: "delete a job, and stop it if it runs", arguments: []string{"ID"}, example: "delete 42",
+		name: "delete", usage: "delete jobs, and stop those that run", arguments: []string{"ID..."}, example: "delete 42",
 		action: withdrawing("deleted", func(ctx context.Context, store *wpdb.Store, id int64) (rows.Withdrawal, error) {
 			return store.Delete(ctx, id)
 		}),
@@ -92,7 +146,7 @@ func (p *program) deleteCommand() *cli.Command {
 
 // withdrawing runs a command that ends a job, and warns of what that leaves waiting.
 func withdrawing(done string, withdraw func(context.Context, *wpdb.Store, int64) (rows.Withdrawal, error)) func(*cli.Context) error {
-	return onJob(func(c *cli.Context, conn *connection, id int64) error {
+	return onJobs(func(c *cli.Context, conn *connection, id int64) error {
 		dependents, err := conn.store.Dependents(c.Context, []int64{id})
 		if err != nil {
 			return err

@@ -2,11 +2,7 @@ package app
 
 import (
 	"cmp"
-	"fmt"
-	"regexp"
 	"strconv"
-	"strings"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -38,7 +34,12 @@ func showLog(c *cli.Context, conn *connection) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
+	query.Limit++
 	logs, err := conn.store.Logs(c.Context, query)
+	if len(logs) == query.Limit {
+		logs = logs[:len(logs)-1]
+		conn.log.Info("more rows match; raise --limit, or filter")
+	}
 	result := &table{
 		columns:   []string{"id", "event", "handler", "job_id", "workflow_id", "step_index", "attempt", "duration_ms", "created_at"},
 		whenEmpty: "No log entries found.",
@@ -64,51 +65,8 @@ func parseLogQuery(c *cli.Context, clock rows.Clock) (rows.LogQuery, error) {
 	}
 	if since := text(c, "since"); since != "" {
 		query.OldestFirst = true
-		query.Since, badSince = parseSince(since, clock)
+		query.Since, badSince = clock.Parse("--since", since)
 	}
 	query.Limit, badLimit = parseCount("--limit", cmp.Or(text(c, "limit"), strconv.Itoa(limit)), 1, mostRows)
 	return query, cmp.Or(badJob, badWorkflow, badEvent, badSince, badLimit)
 }
-
-// shownBy is the time of day that the database writes into its rows, labelled as UTC like those.
-func shownBy(clock rows.Clock) time.Time {
-	return time.Unix(clock.Now, 0).UTC().Add(clock.Offset)
-}
-
-// spelledUnit matches the units of PHP's relative times, as in "-2 hours", which `wp queuety log` takes.
-var spelledUnit = regexp.MustCompile(`(?:(s)ec(?:ond)?|(m)in(?:ute)?|(h)our|(d)ay)s?\b`)
-
-// parseSince returns a time on the database's clock, which is also that of a time given without a zone.
-func parseSince(value string, clock rows.Clock) (time.Time, error) {
-	const day = 24 * time.Hour
-	spelled := strings.ToLower(value)
-	switch spelled {
-	case "today":
-		return shownBy(clock).Truncate(day), nil
-	case "yesterday":
-		return shownBy(clock).Truncate(day).Add(-day), nil
-	}
-	date := strings.Replace(strings.ToUpper(value), "T", " ", 1)
-	for _, layout := range []string{time.DateTime, "2006-01-02 15:04", time.DateOnly} {
-		if at, err := time.Parse(layout, date); err == nil {
-			return at, nil
-		}
-		if at, err := time.Parse(layout+"Z07:00", date); err == nil {
-			return at.UTC().Add(clock.Offset), nil
-		}
-	}
-	span := strings.TrimSuffix(strings.TrimPrefix(spelled, "-"), " ago")
-	scale := time.Duration(1)
-	if weeks := weekSuffix.ReplaceAllString(span, "d"); weeks != span {
-		span, scale = weeks, 7
-	}
-	if ago, err := parseDuration("", spelledUnit.ReplaceAllString(span, "$1$2$3$4")); err == nil && span != "" && ago < longestSpan {
-		return shownBy(clock).Add(-ago * scale), nil
-	}
-	return time.Time{}, fmt.Errorf("--since is %q, but must be a time such as 2h, '3 days ago', yesterday or '2026-01-31 09:00'", value)
-}
-
-var weekSuffix = regexp.MustCompile(`w(eeks?)?$`)
-
-// longestSpan is far enough back for any log, and can be multiplied by the days of a week.
-const longestSpan = 40 * 365 * 24 * time.Hour

@@ -13,14 +13,14 @@ func (p *program) pauseCommand() *cli.Command {
 	return command{
 		name: "pause", usage: "keep all workers from starting the jobs of a queue", arguments: []string{"QUEUE"}, example: "pause mail",
 		action: onQueues(func(c *cli.Context, conn *connection, queue string) error {
-			found, err := conn.store.Jobs(c.Context, rows.JobQuery{Queues: []string{queue}, Limit: 1})
+			found, err := conn.store.Search(c.Context, rows.JobQuery{Queues: []string{queue}, Limit: 1}, 0)
 			if err == nil {
 				err = conn.store.Pause(c.Context, queue)
 			}
 			if err != nil {
 				return err
 			}
-			if len(found) == 0 {
+			if len(found.Jobs) == 0 {
 				conn.log.Warn("the queue has no jobs; check its name with `status`", "queue", queue)
 			}
 			conn.succeed("Queue '%s' paused.", queue)

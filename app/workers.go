@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,14 +40,14 @@ func listNetworkWorkers(ctx context.Context, network *wpdb.Network) (*table, err
 	members, err := network.Workers(ctx)
 	result := fleetTable(rows.Fleet{Members: members})
 	for _, row := range result.rows {
-		row[len(row)-1] = nil
+		row[slices.Index(result.columns, "jobs")] = nil
 	}
 	return result, err
 }
 
 func fleetTable(fleet rows.Fleet) *table {
 	result := &table{
-		columns:   []string{"host", "pid", "state", "queues", "slots", "started_at", "last_seen", "jobs"},
+		columns:   []string{"host", "pid", "state", "queues", "slots", "started_at", "last_seen", "jobs", "problem"},
 		whenEmpty: "No workers are running.",
 	}
 	for _, m := range fleet.Members {
@@ -54,10 +55,14 @@ func fleetTable(fleet rows.Fleet) *table {
 		if !m.Alive {
 			state = "dead"
 		}
-		result.add(m.Host, m.PID, state, strings.Join(m.Queues, ","), m.Slots, timeCell(&m.StartedAt), int64(m.Silence/time.Second), runningCell(m.Jobs))
+		var problem any
+		if m.Problem() != "" {
+			problem = m.Problem()
+		}
+		result.add(m.Host, m.PID, state, strings.Join(m.Queues, ","), m.Slots, timeCell(&m.StartedAt), int64(m.Silence/time.Second), runningCell(m.Jobs), problem)
 	}
 	if len(fleet.Others) > 0 {
-		result.add(nil, nil, "other", nil, nil, nil, nil, runningCell(fleet.Others))
+		result.add(nil, nil, "other", nil, nil, nil, nil, runningCell(fleet.Others), nil)
 	}
 	return result
 }

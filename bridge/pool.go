@@ -44,8 +44,8 @@ type Pool struct {
 	// generation counts the reloads.
 	generation    int
 	inMaintenance bool
-	// isBroken outlasts a reload, which failedAt does not.
-	isBroken bool
+	// bootErr outlasts a reload, which failedAt does not.
+	bootErr error
 	// excuses counts how often each job has been handed back because of a deploy.
 	excuses map[int64]int
 	// recycled and lost count the restarts.
@@ -179,10 +179,10 @@ func (p *Pool) bootOne(generation int) {
 	defer p.grow()
 	p.booting--
 	if err == nil {
-		if p.isBroken {
+		if p.bootErr != nil {
 			p.opts.Log.Info("the site boots again")
 		}
-		p.isBroken = false
+		p.bootErr = nil
 		p.limits, p.failedAt, proc.generation = result.limits, time.Time{}, generation
 		p.place(proc)
 		return
@@ -191,7 +191,7 @@ func (p *Pool) bootOne(generation int) {
 	if p.failedAt.IsZero() && len(p.waiters) == 0 && p.ctx.Err() == nil {
 		p.opts.Log.Error("cannot start a PHP process", "error", err)
 	}
-	p.failedAt, p.isBroken = time.Now(), true
+	p.failedAt, p.bootErr = time.Now(), err
 	// Each would only wait to hear the same.
 	for _, w := range p.waiters {
 		w.turn <- handout{err: err}

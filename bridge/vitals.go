@@ -14,6 +14,13 @@ func (p *Pool) Vitals() options.PoolVitals {
 	}
 }
 
+// BootError implements attempt.Site.
+func (p *Pool) BootError() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.bootErr
+}
+
 // countRestart tells a process that has served its time from one that died, was killed or broke.
 func (p *Pool) countRestart(proc *process) {
 	switch {

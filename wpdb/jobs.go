@@ -14,16 +14,22 @@ const jobColumns = `id, queue, handler, status, priority, attempts, max_attempts
 	completed_at, failed_at, error_message, workflow_id, step_index, depends_on, batch_id,
 	concurrency_group, concurrency_limit, cost_units`
 
+// shownColumns are all of a [rows.Job].
+func (db *DB) shownColumns() string {
+	return jobColumns + `, IF(workflow_id IS NULL, '', IFNULL((SELECT IF(flow.status IN ('failed', 'cancelled', 'completed'), flow.status, '')
+		FROM ` + db.table("workflows") + ` flow WHERE flow.id = workflow_id), 'missing')) AS workflow_end`
+}
+
 // Job returns a job, or nil if there is none with that id. It leaves out a payload of more than mostBytes.
 func (s *Store) Job(ctx context.Context, id, mostBytes int64) (*rows.JobDetail, error) {
 	var found []*rows.JobDetail
-	err := s.db.pool.SelectContext(ctx, &found, `SELECT `+jobColumns+`, heartbeat_data, LENGTH(payload) AS payload_size,
+	err := s.db.pool.SelectContext(ctx, &found, `SELECT `+s.db.shownColumns()+`, heartbeat_data, LENGTH(payload) AS payload_size,
 		IF(LENGTH(payload) <= ?, payload, NULL) AS payload FROM `+s.db.table("jobs")+` WHERE id = ?`, mostBytes, id)
 	return cmp.Or(found...), wrap(err, "read job %d", id)
 }
 
-// Jobs returns the newest jobs that a query picks. Its cost depends on the limit, and not on the size of the table.
-func (s *Store) Jobs(ctx context.Context, query rows.JobQuery) ([]rows.Job, error) {
+// newest goes only by a query's statuses, and its handler or else its queues. Its cost does not depend on the size of the table.
+func (s *Store) newest(ctx context.Context, query rows.JobQuery) ([]rows.Job, error) {
 	table := s.db.table("jobs")
 	var branches []string
 	var args []any
@@ -33,7 +39,7 @@ func (s *Store) Jobs(ctx context.Context, query rows.JobQuery) ([]rows.Job, erro
 		args = append(append(args, r.args...), cmp.Or(query.Before, math.MaxInt64), query.Limit)
 	}
 	var jobs []rows.Job
-	err := s.db.pool.SelectContext(ctx, &jobs, `SELECT STRAIGHT_JOIN `+jobColumns+`
+	err := s.db.pool.SelectContext(ctx, &jobs, `SELECT STRAIGHT_JOIN `+s.db.shownColumns()+`
 		FROM (SELECT DISTINCT id FROM (`+strings.Join(branches, ` UNION ALL `)+`) ranges ORDER BY id DESC LIMIT ?) newest
 		JOIN `+table+` USING (id) ORDER BY id DESC`, append(args, query.Limit)...)
 	return jobs, wrap(err, "list jobs")
@@ -48,12 +54,16 @@ type indexRange struct {
 // rangesOf splits a query into ranges that are each in the order of their ids. Within a queue that takes one for each
 // status and priority. The priorities that the plugin never writes share two, which have to be sorted.
 func rangesOf(query rows.JobQuery) []indexRange {
-	if len(query.Queues) == 0 && len(query.Statuses) == 0 {
+	if len(query.Queues) == 0 && len(query.Statuses) == 0 && query.Handler == "" {
 		return []indexRange{{"PRIMARY", `TRUE`, nil}}
 	}
 	var ranges []indexRange
 	for _, status := range rows.Statuses {
 		if len(query.Statuses) > 0 && !slices.Contains(query.Statuses, status) {
+			continue
+		}
+		if query.Handler != "" {
+			ranges = append(ranges, indexRange{"idx_handler_status", `handler = ? AND status = ?`, []any{query.Handler, status}})
 			continue
 		}
 		if len(query.Queues) == 0 {

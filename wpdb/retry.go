@@ -34,24 +34,17 @@ func (s *Store) retry(ctx context.Context, id int64, from []string) (was string,
 	return was, tx.commit(ctx)
 }
 
-// RetryBuried retries the buried jobs, in steps that keep no worker waiting, and returns how many, also after an error.
-// It goes through the ids once, so a job that is buried again meanwhile stays so.
-func (s *Store) RetryBuried(ctx context.Context) (retried int64, err error) {
-	table := s.db.table("jobs")
-	var newest int64
-	err = s.db.pool.GetContext(ctx, &newest, `SELECT IFNULL(MAX(id), 0) FROM `+table)
-	for after := int64(0); err == nil; {
-		var ids []int64
-		err = s.db.pool.SelectContext(ctx, &ids, `SELECT id FROM `+table+` FORCE INDEX (idx_status)
-			WHERE status = 'buried' AND id > ? AND id <= ? ORDER BY id LIMIT ?`, after, newest, LongestList)
-		if len(ids) == 0 || err != nil {
-			break
+// RetryBuried retries those of the jobs that are still buried, in steps that keep no worker waiting.
+// It returns how many, also after an error.
+func (s *Store) RetryBuried(ctx context.Context, ids []int64) (retried int64, err error) {
+	// The oldest are due first.
+	for step := range slices.Chunk(slices.Sorted(slices.Values(ids)), LongestList) {
+		count, err := s.revive(ctx, step)
+		if retried += count; err != nil {
+			return retried, wrap(err, "retry the buried jobs, after %d of %d", retried, len(ids))
 		}
-		var count int64
-		count, err = s.revive(ctx, ids)
-		retried, after = retried+count, ids[len(ids)-1]
 	}
-	return retried, wrap(err, "retry the buried jobs, after %d of them", retried)
+	return retried, nil
 }
 
 func (s *Store) revive(ctx context.Context, ids []int64) (int64, error) {

@@ -6,35 +6,48 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
-// trafficSample is the most log rows of a stretch of time that are read one by one.
-const trafficSample = 1000
+const (
+	// trafficRows is the most log rows of a stretch of time that are read one by one.
+	trafficRows = 1000
+	// waitSample is about the most starts of a stretch whose waits are measured.
+	waitSample = 5000
+)
 
 // Traffic sums up the log from one Unix second to just before another.
 //
-// Beyond trafficSample rows the waits are those of the first rows, and the rest is counted in the index of events alone.
+// Beyond trafficRows it counts in the index of events alone.
 // That takes a range of ids for a range of times, which can move a few rows into a neighbouring stretch.
 func (s *Store) Traffic(ctx context.Context, from, to int64) (traffic rows.Traffic, err error) {
 	logs := s.db.table("logs")
 	stretch := ` FROM ` + logs + ` FORCE INDEX (idx_created) WHERE created_at >= FROM_UNIXTIME(?) AND created_at < FROM_UNIXTIME(?)`
-	// A retry moves available_at, so only the wait of a job's latest attempt is known.
-	waited := `UNIX_TIMESTAMP(log.created_at) - GREATEST(` + dueSince + `, UNIX_TIMESTAMP(job.created_at))`
-	var sampled, firstID int64
-	err = s.db.pool.QueryRowContext(ctx, `SELECT COUNT(*), IFNULL(MIN(log.id), 0),
-			IFNULL(SUM(event = 'completed'), 0), IFNULL(SUM(event IN ('failed', 'buried')), 0),
-			COUNT(job.id), IFNULL(SUM(`+waited+`), 0), IFNULL(MAX(`+waited+`), 0)
-		FROM (SELECT id, event, IF(event = 'started', job_id, NULL) AS job_id, attempt, created_at`+stretch+` ORDER BY created_at LIMIT ?) log
-		LEFT JOIN `+s.db.table("jobs")+` job FORCE INDEX (PRIMARY) ON job.id = log.job_id AND job.attempts = log.attempt
-			AND job.status <> 'pending' AND `+waited+` >= 0`, from, to, trafficSample).
-		Scan(&sampled, &firstID, &traffic.Completed, &traffic.Failed, &traffic.Starts, &traffic.Waited, &traffic.LongestWait)
+	var read, firstID, lastID, started int64
+	err = s.db.pool.QueryRowContext(ctx, `SELECT COUNT(*), IFNULL(MIN(id), 0), IFNULL(MAX(id), 0),
+			IFNULL(SUM(event = 'started'), 0), IFNULL(SUM(event = 'completed'), 0), IFNULL(SUM(event IN ('failed', 'buried')), 0)
+		FROM (SELECT id, event`+stretch+` ORDER BY created_at LIMIT ?) log`, from, to, trafficRows).
+		Scan(&read, &firstID, &lastID, &started, &traffic.Completed, &traffic.Failed)
 
-	var lastID int64
-	if err == nil && sampled == trafficSample {
+	events := ` FROM ` + logs + ` FORCE INDEX (idx_event) WHERE id BETWEEN ? AND ? AND event `
+	if err == nil && read == trafficRows {
 		err = s.db.pool.GetContext(ctx, &lastID, `SELECT IFNULL((SELECT id`+stretch+` ORDER BY created_at DESC, id DESC LIMIT 1), 0)`, from, to)
 	}
-	if err == nil && lastID > firstID {
-		count := `SELECT COUNT(*) FROM ` + logs + ` FORCE INDEX (idx_event) WHERE id BETWEEN ? AND ? AND event `
-		err = s.db.pool.QueryRowContext(ctx, `SELECT (`+count+`= 'completed'), (`+count+`IN ('failed', 'buried'))`,
-			firstID, lastID, firstID, lastID).Scan(&traffic.Completed, &traffic.Failed)
+	if err == nil && read == trafficRows && lastID > firstID {
+		count := `(SELECT COUNT(*)` + events
+		err = s.db.pool.QueryRowContext(ctx, `SELECT `+count+`= 'started'), `+count+`= 'completed'), `+count+`IN ('failed', 'buried'))`,
+			firstID, lastID, firstID, lastID, firstID, lastID).Scan(&started, &traffic.Completed, &traffic.Failed)
 	}
-	return traffic, wrap(err, "sum up the log")
+	if err != nil || started == 0 {
+		return traffic, wrap(err, "sum up the log")
+	}
+
+	// The sample is spread over the stretch, since a burst's first jobs wait least. Each of its starts stands for several.
+	weight := (started-1)/waitSample + 1
+	// A retry moves available_at, so only the wait of a job's latest attempt is known.
+	waited := `UNIX_TIMESTAMP(log.created_at) - GREATEST(` + dueSince + `, UNIX_TIMESTAMP(job.created_at))`
+	err = s.db.pool.QueryRowContext(ctx, `SELECT STRAIGHT_JOIN COUNT(*), IFNULL(SUM(`+waited+`), 0), IFNULL(MAX(`+waited+`), 0)
+		FROM (SELECT id`+events+`= 'started' AND CRC32(id) % ? = 0 LIMIT ?) sample JOIN `+logs+` log FORCE INDEX (PRIMARY) ON log.id = sample.id
+		JOIN `+s.db.table("jobs")+` job FORCE INDEX (PRIMARY) ON job.id = log.job_id AND job.attempts = log.attempt AND job.status <> 'pending'
+		WHERE log.created_at >= FROM_UNIXTIME(?) AND log.created_at < FROM_UNIXTIME(?) AND `+waited+` >= 0`,
+		firstID, lastID, weight, 2*waitSample, from, to).Scan(&traffic.Starts, &traffic.Waited, &traffic.LongestWait)
+	traffic.Starts, traffic.Waited = weight*traffic.Starts, weight*traffic.Waited
+	return traffic, wrap(err, "measure the waits")
 }

@@ -13,7 +13,9 @@ final class Failure
     public static function of(\Throwable $error): array
     {
         Code::suspect($error->getFile());
-        return self::make($error::class, $error->getMessage(), self::withoutOurFrames($error->getTraceAsString()));
+        // PHP's trace starts at the caller of the function that threw.
+        $trace = "{$error->getFile()}({$error->getLine()})\n{$error->getTraceAsString()}";
+        return self::make($error::class, $error->getMessage(), self::withoutOurFrames($trace));
     }
 
     /** The bridge's calls to itself would outnumber a handler's own. */

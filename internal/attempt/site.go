@@ -18,6 +18,8 @@ type Site interface {
 	Renew(ctx context.Context, handler string)
 	// InMaintenance reports that WordPress is being updated, or that its code is being deployed.
 	InMaintenance() bool
+	// BootError is why the last boot failed, or nil if it did not.
+	BootError() error
 	// RunCallback runs one callback. What the callback itself throws is dropped, as in the plugin;
 	// an error means that it is still owed.
 	RunCallback(ctx context.Context, callback Callback) error

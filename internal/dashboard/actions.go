@@ -2,30 +2,51 @@ package dashboard
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/queuety-worker/queuety-worker/jobs"
 )
 
-const mostBodyBytes = 4 << 10
+const (
+	mostBodyBytes  = 4 << 10
+	actionPatience = 2 * time.Minute
+)
 
 // action answers with the sentence that do returns, and lets the next overview show the change.
-func (d *dashboard) action(do func(*http.Request) (string, error)) endpoint {
-	return d.uncached(func(r *http.Request) (any, error) {
-		defer d.overview.forget()
-		message, err := do(r)
-		return map[string]string{"message": message}, err
-	})
+// A statement that is given up on may still take effect, so once it has begun it waits long to learn the outcome.
+func (d *dashboard) action(do func(*http.Request) (string, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), actionPatience)
+		defer cancel()
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(actionPatience + patience)) // or else the page calls the outcome unknown
+		endpoint(func(brief *http.Request) (any, error) {
+			if d.connections.acquire(brief.Context()) != nil {
+				return nil, refuse(http.StatusTooManyRequests, "Nothing was changed, because the database has yet to answer earlier requests.")
+			}
+			defer d.connections.release()
+			defer d.overview.forget()
+			message, err := do(r.WithContext(ctx))
+			if ctx.Err() != nil && err != nil {
+				err = fmt.Errorf("no answer within %s", actionPatience)
+			}
+			return map[string]string{"message": message}, err
+		}).ServeHTTP(w, r)
+	}
 }
 
 func (d *dashboard) retry(r *http.Request) (string, error) {
 	job, err := d.findJob(r, 0)
 	if err != nil {
 		return "", err
+	}
+	if why := job.WhyNoRetry(); why != "" {
+		return "", refuse(http.StatusConflict, "%s", why)
 	}
 	// A page that is out of date must not run a completed job again.
 	was, err := d.store.Retry(r.Context(), job.ID, failedStatuses...)

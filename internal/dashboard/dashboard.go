@@ -56,6 +56,7 @@ func newRoutes(store *wpdb.Store, limits *limiter.Limiter, connections semaphore
 	mux.Handle("GET /api/jobs", d.uncached(d.listJobs))
 	mux.Handle("GET /api/jobs/{id}", d.uncached(d.showJob))
 	mux.Handle("POST /api/jobs/{id}/retry", d.action(d.retry))
+	mux.Handle("POST /api/jobs/retry", d.action(d.retryAll))
 	mux.Handle("POST /api/queues/pause", d.action(d.pause))
 	mux.Handle("POST /api/queues/resume", d.action(d.resume))
 	return mux

@@ -35,14 +35,22 @@ type jobDetail struct {
 	Completed int64  `json:"completed"`
 	Failed    int64  `json:"failed"`
 
-	Error        string           `json:"error"`
-	CanRetry     bool             `json:"canRetry"`
-	Reasons      []waiting.Reason `json:"reasons,omitempty"`
-	Payload      string           `json:"payload"`
-	PayloadBytes int64            `json:"payloadBytes"`
-	PayloadCut   bool             `json:"payloadCut"`
-	History      []logRow         `json:"history"`
-	HistoryCut   bool             `json:"historyCut"`
+	Error        string   `json:"error"`
+	CanRetry     bool     `json:"canRetry"`
+	WhyNoRetry   string   `json:"whyNoRetry"`
+	Reasons      []reason `json:"reasons,omitempty"`
+	Payload      string   `json:"payload"`
+	PayloadBytes int64    `json:"payloadBytes"`
+	PayloadCut   bool     `json:"payloadCut"`
+	History      []logRow `json:"history"`
+	HistoryCut   bool     `json:"historyCut"`
+}
+
+type reason struct {
+	Kind  waiting.Kind `json:"kind"`
+	Text  string       `json:"text"`
+	Job   int64        `json:"job,string,omitempty"`
+	Retry bool         `json:"retry"`
 }
 
 type logRow struct {
@@ -88,10 +96,13 @@ func (d *dashboard) showJob(r *http.Request) (any, error) {
 			return nil, err
 		}
 	}
-	if !detail.CanRetry {
-		// The running workers have stored what their code says.
-		detail.Reasons, err = waiting.Explain(ctx, d.store, job, waiting.Code{})
+	if hasFailed(job.Job) {
+		detail.CanRetry, detail.WhyNoRetry = job.WorkflowEnd == "", job.WhyNoRetry()
+		return detail, nil
 	}
+	// The running workers have stored what their code says.
+	reasons, err := waiting.Explain(ctx, d.store, job, waiting.Code{})
+	detail.Reasons = convert(reasons, func(r waiting.Reason) reason { return reason{r.Kind, r.Fact, r.Job, r.Retry} })
 	return detail, err
 }
 
@@ -110,7 +121,7 @@ func detailOf(job *rows.JobDetail, logs []rows.Log, clock rows.Clock) jobDetail 
 		Group: orZero(job.Group), DependsOn: orZero(job.DependsOn), Batch: orZero(job.BatchID), Workflow: orZero(job.WorkflowID),
 		Created: unix(job.CreatedAt, clock.Offset), Due: unix(job.AvailableAt, 0), Claimed: unix(job.ReservedAt, clock.Offset),
 		Completed: unix(job.CompletedAt, clock.Offset), Failed: unix(job.FailedAt, clock.Offset),
-		Error: cut(job.Error, messageBytes), CanRetry: hasFailed(job.Job),
+		Error:   cut(job.Error, messageBytes),
 		Payload: string(job.Payload), PayloadBytes: job.PayloadSize, PayloadCut: job.PayloadSize > payloadBytes,
 		History: history, HistoryCut: len(logs) > historyRows,
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
@@ -13,58 +14,95 @@ import (
 const (
 	pageSize          = 50
 	errorExcerptBytes = 300
+	searchTime        = 1500 * time.Millisecond
 )
 
 type jobPage struct {
 	Now  int64        `json:"now"`
 	Jobs []jobSummary `json:"jobs"`
 	More bool         `json:"more"`
+	// StoppedAt is the id below which nothing was looked at, if the search was cut short.
+	StoppedAt int64     `json:"stoppedAt,string,omitempty"`
+	Failures  *failures `json:"failures,omitempty"`
 }
 
 type jobSummary struct {
 	ID       int64  `json:"id,string"`
 	Handler  string `json:"handler"`
 	Queue    string `json:"queue"`
+	Status   string `json:"status"`
 	Attempts int    `json:"attempts"`
 	Error    string `json:"error"`
 	// At is when it reached its status or, if it is pending, when it is due.
 	At int64 `json:"at"`
+	// Stranded reports a step of a workflow that has ended, which a retry would not run.
+	Stranded bool `json:"stranded"`
+}
+
+// filterIn reads the filter in a request's address.
+func (d *dashboard) filterIn(r *http.Request) (query rows.JobQuery, clock rows.Clock, err error) {
+	field := func(name string) string { return strings.ToValidUTF8(r.URL.Query().Get(name), "\uFFFD") }
+	status := field("status")
+	query = rows.JobQuery{
+		Statuses: []string{status}, Due: status == "due", Delayed: status == "delayed",
+		Handler: field("handler"), Search: strings.TrimSpace(field("search")), Cause: field("cause"),
+	}
+	if query.Due || query.Delayed {
+		query.Statuses[0] = "pending"
+	} else if status == "all" {
+		query.Statuses = nil
+	} else if !slices.Contains(rows.Statuses, status) {
+		return query, clock, refuse(http.StatusBadRequest, "The status must be one of %s, due, delayed or all.", strings.Join(rows.Statuses, ", "))
+	}
+	if queue := field("queue"); queue != "" {
+		query.Queues = []string{queue}
+	}
+	if query.Before, err = strconv.ParseInt(cmp.Or(field("before"), "0"), 10, 64); err != nil {
+		return query, clock, refuse(http.StatusBadRequest, "A page starts before a job's id, not before %q.", field("before"))
+	}
+	if clock, err = d.store.ReadClock(r.Context()); err != nil {
+		return query, clock, err
+	}
+	if err := query.SetPeriod("", field("since"), field("until"), clock); err != nil {
+		return query, clock, refuse(http.StatusBadRequest, "The filter's %v.", err)
+	}
+	return query, clock, nil
 }
 
 func (d *dashboard) listJobs(r *http.Request) (any, error) {
-	status := r.FormValue("status")
-	if !slices.Contains(rows.Statuses, status) {
-		return nil, refuse(http.StatusBadRequest, "The status must be one of %s.", strings.Join(rows.Statuses, ", "))
-	}
-	before, err := strconv.ParseInt(cmp.Or(r.FormValue("before"), "0"), 10, 64)
-	if err != nil {
-		return nil, refuse(http.StatusBadRequest, "A page starts before a job's id, not before %q.", r.FormValue("before"))
-	}
-	query := rows.JobQuery{Statuses: []string{status}, Before: before, Limit: pageSize + 1}
-	if queue := r.FormValue("queue"); queue != "" {
-		query.Queues = []string{strings.ToValidUTF8(queue, "\uFFFD")}
-	}
-	jobs, err := d.store.Jobs(r.Context(), query)
+	query, clock, err := d.filterIn(r)
 	if err != nil {
 		return nil, err
+	} else if r.FormValue("status") == "buried" {
+		return d.listFailed(r, query, clock)
 	}
-	clock, err := d.store.ReadClock(r.Context())
-	return jobPage{Now: clock.Now, Jobs: summarize(jobs[:min(len(jobs), pageSize)], clock), More: len(jobs) > pageSize}, err
+	query.Limit = pageSize
+	found, err := d.store.Search(r.Context(), query, searchTime)
+	page := jobPage{Now: clock.Now, Jobs: summarize(found.Jobs, clock)}
+	if found.OutOfTime {
+		page.StoppedAt = found.Next
+	} else {
+		page.More = found.Next != 0
+	}
+	return page, err
 }
 
 func summarize(jobs []rows.Job, clock rows.Clock) []jobSummary {
-	return convert(jobs, func(job rows.Job) jobSummary {
-		summary := jobSummary{ID: job.ID, Handler: job.Handler, Queue: job.Queue, Attempts: job.Attempts, Error: cut(job.Error, errorExcerptBytes)}
-		switch job.Status {
-		case "pending":
-			summary.At = unix(job.AvailableAt, 0)
-		case "processing":
-			summary.At = unix(job.ReservedAt, clock.Offset)
-		case "completed":
-			summary.At = unix(job.CompletedAt, clock.Offset)
-		default:
-			summary.At = unix(job.FailedAt, clock.Offset)
-		}
-		return summary
-	})
+	return convert(jobs, func(job rows.Job) jobSummary { return summaryOf(job, clock) })
+}
+
+func summaryOf(job rows.Job, clock rows.Clock) jobSummary {
+	summary := jobSummary{
+		ID: job.ID, Handler: job.Handler, Queue: job.Queue, Status: job.Status, Attempts: job.Attempts,
+		Error: cut(job.Error, errorExcerptBytes), Stranded: job.WorkflowEnd != "",
+	}
+	switch job.Status {
+	case "pending":
+		summary.At = unix(job.AvailableAt, 0)
+	case "processing":
+		summary.At = unix(job.ReservedAt, clock.Offset)
+	default:
+		summary.At = unix(new(job.Time()), clock.Offset)
+	}
+	return summary
 }

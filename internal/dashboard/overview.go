@@ -15,15 +15,18 @@ const (
 )
 
 type overview struct {
-	Now          int64        `json:"now"`
-	Queues       []queue      `json:"queues"`
-	MoreQueues   bool         `json:"moreQueues"`
-	KnowsWorkers bool         `json:"knowsWorkers"`
-	Workers      []worker     `json:"workers"`
-	Limits       []limit      `json:"limits"`
-	Quotas       []quotaKey   `json:"quotas"`
-	MoreKeys     bool         `json:"moreKeys"`
-	Failed       []jobSummary `json:"failed"`
+	Now          int64    `json:"now"`
+	Queues       []queue  `json:"queues"`
+	MoreQueues   bool     `json:"moreQueues"`
+	KnowsWorkers bool     `json:"knowsWorkers"`
+	Workers      []worker `json:"workers"`
+	// Running leaves out the jobs that are claimed ahead of a slot, or by a dead worker.
+	Running  int          `json:"running"`
+	Claimed  int          `json:"claimed"`
+	Limits   []limit      `json:"limits"`
+	Quotas   []quotaKey   `json:"quotas"`
+	MoreKeys bool         `json:"moreKeys"`
+	Failed   []jobSummary `json:"failed"`
 }
 
 type count struct {
@@ -55,6 +58,7 @@ type worker struct {
 	Queues  []string `json:"queues"`
 	Started int64    `json:"started"`
 	Alive   bool     `json:"alive"`
+	Problem string   `json:"problem"`
 	Slots   int      `json:"slots"`
 	Busy    int      `json:"busy"`
 	// Longest is the job that it has been running for longest, if any.
@@ -96,7 +100,7 @@ func (d *dashboard) readOverview(ctx context.Context) (o overview, err error) {
 	if err != nil {
 		return o, err
 	}
-	failed, err := d.store.Jobs(ctx, rows.JobQuery{Statuses: []string{"buried"}, Limit: newestFailed})
+	failed, err := d.store.NewestFailures(ctx, newestFailed)
 	if err != nil {
 		return o, err
 	}
@@ -104,6 +108,12 @@ func (d *dashboard) readOverview(ctx context.Context) (o overview, err error) {
 		Now: clock.Now, KnowsWorkers: fleet.Known, Workers: convert(fleet.Members, workerOf), Failed: summarize(failed, clock),
 		Queues:     convert(gauges, func(q rows.QueueGauges) queue { return queueOf(q, fleet) }),
 		MoreQueues: len(names) > mostQueues,
+	}
+	o.Running, o.Claimed = len(fleet.Others), len(fleet.Others)
+	for _, m := range fleet.Members {
+		if o.Claimed += len(m.Jobs); m.Alive {
+			o.Running += min(len(m.Jobs), m.Slots)
+		}
 	}
 	if o.Quotas, o.MoreKeys, err = d.readQuotas(ctx); err != nil {
 		return o, err
@@ -123,7 +133,7 @@ func queueOf(q rows.QueueGauges, fleet rows.Fleet) queue {
 
 func workerOf(m rows.Member) worker {
 	w := worker{
-		ID: m.ID, Host: m.Host, PID: m.PID, Queues: append([]string{}, m.Queues...), Started: m.StartedAt.Unix(), Alive: m.Alive,
+		ID: m.ID, Host: m.Host, PID: m.PID, Queues: append([]string{}, m.Queues...), Started: m.StartedAt.Unix(), Alive: m.Alive, Problem: m.Problem(),
 		Slots: m.Slots, Busy: min(len(m.Jobs), m.Slots), // the others are claimed ahead
 	}
 	if len(m.Jobs) > 0 {

@@ -125,6 +125,7 @@ type callbacksOnly struct {
 
 func (*callbacksOnly) BootLimits() map[string]policy.Limit { return nil }
 func (*callbacksOnly) Generation() int                     { return 0 }
+func (*callbacksOnly) BootError() error                    { return nil }
 func (*callbacksOnly) InMaintenance() bool                 { return false }
 func (*callbacksOnly) Close()                              {}
 

@@ -17,6 +17,7 @@ func (s *Source) startUpkeep() {
 		s.upkeep.Go(func() { every(s.claiming, interval, func() { s.runUpkeep(s.claiming, name, task) }) })
 	}
 	start("recover the jobs of dead workers", worker.HeartbeatInterval, s.recoverDeadWorkers)
+	start("report this worker's problem", worker.HeartbeatInterval, s.problemReporter())
 	start("check this worker's claims", staleInterval, s.recoverOwn)
 	start("recover stale jobs", staleInterval, func(ctx context.Context) error {
 		_, err := s.recoverStale(ctx)

@@ -28,7 +28,7 @@ type QueueGauges struct {
 type Traffic struct {
 	// Failed counts attempts, whether or not their jobs were buried.
 	Completed, Failed int64
-	// Starts is how many attempts were measured. Waited is the sum of their seconds from due to started.
+	// Starts is how many attempts were measured, or are stood for by a sample. Waited is the sum of their seconds from due to started.
 	Starts, Waited, LongestWait int64
 }
 

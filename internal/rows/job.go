@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
@@ -32,6 +33,19 @@ type Job struct {
 	Group       *string    `db:"concurrency_group"`
 	GroupLimit  *int       `db:"concurrency_limit"`
 	Cost        int64      `db:"cost_units"`
+	// WorkflowEnd is "failed", "cancelled", "completed" or "missing" for a step whose workflow runs no more.
+	WorkflowEnd string `db:"workflow_end"`
+}
+
+// WhyNoRetry is a sentence if a retry would leave the job pending for ever.
+func (j Job) WhyNoRetry() string {
+	switch j.WorkflowEnd {
+	case "":
+		return ""
+	case "failed":
+		return fmt.Sprintf("Job #%d is a step of workflow #%d, which has failed. Resume that with `wp queuety workflow retry %[2]d`.", j.ID, *j.WorkflowID)
+	}
+	return fmt.Sprintf("Job #%d is a step of workflow #%d, which is %s, so it cannot run again.", j.ID, *j.WorkflowID, j.WorkflowEnd)
 }
 
 // JobDetail is a job with its long columns.
@@ -42,15 +56,6 @@ type JobDetail struct {
 	Payload []byte
 	// Progress is the JSON of the handler's last heartbeat.
 	Progress *string `db:"heartbeat_data"`
-}
-
-// JobQuery picks jobs. A zero field picks all, except for Limit.
-type JobQuery struct {
-	Queues   []string
-	Statuses []string
-	// Before picks lower ids. The last id of one page gives the next.
-	Before int64
-	Limit  int
 }
 
 // LogEvents are those that a log row can have.

@@ -39,6 +39,19 @@ type Abilities struct {
 	GoHandlers []string `json:"go_handlers"`
 	// Quotas is false for a release that does not know them.
 	Quotas bool `json:"quotas"`
+	// Problem says which jobs it cannot run for now, and why.
+	Problem string `json:"problem,omitempty"`
+}
+
+// InMaintenance is the problem that stops Go jobs too.
+const InMaintenance = "It runs nothing: the site is in maintenance, or being deployed."
+
+// Problem is that of a live member's abilities.
+func (m Member) Problem() string {
+	if m.Abilities == nil || !m.Alive {
+		return ""
+	}
+	return m.Abilities.Problem
 }
 
 // RunningJob is a job whose status is processing.

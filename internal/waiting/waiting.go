@@ -36,6 +36,11 @@ type Reason struct {
 	Kind Kind `json:"kind"`
 	// Text is for people. It holds names from the job's row as they are.
 	Text string `json:"text"`
+	// Fact is Text without its advice for the command line.
+	Fact string `json:"-"`
+	// Job is the other job that it is about, if any, and Retry says whether retrying that would help.
+	Job   int64 `json:"-"`
+	Retry bool  `json:"-"`
 }
 
 // Code is what today's code says, which no worker may have stored yet. Any of it may be left out.
@@ -58,8 +63,25 @@ type inquiry struct {
 	reasons []Reason
 }
 
-func (in *inquiry) add(kind Kind, format string, args ...any) {
-	in.reasons = append(in.reasons, Reason{Kind: kind, Text: fmt.Sprintf(format, args...)})
+func (in *inquiry) add(kind Kind, format string, args ...any) *Reason {
+	fact := fmt.Sprintf(format, args...)
+	in.reasons = append(in.reasons, Reason{Kind: kind, Text: fact, Fact: fact})
+	return &in.reasons[len(in.reasons)-1]
+}
+
+func (r *Reason) advise(format string, args ...any) *Reason {
+	r.Text += " " + fmt.Sprintf(format, args...)
+	return r
+}
+
+// adviseRetry is for a job that has failed.
+func (r *Reason) adviseRetry(job rows.Job, pronoun string) {
+	r.Job = job.ID
+	if why := job.WhyNoRetry(); why != "" {
+		r.advise("%s", why)
+	} else {
+		r.advise("Run %s again with `retry %d`.", pronoun, job.ID).Retry = true
+	}
 }
 
 // Explain returns all that holds a job now, and nothing for one that has completed.
@@ -67,7 +89,7 @@ func Explain(ctx context.Context, store *wpdb.Store, job *rows.JobDetail, code C
 	in := &inquiry{store: store, job: job, code: code, reasons: []Reason{}}
 	switch job.Status {
 	case "buried", "failed":
-		in.add(Buried, "No worker takes a %s job. Run it again with `retry %d`.", job.Status, job.ID)
+		in.add(Buried, "No worker takes a %s job.", job.Status).adviseRetry(job.Job, "it")
 	case "processing":
 		in.fleet, err = store.Fleet(ctx)
 		in.findHolder()
@@ -105,7 +127,7 @@ func (in *inquiry) checkDelay(ctx context.Context) error {
 
 func (in *inquiry) checkSurroundings(context.Context) error {
 	if in.around.Paused {
-		in.add(Paused, "Its queue is paused. End that with `resume %s`.", in.job.Queue)
+		in.add(Paused, "Its queue is paused.").advise("End that with `resume %s`.", in.job.Queue)
 	}
 	switch id, status := in.job.WorkflowID, in.around.WorkflowStatus; {
 	case id == nil || status == "running" || status == "paused":
@@ -121,7 +143,7 @@ func (in *inquiry) checkSurroundings(context.Context) error {
 }
 
 // mostAncestors is how far a chain is followed in search of the job at which it is stuck.
-const mostAncestors = 100
+const mostAncestors = 1000
 
 // checkParents follows the chain while its jobs are pending, since the one at its head decides.
 func (in *inquiry) checkParents(ctx context.Context) error {
@@ -130,13 +152,17 @@ func (in *inquiry) checkParents(ctx context.Context) error {
 	}
 	subject := fmt.Sprintf("It depends on job #%d", *in.job.DependsOn)
 	seen := map[int64]bool{in.job.ID: true}
-	for id := in.job.DependsOn; id != nil && len(seen) <= mostAncestors; {
+	for id := in.job.DependsOn; id != nil; {
 		through := subject
 		if len(seen) > 1 {
 			through += fmt.Sprintf(", and through it on job #%d", *id)
 		}
 		if seen[*id] {
 			in.add(Parent, "%s. The chain is a circle, so it will never run.", subject)
+			return nil
+		}
+		if len(seen) > mostAncestors {
+			in.add(Parent, "%s. The chain was followed no further than these %d pending jobs.", through, mostAncestors).advise("Go on with `inspect %d`.", *id).Job = *id
 			return nil
 		}
 		parent, err := in.store.Job(ctx, *id, 0)
@@ -147,7 +173,7 @@ func (in *inquiry) checkParents(ctx context.Context) error {
 			in.add(Parent, "%s, which is missing, so it will never run.", through)
 			return nil
 		case parent.Status == "buried" || parent.Status == "failed":
-			in.add(Parent, "%s, which is %s. Run that again with `retry %d`.", through, parent.Status, *id)
+			in.add(Parent, "%s, which is %s.", through, parent.Status).adviseRetry(parent.Job, "that")
 			return nil
 		case parent.Status == "completed" && len(seen) == 1:
 			return nil
@@ -157,6 +183,6 @@ func (in *inquiry) checkParents(ctx context.Context) error {
 			id = nil
 		}
 	}
-	in.add(Parent, "%s, which has not completed. See `inspect %d`.", subject, *in.job.DependsOn)
+	in.add(Parent, "%s, which has not completed.", subject).advise("See `inspect %d`.", *in.job.DependsOn).Job = *in.job.DependsOn
 	return nil
 }

@@ -13,12 +13,12 @@ import (
 func (in *inquiry) checkWorkers(ctx context.Context) error {
 	job := in.job
 	if !in.fleet.Known {
-		in.add(NoWorker, "No live worker is known: none has run here, or it may not create its tables. Start one with `work --queue=%s`.", job.Queue)
+		in.add(NoWorker, "No live worker is known: none has run here, or it may not create its tables.").advise("Start one with `work --queue=%s`.", job.Queue)
 		return nil
 	}
 	onQueue := slices.DeleteFunc(slices.Clone(in.fleet.Members), func(m rows.Member) bool { return !m.Serves(job.Queue) })
 	if len(onQueue) == 0 {
-		in.add(NoWorker, "No live worker serves its queue. Start one with `work --queue=%s`.", job.Queue)
+		in.add(NoWorker, "No live worker serves its queue.").advise("Start one with `work --queue=%s`.", job.Queue)
 		return nil
 	}
 
@@ -33,9 +33,11 @@ func (in *inquiry) checkWorkers(ctx context.Context) error {
 	})
 	switch {
 	case len(able) == 0 && isGo:
-		in.add(NoHandler, "No live worker on its queue has the Go handler %s. Start one, or give the name back to PHP with `handler forget`.", job.Handler)
+		in.add(NoHandler, "No live worker on its queue has the Go handler %s.", job.Handler).advise("Start one, or give the name back to PHP with `handler forget`.")
 	case len(able) == 0:
-		in.add(NoHandler, "No live worker on its queue has the handler %s: none of them runs PHP. Start one with --path.", job.Handler)
+		in.add(NoHandler, "No live worker on its queue has the handler %s: none of them runs PHP.", job.Handler).advise("Start one with --path.")
+	case !slices.ContainsFunc(able, func(m rows.Member) bool { return m.Problem() == "" || (isGo && m.Problem() != rows.InMaintenance) }):
+		in.add(NoWorker, "No worker on its queue can run it now. %s:%d says: %s", able[0].Host, able[0].PID, able[0].Problem())
 	case len(in.reasons) == 0:
 		in.awaitTurn(able)
 	}
@@ -65,11 +67,13 @@ func (in *inquiry) findHolder() {
 		switch i := slices.IndexFunc(m.Jobs, isThis); {
 		case i < 0:
 			continue
+		case m.Alive && len(m.Jobs) > m.Slots:
+			in.add(Running, "Worker %s:%d claimed it %s ago, with more jobs than it has slots, so it may not have started.", m.Host, m.PID, m.Jobs[i].For)
 		case m.Alive:
 			in.add(Running, "Worker %s:%d has been running it for %s.", m.Host, m.PID, m.Jobs[i].For)
 		default:
-			in.add(Abandoned, "Its worker %s:%d has been silent for %s. Any running worker will recover it, as will `recover`.",
-				m.Host, m.PID, m.Silence.Truncate(time.Second))
+			in.add(Abandoned, "Its worker %s:%d has been silent for %s. Any running worker will recover it.",
+				m.Host, m.PID, m.Silence.Truncate(time.Second)).advise("So will `recover`.")
 		}
 		return
 	}

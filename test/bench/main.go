@@ -49,6 +49,7 @@ var defaultSections = []section{
 	{"starvation", "quick jobs that were claimed with slow ones", (*bench).starvation},
 	{"workflows", "workflow steps", (*bench).workflows},
 	{"distant", "a database 1 ms away", (*bench).distant},
+	{"search", "searching a million jobs", (*bench).search},
 	{"network-busy", "the connections and memory for 20 busy sites of a network", onNetwork(20, (*network).busy)},
 	{"network-idle", "the CPU and queries for 200 idle sites, and a new job's wait", onNetwork(200, (*network).idle)},
 	{"network-fair", "the wait on a quiet site beside one with 50,000 jobs", onNetwork(2, (*network).fair)},

@@ -67,7 +67,7 @@ func TestThrowLeavesAKeptProcessFit(t *testing.T) {
 		{"text that is not UTF-8", `throw new Exception("caf\xe9 \0 au lait");`, failure{"Exception", `^caf.* au lait$`, inRun}},
 		{
 			"long trace", `function down($n) { $n ? down($n - 1) : throw new Exception('deep'); } down(20000);`,
-			failure{"Exception", `^deep$`, `^#0 .*down\(`},
+			failure{"Exception", `^deep$`, `^\S+\(\d+\)\n#0 .*down\(`},
 		},
 	})
 }
@@ -213,5 +213,5 @@ func TestTraceLeavesOutTheBridge(t *testing.T) {
 	env := withSite(t, rig.SiteOptions{})
 	id := env.Add(phpKind.act, `{"fail":"no"}`, oneAttempt)
 	env.MustRun("flush")
-	assert.Regexp(t, `^#0 \S+plain\.php\(\d+\): Plain\\act\(.*\)\n#1 \[queuety-worker\]: Plain\\Act->handle\(.*\)\n#\d+ \{main\}$`, burialOf(t, env, id).trace)
+	assert.Regexp(t, `^\S+plain\.php\(\d+\)\n#0 \S+plain\.php\(\d+\): Plain\\act\(.*\)\n#1 \[queuety-worker\]: Plain\\Act->handle\(.*\)\n#\d+ \{main\}$`, burialOf(t, env, id).trace)
 }

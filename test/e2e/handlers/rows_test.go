@@ -49,7 +49,7 @@ func TestRowsOfEachOutcome(t *testing.T) {
 		ofSuccess, ofFailure := []string{"duration_ms"}, []string{"duration_ms", "error_message", "error_class"}
 		if k == phpKind {
 			ofSuccess, ofFailure = append(ofSuccess, "memory_peak_kb"), append(ofFailure, "error_trace")
-			assert.Regexp(t, `^#0 .*plain\.php\(\d+\): Plain\\act\(`, burialOf(t, env, buried).trace)
+			assert.Regexp(t, `^\S+plain\.php\(\d+\)\n#0 .*plain\.php\(\d+\): Plain\\act\(`, burialOf(t, env, buried).trace)
 		}
 		plain := usualColumnsAnd()
 		require.Equal(t, [][]string{plain, usualColumnsAnd(ofSuccess...)}, filledColumns(t, env, completed))

@@ -1,8 +1,10 @@
-// What the buttons and the form do.
+// What the buttons and the forms do.
 import { post } from './api.js';
+import { jobsAddress } from './parts.js';
 
 const actions = {
 	retry: (id) => post(`jobs/${id}/retry`),
+	retryAll: (filter) => post(`jobs/retry?${filter}`),
 	pause: (queue) => post('queues/pause', { queue }),
 	resume: (queue) => post('queues/resume', { queue }),
 };
@@ -14,7 +16,22 @@ function announce(text, tone) {
 	toast.textContent = text;
 	toast.className = `toast ${tone}`;
 	clearTimeout(toastTimer);
-	toastTimer = setTimeout(() => toast.replaceChildren(), 6000);
+}
+
+// A message stays for as long as the figures are old.
+function fade() {
+	toastTimer = setTimeout(() => (document.body.classList.contains('stale') ? fade() : toast.replaceChildren()), 6000);
+}
+
+async function act({ action, target }) {
+	const slow = setTimeout(announce, 2000, 'No answer yet, so the outcome is unknown. Still waiting.', '');
+	try {
+		announce((await actions[action](target)).message, '');
+	} catch ({ kind, message }) {
+		if (kind === 'refused' || kind === 'login') announce(message || 'The worker wants its token.', 'bad');
+		else announce(`The outcome is unknown: it may have been done, or may still be. Check once the page is live. ${message}`, 'bad');
+	}
+	clearTimeout(slow);
 }
 
 export function watchActions(refresh) {
@@ -23,20 +40,19 @@ export function watchActions(refresh) {
 		const button = event.target.closest('[data-action]');
 		// The second click of a double click would hit the opposite action, or the next job's button.
 		if (!button || busy || event.detail > 1) return;
+		if (button.dataset.action === 'retryAll' && !confirm(`${button.textContent}?`)) return;
 		busy = true;
 		const rows = [...(button.closest('tbody')?.querySelectorAll('[data-action]') ?? [])];
 		const neighbour = rows[rows.indexOf(button) + 1] ?? rows[rows.indexOf(button) - 1];
-		try {
-			announce((await actions[button.dataset.action](button.dataset.target)).message, '');
-		} catch (failure) {
-			announce(failure.message || 'The worker did not accept that.', 'bad');
-		}
+		await act(button.dataset);
 		await refresh();
+		fade();
 		if (!button.isConnected && document.activeElement.id === 'main') neighbour?.focus({ preventScroll: true });
 		busy = false;
 	});
 	document.addEventListener('submit', (event) => {
 		event.preventDefault();
-		location.hash = `#/jobs/${event.target.elements.job.value.replace(/\D/g, '')}`;
+		const form = Object.fromEntries(new FormData(event.target));
+		location.hash = form.job ? `#/jobs/${form.job.replace(/\D/g, '')}` : jobsAddress(form);
 	});
 }

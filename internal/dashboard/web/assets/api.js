@@ -10,8 +10,9 @@ export class Failure extends Error {
 
 const patience = 10_000;
 
-export const get = (path) => request(path, {});
+export const get = (path) => request(path, { signal: AbortSignal.timeout(patience) });
 
+// An action has no time limit, because giving up on it would not undo it.
 export const post = (path, body = {}) =>
 	request(path, { method: 'POST', headers: { 'Content-Type': 'application/json' }, body: JSON.stringify(body) });
 
@@ -20,7 +21,7 @@ async function request(path, options) {
 	const url = new URL(`api/${path}`, location.origin + location.pathname);
 	let response, text;
 	try {
-		response = await fetch(url, { ...options, signal: AbortSignal.timeout(patience) });
+		response = await fetch(url, options);
 		text = await response.text();
 	} catch {
 		throw new Failure('worker', '');

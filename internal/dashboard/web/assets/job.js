@@ -14,6 +14,8 @@ export function jobPage(id) {
 			html('div', { class: 'heading' }, html('h1', {}, `#${job.id} ${job.handler} `, statusBadge(job.status)),
 				job.canRetry && button('Retry', 'retry', job.id, `Retry job ${job.id}`, 'primary')),
 			job.reasons && reasons(job),
+			job.whyNoRetry !== '' && card('reasons', 'Why it cannot be retried', null,
+				html('p', { class: 'reasons' }, job.whyNoRetry.split('`').map((part, i) => (i % 2 ? html('code', {}, part) : part)))),
 			failure(job),
 			html('div', { class: 'pair' }, html('div', { class: 'stack' }, facts(job), history(job)), payload(job)),
 		],
@@ -22,7 +24,14 @@ export function jobPage(id) {
 
 const reasons = (job) =>
 	card('reasons', job.status === 'pending' ? 'Why it waits' : 'Who runs it', null,
-		html('ul', { class: 'reasons' }, job.reasons.map(({ text }) => html('li', {}, text))));
+		html('ul', { class: 'reasons' }, job.reasons.map((reason) => html('li', {}, reason.text, ' ', remedy(reason, job.queue)))));
+
+const remedy = ({ kind, job, retry }, queue) => [
+	kind === 'paused' && button('Resume', 'resume', queue, `Resume ${queue}`),
+	['no_worker', 'no_handler', 'abandoned'].includes(kind) && html('a', { href: '#/' }, 'See the workers'),
+	job && ['Open ', jobLink(job), ' '],
+	retry && button(`Retry #${job}`, 'retry', job, `Retry job ${job}`),
+];
 
 // The box scrolls, so the keyboard must reach it.
 const code = (label, content) => html('pre', { tabindex: 0, role: 'group', 'aria-label': label }, content);
@@ -32,7 +41,7 @@ function failure(job) {
 	if (job.status === 'completed' || !(last || job.error)) return null;
 	// A job that was buried by hand has another message than its last attempt.
 	const thrown = last && (!job.error || job.error.startsWith(last.message.slice(0, 200))) ? last : {};
-	return card('failure', job.canRetry ? 'Error' : 'Last error', thrown.class && html('code', {}, thrown.class),
+	return card('failure', job.canRetry || job.whyNoRetry ? 'Error' : 'Last error', thrown.class && html('code', {}, thrown.class),
 		html('p', { class: 'error' }, job.error || last.message),
 		thrown.trace && code('Trace', thrown.trace));
 }

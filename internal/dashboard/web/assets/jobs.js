@@ -1,31 +1,49 @@
-// The list of jobs of one status.
+// The list of jobs, its filter, and the causes of those that failed.
 import { get } from './api.js';
 import { html } from './dom.js';
-import { button, card, empty, jobLink, jobsAddress, table, tabs, time } from './parts.js';
+import { number, plural } from './format.js';
+import { button, card, empty, jobLink, jobsAddress, note, statusBadge, table, tabs, time } from './parts.js';
 
 const statuses = {
-	buried: { name: 'Failed', when: 'Failed', none: 'No failed jobs.' },
-	pending: { name: 'Pending', when: 'Due', none: 'No pending jobs.' },
-	processing: { name: 'Running', when: 'Claimed', none: 'No running jobs.' },
-	completed: { name: 'Completed', when: 'Completed', none: 'No completed jobs.' },
+	buried: { name: 'Failed', when: 'Failed' },
+	due: { name: 'Due', when: 'Due' },
+	delayed: { name: 'Delayed', when: 'Due' },
+	pending: { name: 'Pending', when: 'Due', unlisted: true },
+	processing: { name: 'Claimed', when: 'Claimed' },
+	completed: { name: 'Completed', when: 'Completed' },
+	all: { name: 'All', when: 'When' },
 };
+
+const fields = { search: 'Search payloads and errors', handler: 'Handler', queue: 'Queue', since: 'Since, as in 12h', until: 'Until' };
 
 export function jobsPage(query) {
 	const status = Object.hasOwn(statuses, query.get('status')) ? query.get('status') : 'buried';
-	const [queue, before] = [query.get('queue') ?? '', query.get('before') ?? ''];
+	const filter = Object.fromEntries([...Object.keys(fields), 'cause'].map((name) => [name, query.get(name) ?? '']));
+	const [before, skip] = [query.get('before') ?? '', Number(query.get('skip'))];
+	const address = (changes) => jobsAddress({ status, ...filter, ...changes });
+	const link = (text, changes) => html('a', { 'data-key': text, href: address(changes) }, text);
+	const asked = new URLSearchParams({ status, ...filter, before });
 	const title = `${statuses[status].name} jobs`;
+	const head = () => [
+		html('div', { class: 'heading' }, html('h1', {}, 'Jobs'), finder(),
+			tabs('Status', Object.entries(statuses).filter(([key, { unlisted }]) => !unlisted || key === status)
+				.map(([key, { name }]) => ({ text: name, href: address({ status: key }), current: key === status })))),
+		filterForm(status, filter),
+	];
 	return {
 		title,
 		section: 'Jobs',
-		load: () => get(`jobs?${new URLSearchParams({ status, queue, before })}`),
-		view: ({ jobs, more, now }) => [
-			html('div', { class: 'heading' }, html('h1', {}, 'Jobs'), finder(),
-				tabs('Status', Object.entries(statuses).map(([key, { name }]) => ({ text: name, href: jobsAddress({ status: key, queue }), current: key === status })))),
-			card('jobs', queue ? `${title} in ${queue}` : title, queue !== '' && html('a', { href: jobsAddress({ status }) }, 'All queues'),
-				jobTable(jobs, status, now),
-				(more || before !== '') && html('footer', {},
-					before !== '' && html('a', { 'data-key': 'newest', href: jobsAddress({ status, queue }) }, 'Newest'),
-					more && html('a', { 'data-key': 'older', href: jobsAddress({ status, queue, before: jobs.at(-1).id }) }, 'Older'))),
+		head,
+		load: () => get(`jobs?${asked}&skip=${skip}`),
+		view: ({ jobs, more, stoppedAt, failures, now }) => [
+			head(),
+			failures?.jobs > 0 && causes(failures, stoppedAt, asked, address, now),
+			card('jobs', filter.queue ? `${title} in ${filter.queue}` : title, before !== '' && html('span', { class: 'sub' }, `before #${before}`),
+				jobs.length ? jobTable(jobs, status, now) : empty(stoppedAt ? 'None so far.' : 'No jobs found.'),
+				stoppedAt && note([`The search stopped at job #${stoppedAt}. `, link('Search the older jobs', { before: stoppedAt })]),
+				(more || before !== '' || skip > 0) && html('footer', {},
+					(before !== '' || skip > 0) && link('Newest'),
+					more && link('Older', failures ? { before, skip: skip + jobs.length } : { before: jobs.at(-1).id }))),
 		],
 	};
 }
@@ -35,16 +53,41 @@ const finder = () =>
 		html('input', { name: 'job', inputmode: 'numeric', pattern: '\\s*#?\\d+\\s*', required: '', placeholder: 'Job id', 'aria-label': 'Job id', autocomplete: 'off' }),
 		html('button', {}, 'Open'));
 
+// The key makes a new form for a new filter, since what was typed would outlast a change of the attribute.
+const filterForm = (status, filter) =>
+	html('form', { id: 'filter', role: 'search', 'aria-label': 'Filter', 'data-key': JSON.stringify(filter) },
+		html('input', { type: 'hidden', name: 'status', value: status }),
+		Object.entries({ ...fields, ...(filter.cause && { cause: 'Cause' }) }).map(([name, label]) =>
+			html('input', { name, value: filter[name], placeholder: label, title: label, 'aria-label': label, autocomplete: 'off' })),
+		html('button', {}, 'Search'),
+		Object.values(filter).some(Boolean) && html('a', { href: jobsAddress({ status }) }, 'Clear'));
+
+function causes({ jobs, groups, others, retryable }, partial, asked, address, now) {
+	const columns = [
+		{ title: 'Cause', class: 'lead', cell: ({ handler, cause }) => html('a', { href: address({ handler, cause }) }, cause) },
+		{ title: 'Handler', class: 'short', cell: (group) => group.handler },
+		{ title: 'Jobs', class: 'number', cell: (group) => number(group.jobs) },
+		{ title: 'First', class: 'number', cell: (group) => time(group.first, now) },
+		{ title: 'Last', class: 'number', cell: (group) => time(group.last, now) },
+	];
+	const retry = `Retry ${plural(retryable, 'job')}`;
+	return card('causes', `Causes of ${partial ? 'the first ' : ''}${plural(jobs, 'failed job')}`,
+		!partial && retryable > 0 && button(retry, 'retryAll', `${asked}&count=${retryable}`, retry, 'primary'),
+		table(columns, groups, (group) => `${group.handler} ${group.cause}`),
+		others > 0 && note(`Jobs with other causes: ${number(others)}.`),
+		retryable < jobs && note(`Steps of workflows that have ended, which cannot be retried here: ${number(jobs - retryable)}.`),
+		partial && note('There are too many jobs to count here. To retry all that match, narrow the filter or use the command retry-buried.'));
+}
+
 export function jobTable(jobs, status, now) {
-	if (!jobs.length) return empty(statuses[status].none);
 	const failed = status === 'buried';
 	const columns = [
-		{ title: 'Job', class: 'lead', cell: (job) => html('div', { class: 'name' }, jobLink(job.id), ' ', job.handler) },
+		{ title: 'Job', class: 'lead', cell: (job) => html('div', { class: 'name' }, jobLink(job.id), ' ', job.handler, ' ', status === 'all' && statusBadge(job.status)) },
 		failed && { title: 'Error', class: 'text wide', cell: (job) => html('div', { class: 'clip', title: job.error }, job.error || '–') },
 		{ title: 'Queue', class: 'short', cell: (job) => job.queue },
 		{ title: 'Attempts', class: 'number', cell: (job) => job.attempts },
 		{ title: statuses[status].when, class: 'number', cell: (job) => time(job.at, now) },
-		failed && { title: 'Action', class: 'action', cell: (job) => button('Retry', 'retry', job.id, `Retry job ${job.id}`) },
+		failed && { title: 'Action', class: 'action', cell: (job) => (job.stranded ? html('span', { class: 'sub' }, 'workflow ended') : button('Retry', 'retry', job.id, `Retry job ${job.id}`)) },
 	];
 	return table(columns.filter(Boolean), jobs, (job) => job.id);
 }

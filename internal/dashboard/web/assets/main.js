@@ -36,6 +36,7 @@ function route() {
 		scrollTo(0, 0);
 	}
 	path = nextPath || '/';
+	showPulse('Loading', '');
 	refresh();
 }
 
@@ -45,16 +46,17 @@ function draw() {
 
 async function refresh() {
 	clearTimeout(timer);
-	const request = ++newestRequest;
+	const [request, began] = [++newestRequest, performance.now()];
 	const { loaded, failure } = await page.load().then((loaded) => ({ loaded }), (failure) => ({ failure }));
 	if (request !== newestRequest) return;
-	timer = setTimeout(refreshUnasked, refreshEvery);
+	// A long search is repeated less often.
+	timer = setTimeout(refreshUnasked, loaded ? Math.min(Math.max(refreshEvery, 4 * (performance.now() - began)), 5 * refreshEvery) : refreshEvery);
 	if (loaded) {
 		[data, loadedAt] = [loaded, Date.now() / 1000];
 		draw();
 	} else if (failure.kind === 'refused') {
 		data = undefined;
-		update(main, html('div', { class: 'heading' }, html('h1', {}, page.title)), html('p', { class: 'card empty' }, failure.message));
+		update(main, page.head?.() ?? html('div', { class: 'heading' }, html('h1', {}, page.title)), html('p', { class: 'card empty' }, failure.message));
 	} else if (!data) {
 		main.replaceChildren();
 	}
@@ -63,15 +65,21 @@ async function refresh() {
 
 // A tab that nobody sees costs the database nothing, and rows stay put while the pointer is picking one.
 function refreshUnasked() {
-	if (performance.now() - aimedAt < refreshEvery) timer = setTimeout(refreshUnasked, refreshEvery / 4);
-	else if (!document.hidden) refresh();
+	if (performance.now() - aimedAt < refreshEvery) {
+		showPulse('Held while you point', '');
+		timer = setTimeout(refreshUnasked, refreshEvery / 4);
+	} else if (!document.hidden) refresh();
+}
+
+function showPulse(label, tone) {
+	update(pulse, label);
+	pulse.className = `pulse ${tone}`;
 }
 
 function showOutage(failure) {
 	document.body.classList.toggle('stale', Boolean(failure));
 	const [label, text] = failure ? (outages[failure.kind] ?? outages.worker) : ['Live'];
-	update(pulse, label);
-	pulse.className = `pulse ${failure ? 'bad' : 'good'}`;
+	showPulse(label, failure ? 'bad' : 'good');
 	update(outage, failure && [
 		html('strong', {}, text), data && ` What you see is from ${clock(loadedAt)}.`, ' Still trying.',
 		failure.message !== '' && html('div', {}, failure.message),

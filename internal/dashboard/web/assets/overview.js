@@ -20,21 +20,29 @@ export function overviewPage(query) {
 		view: (data) => [
 			html('div', { class: 'heading' }, html('h1', {}, 'Overview'),
 				tabs('Time range', Object.entries(ranges).map(([key, text]) => ({ text, href: `#/?range=${key}`, current: key === range })))),
+			problems(data),
 			headlines(data),
 			html('div', { class: 'pair' }, charts(data.history)),
 			html('div', { class: 'pair' }, queues(data), html('div', { class: 'stack' }, workers(data), limits(data))),
 			data.quotas.length > 0 && quotas(data),
 			card('failed', 'Failed jobs', html('a', { href: jobsAddress({ status: 'buried' }) }, 'See all'),
-				jobTable(data.failed, 'buried', data.now)),
+				data.failed.length ? jobTable(data.failed, 'buried', data.now) : empty('No failed jobs.')),
 		],
 	};
 }
 
-function headlines({ queues, workers, recent }) {
+function problems({ workers }) {
+	const troubled = workers.filter((w) => w.problem);
+	return troubled.length > 0 && card('problems', `${number(troubled.length)} of ${plural(workers.length, 'worker')} cannot work`, null,
+		troubled.slice(0, 3).map((w) => html('p', { class: 'error' }, `${w.host}:${w.pid} · ${w.problem}`)));
+}
+
+function headlines({ queues, moreQueues, workers, knowsWorkers, running, claimed, recent }) {
 	// The newest step is not over yet.
 	const minute = recent.points.slice(-1 - 60 / recent.step, -1);
 	const sum = (rows, valueOf) => rows.reduce((all, row) => all + valueOf(row), 0);
-	const all = (field) => total(queues.map((queue) => queue[field]));
+	const all = (field) => total([...queues.map((queue) => queue[field]), { jobs: 0, more: moreQueues }]);
+	const scope = moreQueues ? `, in the first ${queues.length} queues` : '';
 	const alive = workers.filter((worker) => worker.alive);
 	const wait = meanWait(minute);
 	const onceRead = (text) => (minute.every((point) => point.read) ? text : '…');
@@ -44,9 +52,11 @@ function headlines({ queues, workers, recent }) {
 		tile('Jobs per minute', onceRead(number(sum(minute, (point) => point.completed))),
 			onceRead(`and ${plural(sum(minute, (point) => point.failed), 'failed attempt')}`)),
 		tile('Mean wait', onceRead(wait === null ? '–' : duration(wait)), 'in the last minute'),
-		tile('Due', count(all('due')), `and ${count(all('delayed'))} delayed`),
-		tile('Running', count(all('running')), alive.length ? `${plural(sum(alive, (w) => w.slots), 'slot')} in ${plural(alive.length, 'worker')}` : 'jobs'),
-		tile('Failed', count(all('buried')), 'buried until retried', all('buried').jobs ? 'alarming' : ''));
+		tile('Due', count(all('due')), `and ${count(all('delayed'))} delayed${scope}`),
+		tile(knowsWorkers ? 'Running' : 'Claimed', number(running), [
+			alive.length ? `${plural(sum(alive, (w) => w.slots), 'slot')} in ${plural(alive.length, 'worker')}` : 'jobs',
+			claimed > running && `; ${number(claimed - running)} more claimed`]),
+		tile('Failed', count(all('buried')), `buried until retried${scope}`, all('buried').jobs ? 'alarming' : ''));
 }
 
 function oldestDue(queue, now) {
@@ -70,8 +80,8 @@ function queues({ queues, moreQueues, now }) {
 		: button('Pause', 'pause', name, `Pause ${name}`));
 	const columns = [
 		{ title: 'Queue', class: 'lead', cell: (queue) => twoLines([queue.name, ' ', state(queue)], oldestDue(queue, now)) },
-		counted('Due', 'due', 'pending'), counted('Delayed', 'delayed', 'pending'),
-		counted('Running', 'running', 'processing'), counted('Failed', 'buried', 'buried'),
+		counted('Due', 'due', 'due'), counted('Delayed', 'delayed', 'delayed'),
+		counted('Claimed', 'running', 'processing'), counted('Failed', 'buried', 'buried'),
 		{ title: 'Action', class: 'action', cell: toggle },
 	];
 	return card('queues', 'Queues', null,
@@ -81,11 +91,11 @@ function queues({ queues, moreQueues, now }) {
 
 function workers({ workers, knowsWorkers, now }) {
 	if (!knowsWorkers) return card('workers', 'Workers', null, empty('Workers cannot be listed, because the database user may not create their table.'));
-	const running = ({ longest, busy }) => (longest
+	const running = ({ longest, busy, problem }) => (longest
 		? [html('div', { class: 'clip', title: longest.handler }, jobLink(longest.id), ' ', longest.handler), busy > 1 && html('div', { class: 'sub' }, `and ${number(busy - 1)} more`)]
-		: html('span', { class: 'zero' }, 'idle'));
+		: html('span', { class: 'zero' }, problem ? 'nothing' : 'idle'));
 	const columns = [
-		{ title: 'Worker', class: 'lead', cell: (w) => twoLines([`${w.host}:${w.pid} `, !w.alive && badge('silent', 'bad')], `${w.queues.join(', ')} · up ${duration(now - w.started)}`) },
+		{ title: 'Worker', class: 'lead', cell: (w) => twoLines([`${w.host}:${w.pid} `, !w.alive && badge('silent', 'bad'), w.problem !== '' && badge('blocked', 'bad')], `${w.queues.join(', ')} · up ${duration(now - w.started)}`) },
 		{ title: 'Running', class: 'text', cell: running },
 		{ title: 'Slots', class: 'gauge', cell: (w) => [`${number(w.busy)} of ${number(w.slots)}`, meter(w.slots, [[w.busy, 'main']])] },
 	];

@@ -1,0 +1,50 @@
+package app
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+// filterFlags read no variables: one that is meant for `work` or `log` would narrow a retry unseen.
+func filterFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "queue", Usage: "only these `QUEUES`, separated by commas"},
+		&cli.StringFlag{Name: "handler", Usage: "only this `HANDLER`"},
+		&cli.StringFlag{Name: "since", Usage: "only jobs that ended, or else were created, from this `TIME` on, such as 2h or '2026-01-31 09:00'"},
+		&cli.StringFlag{Name: "until", Usage: "the same, up to this `TIME`"},
+		&cli.StringFlag{Name: "search", Usage: "only jobs with this `TEXT` in their payload or error, in any letter case"},
+		&cli.StringFlag{Name: "cause", Usage: "only jobs with this `CAUSE`, as the command failures prints it"},
+	}
+}
+
+func parseFilter(c *cli.Context, conn *connection, statuses ...string) (rows.JobQuery, error) {
+	query := rows.JobQuery{Statuses: statuses, Queues: queues(c), Handler: text(c, "handler"), Search: text(c, "search"), Cause: text(c, "cause")}
+	if !utf8.ValidString(query.Handler + query.Search + query.Cause) {
+		return query, fmt.Errorf("--handler, --search and --cause must be UTF-8, but have %q", query.Handler+query.Search+query.Cause)
+	}
+	clock, err := conn.store.ReadClock(c.Context)
+	if err == nil {
+		err = query.SetPeriod("--", text(c, "since"), text(c, "until"), clock)
+	}
+	return query, err
+}
+
+// refuseEmptyFilter keeps a script's unset variable from picking every job.
+func refuseEmptyFilter(c *cli.Context) error {
+	for _, flag := range filterFlags() {
+		if name := flag.Names()[0]; c.IsSet(name) && strings.Trim(text(c, name), ", ") == "" {
+			return fmt.Errorf("--%s is empty; to pick all jobs, leave the flag out", name)
+		}
+	}
+	return nil
+}
+
+func parseLimit(c *cli.Context) (int, error) {
+	return parseCount("--limit", cmp.Or(text(c, "limit"), "50"), 1, mostRows)
+}

@@ -1,0 +1,35 @@
+package queue
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+// problemReporter returns the task that tells the fleet when the site keeps this worker from running jobs, and when that is over.
+func (s *Source) problemReporter() func(context.Context) error {
+	var reported string
+	return func(ctx context.Context) error {
+		problem := s.problem()
+		if problem == reported {
+			return nil
+		}
+		err := s.Store.Advertise(ctx, s.self.ID, rows.Abilities{PHP: true, GoHandlers: s.GoHandlers, Problem: problem})
+		if err == nil {
+			reported = problem
+		}
+		return err
+	}
+}
+
+func (s *Source) problem() string {
+	if s.PHP == nil {
+		return ""
+	} else if s.PHP.InMaintenance() {
+		return rows.InMaintenance
+	} else if err := s.PHP.BootError(); err != nil {
+		return fmt.Sprintf("It runs no PHP jobs: %.500s", err)
+	}
+	return ""
+}

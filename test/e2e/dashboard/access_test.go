@@ -1,0 +1,78 @@
+package dashboard_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
+)
+
+const accessToken = "a-token-of-some-length"
+
+// The requests stay on loopback, with the host name that other machines would use.
+func TestUnderAHostNameEverythingButTheProbesNeedsTheToken(t *testing.T) {
+	t.Parallel()
+	env := harness.GoOnly(t)
+	id := env.Add("go", `{}`, failedAt(10, "broken"))
+	worker := serve(env, "--listen-token="+accessToken, "--listen-hosts=jobs.example.test")
+	status := func(method, path, host, token string) int {
+		request, err := http.NewRequestWithContext(t.Context(), method, worker.url+path[1:], http.NoBody)
+		require.NoError(t, err)
+		if request.Host = host; token != "" {
+			request.SetBasicAuth("me", token)
+		}
+		response, err := client.Do(request)
+		require.NoError(t, err)
+		require.NoError(t, response.Body.Close())
+		return response.StatusCode
+	}
+
+	assert.Equal(t, http.StatusOK, status("GET", "/healthz", "jobs.example.test", ""))
+	for _, line := range []string{"GET /", "GET /assets/main.js", "GET /metrics", "GET /api/jobs?status=all&search=x", "POST /api/jobs/retry?status=buried&count=1"} {
+		method, path, _ := strings.Cut(line, " ")
+		assert.Equal(t, http.StatusUnauthorized, status(method, path, "jobs.example.test", ""), line)
+		assert.Equal(t, http.StatusUnauthorized, status(method, path, "jobs.example.test", harness.WrongPassword), line)
+		assert.Equal(t, http.StatusForbidden, status(method, path, "other.example.test", accessToken), line)
+		assert.Equal(t, "buried", env.Job(id).Status)
+		assert.Equal(t, http.StatusOK, status(method, path, "jobs.example.test", accessToken), line)
+	}
+	assert.Equal(t, "pending", env.Job(id).Status)
+	assert.NotContains(t, worker.Stdout()+worker.Stderr(), accessToken)
+}
+
+func TestSearchAndRetryBehindATLSProxyUnderAPath(t *testing.T) {
+	t.Parallel()
+	page, env := newTab(t), harness.GoOnly(t)
+	id := env.Add("go", `{"path":"a\/b?c"}`, failedAt(10, "broken"))
+	env.Add("go", `{}`, failedAt(10, "broken"))
+	target, err := url.Parse(serve(env, "--listen-token="+accessToken).url)
+	require.NoError(t, err)
+	// Like nginx by default, it sends the worker's address as the host, which then differs from the page's origin.
+	proxy := httptest.NewTLSServer(http.StripPrefix("/ops/queue", &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }, Transport: client.Transport,
+	}))
+	defer proxy.Close()
+
+	page.do(chromedp.Navigate(strings.Replace(proxy.URL, "//", "//me:"+accessToken+"@", 1) + "/ops/queue/#/jobs"))
+	page.waitForText("#causes", "Retry 2 jobs")
+	page.do(chromedp.SendKeys(chromedp.CSS(`[name=search]`), "a/b?c"+kb.Enter))
+	page.waitForText("#causes", "Retry 1 job")
+	evaluate[bool](page, `Boolean(window.confirm = () => true)`)
+	page.do(chromedp.Click(chromedp.CSS(`#causes button`)))
+
+	env.WaitForStatus(id, "pending")
+	assert.Equal(t, 1, env.Count("buried"))
+	for _, address := range page.requests() {
+		assert.Regexp(t, fmt.Sprintf(`^https://(.*@)?%s/ops/queue/`, proxy.Listener.Addr()), address)
+	}
+}

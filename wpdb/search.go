@@ -1,0 +1,134 @@
+package wpdb
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+const (
+	// A step of a walk covers twice as many ids as the one before if that was quick, and otherwise half as many.
+	firstStep, longestStep = 128, 32768
+	quickStep              = 50 * time.Millisecond
+)
+
+// Search returns the newest jobs that a query picks. If no index has them, it gives up after the given time.
+func (s *Store) Search(ctx context.Context, query rows.JobQuery, within time.Duration) (found rows.Found, err error) {
+	limit := query.Limit
+	query.Limit++
+	if query.Handler+query.Search+query.Cause == "" && query.Since.IsZero() && query.Until.IsZero() && !query.Due && !query.Delayed {
+		found.Jobs, err = s.newest(ctx, query)
+	} else {
+		found.Next, err = s.Walk(ctx, query, within, func(job rows.Job) { found.Jobs = append(found.Jobs, job) })
+	}
+	if len(found.Jobs) > limit {
+		return rows.Found{Jobs: found.Jobs[:limit], Next: found.Jobs[limit-1].ID}, err
+	}
+	found.OutOfTime = found.Next != 0
+	return found, err
+}
+
+// Walk visits the jobs that a query picks, highest id first, in short reads that lock nothing.
+// If it stops at the query's limit or after the given time, neither of which counts if it is zero, it returns the Before with which to go on.
+func (s *Store) Walk(ctx context.Context, query rows.JobQuery, within time.Duration, visit func(rows.Job)) (next int64, err error) {
+	began, limit, visited := time.Now(), query.Limit, 0
+	query.Limit = 1
+	for step, hasLooked := int64(firstStep), false; ; hasLooked = true {
+		top, err := s.newest(ctx, query) // an index leaps over the ids in between
+		if err != nil || len(top) == 0 {
+			return 0, err
+		}
+		stepBegan, highest := time.Now(), top[0].ID
+		if within > 0 && hasLooked && time.Since(began) > within {
+			return highest + 1, nil
+		}
+		query.Before = max(highest-step+1, 1)
+		err = s.eachMatch(ctx, query, query.Before, highest, func(job rows.Job) bool {
+			visit(job)
+			if visited++; visited == limit {
+				next = job.ID
+			}
+			return next == 0
+		})
+		if err != nil || next != 0 {
+			return next, wrap(err, "search the jobs")
+		}
+		if time.Since(stepBegan) < quickStep {
+			step = min(2*step, longestStep)
+		} else {
+			step = max(step/2, 1)
+		}
+	}
+}
+
+// jobTime is [rows.Job.Time].
+const jobTime = `IFNULL(CASE WHEN status = 'completed' THEN completed_at WHEN status IN ('failed', 'buried') THEN failed_at END, created_at)`
+
+// eachMatch visits the matches in a range of ids, for as long as visit returns true.
+func (s *Store) eachMatch(ctx context.Context, query rows.JobQuery, lowest, highest int64, visit func(rows.Job) bool) error {
+	conditions, args := []string{`id BETWEEN ? AND ?`}, []any{lowest, highest}
+	where := func(applies bool, condition string, values ...any) {
+		if applies {
+			conditions, args = append(conditions, condition), append(args, values...)
+		}
+	}
+	where(len(query.Queues) > 0, `queue IN (?)`, query.Queues)
+	where(len(query.Statuses) > 0, `status IN (?)`, query.Statuses)
+	where(query.Handler != "", `handler = ?`, query.Handler)
+	where(!query.Since.IsZero(), jobTime+` >= ?`, query.Since.Format(time.DateTime))
+	where(!query.Until.IsZero(), jobTime+` <= ?`, query.Until.Format(time.DateTime))
+	where(query.Due, `available_at <= UTC_TIMESTAMP()`)
+	where(query.Delayed, `available_at > UTC_TIMESTAMP()`)
+	// The columns' own collation may tell cases apart.
+	const like = ` USING utf8mb4) COLLATE utf8mb4_general_ci LIKE ?`
+	pattern := likePattern(query.Search)
+	where(query.Search != "", `(CONVERT(payload`+like+` OR CONVERT(error_message`+like+`)`, pattern, pattern)
+
+	index, payload := "PRIMARY", `''`
+	if len(query.Statuses) == 1 && query.Statuses[0] != "completed" {
+		index = "idx_status"
+	}
+	if query.Search != "" {
+		payload = "payload"
+	}
+	statement, args, err := sqlx.In(`SELECT `+s.db.shownColumns()+`, `+payload+` AS payload FROM `+s.db.table("jobs")+` FORCE INDEX (`+index+`)
+		WHERE `+strings.Join(conditions, ` AND `)+` ORDER BY id DESC`, args...)
+	if err != nil {
+		return err
+	}
+	result, err := s.db.pool.QueryxContext(ctx, statement, args...)
+	if err != nil {
+		return err
+	}
+	defer result.Close()
+	text, cause := foldCase(query.Search), rows.CauseOf(query.Cause)
+	for result.Next() {
+		var job rows.JobDetail
+		if err := result.StructScan(&job); err != nil {
+			return err
+		}
+		hasText := holdsText(string(job.Payload), text) || (job.Error != nil && holdsText(*job.Error, text))
+		if hasText && (query.Cause == "" || job.Cause() == cause) && !visit(job.Job) {
+			break
+		}
+	}
+	return result.Err()
+}
+
+// recentFailures is how many of the highest buried ids, and of the log's last burials, are candidates for the newest failures.
+const recentFailures = 5000
+
+// NewestFailures returns the buried jobs that failed last. No index has that order, so the log names the old jobs among them.
+func (s *Store) NewestFailures(ctx context.Context, most int) (jobs []rows.Job, err error) {
+	table := s.db.table("jobs")
+	err = s.db.pool.SelectContext(ctx, &jobs, `SELECT STRAIGHT_JOIN `+s.db.shownColumns()+` FROM (
+			(SELECT id FROM `+table+` FORCE INDEX (idx_status) WHERE status = 'buried' ORDER BY id DESC LIMIT ?)
+			UNION (SELECT job_id FROM `+s.db.table("logs")+` FORCE INDEX (idx_event) WHERE event = 'buried' ORDER BY id DESC LIMIT ?)
+		) recent JOIN `+table+` FORCE INDEX (PRIMARY) USING (id) WHERE status = 'buried' ORDER BY `+jobTime+` DESC, id DESC LIMIT ?`,
+		recentFailures, recentFailures, most)
+	return jobs, wrap(err, "list the newest failures")
+}
