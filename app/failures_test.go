@@ -2,6 +2,7 @@ package app_test
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -31,6 +32,16 @@ func TestFailuresAreGroupedByHandlerAndCause(t *testing.T) {
 	assert.Contains(t, env.Run("failures", "--limit=1").Stderr, "jobs=2")
 }
 
+// everyPage lists, and goes on as it is told to.
+func everyPage(env *harness.Env, flags ...string) (rows []string) {
+	for next := "--before="; next != ""; {
+		result := env.Run(append(flags, "list", "--format=csv", next)...)
+		rows = append(rows, strings.Split(strings.TrimSpace(result.Stdout), "\n")[1:]...)
+		next = regexp.MustCompile(`--before=\d+`).FindString(result.Stderr)
+	}
+	return rows
+}
+
 func TestListAndRetryBuriedShareAFilter(t *testing.T) {
 	env := goOnly(t)
 	addOutage(env)
@@ -41,12 +52,11 @@ func TestListAndRetryBuriedShareAFilter(t *testing.T) {
 		"--cause=Order #* timed out": 1001, "--since=2026-01-30": 1001, "--since=2026-01-30|--until=2026-01-31 02:00:10": 11,
 	} {
 		filter := strings.Split(line, "|")
-		assert.Len(t, ids(env, append(filter, "list", "--status=buried", "--limit=2000")...), want, line)
+		assert.Len(t, everyPage(env, append(filter, "--status=buried", "--limit=600")...), want, line)
 		assert.Equal(t, fmt.Sprintf("Success: Would retry %d buried jobs.\n", want), env.MustRun(append(filter, "retry-buried", "--dry-run")...), line)
 	}
 	assert.Equal(t, before, env.Checksums())
 	assert.Equal(t, []int64{1003, 1000}, ids(env, "list", "--search=müller", "--limit=2"))
-	assert.Contains(t, env.Run("list", "--search=müller", "--limit=2").Stderr, "--before=1000")
 	for _, empty := range []string{"--search=", "--queue=,", "--handler= "} {
 		env.AssertRefused([]string{"retry-buried", empty}, "is empty")
 	}

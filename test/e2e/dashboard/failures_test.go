@@ -99,14 +99,15 @@ func TestAnActionsOutcomeIsUnknownUntilItIsKnown(t *testing.T) {
 	rigtest.Slow(t)
 	t.Parallel()
 	page, env := newTab(t), harness.GoOnly(t)
-	id := env.AddMany(2, "go", `{}`, failedAt(10, "broken"))
+	env.AddMany(2, "go", `{}`, failedAt(10, "broken"))
 	worker := serve(env)
 	page.do(chromedp.Navigate(worker.url))
 	page.waitForText("#failed", "broken")
 	retry := chromedp.Click(chromedp.CSS(`#failed button`))
-	tx, err := env.DB.SQL.BeginTx(t.Context(), nil)
+	stall, err := env.DB.SQL.Conn(t.Context())
 	require.NoError(t, err)
-	_, err = tx.ExecContext(t.Context(), `UPDATE wp_queuety_jobs SET attempts = 1 WHERE id = ?`, id+1)
+	defer stall.Close()
+	_, err = stall.ExecContext(t.Context(), `LOCK TABLES wp_queuety_jobs READ`)
 	require.NoError(t, err)
 
 	page.do(retry)
@@ -114,7 +115,8 @@ func TestAnActionsOutcomeIsUnknownUntilItIsKnown(t *testing.T) {
 	env.WaitFor("the wait to outlast that of a read", func() bool {
 		return env.Int(`SELECT COUNT(*) FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'SELECT status FROM %FOR UPDATE' AND time > 10`) > 0
 	})
-	require.NoError(t, tx.Rollback())
+	_, err = stall.ExecContext(t.Context(), `UNLOCK TABLES`)
+	require.NoError(t, err)
 	page.waitForText("#toast", "scheduled for retry")
 
 	env.WaitFor("the row to go", func() bool { return strings.Count(page.text("#failed"), "broken") == 1 })
