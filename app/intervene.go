@@ -130,7 +130,7 @@ func (p *program) buryCommand() *cli.Command {
 	return command{
 		name: "bury", usage: "keep jobs from running until they are retried, and stop those that run", arguments: []string{"ID..."}, example: "bury 42",
 		action: withdrawing("buried", func(ctx context.Context, store *wpdb.Store, id int64) (rows.Withdrawal, error) {
-			return store.Bury(ctx, id, "Manually buried via CLI.")
+			return store.Bury(ctx, id, rows.BuriedByHand)
 		}),
 	}.build()
 }

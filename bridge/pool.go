@@ -37,10 +37,11 @@ type Pool struct {
 	inUse   map[string]int
 	quickAt time.Time
 	// size counts the processes that are idle, in use, booting or ending.
-	size            int
-	booting, ending int
-	failedAt        time.Time
-	limits          map[string]policy.Limit
+	size              int
+	booting, ending   int
+	failedAt          time.Time
+	limits            map[string]policy.Limit
+	hasBurialListener bool
 	// generation counts the reloads.
 	generation    int
 	inMaintenance bool
@@ -69,6 +70,7 @@ func start(ctx context.Context, opts options.Bridge, shared *Shared) (*Pool, err
 		opts.Least = 0
 	}
 	pool := &Pool{opts: opts, info: result.info, launcher: launcher, shared: shared, limits: result.limits, size: 1, inUse: map[string]int{}}
+	pool.hasBurialListener = result.info.HasBurialListener
 	pool.endTurns = make(chan struct{}, runtime.NumCPU())
 	pool.ctx, pool.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	pool.mu.Lock()
@@ -89,6 +91,13 @@ func (p *Pool) BootLimits() map[string]policy.Limit {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.limits
+}
+
+// HasBurialListener implements attempt.Site.
+func (p *Pool) HasBurialListener() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.hasBurialListener
 }
 
 // Close implements attempt.Site.
@@ -184,6 +193,7 @@ func (p *Pool) bootOne(generation int) {
 		}
 		p.bootErr = nil
 		p.limits, p.failedAt, proc.generation = result.limits, time.Time{}, generation
+		p.hasBurialListener = result.info.HasBurialListener
 		p.place(proc)
 		return
 	}

@@ -38,6 +38,7 @@ type request struct {
 	Buried bool `json:"buried,omitempty"`
 
 	Callback *attempt.Callback  `json:"callback,omitempty"`
+	Burial   *attempt.Burial    `json:"burial,omitempty"`
 	Task     attempt.UpkeepTask `json:"task,omitempty"`
 	// Method is that of an [attempt.Call], whose arguments are the payload.
 	Method string `json:"method,omitempty"`

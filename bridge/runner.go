@@ -172,6 +172,24 @@ func (p *Pool) RunCallback(ctx context.Context, callback attempt.Callback) error
 	return p.judgeCallback(ctx, callback.JobID, rep, death)
 }
 
+// FireBurialHook implements attempt.Site. The burials of one second share a fork, as a handler's jobs do.
+func (p *Pool) FireBurialHook(ctx context.Context, burial attempt.Burial, payload []byte) error {
+	if payload == nil {
+		payload = []byte("[]")
+	}
+	proc, err := p.deliver(ctx, purpose{handler: attempt.BurialHook}, request{Op: "burial", Burial: &burial, payload: payload}, nil)
+	if err != nil {
+		return err
+	}
+	defer p.release(proc)
+	timed, cancel := withLimit(ctx, p.siteTimeout())
+	defer cancel()
+	rep, death := proc.receive(timed)
+	p.countJob(proc, rep.Failure != nil)
+	rep.CutOff = false // no query leads up to the hook, so it has run
+	return p.judgeCallback(ctx, burial.Job.ID, rep, death)
+}
+
 // Upkeep implements attempt.Site.
 func (p *Pool) Upkeep(ctx context.Context, task attempt.UpkeepTask) (int, error) {
 	rep, death, err := p.ask(ctx, purpose{needsPlugin: true}, request{Op: "upkeep", Task: task})

@@ -43,7 +43,7 @@ func (e Examiner) MissingGrants(ctx context.Context) (missing []rows.Grant, err 
 	}
 
 	var onOwn []rows.Grant
-	for i, table := range slices.Concat(ownTables, quotaTables) {
+	for i, table := range slices.Concat(ownTables, quotaTables, burialsTable) {
 		name, column := e.db.tableName(table.name), strings.Fields(table.columns)[0]
 		found := e.prepare(ctx, `SELECT 1 FROM `+e.db.table(table.name))
 		if errorNumber(found) == errNoTable {

@@ -25,6 +25,9 @@ func (l *Lookout) AddQueue(s *Store, info site.Info, upkeep bool) {
 	if s.ownTables {
 		l.other = append(l.other, `id FROM `+db.table("worker_callbacks")+` owed WHERE `+db.isUnreserved())
 	}
+	if s.burialsTable {
+		l.other = append(l.other, `id FROM `+db.table("worker_burials")+` owed WHERE NOT `+db.isAlive("owed.worker_id"))
+	}
 	if !upkeep {
 		return
 	}

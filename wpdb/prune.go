@@ -25,6 +25,9 @@ func (s *Store) Prune(ctx context.Context) error {
 	if err := s.SpendAbandoned(ctx, 0, nil); err != nil {
 		return err
 	}
+	if err := s.pruneBurials(ctx); err != nil {
+		return fmt.Errorf("prune %s: %w", s.db.tableName("worker_burials"), err)
+	}
 	for _, obsolete := range deletions {
 		if err := s.deleteInSteps(ctx, `DELETE FROM `+s.db.table(obsolete.table)+` WHERE `+obsolete.condition+` ORDER BY `+obsolete.key); err != nil {
 			return fmt.Errorf("prune %s: %w", s.db.tableName(obsolete.table), err)

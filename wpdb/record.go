@@ -49,6 +49,9 @@ func (s *Store) record(ctx context.Context, write *rows.Write, modifier string) 
 	if err := s.updateJobs(ctx, tx, applied, modifier); err != nil {
 		return err
 	}
+	if err := s.storeBurials(ctx, tx, write); err != nil {
+		return err
+	}
 	if err := s.disown(ctx, tx, write); err != nil {
 		return err
 	}

@@ -94,6 +94,15 @@ var quotaTables = []ownTable{
 		KEY idx_expires (expires_at)`},
 }
 
+// burialsTable came later too. It is not that of the callbacks, where an older worker would take its rows and drop them.
+var burialsTable = []ownTable{
+	{"worker_burials", `
+		id        BIGINT UNSIGNED NOT NULL AUTO_INCREMENT PRIMARY KEY,
+		burial    MEDIUMTEXT NOT NULL COMMENT 'JSON',
+		worker_id BIGINT NOT NULL COMMENT 'who has reserved it, or 0',
+		buried_at DATETIME NOT NULL COMMENT 'UTC'`},
+}
+
 var errNewerFormat = errors.New("upgrade queuety-worker")
 
 // readFormat returns that of the worker's own tables, or 0 if there is none yet. It refuses one that is too new.

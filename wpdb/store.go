@@ -24,8 +24,8 @@ type Reader struct {
 	db        *DB
 	q         sqlx.QueryerContext
 	ownTables bool
-	// quotaTables implies ownTables.
-	quotaTables bool
+	// quotaTables and burialsTable imply ownTables.
+	quotaTables, burialsTable bool
 }
 
 // NewStore checks the plugin's tables and sets up the worker's own.
@@ -43,14 +43,17 @@ func openStore(ctx context.Context, db *DB, queues []string, create bool) (*Stor
 		return nil, err
 	}
 	lacking := db.openOwnTables(ctx, create)
-	err := lacking
-	if err == nil {
-		err = db.openTables(ctx, quotaTables, create)
+	noQuotas, noBurials := lacking, lacking
+	if lacking == nil {
+		noQuotas, noBurials = db.openTables(ctx, quotaTables, create), db.openTables(ctx, burialsTable, create)
 	}
-	if number := errorNumber(err); err != nil && number != errTableDenied && (create || number != errNoTable) {
-		return nil, fmt.Errorf("open the worker's own tables: %w", err)
+	for _, err := range []error{noQuotas, noBurials} {
+		if number := errorNumber(err); err != nil && number != errTableDenied && (create || number != errNoTable) {
+			return nil, fmt.Errorf("open the worker's own tables: %w", err)
+		}
 	}
-	return &Store{Reader: Reader{db: db, q: db.pool, ownTables: lacking == nil, quotaTables: err == nil}, queues: queues, Lacking: lacking}, nil
+	reader := Reader{db: db, q: db.pool, ownTables: lacking == nil, quotaTables: noQuotas == nil, burialsTable: noBurials == nil}
+	return &Store{Reader: reader, queues: queues, Lacking: lacking}, nil
 }
 
 // Queues returns those that the store was opened for, in the order in which they are worked.
@@ -69,7 +72,9 @@ func (s *Store) Reserved() *Store {
 }
 
 func (s *Store) within(tx *transaction) Reader {
-	return Reader{db: s.db, q: tx, ownTables: s.ownTables, quotaTables: s.quotaTables}
+	reader := s.Reader
+	reader.q = tx
+	return reader
 }
 
 // Dispatch is [DB.Dispatch].

@@ -42,6 +42,14 @@ func (s *Store) withdraw(ctx context.Context, id int64, statement string, args .
 	if _, err := tx.ExecContext(ctx, statement, args...); err != nil {
 		return result, err
 	}
+	if job.Status != "buried" {
+		burial := &rows.Entry{Event: rows.Buried, Applied: true, Job: &attempt.Job{ID: id}}
+		burial.Failure.Class = `QueuetyWorker\BuriedByHand`
+		// This finds nothing to store if the job was deleted.
+		if err := s.storeBurials(ctx, tx, &rows.Write{Entries: []*rows.Entry{burial}}); err != nil {
+			return result, err
+		}
+	}
 
 	// The plugin's worker counts a job that it is running, whatever has become of the row.
 	if job.Status == "pending" || job.Status == "failed" || result.Ours {

@@ -13,6 +13,17 @@ use Queuety\Queuety;
 /** The code that runs because a job was buried or a batch has moved on. The plugin keeps its own versions private. */
 final class Callbacks
 {
+    public const BURIAL_HOOK = 'queuety_worker_job_buried';
+
+    /** Needs no plugin. */
+    public static function fireBurialHook(array $request): array
+    {
+        ['job' => $job, 'cause' => $cause] = $request['burial'];
+        $job['payload'] = (new Attempt(['job' => $job['id'], 'payload' => $request['payload']]))->arguments();
+        self::quietly(static fn (): mixed => do_action(self::BURIAL_HOOK, $job, $cause));
+        return [];
+    }
+
     /** Runs a callback that Go has stored, unless its row has since been replaced by another with the same id. */
     public static function run(array $callback, string $payload): void
     {

@@ -113,6 +113,7 @@ final class Server
                 'run' => $this->perform(fn (): array => $this->run($request)),
                 'release' => $this->perform(fn (): array => $this->release($request['buried'] ?? false)),
                 'callback' => $this->perform(fn (): array => $this->callback($request)),
+                'burial' => $this->perform(static fn (): array => Callbacks::fireBurialHook($request)),
                 'upkeep' => $this->perform(static fn (): array => ['count' => Engine::upkeep($request['task'])]),
                 'cron' => $this->perform(static fn (): array => self::call(Cron::class, $request)),
                 'actions' => $this->perform(static fn (): array => self::call(Actions::class, $request)),

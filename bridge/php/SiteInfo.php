@@ -46,6 +46,7 @@ final class SiteInfo
             'plugin_version' => $hasPlugin ? (defined('QUEUETY_VERSION') ? (string) QUEUETY_VERSION : 'unknown') : '',
             'plugin_inactive' => self::$isInactive,
             'cron_fallback' => (bool) has_action('queuety_cron_process'),
+            'has_burial_listener' => (bool) has_action(Callbacks::BURIAL_HOOK),
             'has_object_cache' => (bool) wp_using_ext_object_cache(),
             'keeps_cache' => !ObjectCache::canEmpty(),
             'cache_uses_apcu' => ObjectCache::usesApcu(),

@@ -23,6 +23,10 @@ type Site interface {
 	// RunCallback runs one callback. What the callback itself throws is dropped, as in the plugin;
 	// an error means that it is still owed.
 	RunCallback(ctx context.Context, callback Callback) error
+	// HasBurialListener reports whether the newest process found a listener of [BurialHook] once it had booted.
+	HasBurialListener() bool
+	// FireBurialHook drops what a listener throws. An error means that the hook is still owed.
+	FireBurialHook(ctx context.Context, burial Burial, payload []byte) error
 	// Close ends the processes. It may be called again.
 	Close()
 	// Upkeep runs one of the plugin's periodic tasks and returns its count.

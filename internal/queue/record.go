@@ -179,6 +179,7 @@ const refusedClass = `QueuetyWorker\ResultRefused`
 // was to run again, it is left to stale recovery.
 func (s *Source) write(write rows.Write, commit func(*rows.Write) error) error {
 	tried := write
+	tried.HasBurialListener = s.PHP != nil && s.PHP.HasBurialListener()
 	err := commit(&tried)
 	if err == nil {
 		s.webhooks.Announce(&tried)

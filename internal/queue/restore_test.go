@@ -127,6 +127,7 @@ func (*callbacksOnly) BootLimits() map[string]policy.Limit { return nil }
 func (*callbacksOnly) Generation() int                     { return 0 }
 func (*callbacksOnly) BootError() error                    { return nil }
 func (*callbacksOnly) InMaintenance() bool                 { return false }
+func (*callbacksOnly) HasBurialListener() bool             { return false }
 func (*callbacksOnly) Close()                              {}
 
 func (c *callbacksOnly) RunCallback(_ context.Context, callback attempt.Callback) error {

@@ -79,10 +79,11 @@ type Source struct {
 	held      heldJobs
 	recorder  recorder
 	callbacks callbacks
+	listener  listener
 	webhooks  *webhook.Sender
 	// attempts and recovered are for Totals.
 	attempts, recovered atomic.Int64
-	// engineTasks counts the plugin's tasks that are under way.
+	// engineTasks counts the plugin's tasks and the burial hooks that are under way.
 	engineTasks atomic.Int64
 	// rereadWanted has the backlog read afresh, because recovered jobs are pending again.
 	rereadWanted atomic.Bool
@@ -138,6 +139,10 @@ func (s *Source) Start(claiming, running context.Context, wake func()) error {
 	if s.Mode == Forever {
 		s.startUpkeep()
 	}
+	if s.PHP != nil {
+		s.noteListener(claiming)
+		s.upkeep.Go(func() { every(claiming, lookInterval, func() { s.fireBurialHooks(claiming) }) })
+	}
 	if s.Started != nil {
 		s.Started()
 	}
@@ -180,6 +185,9 @@ func (s *Source) Drain(ctx context.Context) {
 		s.runCallbacks(ctx, owed)
 	}
 	s.upkeep.Wait()
+	if s.Mode != Forever && s.PHP != nil {
+		s.fireBurialHooks(ctx)
+	}
 	if s.Mode != Forever {
 		// These commands do no other upkeep, and a site may run nothing else, from cron.
 		s.runUpkeep(ctx, tidyTask, s.Store.Prune)

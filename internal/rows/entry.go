@@ -6,6 +6,9 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 )
 
+// BuriedByHand is the error of a job that an operator has buried, in the plugin's words.
+const BuriedByHand = "Manually buried via CLI."
+
 // Event is something that happens to a claimed job.
 type Event int
 
@@ -63,6 +66,8 @@ type Write struct {
 	Entries []*Entry
 	// CallbacksFor is the worker for which the callbacks that the entries give rise to are reserved, or 0.
 	CallbacksFor int64
+	// HasBurialListener has burials stored, whatever the fleet has been told of the site.
+	HasBurialListener bool
 	// DeadWorker, if set, is whose jobs are being recovered. Nothing is written if it has reported back.
 	DeadWorker int64
 	// StaleAfter, if set, leaves alone the jobs whose reserved_at has been refreshed within it.

@@ -20,6 +20,8 @@ type Info struct {
 	// CronFallback reports that WP-Cron runs a job from the default queue each minute.
 	CronFallback bool   `json:"cron_fallback"`
 	MustUseDir   string `json:"must_use_dir"`
+	// HasBurialListener reports a listener of queuety_worker_job_buried.
+	HasBurialListener bool `json:"has_burial_listener"`
 	// HasObjectCache reports a drop-in in place of WordPress's own cache.
 	HasObjectCache bool `json:"has_object_cache"`
 	// KeepsCache reports an object cache whose memory cannot be emptied, so each job needs a new process.

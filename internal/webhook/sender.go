@@ -9,15 +9,17 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"os"
 	"sync"
 	"time"
 )
 
 const (
-	// requestTimeout is the plugin's.
-	requestTimeout = time.Second
+	// requestTimeout is what most senders of webhooks allow.
+	requestTimeout = 10 * time.Second
 	// linesPerURL is how many requests go to one URL at once. A job's events share a line, and so keep their order.
-	linesPerURL = 8
+	// It sets how fast a slow receiver's backlog drains: by 16 events a second if it takes 2 s.
+	linesPerURL = 32
 	// backlogBytes bounds what waits for one URL. Beyond it, new events for that URL are dropped.
 	backlogBytes = 8 << 20
 	// longestDrain bounds the wait for a slow URL at exit.
@@ -35,6 +37,7 @@ type Sender struct {
 	targets map[string]*target
 	// sending counts the lines that are not empty.
 	sending   int
+	draining  bool
 	lineEnded sync.Cond
 }
 
@@ -85,14 +88,20 @@ func (s *Sender) enqueue(address string, jobID int64, body []byte) {
 	}
 }
 
+var errSilent = errors.New("it does not answer, and the worker is stopping")
+
 func (s *Sender) sendLine(t *target, line *[][]byte, body []byte) {
-	for body != nil {
-		err := s.post(t.url, body)
+	for isSilent := false; body != nil; {
+		err := errSilent
+		if !isSilent {
+			err = s.post(t.url, body)
+		}
 
 		s.mu.Lock()
 		if err != nil {
 			s.noteLoss(t, err)
 		}
+		isSilent = isSilent || (s.draining && os.IsTimeout(err))
 		t.bytes -= len(body)
 		(*line)[0], body = nil, nil
 		if *line = (*line)[1:]; len(*line) > 0 {
@@ -140,13 +149,14 @@ func (s *Sender) warn(t *target, cause error) {
 }
 
 // Drain sends what is queued. When ctx ends, or after half a minute, the rest is dropped.
+// So is what waits behind a request that times out, lest a dead receiver hold up every stop for that long.
 func (s *Sender) Drain(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, longestDrain)
 	defer cancel()
 	defer context.AfterFunc(ctx, s.abandon)()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for s.sending > 0 {
+	for s.draining = true; s.sending > 0; {
 		s.lineEnded.Wait()
 	}
 	s.client.CloseIdleConnections()

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"log/slog"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -17,6 +19,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/webhook"
 	"github.com/queuety-worker/queuety-worker/test/e2e/parity/hooksink"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -86,9 +89,9 @@ func TestRedirectIsFollowedWithAGet(t *testing.T) {
 func TestFailuresAreLoggedWithoutTheURLAndNotRetried(t *testing.T) {
 	t.Parallel()
 	sink := hooksink.Start(t)
-	log := deliver(t.Context(), []*rows.Entry{entry(rows.Completed, 1, "")}, sink.URL+"/broken?secret", sink.URL+"/held?secret", "://secret")
-	assert.Len(t, sink.Requests(""), 2)
-	assert.Equal(t, 3, strings.Count(log, "not delivered"), log)
+	log := deliver(t.Context(), []*rows.Entry{entry(rows.Completed, 1, "")}, sink.URL+"/broken?secret", "://secret")
+	assert.Len(t, sink.Requests(""), 1)
+	assert.Equal(t, 2, strings.Count(log, "not delivered"), log)
 	assert.Contains(t, log, "status 500")
 	assert.NotContains(t, log, "secret")
 }
@@ -116,4 +119,21 @@ func TestDrainGivesUpWhenItsContextEnds(t *testing.T) {
 	cancel()
 	assert.Contains(t, deliver(ctx, entries, sink.URL+"/held"), "still waiting at exit")
 	assert.Less(t, len(sink.Requests("")), len(entries))
+}
+
+func TestSlowReceiverIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(2 * time.Second) }))
+	defer receiver.Close()
+	assert.Empty(t, deliver(t.Context(), []*rows.Entry{entry(rows.Completed, 1, "")}, receiver.URL))
+}
+
+func TestDrainWaitsOnceForADeadReceiver(t *testing.T) {
+	rigtest.Slow(t)
+	t.Parallel()
+	sink := hooksink.Start(t)
+	log := deliver(t.Context(), slices.Repeat([]*rows.Entry{entry(rows.Completed, 1, "")}, 20), sink.URL+"/held?secret")
+	assert.Len(t, sink.Requests(""), 1)
+	assert.Contains(t, log, "events=19")
+	assert.NotContains(t, log, "secret")
 }

@@ -2,6 +2,8 @@ package fleet_test
 
 import (
 	"net/http/httptest"
+	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -19,7 +21,7 @@ func TestSlowAndDeadURLsHoldUpNoJob(t *testing.T) {
 	for _, url := range []string{sink.URL + "/held", closed.URL + "/secret-token", sink.URL + "/hook"} {
 		s.hook(url, "job.completed")
 	}
-	// At a second for each event, these would outlast the wait for them.
+	// Were a job to wait for its event, these would outlast the wait for them.
 	const jobs = 1000
 	s.AddMany(jobs, "go", `{}`)
 	flush := s.Start("flush")
@@ -41,9 +43,12 @@ func TestStoppingWorkerSendsItsWebhooks(t *testing.T) {
 	sink := hooksink.Start(t)
 	worker := s.Work()
 	s.hook(sink.URL+"/held", "job.completed") // a URL that is added later counts too
-	const jobs = 24
+	const jobs = 100
 	s.AddMany(jobs, "go", `{}`)
 	s.waitForRows(jobs, "jobs WHERE status = 'completed'")
-	worker.Stop()
+	worker.Signal(syscall.SIGTERM)
+	s.WaitFor("the stop to begin", func() bool { return strings.Contains(worker.Stderr(), "stopping") })
+	sink.Release()
+	assert.Zero(t, worker.Wait().Code)
 	assert.Len(t, sink.Requests("/held"), jobs)
 }

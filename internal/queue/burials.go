@@ -1,0 +1,76 @@
+package queue
+
+import (
+	"context"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/jobs"
+)
+
+// listener is what the fleet was last told of the site's listening for burials.
+type listener struct {
+	listens bool
+	notedAt time.Time
+	// isCleared reports that the table has since been found empty. Without a listener, it is then left alone.
+	isCleared bool
+}
+
+// fireBurialHooks tells the site of the stored burials until none is left or ctx ends. It goes one by one and takes no slot,
+// so that a slow listener holds up no job. Only one goroutine at a time may call it.
+func (s *Source) fireBurialHooks(ctx context.Context) {
+	listens := s.PHP.HasBurialListener()
+	if listens != s.listener.listens || time.Since(s.listener.notedAt) >= tidyInterval {
+		s.noteListener(ctx)
+	}
+	if !listens && s.listener.isCleared {
+		return
+	}
+	for more := true; more && ctx.Err() == nil && !s.PHP.InMaintenance(); {
+		var burials []attempt.Burial
+		s.runUpkeep(ctx, "look for burials", func(ctx context.Context) error {
+			taken, err := s.Store.TakeBurials(ctx, s.self.ID)
+			if err == nil {
+				burials, s.listener.isCleared = taken, len(taken) == 0
+			}
+			return err
+		})
+		more = len(burials) > 0 && s.tellSite(ctx, burials)
+	}
+}
+
+func (s *Source) noteListener(ctx context.Context) {
+	s.listener = listener{listens: s.PHP.HasBurialListener(), notedAt: time.Now()}
+	s.runUpkeep(ctx, "fire "+attempt.BurialHook, func(ctx context.Context) error { return s.Store.NoteBurialListener(ctx, s.listener.listens) })
+}
+
+// tellSite reports whether it got through all the burials. A hook that has begun is left to finish, like a job.
+func (s *Source) tellSite(ctx context.Context, burials []attempt.Burial) bool {
+	s.engineTasks.Add(1)
+	defer s.engineTasks.Add(-1)
+	for _, burial := range burials {
+		if ctx.Err() != nil || s.PHP.InMaintenance() || !s.lease.mayClaim() {
+			return false
+		}
+		if err := s.fireBurialHook(burial); err != nil {
+			s.health.report(attempt.BurialHook+" waits", err)
+			sleep(s.claiming, siteBackoff)
+			return false
+		}
+	}
+	return true
+}
+
+func (s *Source) fireBurialHook(burial attempt.Burial) error {
+	stored, err := s.Store.BuriedPayload(s.running, burial, jobs.MaxPayloadSize)
+	if err != nil {
+		return err
+	}
+	payload, _ := jobs.DecodePayload(stored) // it may be the very cause of the burial
+	if err := s.PHP.FireBurialHook(s.running, burial, payload); err != nil {
+		return err
+	}
+	ctx, cancel := outlast(s.running)
+	defer cancel()
+	return s.health.retry(ctx, func(ctx context.Context) error { return s.Store.DeleteBurial(ctx, burial.ID) })
+}
