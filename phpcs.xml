@@ -15,14 +15,16 @@
         </properties>
     </rule>
 
-    <!-- A fixture is a site's own code: one file declares several classes and hooks them in. -->
+    <!-- A fixture or an example is a site's own code: one file declares several classes and hooks them in. -->
     <rule ref="Generic.PHP.RequireStrictTypes">
         <exclude-pattern>*/testdata/*</exclude-pattern>
     </rule>
     <rule ref="PSR1.Classes.ClassDeclaration">
+        <exclude-pattern>*/examples/*</exclude-pattern>
         <exclude-pattern>*/testdata/*</exclude-pattern>
     </rule>
     <rule ref="PSR1.Files.SideEffects">
+        <exclude-pattern>*/examples/*</exclude-pattern>
         <exclude-pattern>*/testdata/*</exclude-pattern>
     </rule>
 </ruleset>

@@ -217,7 +217,8 @@ func (conn *connection) close() {
 
 // queueConfig has the parts that come from the site and the program.
 func (p *program) queueConfig(conn *connection) queue.Config {
-	config := queue.Config{Store: conn.store, Info: conn.info, Go: p.registry.Runner(conn.store), GoHandlers: p.goHandlers, Log: conn.log}
+	runner := siteRunner{Runner: p.registry.Runner(conn.store), site: conn.store.Site(), limiter: conn.limiter}
+	config := queue.Config{Store: conn.store, Info: conn.info, Go: runner, GoHandlers: p.goHandlers, Log: conn.log}
 	if conn.pool != nil {
 		config.PHP = conn.pool
 	}

@@ -14,15 +14,17 @@ type claimant struct {
 	perProcess int
 	// idle is how many more processes it may have where connections abound.
 	idle int
+	// forHandlers is the one connection that Go handlers keep under any cap, or 0 until they have made a query of their own.
+	forHandlers int
 }
 
 func (w claimant) most() int {
-	return rows.UsualConnections + w.perProcess*(w.slots+spareProcesses)
+	return rows.UsualConnections + w.forHandlers + w.perProcess*(w.slots+spareProcesses)
 }
 
 // least is what it takes to run one job at a time.
 func (w claimant) least() int {
-	return rows.FewestConnections + w.perProcess
+	return rows.FewestConnections + w.forHandlers + w.perProcess
 }
 
 // ration is what a cap leaves to a worker. work obeys it, and doctor reports it.
@@ -69,7 +71,7 @@ func (w claimant) rationUnder(limit rows.Cap, peers []claimant) ration {
 	if r.share < w.most() {
 		r.connections = rows.FewestConnections
 		if w.perProcess > 0 {
-			r.processes = min(max((r.share-r.connections)/w.perProcess, 1), r.processes)
+			r.processes = min(max((r.share-r.connections-w.forHandlers)/w.perProcess, 1), r.processes)
 			r.phpSlots = min(max(r.processes-1, 1), w.slots) // one spare, where there were three
 		}
 	}
@@ -87,7 +89,12 @@ func (w claimant) rationUnderAll(caps []rows.Cap, peers []claimant) (tightest ra
 }
 
 func (r ration) opens() int {
-	return r.connections + r.perProcess*r.processes
+	return r.connections + r.forHandlers + r.perProcess*r.processes
+}
+
+// handlerConnections is what Go handlers' own queries get: what the share leaves over, up to one for each slot.
+func (r ration) handlerConnections() int {
+	return max(min(r.forHandlers+r.share-r.opens(), r.slots), 1)
 }
 
 func (r ration) isEnough() bool {

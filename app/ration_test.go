@@ -15,7 +15,10 @@ func TestRationsLeaveTheSiteItsRoom(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		limit := rows.Cap{Setting: "cap", Most: rapid.IntRange(1, 300).Draw(t, "most"), Used: rapid.IntRange(0, 40).Draw(t, "used")}
 		fleet := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) claimant {
-			return claimant{idle: idleProcesses, slots: rapid.IntRange(1, 100).Draw(t, "slots"), perProcess: rapid.IntRange(0, 2).Draw(t, "perProcess")}
+			return claimant{
+				idle: idleProcesses, slots: rapid.IntRange(1, 100).Draw(t, "slots"), perProcess: rapid.IntRange(0, 2).Draw(t, "perProcess"),
+				forHandlers: rapid.IntRange(0, 1).Draw(t, "forHandlers"),
+			}
 		}), 1, 4).Draw(t, "fleet")
 
 		opened := 0
@@ -24,8 +27,9 @@ func TestRationsLeaveTheSiteItsRoom(t *testing.T) {
 			r := w.rationUnder(limit, peers)
 			require.Positive(t, r.phpSlots)
 			if r.share >= w.least() {
-				opened += r.opens()
-				require.LessOrEqual(t, r.opens()+limit.Used+pageConnections, limit.Most)
+				opens := r.opens() + w.forHandlers*(r.handlerConnections()-1)
+				opened += opens
+				require.LessOrEqual(t, opens+limit.Used+pageConnections, limit.Most)
 			}
 			if !r.isEnough() {
 				raised := limit

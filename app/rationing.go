@@ -127,6 +127,9 @@ func (r *rationing) follow(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
+		if r.store.HandlersHaveConnected() {
+			r.forHandlers = 1
+		}
 		timed, cancel := context.WithTimeout(ctx, rationInterval)
 		if next, err := r.measure(timed); err == nil { // the claiming reports an outage
 			r.apply(next)
@@ -137,6 +140,7 @@ func (r *rationing) follow(ctx context.Context) {
 
 func (r *rationing) apply(next ration) {
 	r.store.LimitConnections(next.connections)
+	r.store.LimitHandlers(next.handlerConnections())
 	if r.php != nil {
 		r.php.SetMost(next.processes)
 	}

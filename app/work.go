@@ -13,7 +13,6 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/monitor"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
-	"github.com/queuety-worker/queuety-worker/limiter"
 	"github.com/queuety-worker/queuety-worker/worker"
 )
 
@@ -127,7 +126,7 @@ func (p *program) runWorker(signals *signals, rationing *rationing, settings wor
 			return monitor.Vitals{Vitals: source.Vitals(), Slots: slots, BusySlots: busy}
 		})
 	}
-	err := runEngine(limiter.NewContext(ctx, conn.limiter), engine, signals, rationing, settings)
+	err := runEngine(ctx, engine, signals, rationing, settings)
 	clearProgress()
 	if err = unlessStopped(ctx, err); err != nil {
 		return err

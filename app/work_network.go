@@ -13,14 +13,11 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/queuety-worker/queuety-worker/bridge"
-	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/monitor"
 	"github.com/queuety-worker/queuety-worker/internal/network"
-	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/site"
-	"github.com/queuety-worker/queuety-worker/limiter"
 	"github.com/queuety-worker/queuety-worker/worker"
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
@@ -129,6 +126,9 @@ func (w *networkWork) boot(ctx context.Context, which rows.NetworkSite, known *s
 		booted.Lookout.AddQueue(conn.store, conn.info, settings.mode == queue.Forever)
 	}
 	if known == nil {
+		if conn.store != nil && conn.info.HasBurialListener {
+			_ = conn.store.NoteBurialListener(ctx, true) // for burials while it is idle; its source tries again, and reports
+		}
 		return booted, nil
 	}
 
@@ -191,7 +191,6 @@ func (w *networkWork) openTables(ctx context.Context, conn *connection, which ro
 func (w *networkWork) queueSource(conn *connection, metrics *monitor.Metrics) *queue.Source {
 	config := w.queueConfig(conn)
 	config.Mode, config.Slots, config.PHPSlots, config.SharesWorker = w.settings.mode, w.settings.slots, &w.rationing.phpSlots, true
-	config.Go = siteRunner{config.Go, conn.limiter}
 	config.Ended = func(queue int, ending *rows.Entry) {
 		if w.attempts.Add(1); metrics != nil {
 			metrics.Ended(queue, ending)
@@ -232,14 +231,4 @@ func (w *networkWork) sumUp(ctx context.Context, sites *network.Network) error {
 			w.attempts.Load(), counted(len(failed), "site could not be served", "sites could not be served"), strings.Join(failed, ", "))
 	}
 	return nil
-}
-
-// siteRunner gives Go handlers the limiter of their job's site.
-type siteRunner struct {
-	attempt.Runner
-	limiter *limiter.Limiter
-}
-
-func (r siteRunner) Run(ctx context.Context, job *attempt.Job, start func(policy.Settings) bool) attempt.Result {
-	return r.Runner.Run(limiter.NewContext(ctx, r.limiter), job, start)
 }

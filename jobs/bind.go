@@ -15,6 +15,11 @@ func bindPayload(payload json.RawMessage, into any) error {
 	if err != nil {
 		return fmt.Errorf("hide the payload's reserved keys: %w", err)
 	}
+	return bind("payload", payload, into)
+}
+
+// bind decodes the JSON of a PHP value. Its errors call that value what.
+func bind(what string, payload json.RawMessage, into any) error {
 	if newPayloadDecoder(payload).Decode(into) == nil {
 		return nil
 	}
@@ -22,11 +27,11 @@ func bindPayload(payload json.RawMessage, into any) error {
 	target := reflect.ValueOf(into).Elem()
 	reshaper := payloadReshaper{source: payload, decoder: newPayloadDecoder(payload)}
 	if err := reshaper.value(target.Type()); err != nil {
-		return fmt.Errorf("reshape the payload for %s: %w", target.Type(), err)
+		return fmt.Errorf("reshape %s for %s: %w", what, target.Type(), err)
 	}
 	target.SetZero() // the failed attempt filled part of it
 	if err := newPayloadDecoder(reshaper.out).Decode(into); err != nil {
-		return fmt.Errorf("payload does not fit %s: %w", target.Type(), cmp.Or(reshaper.mismatch, describeMismatch(nil, err)))
+		return fmt.Errorf("%s does not fit %s: %w", what, target.Type(), cmp.Or(reshaper.mismatch, describeMismatch(nil, err)))
 	}
 	return nil
 }

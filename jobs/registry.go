@@ -39,7 +39,9 @@ func (h *handler) serve(ctx context.Context, job *Job) attempt.Result {
 		inner := next
 		next = func(ctx context.Context) error { return middleware(ctx, job, inner) }
 	}
-	result := resultOf(next(ctx))
+	err := next(ctx)
+	result := resultOf(err)
+	result.Returned = err
 	if result.Verdict == attempt.Succeeded {
 		result.Note = note
 	}

@@ -13,7 +13,8 @@ import (
 func (e Examiner) Caps(ctx context.Context) ([]rows.Cap, error) {
 	db := e.db
 	open := func() int {
-		return db.pool.Stats().OpenConnections + db.reserved.Stats().OpenConnections + db.lifeline.Stats().OpenConnections
+		return db.pool.Stats().OpenConnections + db.reserved.Stats().OpenConnections + db.lifeline.Stats().OpenConnections +
+			db.handlers.Stats().OpenConnections
 	}
 	before := open()
 	server, user := rows.Cap{Setting: "max_connections"}, rows.Cap{Setting: "the user's max_user_connections"}

@@ -40,6 +40,8 @@ type DB struct {
 	reserved *sqlx.DB
 	// lifeline carries only the heartbeat, which a pool full of waiting queries must not silence.
 	lifeline *sqlx.DB
+	// handlers is [Site.DB].
+	handlers *sqlx.DB
 	prefix   string
 	tables   map[string]string
 	local    *localRules
@@ -67,11 +69,13 @@ func Open(ctx context.Context, config Config) (*DB, error) {
 	}
 	db := &DB{
 		pool: newPool(connector, mostConnections), reserved: newPool(connector, mostConnections/2), lifeline: newPool(connector, 1),
-		prefix: cmp.Or(config.TablePrefix, "wp_"), tables: config.Tables, local: &localRules{}, tasks: &sync.Map{},
+		handlers: newPool(connector, 1),
+		prefix:   cmp.Or(config.TablePrefix, "wp_"), tables: config.Tables, local: &localRules{}, tasks: &sync.Map{},
 	}
 	// Not the lifeline, which a server that is out of connections would not give back.
 	db.pool.SetConnMaxLifetime(10 * time.Minute)
 	db.reserved.SetConnMaxLifetime(10 * time.Minute)
+	db.handlers.SetConnMaxLifetime(10 * time.Minute)
 	// The driver's timeout covers only the dial, and a server may accept and then say nothing.
 	ctx, cancel := context.WithTimeout(ctx, driverConfig.Timeout)
 	defer cancel()
@@ -94,7 +98,7 @@ func (db *DB) Close() error {
 	if db.borrowed {
 		return nil
 	}
-	return errors.Join(db.pool.Close(), db.reserved.Close(), db.lifeline.Close())
+	return errors.Join(db.pool.Close(), db.reserved.Close(), db.lifeline.Close(), db.handlers.Close())
 }
 
 func (db *DB) tableName(short string) string {

@@ -127,6 +127,8 @@ type Result struct {
 	Delay    time.Duration // of Snoozed
 	Note     string        // for the context column of the log row
 	MemoryKB *int64
+	// Returned is the error of a Go handler.
+	Returned error
 	// RetryAfter, if set, is why the attempt Failed.
 	RetryAfter *RetryAfter
 	// Release, if set, must be called once the result is written: the runner keeps the job's object

@@ -95,3 +95,20 @@ func TestSmallestCapWorksAndASmallerIsRefused(t *testing.T) {
 	capUser(env, 9)
 	assert.Contains(t, env.MustRun("flush"), "Flushed 3 jobs")
 }
+
+func TestHandlersQueriesStayWithinTheCapAndHoldUpNoJob(t *testing.T) {
+	t.Parallel()
+	env := harness.WithSite(t, rig.SiteOptions{}).WithoutPHP()
+	env.Program = "github.com/queuety-worker/queuety-worker/test/e2e/fleet/fleetworker"
+	capUser(env, 16)
+	env.AddMany(12, "go_transaction", `{"until":"end"}`)
+	worker := env.Work("--workers=16")
+
+	// Of 16, the site keeps 3 and the worker 9. Each handler that gets one of the others dispatches a job.
+	env.WaitFor("the follow-up jobs", func() bool { return env.Count("completed") == 4 })
+	env.WaitForStatus(env.Add("go", `{}`), "completed")
+	assert.Equal(t, 5, env.Count("completed"))
+	env.Release("end")
+	env.WaitFor("the jobs", func() bool { return env.Count("completed") == 25 })
+	worker.Stop()
+}

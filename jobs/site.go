@@ -1,0 +1,75 @@
+package jobs
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"unicode/utf8"
+)
+
+// GetOption reads one of the site's options from inside a handler, whose context ctx must be. Each call is a query,
+// and no filter or cache of WordPress's has a say. found is false only if there is no such option.
+//
+// A PHP-serialized value is decoded into T as a payload is. WordPress stores all other values as text, so that is also
+// read as a number or a bool if T is one. Empty text, which is how false and null are stored, gives T's zero value.
+func GetOption[T any](ctx context.Context, name string) (value T, found bool, err error) {
+	found, err = readStored(ctx, &value, func(s *scope) ([]byte, bool, error) { return s.runner.host.Option(ctx, name) })
+	if err != nil {
+		return *new(T), found, fmt.Errorf("read the option %q: %w", name, err)
+	}
+	return value, found, nil
+}
+
+// GetPostMeta is [GetOption] for a post's meta. If the key has several values, it reads the first.
+func GetPostMeta[T any](ctx context.Context, postID int64, key string) (value T, found bool, err error) {
+	found, err = readStored(ctx, &value, func(s *scope) ([]byte, bool, error) { return s.runner.host.PostMeta(ctx, postID, key) })
+	if err != nil {
+		return *new(T), found, fmt.Errorf("read the meta %q of post %d: %w", key, postID, err)
+	}
+	return value, found, nil
+}
+
+func readStored(ctx context.Context, into any, read func(*scope) ([]byte, bool, error)) (bool, error) {
+	s, err := scopeOf(ctx)
+	if err != nil {
+		return false, err
+	}
+	stored, found, err := read(s)
+	if err != nil || len(stored) == 0 {
+		return found, err
+	}
+	value, err := storedJSON(stored, reflect.TypeOf(into))
+	if err != nil {
+		return true, err
+	}
+	return true, bind("the value", value, into)
+}
+
+// serializedValue is the test of WordPress's is_serialized, by which text such as "a:b" is only text.
+var serializedValue = regexp.MustCompile(`^(?s:N;|[bid]:[0-9.E+-]+;|s:[0-9]+:.*";|[aOE]:[0-9]+:.*[;}])$`)
+
+// storedJSON returns the JSON that a stored value stands for, to one who wants it as target.
+func storedJSON(stored []byte, target reflect.Type) ([]byte, error) {
+	if trimmed := bytes.Trim(stored, jsonSpace); looksSerialized(trimmed) && serializedValue.Match(trimmed) {
+		return unserialize(trimmed, 0)
+	}
+	if !utf8.Valid(stored) {
+		return nil, errors.New("the value is not UTF-8")
+	}
+	for target.Kind() == reflect.Pointer {
+		target = target.Elem()
+	}
+	switch text, kind := string(stored), target.Kind(); {
+	case kind == reflect.Bool && (text == "0" || text == "1"):
+		return fmt.Append(nil, text == "1"), nil
+	case kind >= reflect.Int && kind <= reflect.Float64 && storedNumber.MatchString(text):
+		return stored, nil
+	default:
+		return []byte(phpJSONString(text)), nil
+	}
+}
+
+var storedNumber = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?$`)
