@@ -176,17 +176,11 @@ func (r *round) lock(tx *wpdb.Claim) error {
 		return err
 	}
 	r.backlog.NoteLost(len(r.jobs) - len(locks))
-	// Another worker may have locked a job and yet not admit it, so the later jobs of its key do not pass it.
-	passed := map[rows.Meter]bool{}
 	r.jobs = slices.DeleteFunc(r.jobs, func(j *job) bool {
 		lock, locked := locks[j.ID]
-		locked = locked && !slices.ContainsFunc(j.charges, func(c rows.Charge) bool { return passed[c.Meter] })
-		for i := 0; i < len(j.charges) && !locked; i++ {
-			passed[j.charges[i].Meter] = true
-			r.backlog.Expect(j.row.Lane, j.ID, 0)
-		}
-		if lock.Held {
-			r.backlog.Expect(j.row.Lane, j.ID, time.Second) // its worker will stop it in a moment
+		// The worker of a held job will stop it in a moment. One that has locked a job may yet not admit it, and the job must keep its turn in its key.
+		if lock.Held || (!locked && len(j.charges) > 0) {
+			r.backlog.Expect(j.row.Lane, j.ID, time.Second)
 		}
 		j.Crashes = lock.Crashes
 		return !locked || lock.Held

@@ -282,3 +282,19 @@ func TestWorkerWithoutTheQuotaTablesKeepsItsOthersAndRunsNothingUncounted(t *tes
 	assert.Len(t, admission.Decide(rows.Need{Handler: "a"}).Waits, 1)
 	assert.True(t, f.logged("grant it CREATE"))
 }
+
+func TestLockedJobHoldsUpNoOtherUnderAQuota(t *testing.T) {
+	t.Parallel()
+	f := underQuota(t, Forever, "api 100/1h --per=key")
+	locked := f.AddMany(10, "a", `{"key":"x"}`)
+	other := f.Add("a", `{"key":"y"}`)
+	tx, err := f.DB.SQL.BeginTx(t.Context(), nil)
+	require.NoError(t, err)
+	_, err = tx.ExecContext(t.Context(), "UPDATE wp_queuety_jobs SET priority = priority WHERE id = ?", locked)
+	require.NoError(t, err)
+	f.start()
+
+	f.WaitForStatus(other, "completed")
+	require.NoError(t, tx.Rollback())
+	f.WaitForStatus(locked, "completed")
+}
