@@ -4,6 +4,7 @@ package actions
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
@@ -16,7 +17,7 @@ const (
 	RunnerHook = "action_scheduler_run_queue"
 	// cleanInterval is how often that event would have it clean up.
 	cleanInterval = time.Minute
-	// leastClaim is its own runner's. A claim sorts all due actions, so it is also enough to fill the slots twice.
+	// leastClaim is its own runner's. A claim sorts all due actions, so it grows while they start in time.
 	leastClaim = 25
 	// slowAfter is when a running action gives up its claim, since its own runners start only while nothing is claimed.
 	slowAfter = 2 * time.Second
@@ -37,6 +38,8 @@ type scheduler struct {
 	last       *hooks.Listing
 	generation int
 	cleanAt    time.Time
+	// started counts the actions that have found a slot since the last claim.
+	started atomic.Int64
 
 	mu sync.Mutex
 	// open counts the actions of each claim that have not ended.
@@ -72,8 +75,9 @@ func (s *scheduler) Take(ctx context.Context) ([]hooks.Hook, error) {
 		}
 	}
 	var listing hooks.Listing
+	most := max(leastClaim, min(int(s.started.Swap(0))*3/2, 2*s.Slots))
 	call := attempt.Call{
-		Scheduler: attempt.Actions, Method: "claim", Args: map[string]any{"most": max(leastClaim, 2*s.Slots)},
+		Scheduler: attempt.Actions, Method: "claim", Args: map[string]any{"most": most},
 		Polls: s.last != nil && s.last.Table == "" && !s.last.Absent,
 	}
 	if err := hooks.Ask(ctx, s.PHP, call, &listing); err != nil {
@@ -95,6 +99,7 @@ func (s *scheduler) Take(ctx context.Context) ([]hooks.Hook, error) {
 }
 
 func (s *scheduler) Run(ctx context.Context, action hooks.Hook) attempt.Result {
+	s.started.Add(1)
 	defer time.AfterFunc(slowAfter, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
