@@ -99,6 +99,9 @@ func newConnection(c *cli.Context) (*connection, error) {
 		delete(c.App.Metadata, repeatsURL)
 		out.log.Warn("--url is given more than once, and only the last counts; --network serves all sites of a network", "url", text(c, "url"))
 	}
+	if address, found := c.App.Metadata[currentSite].(string); found {
+		out = out.about(address)
+	}
 	renamed, err := parseTableNames(text(c, "table-names"))
 	return &connection{console: out, info: site.Info{Constants: site.DefaultConstants()}, renamed: renamed}, err
 }

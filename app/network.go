@@ -42,6 +42,9 @@ func (conn *connection) checkIsSite(which rows.NetworkSite) error {
 	return nil
 }
 
+// currentSite is the key of the app's metadata that has the log name a site.
+const currentSite = "site"
+
 // eachSite runs a command that needs no worker for one site after another, as if --url named it.
 func eachSite(c *cli.Context, first func(*connection, *wpdb.Network) error, do func(rows.NetworkSite) error) error {
 	conn, err := connectToNetwork(c)
@@ -55,6 +58,7 @@ func eachSite(c *cli.Context, first func(*connection, *wpdb.Network) error, do f
 	}
 	conn.close()
 	for i := 0; err == nil && i < len(sites); i++ {
+		c.App.Metadata[currentSite] = sites[i].Address
 		if err = c.Set("url", sites[i].URL()); err == nil {
 			err = do(sites[i])
 		}

@@ -108,6 +108,7 @@ func (p *program) runWorker(signals *signals, rationing *rationing, settings wor
 	ctx, conn := signals.ctx, rationing.conn
 	config := p.queueConfig(conn)
 	config.Mode, config.Slots, config.PHPSlots = settings.mode, settings.slots, &rationing.phpSlots
+	config.SharesWorker = settings.schedulers != schedulers{}
 	if !isFlush {
 		suffix := map[bool]string{true: " (once)"}[config.Mode == queue.Once]
 		config.Started = func() { conn.say("Starting worker on queue: %s%s", strings.Join(settings.queues, ","), suffix) }

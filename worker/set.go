@@ -188,7 +188,7 @@ func (m *member) claim(slots *slots) bool {
 	if len(batch.Tasks) > 0 && s.servedAt.IsZero() {
 		s.servedAt = time.Now()
 	}
-	if others > 0 || len(batch.Tasks) > 0 || batch.Wait == 0 || batch.NeedsSlot || batch.Busy {
+	if others > 0 || len(batch.Tasks) > 0 || batch.Wait == 0 || batch.NeedsSlot || batch.Alone || batch.Busy {
 		m.idleSince = time.Time{}
 	} else if m.idleSince.IsZero() {
 		m.idleSince = time.Now()

@@ -97,7 +97,7 @@ func (n *network) busy(ctx context.Context) ([]figure, error) {
 	worker := n.startWorker(ctx)
 	defer worker.kill()
 	var connections, memory float64
-	err := poll(ctx, 50*time.Millisecond, time.Now().Add(3*time.Minute), func() (bool, error) {
+	err := poll(ctx, 150*time.Millisecond, time.Now().Add(3*time.Minute), func() (bool, error) {
 		var open int
 		err := n.server.Root.GetContext(ctx, &open, `SELECT COUNT(*) FROM information_schema.processlist WHERE user = ?`, n.db.User)
 		connections, memory = max(connections, float64(open-n.db.SQL.Stats().OpenConnections)), max(memory, worker.pssMB())
@@ -115,10 +115,16 @@ func (n *network) busy(ctx context.Context) ([]figure, error) {
 func (n *network) idle(ctx context.Context) ([]figure, error) {
 	worker := n.startWorker(ctx)
 	defer worker.kill()
-	if err := worker.settle(ctx); err != nil {
+	// It first boots each site once, and then has no PHP process.
+	var settled time.Duration
+	if err := poll(ctx, 100*time.Millisecond, time.Now().Add(10*time.Minute), func() (bool, error) {
+		if len(family(worker.pid)) > 1 {
+			settled = time.Since(worker.started)
+		}
+		return time.Since(worker.started) > settled+2*time.Second, nil
+	}); err != nil {
 		return nil, err
 	}
-	settled := time.Since(worker.started)
 	period := n.span(10 * time.Second)
 	cpuBefore := worker.cpu()
 	before, err := n.statementsSoFar(ctx)
@@ -129,7 +135,7 @@ func (n *network) idle(ctx context.Context) ([]figure, error) {
 	cpu := worker.cpu() - cpuBefore
 
 	var waits []float64
-	for site := n.sites; err == nil && site > n.sites-n.rounds(5); site-- {
+	for site := n.sites; err == nil && site > n.sites-n.rounds(3); site-- {
 		var waited float64
 		waited, err = n.timeJob(ctx, site)
 		waits = append(waits, waited)

@@ -117,6 +117,25 @@ func TestJobsOfAKilledWorkerAreRecoveredOnIdleSitesAndNotBlamed(t *testing.T) {
 	n.waitForCompleted(2, 1)
 }
 
+func TestJobThatMustRunAloneHoldsAllSitesBack(t *testing.T) {
+	n := newNetwork(t, rig.SiteOptions{})
+	n.MustRun("flush", "--network") // for the worker's own tables
+	n.add(1, 1, act, `{"tag":"before","until":"go"}`)
+	worker := n.Work("--network")
+	n.WaitForMarks(1)
+	n.Exec(`INSERT INTO wp_2_queuety_worker_claims VALUES (1, TO_SECONDS('2020-01-01'), 0, 0, 0, 2, 1, 0, 0, NOW())`)
+	n.Exec(`INSERT INTO wp_2_queuety_jobs (handler, payload, max_attempts, available_at, created_at)
+		VALUES (?, '{"tag":"alone","sleep_ms":500}', 1, UTC_TIMESTAMP(), '2020-01-01')`, act)
+	waitForLog(n, worker, "holding other jobs back")
+
+	n.add(1, 1, act, `{"tag":"after"}`)
+	n.Release("go")
+
+	marks := n.WaitForMarks(3)
+	assert.Equal(t, []string{"before", "alone", "after"}, n.Tags())
+	assert.Greater(t, marks[2].At, marks[1].At+0.5)
+}
+
 func TestDueScheduleWakesAnIdleSite(t *testing.T) {
 	n := newNetwork(t, rig.SiteOptions{Plugin: rig.PluginActive})
 	n.Work("--network")
