@@ -3,6 +3,7 @@ package wpdb
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
@@ -12,7 +13,7 @@ import (
 // Lookout is where to look for one site's work: a SELECT, without that word, for each kind. Each reads about one index entry.
 // It is of no use outside this module.
 type Lookout struct {
-	jobs, events, other, orphans []string
+	jobs, events, other, leftovers, orphans []string
 }
 
 // AddQueue has it look at Queuety's tables. Without upkeep it looks only for what a flush does.
@@ -23,7 +24,7 @@ func (l *Lookout) AddQueue(s *Store, info site.Info, upkeep bool) {
 			WHERE queue = _utf8mb4 X'%x' AND status = 'pending' AND available_at <= UTC_TIMESTAMP() ORDER BY available_at DESC`, db.table("jobs"), queue))
 	}
 	if s.ownTables {
-		l.other = append(l.other, `id FROM `+db.table("worker_callbacks")+` owed WHERE `+db.isUnreserved())
+		l.leftovers = append(l.leftovers, `id FROM `+db.table("worker_callbacks")+` owed WHERE `+db.isUnreserved())
 	}
 	if s.burialsTable {
 		l.other = append(l.other, `id FROM `+db.table("worker_burials")+` owed WHERE NOT `+db.isAlive("owed.worker_id"))
@@ -31,7 +32,8 @@ func (l *Lookout) AddQueue(s *Store, info site.Info, upkeep bool) {
 	if !upkeep {
 		return
 	}
-	l.other = append(l.other, fmt.Sprintf(`id FROM %s FORCE INDEX (idx_reserved) WHERE status = 'processing' AND reserved_at < NOW() - INTERVAL %d SECOND`,
+	l.leftovers = append(l.leftovers, fmt.Sprintf(`id FROM %s FORCE INDEX (idx_reserved)
+		WHERE status = 'processing' AND reserved_at < NOW() - INTERVAL %d SECOND`,
 		db.table("jobs"), info.Constants.StaleTimeout))
 	if info.PluginVersion != "" {
 		l.other = append(l.other, `TO_SECONDS(next_run) FROM `+db.dueSchedules(), `id FROM `+db.dueDeadlines())
@@ -61,10 +63,15 @@ func firstOfEach(selects []string) string {
 	return `CONCAT_WS(',', (SELECT ` + strings.Join(selects, ` LIMIT 1), (SELECT `) + ` LIMIT 1))`
 }
 
-// Signs returns what each lookout sees.
-func (n *Network) Signs(ctx context.Context, lookouts []Lookout) ([]rows.Signs, error) {
+// Signs returns what each lookout sees. Only a thorough look, which opens three times as many tables, finds what other workers have left.
+func (n *Network) Signs(ctx context.Context, lookouts []Lookout, thorough bool) ([]rows.Signs, error) {
 	selects := make([]string, len(lookouts))
 	for i, l := range lookouts {
+		if thorough {
+			l.other = slices.Concat(l.other, l.leftovers)
+		} else {
+			l.orphans = nil
+		}
 		selects[i] = firstOfEach(l.jobs) + `, ` + firstOfEach(l.events) + `, ` + firstOfEach(l.other) + `, ` + firstOfEach(l.orphans) + ` <> ''`
 	}
 	all := make([]rows.Signs, len(lookouts))

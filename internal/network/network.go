@@ -88,7 +88,7 @@ type member struct {
 	set    *worker.Set
 	isGone bool
 
-	signs rows.Signs
+	hasOrphans bool
 	// blocked are signs that were found to be worth no boot, and vain the signs for which it was booted to no avail.
 	blocked, vain lull
 	// lookAt is the earliest time to look into its signs again, however they change.

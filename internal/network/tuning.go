@@ -12,6 +12,8 @@ const (
 	// lookInterval is how often all sites' tables are looked at for work. A flush looks more often, to end sooner.
 	lookInterval      = time.Second
 	flushLookInterval = 100 * time.Millisecond
+	// One look in thoroughEvery is also for what other workers have left: callbacks, and the jobs of dead ones.
+	thoroughEvery = 5
 	// listInterval is how often the list of sites and their active plugins are read.
 	listInterval = 10 * time.Second
 	// blockedInterval is how often a site whose due jobs cannot run is looked into, unless a limit frees or a job comes sooner.

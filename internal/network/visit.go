@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/policy"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/site"
 	"github.com/queuety-worker/queuety-worker/worker"
 )
@@ -64,14 +65,13 @@ func (n *Network) boot(m *member, forWork bool) *Booted {
 }
 
 // visit boots a site once there is a place for it, and has it worked until it is let go.
-func (n *Network) visit(m *member) {
+func (n *Network) visit(m *member, signs rows.Signs) {
 	n.mu.Lock()
 	n.queued[m] = time.Now()
 	n.mu.Unlock()
 	hasPlace := n.enter(n.places)
 	n.mu.Lock()
 	delete(n.queued, m)
-	signs := m.signs
 	n.mu.Unlock()
 	if !hasPlace {
 		return
@@ -164,7 +164,7 @@ func (s *stay) run() (left, madeWay bool, err error) {
 // mayGo says whether the site should try to leave, and whether that is to make way for another. The mutex is held.
 func (s *stay) mayGo() (mayGo, makesWay bool) {
 	idle, served := s.set.Times()
-	if (s.m.signs.Orphans && time.Since(s.joinedAt) < recoveryTime) || (idle < briefIdle && time.Now().Before(s.stayUntil)) {
+	if (s.m.hasOrphans && time.Since(s.joinedAt) < recoveryTime) || (idle < briefIdle && time.Now().Before(s.stayUntil)) {
 		return false, false
 	}
 	waiting, impatient := 0, 0

@@ -21,11 +21,11 @@ func (n *Network) watch() {
 	}
 	listedAt, workedAt := time.Now(), time.Now()
 	var loggedAt time.Time
-	for n.claiming.Err() == nil {
+	for looks := 0; n.claiming.Err() == nil; looks++ {
 		next := time.After(interval)
 		ctx, cancel := context.WithTimeout(n.claiming, patience)
 		wasBusy := n.isBusy()
-		err := n.look(ctx)
+		err := n.look(ctx, n.Flush || looks%thoroughEvery == 0)
 		if err == nil && time.Since(listedAt) >= listInterval {
 			listedAt, err = time.Now(), n.list(ctx)
 		}
@@ -87,7 +87,7 @@ func (n *Network) list(ctx context.Context) error {
 }
 
 // look boots the sites that have work, and those that are due to be asked for their settings.
-func (n *Network) look(ctx context.Context) error {
+func (n *Network) look(ctx context.Context, thorough bool) error {
 	if !n.Flush && n.InMaintenance() {
 		return nil
 	}
@@ -105,12 +105,12 @@ func (n *Network) look(ctx context.Context) error {
 	}
 	n.mu.Unlock()
 
-	all, err := n.DB.Signs(ctx, lookouts)
+	all, err := n.DB.Signs(ctx, lookouts, thorough)
 	if err != nil {
 		return err
 	}
 	for i, m := range watched {
-		n.heed(ctx, m, all[i])
+		n.heed(ctx, m, all[i], thorough)
 	}
 	return nil
 }
@@ -127,10 +127,12 @@ func (n *Network) begin(m *member, task func(*member)) {
 }
 
 // heed boots a site if its signs call for that.
-func (n *Network) heed(ctx context.Context, m *member, signs rows.Signs) {
+func (n *Network) heed(ctx context.Context, m *member, signs rows.Signs, thorough bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	m.signs = signs
+	if thorough {
+		m.hasOrphans = signs.Orphans
+	}
 	if signs.Err != nil {
 		err := fmt.Errorf("its tables cannot be read: %w", signs.Err)
 		if m.set != nil {
@@ -160,7 +162,7 @@ func (n *Network) heed(ctx context.Context, m *member, signs rows.Signs) {
 			return
 		}
 	}
-	n.begin(m, n.visit)
+	n.begin(m, func(m *member) { n.visit(m, signs) })
 }
 
 // untilWork returns zero if a due job or event is worth a boot, and else when to look again.

@@ -117,7 +117,7 @@ func (n *network) idle(ctx context.Context) ([]figure, error) {
 	defer worker.kill()
 	// It first boots each site once, and then has no PHP process.
 	var settled time.Duration
-	if err := poll(ctx, 100*time.Millisecond, time.Now().Add(10*time.Minute), func() (bool, error) {
+	if err := poll(ctx, 250*time.Millisecond, time.Now().Add(10*time.Minute), func() (bool, error) {
 		if len(family(worker.pid)) > 1 {
 			settled = time.Since(worker.started)
 		}

@@ -45,6 +45,22 @@ func TestMoreBusySitesThanPlacesTakeTurnsAndAStopLosesNothing(t *testing.T) {
 	assert.Len(t, n.Trace(), completed)
 }
 
+func TestAllSitesTogetherStayWithinTheUsersCap(t *testing.T) {
+	n := newNetwork(t, rig.SiteOptions{})
+	for site := 1; site <= 2; site++ {
+		n.add(site, 4, act, `{"sleep_ms":300}`)
+	}
+	// That is room for one process beside the worker's own connections and the site's.
+	n.DB.Server.Root.MustExecContext(t.Context(), "ALTER USER ?@'%' WITH MAX_USER_CONNECTIONS 11", n.DB.User)
+
+	assert.Contains(t, n.MustRun("flush", "--network"), "Flushed 8 jobs.")
+
+	marks := n.Trace()
+	for i := 1; i < len(marks); i++ {
+		assert.Greater(t, marks[i].At, marks[i-1].At+0.3, "two jobs ran at once")
+	}
+}
+
 func TestBlockedSiteIsNotBootedUntilItsOwnLimitHasRoom(t *testing.T) {
 	rigtest.Slow(t)
 	n := newNetwork(t, rig.SiteOptions{})
