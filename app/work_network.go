@@ -101,29 +101,22 @@ func (w *networkWork) inMaintenance() bool {
 }
 
 // boot is that of network.Config.
-func (w *networkWork) boot(ctx context.Context, which rows.NetworkSite, known *site.Info) (_ *network.Booted, err error) {
+func (w *networkWork) boot(ctx context.Context, which rows.NetworkSite, known *site.Info) (*network.Booted, error) {
 	conn := &connection{console: w.root.about(which.Address), hasSite: true}
 	php := w.settings.php
 	php.URL, php.Log, php.Usage, php.Least = which.URL(), conn.log, conn.usage, 0
 	// A pool whose site has lost the plugin must fail to boot, or it would take the jobs for those of unknown handlers.
 	php.Fork, php.MayBeInactive = php.Fork && known != nil, known == nil || known.PluginInactive
-	if conn.pool, err = w.php.Start(ctx, php); err != nil {
+	pool, err := w.php.Start(ctx, php)
+	if err != nil {
 		return nil, err
 	}
-	conn.info = conn.pool.Info()
-	if err := w.openTables(ctx, conn, which); err != nil {
-		conn.close()
-		return nil, err
-	}
-
-	booted := &network.Booted{Known: network.Known{Info: conn.info, Store: conn.store}, Close: conn.close}
-	settings, err := conn.watchSchedulers(ctx, w.settings, &booted.Known, known == nil)
+	conn.pool, conn.info = pool, pool.Info()
+	booted := &network.Booted{Close: conn.close}
+	settings, err := w.ask(ctx, conn, which, &booted.Known, known == nil)
 	if err != nil {
 		conn.close()
 		return nil, err
-	}
-	if conn.store != nil {
-		booted.Lookout.AddQueue(conn.store, conn.info, settings.mode == queue.Forever)
 	}
 	if known == nil {
 		if conn.store != nil && conn.info.HasBurialListener {
@@ -171,21 +164,29 @@ func errorsOf(source *queue.Source) int64 {
 	return source.Vitals().Errors
 }
 
-// openTables leaves the store nil for a site where the plugin is not active.
-func (w *networkWork) openTables(ctx context.Context, conn *connection, which rows.NetworkSite) error {
+// ask fills in what is known of a site that has just booted, opens its tables if the plugin is active, and returns its settings.
+func (w *networkWork) ask(ctx context.Context, conn *connection, which rows.NetworkSite, known *network.Known, warns bool) (workSettings, error) {
 	if err := conn.checkIsSite(which); err != nil {
-		return err
+		return w.settings, err
 	}
 	if conn.info.Database != w.root.info.Database {
-		return errors.New("it has another database, or another login, than the network's main site; give it a worker of its own with --url")
+		return w.settings, errors.New("it has another database, or another login, than the network's main site; give it a worker of its own with --url")
 	}
-	if conn.db = w.root.db.ForSite(conn.info.TablePrefix, conn.info.Tables); conn.info.PluginInactive {
-		return nil
+	known.Info, conn.db = conn.info, w.root.db.ForSite(conn.info.TablePrefix, conn.info.Tables)
+	// This comes first, while the boot's process is still there.
+	settings, err := conn.watchSchedulers(ctx, w.settings, known, warns)
+	if err != nil || conn.info.PluginInactive {
+		return settings, err
 	}
-	if err := conn.prepareToWork(ctx, w.settings.queues); err != nil || w.noticed.Swap(true) {
-		return err
+	if err := conn.prepareToWork(ctx, settings.queues); err != nil {
+		return settings, err
 	}
-	return w.giveNotices(ctx, w.flags, conn, w.settings.queues)
+	known.Store = conn.store
+	known.Lookout.AddQueue(conn.store, conn.info, settings.mode == queue.Forever)
+	if !w.noticed.Swap(true) {
+		err = w.giveNotices(ctx, w.flags, conn, settings.queues)
+	}
+	return settings, err
 }
 
 func (w *networkWork) queueSource(conn *connection, metrics *monitor.Metrics) *queue.Source {
