@@ -11,11 +11,17 @@ import (
 )
 
 // checkLimits asks for the decision that a claim would get.
-func (in *inquiry) checkLimits(ctx context.Context) error {
+func (in *inquiry) checkLimits(ctx context.Context) (err error) {
 	job := in.job
 	declared := slices.Clip(in.code.Rules)
+	stored := job.Payload
+	if int64(len(stored)) < job.PayloadSize {
+		if stored, err = in.store.Payload(ctx, job.ID, jobs.MaxPayloadSize); err != nil {
+			return err
+		}
+	}
 	// A job whose payload, or the limit in it, cannot be read does not wait: it is buried.
-	payload, _ := jobs.DecodePayload(job.Payload)
+	payload, _ := jobs.DecodePayload(stored)
 	if carried := policy.ReadReserved(payload).Settings.RateLimit; carried.Max > 0 {
 		declared = append(declared, rows.Rule{Handler: job.Handler, Source: rows.FromPayload, Limit: carried})
 	}

@@ -119,3 +119,18 @@ func TestOverviewWithoutTheWorkersOwnTables(t *testing.T) {
 	assert.False(t, shown.Queues[0].Unserved)
 	assert.Equal(t, 1, shown.Limits[0].Used)
 }
+
+func TestQuotaKeyAndWindowThatHoldAJobAreNamed(t *testing.T) {
+	t.Parallel()
+	env := harness.GoOnly(t)
+	env.MustRun("quota", "set", "api", "9/1m", "1/1h", "--handlers=go", "--per=tag")
+	first := env.AddMany(2, "go", `{"padding":"`+strings.Repeat("x", 100_000)+`","tag":"acme"}`)
+	worker := serve(env)
+	env.WaitForStatus(first, "completed")
+
+	keys := get[struct{ Quotas []map[string]any }](worker, "api/overview").Quotas
+	reasons := get[struct{ Reasons []struct{ Text string } }](worker, fmt.Sprint("api/jobs/", first+1)).Reasons
+
+	assert.Subset(t, keys[0], map[string]any{"quota": "api", "key": "acme", "window": "1/1h", "cause": "1/1h", "used": 1.0})
+	assert.Contains(t, reasons[0].Text, `The quota api, key "acme", is full: 1 of 1/1h`)
+}
