@@ -53,9 +53,9 @@ func TestOutcomes(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, jobstest.Result{Outcome: c.outcome, Delay: c.delay, Err: result.Err}, result, c.payload)
 		if c.err == "" {
-			assert.NoError(t, result.Err)
+			require.NoError(t, result.Err)
 		} else {
-			assert.ErrorContains(t, result.Err, c.err)
+			require.ErrorContains(t, result.Err, c.err)
 		}
 	}
 
