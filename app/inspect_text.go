@@ -92,11 +92,12 @@ func indentation(payload []byte) (levels int) {
 
 func (in *inspection) payloadLines() []string {
 	var indented bytes.Buffer
-	if in.unreadable != nil {
+	switch {
+	case in.unreadable != nil:
 		return []string{string(in.job.Payload), "(" + in.unreadable.Error() + ")"}
-	} else if indentation(in.payload) > mostIndentation {
+	case indentation(in.payload) > mostIndentation:
 		return []string{string(in.payload), "(too large or too deeply nested to indent)"}
-	} else if json.Indent(&indented, in.payload, "", "    ") != nil {
+	case json.Indent(&indented, in.payload, "", "    ") != nil:
 		return []string{string(in.payload)}
 	}
 	return strings.Split(strings.TrimSpace(indented.String()), "\n")

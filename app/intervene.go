@@ -38,7 +38,7 @@ func onJobs(action func(c *cli.Context, conn *connection, id int64) error) func(
 		return withExistingStore(func(c *cli.Context, conn *connection) error {
 			var failures []error
 			for _, id := range ids {
-				if err := action(c, conn, id); err != nil && (len(ids) == 1 || c.Context.Err() != nil) {
+				if err := action(c, conn, id); err != nil && (len(ids) == 1 || c.Err() != nil) {
 					return err
 				} else if err != nil {
 					conn.log.Error(err.Error(), "job", id)
@@ -88,7 +88,7 @@ func (p *program) retryCommand() *cli.Command {
 func (p *program) retryBuriedCommand() *cli.Command {
 	return command{
 		name: "retry-buried", usage: "retry all buried jobs, or all that match", example: "retry-buried --handler=send_email --since=12h --dry-run",
-		flags:  append(filterFlags(), &cli.BoolFlag{Name: "dry-run", Usage: "say how many match, and change nothing", DisableDefaultText: true}),
+		flags:  append(filterFlags(), switchFlag("dry-run", "say how many match, and change nothing")),
 		action: withExistingStore(retryBuried),
 	}.build()
 }

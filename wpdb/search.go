@@ -33,7 +33,7 @@ func (s *Store) Search(ctx context.Context, query rows.JobQuery, within time.Dur
 }
 
 // Walk visits the jobs that a query picks, highest id first, in short reads that lock nothing.
-// If it stops at the query's limit or after the given time, neither of which counts if it is zero, it returns the Before with which to go on.
+// If it stops at the query's limit or after the given time, it returns the Before with which to go on. Zero is no limit for either.
 func (s *Store) Walk(ctx context.Context, query rows.JobQuery, within time.Duration, visit func(rows.Job)) (next int64, err error) {
 	began, limit, visited := time.Now(), query.Limit, 0
 	query.Limit = 1

@@ -47,11 +47,12 @@ func (d *dashboard) filterIn(r *http.Request) (query rows.JobQuery, clock rows.C
 		Statuses: []string{status}, Due: status == "due", Delayed: status == "delayed",
 		Handler: field("handler"), Search: strings.TrimSpace(field("search")), Cause: field("cause"),
 	}
-	if query.Due || query.Delayed {
+	switch {
+	case query.Due || query.Delayed:
 		query.Statuses[0] = "pending"
-	} else if status == "all" {
+	case status == "all":
 		query.Statuses = nil
-	} else if !slices.Contains(rows.Statuses, status) {
+	case !slices.Contains(rows.Statuses, status):
 		return query, clock, refuse(http.StatusBadRequest, "The status must be one of %s, due, delayed or all.", strings.Join(rows.Statuses, ", "))
 	}
 	if queue := field("queue"); queue != "" {

@@ -2,7 +2,7 @@
 import { get } from './api.js';
 import { html } from './dom.js';
 import { number, plural } from './format.js';
-import { button, card, empty, jobLink, jobsAddress, note, statusBadge, table, tabs, time } from './parts.js';
+import { button, card, empty, jobLink, jobsAddress, note, statusBadge, table, tabs, time, twoLines } from './parts.js';
 
 const statuses = {
 	buried: { name: 'Failed', when: 'Failed' },
@@ -64,8 +64,7 @@ const filterForm = (status, filter) =>
 
 function causes({ jobs, groups, others, retryable }, partial, asked, address, now) {
 	const columns = [
-		{ title: 'Cause', class: 'lead', cell: ({ handler, cause }) => html('a', { href: address({ handler, cause }) }, cause) },
-		{ title: 'Handler', class: 'short', cell: (group) => group.handler },
+		{ title: 'Cause', class: 'lead', cell: ({ handler, cause }) => twoLines(html('a', { href: address({ handler, cause }) }, cause), handler) },
 		{ title: 'Jobs', class: 'number', cell: (group) => number(group.jobs) },
 		{ title: 'First', class: 'number', cell: (group) => time(group.first, now) },
 		{ title: 'Last', class: 'number', cell: (group) => time(group.last, now) },
