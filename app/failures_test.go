@@ -97,6 +97,12 @@ func TestAStepOfAnEndedWorkflowStaysBuried(t *testing.T) {
 	assert.Equal(t, "Success: Retried 1 buried jobs.\n", result.Stdout)
 	assert.Contains(t, result.Stderr, "jobs=2")
 	assert.Equal(t, "pending", env.Job(3).Status)
+
+	env.Exec(`UPDATE wp_queuety_workflows SET status = 'running' WHERE id = 1`)
+	env.Add("go", `{"branch":2}`, harness.Columns{"workflow_id": 1, "step_index": 0})
+	assert.Contains(t, env.MustRun("retry-buried", "--dry-run"), "retry 1 buried")
+	env.Add("go", `{}`, harness.Columns{"workflow_id": 1, "step_index": 0})
+	env.AssertRefused([]string{"retry", "1"}, "was resumed")
 }
 
 func TestAnswersSayWhereTheyStop(t *testing.T) {

@@ -113,7 +113,7 @@ func retryBuried(c *cli.Context, conn *connection) error {
 		return err
 	}
 	if steps > 0 {
-		conn.log.Warn("steps of workflows that have ended stay buried", "jobs", steps, "newest", advice)
+		conn.log.Warn("steps of workflows that have ended or been resumed stay buried", "jobs", steps, "newest", advice)
 	}
 	if c.Bool("dry-run") {
 		conn.succeed("Would retry %d buried jobs.", len(ids))

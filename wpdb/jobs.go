@@ -16,7 +16,13 @@ const jobColumns = `id, queue, handler, status, priority, attempts, max_attempts
 
 // shownColumns are all of a [rows.Job].
 func (db *DB) shownColumns() string {
-	return jobColumns + `, IF(workflow_id IS NULL, '', IFNULL((SELECT IF(flow.status IN ('failed', 'cancelled', 'completed'), flow.status, '')
+	job := db.table("jobs")
+	// The plugin resumes a workflow with a copy of the buried step, and would run both.
+	replaced := job + `.status = 'buried' AND EXISTS (SELECT 1 FROM ` + job + ` later
+		WHERE later.workflow_id = ` + job + `.workflow_id AND later.step_index = ` + job + `.step_index AND later.id > ` + job + `.id
+		AND later.handler = ` + job + `.handler AND later.payload = ` + job + `.payload)`
+	return jobColumns + `, IF(workflow_id IS NULL, '', IFNULL((SELECT CASE
+		WHEN flow.status IN ('failed', 'cancelled', 'completed') THEN flow.status WHEN ` + replaced + ` THEN 'resumed' ELSE '' END
 		FROM ` + db.table("workflows") + ` flow WHERE flow.id = workflow_id), 'missing')) AS workflow_end`
 }
 

@@ -35,7 +35,7 @@ type jobSummary struct {
 	Error    string `json:"error"`
 	// At is when it reached its status or, if it is pending, when it is due.
 	At int64 `json:"at"`
-	// Stranded reports a step of a workflow that has ended, which a retry would not run.
+	// Stranded reports a step of a workflow that has ended or been resumed, which is not retried.
 	Stranded bool `json:"stranded"`
 }
 

@@ -33,15 +33,18 @@ type Job struct {
 	Group       *string    `db:"concurrency_group"`
 	GroupLimit  *int       `db:"concurrency_limit"`
 	Cost        int64      `db:"cost_units"`
-	// WorkflowEnd is "failed", "cancelled", "completed" or "missing" for a step whose workflow runs no more.
+	// WorkflowEnd is "failed", "cancelled", "completed" or "missing" for a step whose workflow runs no more,
+	// and "resumed" for one that a later job has replaced.
 	WorkflowEnd string `db:"workflow_end"`
 }
 
-// WhyNoRetry is a sentence if a retry would leave the job pending for ever.
+// WhyNoRetry is a sentence if a retry would leave the job pending for ever, or run a step twice.
 func (j Job) WhyNoRetry() string {
 	switch j.WorkflowEnd {
 	case "":
 		return ""
+	case "resumed":
+		return fmt.Sprintf("Job #%d is a step of workflow #%d, which was resumed with a later job for that step.", j.ID, *j.WorkflowID)
 	case "failed":
 		return fmt.Sprintf("Job #%d is a step of workflow #%d, which has failed. Resume that with `wp queuety workflow retry %[2]d`.", j.ID, *j.WorkflowID)
 	}

@@ -74,7 +74,7 @@ function causes({ jobs, groups, others, retryable }, partial, asked, address, no
 		!partial && retryable > 0 && button(retry, 'retryAll', `${asked}&count=${retryable}`, retry, 'primary'),
 		table(columns, groups, (group) => `${group.handler} ${group.cause}`),
 		others > 0 && note(`Jobs with other causes: ${number(others)}.`),
-		retryable < jobs && note(`Steps of workflows that have ended, which cannot be retried here: ${number(jobs - retryable)}.`),
+		retryable < jobs && note(`Steps of workflows that have ended or been resumed, which cannot be retried here: ${number(jobs - retryable)}.`),
 		partial && note('There are too many jobs to count here. To retry all that match, narrow the filter or use the command retry-buried.'));
 }
 
@@ -86,7 +86,7 @@ export function jobTable(jobs, status, now) {
 		{ title: 'Queue', class: 'short', cell: (job) => job.queue },
 		{ title: 'Attempts', class: 'number', cell: (job) => job.attempts },
 		{ title: statuses[status].when, class: 'number', cell: (job) => time(job.at, now) },
-		failed && { title: 'Action', class: 'action', cell: (job) => (job.stranded ? html('span', { class: 'sub' }, 'workflow ended') : button('Retry', 'retry', job.id, `Retry job ${job.id}`)) },
+		failed && { title: 'Action', class: 'action', cell: (job) => (job.stranded ? html('span', { class: 'sub' }, 'workflow step') : button('Retry', 'retry', job.id, `Retry job ${job.id}`)) },
 	];
 	return table(columns.filter(Boolean), jobs, (job) => job.id);
 }
