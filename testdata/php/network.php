@@ -7,8 +7,10 @@ namespace Network;
 function mark($tag)
 {
     global $wpdb;
-    \Plain\mark($tag, ['site' => get_current_blog_id(), 'host' => $_SERVER['HTTP_HOST'] . $_SERVER['REQUEST_URI'],
-        'prefix' => $wpdb->prefix, 'switched' => ms_is_switched(), 'https' => is_ssl(), 'shop' => function_exists('WC')]);
+    \Plain\mark($tag, [
+        'site' => get_current_blog_id(), 'host' => $_SERVER['HTTP_HOST'] . $_SERVER['REQUEST_URI'],
+        'prefix' => $wpdb->prefix, 'switched' => ms_is_switched(), 'https' => is_ssl(), 'shop' => function_exists('WC'),
+    ]);
 }
 
 if (getenv('TEST_DIR')) {

@@ -60,14 +60,14 @@ func (n network) installTables(site int) {
 }
 
 // create makes a site that has none of Queuety's tables.
-func (n network) create(domain, path string) int {
-	id, err := strconv.Atoi(n.Eval(fmt.Sprintf(`echo wp_insert_site(['domain' => '%s', 'path' => '%s', 'user_id' => 1]);`, domain, path)))
+func (n network) create(domain string) int {
+	id, err := strconv.Atoi(n.Eval(fmt.Sprintf(`echo wp_insert_site(['domain' => '%s', 'user_id' => 1]);`, domain)))
 	require.NoError(n.T, err)
 	return id
 }
 
-func (n network) addSite(domain, path string) int {
-	id := n.create(domain, path)
+func (n network) addSite(domain string) int {
+	id := n.create(domain)
 	n.installTables(id)
 	return id
 }

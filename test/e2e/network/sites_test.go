@@ -16,7 +16,7 @@ import (
 
 func TestEachJobRunsInABootOfItsOwnSite(t *testing.T) {
 	n := newNetwork(t, rig.SiteOptions{})
-	subdomain, mapped := n.addSite("sub.example.test", "/"), n.addSite("mapped.test", "/")
+	subdomain, mapped := n.addSite("sub.example.test"), n.addSite("mapped.test")
 	n.Exec("UPDATE wp_4_options SET option_value = 'https://mapped.test' WHERE option_name IN ('home', 'siteurl')")
 	for site, tag := range map[int]string{1: "main", 2: "subfolder", subdomain: "subdomain", mapped: "mapped"} {
 		n.add(site, 1, where, `{"tag":"`+tag+`"}`)
@@ -56,8 +56,8 @@ func TestTablesAreThoseThatEachSiteNames(t *testing.T) {
 
 func TestSitesInTroubleAreReportedAndHarmNoOther(t *testing.T) {
 	n := newNetwork(t, rig.SiteOptions{})
-	n.create("bare.test", "/")
-	twin := n.addSite("twin.test", "/")
+	n.create("bare.test")
+	twin := n.addSite("twin.test")
 	n.Exec("UPDATE wp_blogs SET domain = 'example.test' WHERE blog_id = ?", twin)
 	n.Release("break-2")
 	n.add(1, 1, act, `{}`)
@@ -80,7 +80,7 @@ func TestSitesInTroubleAreReportedAndHarmNoOther(t *testing.T) {
 func TestSitesThatComeAndGoAreNoticed(t *testing.T) {
 	rigtest.Slow(t)
 	n := newNetwork(t, rig.SiteOptions{})
-	doomed := n.addSite("doomed.test", "/")
+	doomed := n.addSite("doomed.test")
 	n.Release("break-1")
 	n.add(1, 1, act, `{}`)
 	n.add(doomed, 1, act, `{"until":"never"}`)
@@ -92,7 +92,7 @@ func TestSitesThatComeAndGoAreNoticed(t *testing.T) {
 	n.Exec("DROP TABLE wp_3_queuety_jobs")
 	n.Eval(`wp_delete_site(3); update_blog_status(2, 'archived', '1');`)
 	require.NoError(t, os.Remove(filepath.Join(n.Dir, "break-1")))
-	created := n.addSite("new.test", "/")
+	created := n.addSite("new.test")
 	n.add(created, 1, act, `{}`)
 	n.waitForCompleted(created, 1)
 	n.waitForCompleted(1, 1)

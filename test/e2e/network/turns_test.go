@@ -18,7 +18,7 @@ func TestMoreBusySitesThanPlacesTakeTurnsAndAStopLosesNothing(t *testing.T) {
 	const sites, places = 5, 3
 	for site := 1; site <= sites; site++ {
 		if site > 2 {
-			n.addSite(fmt.Sprint("s", site, ".test"), "/")
+			n.addSite(fmt.Sprint("s", site, ".test"))
 		}
 		n.add(site, 500, act, `{"sleep_ms":100}`)
 	}

@@ -16,7 +16,7 @@ import (
 
 func TestCommandsMetricsAndDashboardNameTheSite(t *testing.T) {
 	n := newNetwork(t, rig.SiteOptions{})
-	n.create("bare.test", "/")
+	n.create("bare.test")
 	n.add(2, 1, act, `{}`)
 	n.add(2, 1, act, `{"until":"go"}`)
 	worker := n.Work("--network", "--listen=127.0.0.1:0")
