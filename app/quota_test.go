@@ -41,6 +41,17 @@ func TestQuotaIsSetSeenHeldAndRemoved(t *testing.T) { //nolint:paralleltest // i
 	assert.Contains(t, env.MustRun("flush"), "Flushed 1 jobs")
 }
 
+func TestWaitOfOneKeyIsNotGivenForOthers(t *testing.T) { //nolint:paralleltest // it runs in this process
+	env := goOnly(t)
+	env.MustRun("quota", "set", "api", "10/1h", "--handlers=go", "--per=tag", "--units=n")
+	heavy := env.AddMany(2, "go", `{"tag":"x","n":6}`) + 1
+	light := env.Add("go", `{"tag":"x"}`)
+	assert.Contains(t, env.MustRun("flush"), `2 jobs of go wait, the oldest for the quota api, key "x"`)
+
+	assert.Contains(t, env.MustRun("inspect", fmt.Sprint(light)), fmt.Sprintf(`behind job #%d, which is heavier and has to wait: The quota api, key "x"`, heavy))
+	assert.NotContains(t, env.MustRun("inspect", fmt.Sprint(env.Add("go", `{"tag":"y"}`))), "The quota")
+}
+
 func TestQuotaCommandsNameWhatIsWrong(t *testing.T) { //nolint:paralleltest // it runs in this process
 	env := goOnly(t)
 	env.MustRun("quota", "set", "plain", "1/1s", "--handlers=go")

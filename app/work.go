@@ -181,6 +181,8 @@ func describeWaiting(waiting queue.Waiting) string {
 	line := fmt.Sprintf("%d jobs of %s wait for %s", waiting.Jobs, waiting.Handler, waiting.Reason)
 	if waiting.Jobs == 1 {
 		line = fmt.Sprintf("1 job of %s waits for %s", waiting.Handler, waiting.Reason)
+	} else if waiting.ByKey {
+		line = fmt.Sprintf("%d jobs of %s wait, the oldest for %s", waiting.Jobs, waiting.Handler, waiting.Reason)
 	}
 	if waiting.For > 0 {
 		line += fmt.Sprintf("; a place frees in %d s", (waiting.For+time.Second-1)/time.Second)

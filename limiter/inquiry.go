@@ -1,12 +1,14 @@
 package limiter
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"maps"
 	"slices"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/jobs"
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
@@ -34,6 +36,40 @@ func Explain(
 		}
 	}
 	return a.Waits(ctx, need, payload)
+}
+
+// mostAhead is how many jobs are read in search of one that holds up another.
+const mostAhead = 10_000
+
+// Behind returns the wait of a heavier job that comes before a job in one of its keys, and the id of that job, or else zero.
+// It is of no use outside this module.
+func Behind(ctx context.Context, store *wpdb.Store, job rows.Job, payload []byte, quotas []rows.QuotaRule) (id int64, _ Wait, _ error) {
+	a := newInquiry(store)
+	err := a.readQuotas(ctx, quotas)
+	heaviest, _ := a.Charges(job.Handler, payload) // a job that is to be buried has none
+	if err != nil || !slices.ContainsFunc(heaviest, func(c rows.Charge) bool { return c.Quota.Units != "" }) {
+		return 0, Wait{}, err
+	}
+	ahead, err := store.Ahead(ctx, job, mostAhead)
+	ids := make([]int64, len(heaviest))
+	for chunk := range slices.Chunk(ahead, wpdb.LongestList) {
+		err = cmp.Or(err, store.EachPayload(ctx, chunk, jobs.MaxPayloadSize, func(other *rows.Stored) {
+			payload, _ := jobs.DecodePayload(other.Payload)
+			charges, _ := a.Charges(other.Need.Handler, payload)
+			for _, charge := range charges {
+				if i := slices.IndexFunc(heaviest, func(c rows.Charge) bool { return c.Meter == charge.Meter && c.Units < charge.Units }); i >= 0 {
+					heaviest[i], ids[i] = charge, other.ID
+				}
+			}
+		}))
+	}
+	err = cmp.Or(err, a.tallies.read(ctx, store.Reader, heaviest, inquirySteps))
+	for i, charge := range heaviest {
+		if wait, fits := a.quota(charge); !fits && err == nil {
+			return ids[i], wait, nil
+		}
+	}
+	return 0, Wait{}, err
 }
 
 // Waits is Decide for a job that is asked about, on a fresh reading of its quotas. The payload is JSON.

@@ -56,6 +56,14 @@ func (s *Store) CountDue(ctx context.Context) (due []rows.Due, err error) {
 	return due, nil
 }
 
+// Ahead returns the oldest due jobs that come before a job in its queue, at its priority.
+func (s *Store) Ahead(ctx context.Context, job rows.Job, most int) (ids []int64, err error) {
+	err = s.db.pool.SelectContext(ctx, &ids, `SELECT id FROM `+s.db.table("jobs")+` FORCE INDEX (idx_queue_claim)
+		WHERE queue = ? AND status = 'pending' AND priority = ? AND id < ? AND available_at <= UTC_TIMESTAMP() ORDER BY id LIMIT ?`,
+		job.Queue, job.Priority, job.ID, most)
+	return ids, wrap(err, "read the jobs ahead of job %d", job.ID)
+}
+
 // CountPending returns how many jobs are pending in all queues, by handler.
 func (s *Store) CountPending(ctx context.Context) (map[string]int64, error) {
 	pending := map[string]int64{}

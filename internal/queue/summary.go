@@ -23,6 +23,8 @@ type Waiting struct {
 	Reason  string
 	// For is how long it is until that job can run, if that is known.
 	For time.Duration
+	// ByKey reports that the reason is one key's, and so need not be that of the others.
+	ByKey bool
 }
 
 // Waiting explains the jobs that a source has left, once it is done and closed.
@@ -70,7 +72,7 @@ func (s *Source) Waiting(ctx context.Context) (all []Waiting, err error) {
 			waiting.Reason = "another job or a workflow"
 		case len(waits) > 0:
 			waiting.Reason, _ = waits[0].Describe()
-			waiting.For = waits[0].For
+			waiting.For, waiting.ByKey = waits[0].For, waits[0].Need.HidesInPayload()
 		}
 		all = append(all, waiting)
 	}

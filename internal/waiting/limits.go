@@ -37,5 +37,13 @@ func (in *inquiry) checkLimits(ctx context.Context) (err error) {
 		_, sentence := wait.Describe()
 		in.add(Kind(wait.Reason), "%s", sentence)
 	}
+	if len(waits) > 0 || err != nil {
+		return err
+	}
+	heavier, wait, err := limiter.Behind(ctx, in.store, job.Job, payload, in.code.Quotas)
+	if heavier != 0 {
+		_, sentence := wait.Describe()
+		in.add(Kind(wait.Reason), "It is behind job #%d, which is heavier and has to wait: %s", heavier, sentence).Job = heavier
+	}
 	return err
 }
