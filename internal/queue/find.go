@@ -86,7 +86,7 @@ func (r *round) Offer(row *rows.Stored) (unmet *rows.Need, full bool) {
 	}
 
 	isLast := row.Attempts+1 >= h.Settings.Or(rowSettings(row)).MaxAttempts
-	j := &job{source: r.Source, row: row, handler: h, weight: h.pace.Weight()}
+	j := &job{source: r.Source, row: row, handler: h, weight: h.pace.Weight(), holdsBefore: r.holds.Load()}
 	j.mayPrefetch = mayWaitInLine(decision, j.weight) && !isLast
 	j.weight.Bytes = r.largeSizes[row.ID]
 	if !r.take(j) {

@@ -21,6 +21,9 @@ func (j *job) hold(retry attempt.RetryAfter) {
 	} else if len(meters) == 0 {
 		meters = append(meters, rows.HandlerMeter(j.Handler.Name))
 	}
+	// Twice, since a claim that is made while the hold is being stored does not see it.
+	s.holds.Add(1)
+	defer s.holds.Add(1)
 	ctx, cancel := context.WithTimeout(s.running, patience)
 	defer cancel()
 	for _, meter := range meters {
@@ -30,6 +33,11 @@ func (j *job) hold(retry attempt.RetryAfter) {
 		}
 	}
 	j.isHeld.Store(true)
+}
+
+// missedHold reports that the job has waited in line while an API told this worker to stop. The next claim knows whether it is meant.
+func (j *job) missedHold() bool {
+	return j.prefetched && j.holdsBefore != j.source.holds.Load()
 }
 
 const freeRetryNote = "It was told to retry later, so this attempt is not counted"

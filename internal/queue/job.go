@@ -29,6 +29,8 @@ type job struct {
 	charges  []rows.Charge
 	// isHeld is set once an API's request to retry later has been stored.
 	isHeld atomic.Bool
+	// holdsBefore is the source's holds as the job was found.
+	holdsBefore int64
 	// phpLoad is what the job takes of PHPSlots.
 	phpLoad int64
 	// refusal, if set, is the job's result: it is not to be run at all.
@@ -133,6 +135,9 @@ func (j *job) Run(ctx context.Context) attempt.Result {
 	}
 	if !s.lease.covers(j.claimedAt) {
 		// The process has been frozen or cut off, and the job may by now be another worker's.
+		return attempt.Result{Verdict: attempt.NotStarted}
+	}
+	if j.missedHold() {
 		return attempt.Result{Verdict: attempt.NotStarted}
 	}
 	if j.BelongsToEngine() {

@@ -73,6 +73,8 @@ type Source struct {
 	// upkeep ends with the claiming, and background with the recording.
 	upkeep, background sync.WaitGroup
 	wakeWorker         func()
+	// holds grows whenever a job here is told to retry later.
+	holds atomic.Int64
 
 	health    *health
 	lease     lease
