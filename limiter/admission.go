@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"maps"
+	"math/rand/v2"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/policy"
@@ -23,6 +24,10 @@ type Admission struct {
 	tallies  tallies
 	reported map[string]time.Time
 
+	// id names this worker in the turns that it takes, and turnsUsed are those to give up.
+	id        int64
+	turnsUsed []rows.Meter
+
 	budgets       rows.Budgets
 	ownBudgets    bool
 	budgetsReadAt time.Time
@@ -37,6 +42,7 @@ func NewAdmission(store *wpdb.Store, log *slog.Logger) *Admission {
 		store: store, limits: newRulebook(store), log: log, meters: map[any]*meter{}, reported: map[string]time.Time{},
 		quotas:  quotabook{store: store, declared: map[string][]policy.Quota{}},
 		tallies: tallies{byMeter: map[rows.Meter]*tally{}, wanted: map[*tally]rows.Charge{}},
+		id:      rand.Int64() | 1,
 	}
 }
 
@@ -51,6 +57,7 @@ func (a *Admission) BeginRound(ctx context.Context) error {
 	if err := a.quotas.refresh(ctx); err != nil {
 		return err
 	}
+	a.noteTallies(a.keepTurns(ctx))
 	a.noteTallies(a.tallies.beginRound(ctx, a.store.Reader))
 	a.yielding, a.lockWasBusy = a.lockWasBusy, false
 	maps.DeleteFunc(a.meters, func(_ any, m *meter) bool { return !m.worthKeeping() })
@@ -180,7 +187,10 @@ func (a *Admission) Start(id int64, d Decision) {
 	}
 	for _, charge := range d.charges {
 		t := a.tallies.of(charge.Meter)
-		t.Jobs, t.Units = t.Jobs+1, t.Units+charge.Units
+		t.Jobs, t.Units, t.turn = t.Jobs+1, t.Units+charge.Units, turn{}
+		if t.TurnOf == a.id {
+			a.turnsUsed = append(a.turnsUsed, charge.Meter)
+		}
 	}
 }
 

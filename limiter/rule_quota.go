@@ -2,6 +2,7 @@ package limiter
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/policy"
@@ -61,7 +62,9 @@ func (a *Admission) quota(charge rows.Charge) (wait Wait, fits bool) {
 		return wait, false
 	}
 	full := t.check(charge, a.tallies.exact)
-	if full.cause == "" {
+	if full.cause == "" && t.TurnOf != 0 && t.TurnOf != a.id {
+		full.cause = causeTurn
+	} else if full.cause == "" {
 		return wait, true
 	}
 	t.full = &Wait{Reason: "quota", Need: rows.Need{Charge: charge}, For: full.length, Describe: func() (string, string) { return full.describe(charge) }}
@@ -76,6 +79,7 @@ const (
 	causeHold       = "hold"
 	causeConcurrent = "concurrent"
 	causeWindow     = "window"
+	causeTurn       = "turn"
 	causeUnread     = "unread"
 )
 
@@ -122,6 +126,8 @@ func (s shortage) describe(charge rows.Charge) (subject, sentence string) {
 	switch s.cause {
 	case causeHold:
 		return "the " + name + " which is held", fmt.Sprintf("The %s is held.%s", name, untilWhen(s.length))
+	case causeTurn:
+		return "a heavier job's turn in the " + strings.TrimSuffix(name, ","), fmt.Sprintf("The %s is kept for a heavier job, which has long been overtaken.", name)
 	case causeConcurrent:
 		return fmt.Sprintf("the %s with %d running", name, s.used),
 			fmt.Sprintf("The %s is full: %d running, and it allows %d at once.", name, s.used, charge.Quota.Concurrent)

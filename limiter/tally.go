@@ -42,6 +42,7 @@ type tally struct {
 	readAt, askedAt time.Time
 	// outdated and failed are as for a meter.
 	outdated, failed bool
+	turn             turn
 
 	// The rest holds for one pass. full is the wait of the first job that did not fit, which those after it share.
 	pass                        int
@@ -102,7 +103,7 @@ func (t *tally) trustedFor() time.Duration {
 	switch {
 	case t.outdated:
 		return 0
-	case t.failed:
+	case t.failed, t.TurnOf != 0 && t.Jobs == 0:
 		return rulesMaxAge - time.Since(t.readAt)
 	case t.Jobs > 0:
 		return othersInterval - time.Since(t.readAt)

@@ -18,19 +18,20 @@ func (r Reader) Tallies(ctx context.Context, meters []rows.Meter) (map[rows.Mete
 	tallies := make(map[rows.Meter]rows.Tally, len(meters))
 	for chunk := range slices.Chunk(meters, LongestList) {
 		list := meterList(chunk)
-		query := `SELECT meter, series, spent, IFNULL(TIMESTAMPDIFF(MICROSECOND, ended_at, UTC_TIMESTAMP(6)), 0) * 1000, ` + heldFor + `, 0
+		query := `SELECT meter, series, spent, IFNULL(TIMESTAMPDIFF(MICROSECOND, ended_at, UTC_TIMESTAMP(6)), 0) * 1000, ` + heldFor + `, ` + turnOf + `, 0
 				FROM ` + r.db.table("worker_quota_keys") + ` FORCE INDEX (PRIMARY) WHERE meter IN ` + list + `
-			UNION ALL SELECT meter, 0, SUM(units), 0, 0, COUNT(*)
+			UNION ALL SELECT meter, 0, SUM(units), 0, 0, 0, COUNT(*)
 				FROM ` + r.db.table("worker_quota_running") + ` FORCE INDEX (idx_meter) WHERE meter IN ` + list + ` GROUP BY meter`
 		var meter rows.Meter
 		var read rows.Tally
 		err := r.each(ctx, query, nil, func(row *sql.Rows) error {
-			err := row.Scan((*string)(&meter), &read.Series, &read.Spent, (*int64)(&read.SinceEnd), (*int64)(&read.HeldFor), &read.Jobs)
+			err := row.Scan((*string)(&meter), &read.Series, &read.Spent, (*int64)(&read.SinceEnd), (*int64)(&read.HeldFor), &read.TurnOf, &read.Jobs)
 			tally := tallies[meter]
 			if read.Jobs > 0 {
 				tally.Jobs, tally.Units = read.Jobs, read.Spent
 			} else {
-				tally.Series, tally.Spent, tally.SinceEnd, tally.HeldFor = read.Series, read.Spent, read.SinceEnd, read.HeldFor
+				tally.Series, tally.Spent, tally.SinceEnd = read.Series, read.Spent, read.SinceEnd
+				tally.HeldFor, tally.TurnOf = read.HeldFor, read.TurnOf
 			}
 			tallies[meter] = tally
 			return err

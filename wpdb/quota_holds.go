@@ -2,6 +2,7 @@ package wpdb
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
@@ -50,6 +51,22 @@ func (s *Store) Release(ctx context.Context, first, last rows.Meter) (int64, err
 		return 0, wrap(err, "end a hold")
 	}
 	return result.RowsAffected()
+}
+
+// turnOf is the worker that has a meter to itself, or zero.
+const turnOf = `IF(turn_until > UTC_TIMESTAMP(6), turn_of, 0)`
+
+// TakeTurns gives a worker those of the meters that no other has, for that long from now.
+func (s *Store) TakeTurns(ctx context.Context, worker int64, meters []rows.Meter, length time.Duration) error {
+	for chunk := range slices.Chunk(meters, LongestList) {
+		_, err := s.db.pool.ExecContext(ctx, `UPDATE `+s.db.table("worker_quota_keys")+` FORCE INDEX (PRIMARY)
+			SET turn_of = ?, turn_until = UTC_TIMESTAMP(6) + INTERVAL ? MICROSECOND
+			WHERE meter IN `+meterList(chunk)+` AND `+turnOf+` IN (0, ?)`, worker, length.Microseconds(), worker)
+		if err != nil {
+			return wrap(err, "keep the turn of heavy jobs")
+		}
+	}
+	return nil
 }
 
 // CountNotes returns how many of a job's retries were logged with a note that has this text.

@@ -83,6 +83,8 @@ var quotaTables = []ownTable{
 		ended_at   DATETIME(6) NULL COMMENT 'UTC',
 		keep_ms    BIGINT NOT NULL DEFAULT 0,
 		held_until DATETIME(6) NULL COMMENT 'UTC',
+		turn_of    BIGINT NOT NULL DEFAULT 0,
+		turn_until DATETIME(6) NULL COMMENT 'UTC',
 		backoff    INT NOT NULL DEFAULT 0 COMMENT 'seconds'`},
 	{"worker_quota_spends", `
 		series     BIGINT NOT NULL,

@@ -246,6 +246,58 @@ func TestRetryAfterHoldsAHandlerThatHasNoQuota(t *testing.T) {
 	assert.Equal(t, "completed", f.Job(other).Status)
 }
 
+func TestJobsThatWaitInLineDoNotStartAfterAHold(t *testing.T) {
+	t.Parallel()
+	for _, quotas := range [][]string{{"api 9999/1h"}, nil} {
+		f := underQuota(t, Flush, quotas...)
+		f.AddMany(300, "a", "{}")
+		f.AddMany(300, "a", fmt.Sprintf(`{"retryAfter":%d}`, time.Hour))
+
+		assert.LessOrEqual(t, f.flushed(), 300+2*f.config.Slots, quotas)
+	}
+}
+
+func TestHeavyJobIsNotOvertakenForEverByAWorkerThatCannotSeeIt(t *testing.T) {
+	t.Parallel()
+	f := underQuota(t, Forever, "api 10/1h --units=n")
+	// Each has one handler, and the light jobs come so that the window is never empty.
+	light, heavy := f.config, f.config
+	light.GoHandlers, light.Mode, heavy.GoHandlers = []string{"a"}, Flush, []string{"b"}
+	runLight := func() int {
+		f.age(31 * time.Minute)
+		f.AddMany(5, "a", "{}")
+		f.config = light
+		return f.flushed()
+	}
+	require.Equal(t, 5, runLight())
+	id := f.Add("b", `{"n":10}`)
+	s := New(heavy)
+	require.NoError(t, s.joinFleet(t.Context()))
+	look := func() []worker.Task {
+		s.admission.Invalidate()
+		var tasks []worker.Task
+		for range 3 {
+			r := &round{Source: s, ctx: t.Context(), measureRoom: func() worker.Room { return worker.Room{Idle: 1} }}
+			require.NoError(t, r.run())
+			tasks = append(tasks, r.batch.Tasks...)
+		}
+		return tasks
+	}
+	for range 2 {
+		require.Empty(t, look())
+		require.Equal(t, 5, runLight())
+	}
+	require.Empty(t, look())
+	f.Exec("UPDATE wp_queuety_worker_quota_keys SET turn_until = turn_until + INTERVAL 1 HOUR") // however slow this test is
+
+	assert.Zero(t, runLight())
+	f.age(31 * time.Minute)
+	assert.Len(t, look(), 1)
+	assert.Equal(t, "processing", f.Job(id).Status)
+	look()
+	assert.Zero(t, f.Int("SELECT COUNT(*) FROM wp_queuety_worker_quota_keys WHERE turn_until > UTC_TIMESTAMP(6)"))
+}
+
 func TestFleetNeverOverfillsAWindow(t *testing.T) {
 	t.Parallel()
 	const most, window, keys, each = 5, 200 * time.Millisecond, 3, 40

@@ -67,6 +67,8 @@ type Tally struct {
 	// Jobs and Units are those of the attempts that are not known to have ended.
 	Jobs, Units int64
 	HeldFor     time.Duration
+	// TurnOf is the worker that has the key to itself, if any has.
+	TurnOf int64
 }
 
 // SpendQuery asks for the oldest steps of a series within a window.
