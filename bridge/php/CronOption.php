@@ -70,13 +70,16 @@ final class CronOption
 
     public static function beforeWrite(mixed $new, mixed $old): mixed
     {
+        global $wpdb;
         self::lock();
         $stored = self::read('cron');
         if (is_array($new) && is_array($old) && $new !== $old && $stored) {
             $new = self::merge($stored, $old, $new, 2);
             uksort($new, static fn (int|string $a, int|string $b): int => strnatcasecmp("$a", "$b"));
         }
-        if ($old === false || in_array(serialize($new), [serialize($old), serialize($stored)], true)) {
+        $value = serialize($new);
+        $isRefused = $wpdb->strip_invalid_text_for_column($wpdb->options, 'option_value', $value) !== $value;
+        if ($old === false || $isRefused || in_array($value, [serialize($old), serialize($stored)], true)) {
             self::unlock(); // no update follows
         }
         return $new;

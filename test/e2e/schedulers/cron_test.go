@@ -133,6 +133,15 @@ func TestEventScheduledDuringATakeIsKept(t *testing.T) {
 	assert.ElementsMatch(t, []string{"writing", "taken", "added"}, env.Tags())
 }
 
+func TestRefusedWriteOfTheScheduleUndoesNoOtherWrite(t *testing.T) {
+	t.Parallel()
+	env := newSite(t, rig.SiteOptions{})
+	env.AddMustUse(`add_action('binary', fn () => wp_schedule_single_event(time(), 'act', ["\xff"]) || add_option('afterwards', 'kept'));`)
+	env.Eval(`wp_schedule_single_event(time(), 'binary');`)
+	assert.NotContains(t, env.Run("flush", "--cron").Stderr, "event failed")
+	assert.Equal(t, "kept", env.Eval(`echo get_option('afterwards');`))
+}
+
 func TestEventMayScheduleItselfForTheSameTime(t *testing.T) {
 	t.Parallel()
 	env := newSite(t, rig.SiteOptions{})
