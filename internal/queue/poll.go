@@ -39,9 +39,10 @@ func (s *Source) poll(room func() worker.Room) (worker.Batch, error) {
 	if s.Mode == Once && s.attempts.Load() > 0 && quiet {
 		return worker.Batch{Done: true, Wait: pollInterval}, nil
 	}
-	if wait := time.Until(s.idleUntil); wait > 0 {
+	if wait := time.Until(s.idleUntil); wait > 0 && (!quiet || !s.endsWhenQuiet) {
 		return worker.Batch{Wait: wait}, nil
 	}
+	s.idleUntil, s.endsWhenQuiet = time.Time{}, false
 	if s.holdsBack(quiet, room().Empty) {
 		return worker.Batch{Wait: pollInterval}, nil
 	}
@@ -135,9 +136,8 @@ func (s *Source) rest(batch *worker.Batch, quiet bool) {
 	}
 
 	switch {
-	case !mayEnd:
-		s.idleUntil = time.Now().Add(batch.Wait)
-	case !quiet: // the end comes as soon as the last slot is free, which no written result need announce
+	case !mayEnd || !quiet:
+		s.idleUntil, s.endsWhenQuiet = time.Now().Add(batch.Wait), mayEnd
 	case s.confirming:
 		batch.Done = true
 	default:

@@ -104,7 +104,9 @@ type Source struct {
 	settled []*job
 	// idleUntil is when to look again after finding nothing, unless a result is written first.
 	idleUntil time.Time
-	delays    *backoff.ExponentialBackOff
+	// endsWhenQuiet cuts that short once the last slot is free, which no written result need announce.
+	endsWhenQuiet bool
+	delays        *backoff.ExponentialBackOff
 	// confirming is set while a flush reads the whole backlog and its limits afresh, to be sure that it is done.
 	confirming, hasRecovered bool
 }
