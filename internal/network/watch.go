@@ -106,6 +106,9 @@ func (n *Network) look(ctx context.Context, thorough bool) error {
 	n.mu.Unlock()
 
 	all, err := n.DB.Signs(ctx, lookouts, thorough)
+	if err == nil && slices.ContainsFunc(all, func(signs rows.Signs) bool { return signs.Err != nil }) {
+		err = n.list(ctx) // a site that has been deleted is not at fault
+	}
 	if err != nil {
 		return err
 	}

@@ -106,6 +106,21 @@ func TestSitesThatComeAndGoAreNoticed(t *testing.T) {
 	assert.Equal(t, 1, n.count(2, "pending"))
 }
 
+func TestDeletedSiteIsNoError(t *testing.T) {
+	n := newNetwork(t, rig.SiteOptions{})
+	n.add(2, 1, act, `{}`)
+	worker := n.Work("--network")
+	n.waitForCompleted(2, 1)
+	n.waitUntilLetGo(2)
+
+	n.Exec("DELETE FROM wp_blogs WHERE blog_id = 2")
+	n.Exec("DROP TABLE wp_2_queuety_jobs")
+
+	waitForLog(n, worker, `no longer served" site=example.test/second`)
+	worker.Stop()
+	assert.NotContains(t, worker.Stderr(), "level=ERROR")
+}
+
 func TestPluginThatIsSwitchedOnOrOffIsNoticed(t *testing.T) {
 	rigtest.Slow(t)
 	n := newNetwork(t, rig.SiteOptions{Plugin: rig.PluginActive})
