@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/actions"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/hooks"
 )
@@ -13,16 +14,18 @@ import (
 const overdueAfter = 10 * time.Minute
 
 func (e *examination) checkEvents(ctx context.Context) findings {
-	return e.checkOverdue(ctx, attempt.Cron, "WP-Cron", "event", "--cron")
+	// These stay due on a network's idle site, and what they would run has its own check.
+	args := map[string]any{"seconds": overdueAfter.Seconds(), "except": []string{pluginRunnerHook, actions.RunnerHook}}
+	return e.checkOverdue(ctx, attempt.Cron, args, "WP-Cron", "event", "--cron")
 }
 
 func (e *examination) checkActions(ctx context.Context) findings {
-	return e.checkOverdue(ctx, attempt.Actions, "Action Scheduler", "action", "--action-scheduler")
+	return e.checkOverdue(ctx, attempt.Actions, map[string]any{"seconds": overdueAfter.Seconds()}, "Action Scheduler", "action", "--action-scheduler")
 }
 
-func (e *examination) checkOverdue(ctx context.Context, scheduler, name, kind, flag string) (found findings) {
+func (e *examination) checkOverdue(ctx context.Context, scheduler string, args map[string]any, name, kind, flag string) (found findings) {
 	var overdue *int
-	call := attempt.Call{Scheduler: scheduler, Method: "overdue", Args: map[string]any{"seconds": int(overdueAfter.Seconds())}}
+	call := attempt.Call{Scheduler: scheduler, Method: "overdue", Args: args}
 	switch err := hooks.Ask(ctx, e.pool, call, &overdue); {
 	case err != nil:
 		found.add(verdictWarning, fmt.Sprintf("%s does not answer: %v", name, err), "mend that before you give the worker "+flag)

@@ -13,6 +13,9 @@ import (
 	"github.com/queuety-worker/queuety-worker/worker"
 )
 
+// pluginRunnerHook is the WP-Cron event in which the plugin works the queue default.
+const pluginRunnerHook = "queuety_cron_process"
+
 // schedulers are those that a worker runs beside Queuety.
 type schedulers struct {
 	cron, actions bool
@@ -49,7 +52,7 @@ func (conn *connection) schedulerSources(settings workSettings, metrics *monitor
 // leftOutEvents only start a runner for work that this worker does itself.
 func (settings workSettings) leftOutEvents() (leftOut []string) {
 	if namesQueue(settings.queues, "default") {
-		leftOut = append(leftOut, "queuety_cron_process")
+		leftOut = append(leftOut, pluginRunnerHook)
 	}
 	if settings.schedulers.actions {
 		leftOut = append(leftOut, actions.RunnerHook)

@@ -51,9 +51,12 @@ func (l *Lookout) AddEvents(optionsTable string) {
 		TRIM('"' FROM SUBSTRING_INDEX(SUBSTRING_INDEX(LEFT(option_value, 64), ';', 1), ':', -1)) + 0 BETWEEN 1 AND UNIX_TIMESTAMP()`)
 }
 
-// AddActions has it look at Action Scheduler's table.
+// AddActions has it look at Action Scheduler's table, also for what a dead runner has left to the cleanup of a booted site.
 func (l *Lookout) AddActions(table string) {
 	l.other = append(l.other, `action_id FROM `+quoteName(table)+` WHERE status = 'pending' AND claim_id = 0 AND scheduled_date_gmt <= UTC_TIMESTAMP()`)
+	for _, held := range []string{`status = 'pending' AND claim_id > 0`, `status = 'in-progress'`} {
+		l.leftovers = append(l.leftovers, `action_id FROM `+quoteName(table)+` WHERE `+held+` AND last_attempt_gmt < UTC_TIMESTAMP() - INTERVAL 5 MINUTE`)
+	}
 }
 
 func firstOfEach(selects []string) string {

@@ -29,9 +29,11 @@ final class Cron
         return ['table' => CronOption::isReplaced() ? '' : $GLOBALS['wpdb']->options];
     }
 
-    public static function overdue(int $seconds): int
+    /** @param list<string> $except hooks */
+    public static function overdue(int $seconds, array $except): int
     {
-        return count(array_filter(self::events(), static fn (array $event): bool => $event['at'] < time() - $seconds));
+        $isLate = static fn (array $event): bool => $event['at'] < time() - $seconds;
+        return count(array_diff(array_column(array_filter(self::events(), $isLate), 'hook'), $except));
     }
 
     /** @return array{fired: bool, unheard?: bool} */

@@ -12,7 +12,7 @@ import (
 func TestEventWakesItsSiteUnlessItIsLeftOut(t *testing.T) {
 	n := newNetwork(t, rig.SiteOptions{Config: `$wp_filter['pre_schedule_event'][10][] = [
 		'function' => fn ($pre, $event) => in_array($event->hook, ['network_test', 'queuety_cron_process']) ? $pre : false, 'accepted_args' => 2];`})
-	n.Eval(`_set_cron_array([]); wp_schedule_single_event(time() - 5, 'queuety_cron_process');`)
+	n.Eval(`_set_cron_array([]); wp_schedule_single_event(time() - 3600, 'queuety_cron_process');`)
 	rigtest.Eval(t, n.Site.Second(), `_set_cron_array([]); wp_schedule_single_event(time() - 5, 'queuety_cron_process');`)
 	worker := n.Work("--network", "--cron", "--action-scheduler")
 
@@ -23,6 +23,7 @@ func TestEventWakesItsSiteUnlessItIsLeftOut(t *testing.T) {
 	worker.Stop()
 	assert.Equal(t, 2, n.places()["event"].Site)
 	assert.Equal(t, []int{1, 2}, []int{n.boots(1), n.boots(2)})
+	assert.Contains(t, n.Run("doctor").Stdout, "no event of WP-Cron is overdue")
 }
 
 func TestShopOnOneSiteAndNoQueuetyOnTheOther(t *testing.T) {
@@ -39,4 +40,21 @@ func TestShopOnOneSiteAndNoQueuetyOnTheOther(t *testing.T) {
 	shop, other := place{Site: 1, Host: "example.test/", Prefix: "wp_", Shop: true}, place{Site: 2, Host: "example.test/second/", Prefix: "wp_2_"}
 	assert.Equal(t, map[string]place{"shop's job": shop, "action": shop, "other's job": other, "event": other}, n.places())
 	assert.Contains(t, n.MustRun("doctor", "--network"), "example.test/second: Queuety is not active on this site")
+}
+
+func TestActionsOfADeadRunnerWakeTheirSite(t *testing.T) {
+	for status, want := range map[string]string{"pending": "complete", "in-progress": "failed"} {
+		t.Run(status, func(t *testing.T) {
+			n := newNetwork(t, rig.SiteOptions{})
+			n.Eval(`update_option('action_scheduler_migration_status', 'complete');`)
+			n.AddMustUse(`is_main_site() && require '` + rigtest.Part(t, "woocommerce") + `/packages/action-scheduler/action-scheduler.php';`)
+			n.Eval(`as_enqueue_async_action('network_test', ['action']);`)
+			n.Exec("DELETE FROM wp_actionscheduler_actions WHERE hook <> 'network_test'")
+			n.Exec("UPDATE wp_actionscheduler_actions SET status = ?, claim_id = 9, last_attempt_gmt = UTC_TIMESTAMP() - INTERVAL 6 MINUTE", status)
+
+			n.MustRun("flush", "--network", "--action-scheduler")
+
+			assert.Equal(t, 1, n.Int("SELECT COUNT(*) FROM wp_actionscheduler_actions WHERE hook = 'network_test' AND status = ?", want))
+		})
+	}
 }
