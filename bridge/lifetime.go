@@ -9,7 +9,8 @@ import (
 // A process that cannot be forked costs a boot, so it ends only when it has been idle for that long.
 const requestTime = time.Second
 
-// batchTime is how long a busy fork takes actions. They are written for a runner that goes on for half a minute.
+// batchTime is how long a busy fork takes actions. They are written for a runner that goes on for half a minute,
+// and a new fork each second would add more than half to the processor time of those that wait.
 const batchTime = 10 * time.Second
 
 // sharing says which other work a process may do beside a job.
