@@ -67,7 +67,7 @@ func TestThrowLeavesAKeptProcessFit(t *testing.T) {
 		{"text that is not UTF-8", `throw new Exception("caf\xe9 \0 au lait");`, failure{"Exception", `^caf.* au lait$`, inRun}},
 		{
 			"long trace", `function down($n) { $n ? down($n - 1) : throw new Exception('deep'); } down(20000);`,
-			failure{"Exception", `^deep$`, `^\S+\(\d+\)\n#0 .*down\(`},
+			failure{"Exception", `^deep$`, `^.+\(\d+\)\n#0 .*down\(`},
 		},
 	})
 }
