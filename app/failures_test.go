@@ -61,6 +61,7 @@ func TestListAndRetryBuriedShareAFilter(t *testing.T) {
 		env.AssertRefused([]string{"retry-buried", empty}, "is empty")
 	}
 	env.AssertRefused([]string{"retry-buried", "--until=soon"}, "--until")
+	env.AssertRefused([]string{"retry-buried", "--until=0001-01-01"}, "--until")
 	env.AssertRefused([]string{"retry-buried", "--since=1h", "--until=2h"}, "after --until")
 
 	env.Vars = append(env.Vars, "QUEUETY_WORKER_QUEUE=other", "QUEUETY_WORKER_HANDLER=other")

@@ -39,14 +39,14 @@ func (s *Store) Walk(ctx context.Context, query rows.JobQuery, within time.Durat
 	query.Limit = 1
 	for step, hasLooked := int64(firstStep), false; ; hasLooked = true {
 		top, err := s.newest(ctx, query) // an index leaps over the ids in between
-		if err != nil || len(top) == 0 {
+		if err != nil || len(top) == 0 || top[0].ID < query.From {
 			return 0, err
 		}
 		stepBegan, highest := time.Now(), top[0].ID
 		if within > 0 && hasLooked && time.Since(began) > within {
 			return highest + 1, nil
 		}
-		query.Before = max(highest-step+1, 1)
+		query.Before = max(highest-step+1, query.From, 1)
 		err = s.eachMatch(ctx, query, query.Before, highest, func(job rows.Job) bool {
 			visit(job)
 			if visited++; visited == limit {

@@ -37,6 +37,7 @@ func TestSearchFindsTextHoweverItIsStored(t *testing.T) {
 		for text, want := range map[string][]int64{
 			"Müller": {11, 5, 4, 3, 2, 1}, "mÜLLER": {11, 5, 4, 3, 2, 1}, "muller": {6}, "A/B": {7}, `"hi" 😀`: {7}, `c:\new`: {7},
 			"50%": {8}, "a_b": {8}, "%": {8}, "иВАН": {9}, "οδος": {9}, "broken": {10}, "?": {11}, "'": nil,
+			"0418": nil, "u00fc": nil, `\u0418`: {9},
 		} {
 			found, err := store.Search(t.Context(), rows.JobQuery{Search: text, Limit: 50}, 0)
 			require.NoError(t, err)

@@ -18,13 +18,20 @@ func foldCase(text string) string {
 
 // holdsText looks for folded text in what is stored, and in what its JSON escapes stand for.
 func holdsText(stored, folded string) bool {
-	for depth := 0; !strings.Contains(foldCase(stored), folded); depth++ {
+	for depth := 0; !holdsPlainly(foldCase(stored), folded); depth++ {
 		if depth == deepestEscape || !strings.Contains(stored, `\`) {
 			return false
 		}
 		stored = unescape(stored)
 	}
 	return true
+}
+
+var unicodeEscape = regexp.MustCompile(`\\u[0-9a-f]{4}`)
+
+// holdsPlainly keeps order 2019 apart from an apostrophe, which is stored as \u2019.
+func holdsPlainly(stored, text string) bool {
+	return strings.Contains(stored, text) && (strings.Contains(text, `\`) || strings.Contains(unicodeEscape.ReplaceAllString(stored, `\`), text))
 }
 
 // unescape needs no valid JSON, since errors and serialized payloads hold pieces of it.

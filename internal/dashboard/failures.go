@@ -80,6 +80,10 @@ func (d *dashboard) retryAll(r *http.Request) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	// A count that was cut short says where.
+	if query.From, err = strconv.ParseInt(cmp.Or(r.URL.Query().Get("from"), "0"), 10, 64); err != nil {
+		return "", refuse(http.StatusBadRequest, "A retry starts from a job's id, not from %q.", r.URL.Query().Get("from"))
+	}
 	jobs, _, err := d.readFailed(r.Context(), query, clock, 0, func(rows.Job) {})
 	if err != nil {
 		return "", err

@@ -29,10 +29,10 @@ func (clock Clock) Parse(what, value string) (time.Time, error) {
 	}
 	date := strings.Replace(strings.ToUpper(value), "T", " ", 1)
 	for _, layout := range []string{time.DateTime, "2006-01-02 15:04", time.DateOnly} {
-		if at, err := time.Parse(layout, date); err == nil {
+		if at, err := time.Parse(layout, date); err == nil && !at.IsZero() { // zero would mean no bound
 			return at, nil
 		}
-		if at, err := time.Parse(layout+"Z07:00", date); err == nil {
+		if at, err := time.Parse(layout+"Z07:00", date); err == nil && !at.IsZero() {
 			return at.UTC().Add(clock.Offset), nil
 		}
 	}

@@ -23,7 +23,9 @@ type JobQuery struct {
 	Due, Delayed bool
 	// Before picks lower ids. The last id of one page gives the next.
 	Before int64
-	Limit  int
+	// From is the id at which a walk ends.
+	From  int64
+	Limit int
 }
 
 // Found is a page of jobs.
@@ -44,12 +46,15 @@ func (j Job) Time() time.Time {
 const longestCause = 200
 
 var (
-	word = regexp.MustCompile(`\w+(?:[-.,+@]+\w+)*`)
+	// word leaves out the scripts that have no spaces, in which one digit would make a star of a whole sentence.
+	word        = regexp.MustCompile(`[\w\p{Latin}]+(?:[-.,+@]+[\w\p{Latin}]+)*`)
+	unprintable = regexp.MustCompile(`\pC+`)
+	stars       = regexp.MustCompile(`\*(?:, #?\*)+`)
 	// letterID is an id that happens to have no digit, such as cus_NffrFeUfNVxHib.
 	letterID = regexp.MustCompile(`^[a-z]+_[a-z]*[A-Z][a-zA-Z]{8,}$`)
 )
 
-// CauseOf is the first line of an error, with a star for each number, id and e-mail address.
+// CauseOf is the first line of an error, with a star for each number, id and e-mail address, or list of them.
 func CauseOf(message string) string {
 	line, _, _ := strings.Cut(strings.TrimSpace(message), "\n")
 	line = word.ReplaceAllStringFunc(line[:min(len(line), 10*longestCause)], func(w string) string {
@@ -58,6 +63,8 @@ func CauseOf(message string) string {
 		}
 		return w
 	})
+	line = unprintable.ReplaceAllString(line, " ") // a cause is copied from a terminal
+	line = stars.ReplaceAllString(line, "*")
 	return cmp.Or(strings.TrimSpace(strings.ToValidUTF8(line[:min(len(line), longestCause)], "")), "(no message)")
 }
 

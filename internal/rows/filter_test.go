@@ -17,8 +17,11 @@ func TestCauseOf(t *testing.T) {
 		"No cart 550e8400-e29b-41d4-a716-446655440000":             "No cart *",
 		"No customer cus_NffrFeUfNVxHib for ann.lee+x@example.com": "No customer * for *",
 		"Call to undefined wc_get_order() in WC_Order_Factory":     "Call to undefined wc_get_order() in WC_Order_Factory",
-		" ":                            "(no message)",
-		"a" + strings.Repeat("é", 300): "a" + strings.Repeat("é", 99),
+		"No mailbox müller@bücher.example for orders #7, #8, #9":   "No mailbox * for orders #*",
+		"订单12不存在":                        "订单*不存在",
+		"Refused:\tno\x1b stock\r\nmore": "Refused: no  stock",
+		" ":                              "(no message)",
+		"a" + strings.Repeat("é", 300):   "a" + strings.Repeat("é", 99),
 	} {
 		assert.Equal(t, want, rows.CauseOf(message))
 		assert.Equal(t, want, rows.CauseOf(want), "a cause picks its own group")

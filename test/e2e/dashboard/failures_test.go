@@ -38,16 +38,21 @@ func TestBulkRetryTakesNoMoreThanWasCounted(t *testing.T) {
 		"api/jobs/retry?status=buried":                     http.StatusBadRequest,
 		"api/jobs/retry?status=completed&count=1":          http.StatusBadRequest,
 		"api/jobs/retry?status=buried&count=1&since=never": http.StatusBadRequest,
+		"api/jobs/retry?status=buried&count=1&from=x":      http.StatusBadRequest,
 		fmt.Sprintf("api/jobs/%d/retry", step):             http.StatusConflict,
 	} {
 		status, _, err := worker.send(http.MethodPost, path, "")
 		require.NoError(t, err)
 		assert.Equal(t, want, status, path)
 	}
-	_, answer, err := worker.send(http.MethodPost, "api/jobs/retry?status=buried&search=timed&count=60", "")
-
+	_, answer, err := worker.send(http.MethodPost, fmt.Sprint("api/jobs/retry?status=buried&search=timed&count=10&from=", other-10), "")
 	require.NoError(t, err)
-	assert.Contains(t, answer, "Retried 60 of the 60 jobs that were counted. Left alone, having failed since: 1.")
+	assert.Contains(t, answer, `Retried 10 of the 10 jobs that were counted."`, "a count that was cut short")
+	assert.Equal(t, 10, env.Int(fmt.Sprint(`SELECT COUNT(*) FROM wp_queuety_jobs WHERE status = 'pending' AND id >= `, other-10)))
+
+	_, answer, err = worker.send(http.MethodPost, "api/jobs/retry?status=buried&search=timed&count=50", "")
+	require.NoError(t, err)
+	assert.Contains(t, answer, "Retried 50 of the 50 jobs that were counted. Left alone, having failed since: 1.")
 	assert.Equal(t, strings.Fields(fmt.Sprint(late, other, step)), env.Column(`SELECT id FROM wp_queuety_jobs WHERE status = 'buried' ORDER BY id`))
 }
 

@@ -62,7 +62,7 @@ const filterForm = (status, filter) =>
 		html('button', {}, 'Search'),
 		Object.values(filter).some(Boolean) && html('a', { href: jobsAddress({ status }) }, 'Clear'));
 
-function causes({ jobs, groups, others, retryable }, partial, asked, address, now) {
+function causes({ jobs, groups, others, retryable }, stoppedAt, asked, address, now) {
 	const columns = [
 		{ title: 'Cause', class: 'lead', cell: ({ handler, cause }) => twoLines(html('a', { href: address({ handler, cause }) }, cause), handler) },
 		{ title: 'Jobs', class: 'number', cell: (group) => number(group.jobs) },
@@ -70,12 +70,12 @@ function causes({ jobs, groups, others, retryable }, partial, asked, address, no
 		{ title: 'Last', class: 'number', cell: (group) => time(group.last, now) },
 	];
 	const retry = `Retry ${plural(retryable, 'job')}`;
-	return card('causes', `Causes of ${partial ? 'the first ' : ''}${plural(jobs, 'failed job')}`,
-		!partial && retryable > 0 && button(retry, 'retryAll', `${asked}&count=${retryable}`, retry, 'primary'),
+	return card('causes', `Causes of ${stoppedAt ? 'the first ' : ''}${plural(jobs, 'failed job')}`,
+		retryable > 0 && button(retry, 'retryAll', `${asked}&count=${retryable}&from=${stoppedAt ?? ''}`, retry, 'primary'),
 		table(columns, groups, (group) => `${group.handler} ${group.cause}`),
 		others > 0 && note(`Jobs with other causes: ${number(others)}.`),
 		retryable < jobs && note(`Steps of workflows that have ended or been resumed, which cannot be retried here: ${number(jobs - retryable)}.`),
-		partial && note('There are too many jobs to count here. To retry all that match, narrow the filter or use the command retry-buried.'));
+		stoppedAt && note(`The jobs before #${stoppedAt} are neither counted nor retried. They come next, once these have been retried.`));
 }
 
 export function jobTable(jobs, status, now) {
