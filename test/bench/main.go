@@ -65,7 +65,6 @@ type settings struct {
 	repeat   int
 	// profiles is the folder for the worker's CPU profiles, if any are wanted.
 	profiles string
-	chart    string
 	// worker and baseline are built copies of ./worker. The first is built if it is not given.
 	worker, baseline string
 }
@@ -109,9 +108,6 @@ func run(args []string) (err error) {
 		figures = append(figures, measured...)
 	}
 	fmt.Printf("%s\n%s%s%s", formatTable(figures), conditions, b.describeShop(), describeDisturbances(b.disturbed))
-	if b.chart != "" {
-		err = errors.Join(err, os.WriteFile(b.chart, []byte(drawChart(figures)), 0o644))
-	}
 	return err
 }
 
@@ -147,7 +143,6 @@ func parseArguments(args []string) (chosen settings, err error) {
 	flags.BoolVar(&chosen.small, "small", false, "run at a fraction of the size, to check the benchmark itself")
 	flags.IntVar(&chosen.repeat, "repeat", 1, "measure `N` times and report the median")
 	flags.StringVar(&chosen.profiles, "profile", "", "write the worker's CPU profiles into this `FOLDER`, for go tool pprof FOLDER/SECTION-*")
-	flags.StringVar(&chosen.chart, "chart", "", "draw the main rates into this SVG `FILE`")
 	flags.Func("worker", "measure this built copy of test/bench/worker, a `FILE`, instead of building one", programFlag(&chosen.worker))
 	flags.Func("baseline", "in the section release, compare with this built copy of test/bench/worker, a `FILE`", programFlag(&chosen.baseline))
 	engine := flags.String("engine", "mariadb", "`mariadb`, or mysql after scripts/deps mysql")
