@@ -19,7 +19,8 @@ final class WordPressDatabase extends Database
     public static function watchBoot(): void
     {
         self::$seen = new \WeakMap();
-        foreach (self::HOOKS as $hook) {
+        // Without that function, a second wpdb is an unknown socket, and the site is not forked.
+        foreach (function_exists('debug_backtrace') ? self::HOOKS : [] as $hook) {
             $GLOBALS['wp_filter'][$hook][10][] = ['function' => [self::class, 'noteCaller'], 'accepted_args' => 1];
         }
     }

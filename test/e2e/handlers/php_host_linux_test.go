@@ -23,7 +23,7 @@ func TestJobsRunWithoutTheFunctionsThatHostsDisable(t *testing.T) {
 		"forked":        "",
 		"without posix": ",posix_getpid,posix_kill,posix_setpgid,posix_getppid",
 		"without much": ",posix_getpid,posix_kill,posix_setpgid,pcntl_fork,pcntl_signal,pcntl_waitpid,pcntl_alarm,pcntl_async_signals," +
-			"pcntl_signal_get_handler,readlink,stream_select,stream_socket_client",
+			"pcntl_signal_get_handler,debug_backtrace,readlink,stream_select,stream_socket_client",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
