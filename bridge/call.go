@@ -3,7 +3,6 @@ package bridge
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
@@ -25,23 +24,12 @@ func (p *Pool) Call(ctx context.Context, call attempt.Call, answer any) attempt.
 		want.sharing = inBatch
 	}
 	args, _ := json.Marshal(call.Args) // they are plain data
-	proc, err := p.deliver(ctx, want, request{Op: call.Scheduler, Method: call.Method, payload: args}, nil)
+	rep, death, err := p.perform(ctx, want, request{Op: call.Scheduler, Method: call.Method, payload: args})
 	if err != nil {
 		return attempt.Result{Verdict: attempt.NotStarted, Err: err}
 	}
-	defer p.release(proc)
-	ctx, cancel := withLimit(ctx, p.siteTimeout())
-	defer cancel()
-	rep, death := proc.receive(ctx)
-	p.countJob(proc, rep.Failure != nil)
-
-	switch {
-	case death != nil && errors.As(death.interruption, new(timeoutError)):
-		return attempt.TimedOut(p.siteTimeout())
-	case death != nil:
-		return attempt.Result{Verdict: attempt.Failed, Failure: death.Failure}
-	case rep.Failure != nil:
-		return attempt.Result{Verdict: attempt.Failed, Failure: *rep.Failure}
+	if result, failed := failureOf(rep, death, p.siteTimeout()); failed {
+		return result
 	}
 	if err := json.Unmarshal(rep.Answer, answer); err != nil {
 		return attempt.Result{Verdict: attempt.NotStarted, Err: fmt.Errorf("%w: %w", errProtocol, err)}

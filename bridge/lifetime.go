@@ -69,7 +69,7 @@ func (p *process) setLifetime(result booted) {
 	share := 1 - rand.Float64()/5
 	p.jobsLeft = int(share * float64(result.info.Constants.WorkerMaxJobs))
 	p.bootBegan, p.retireAt = result.began, result.at.Add(time.Duration(share*float64(p.opts.MaxAge)))
-	p.shutdownTime = max(exitGrace, time.Duration(result.info.Constants.MaxExecutionTime)*time.Second)
+	p.shutdownTime = time.Duration(result.info.Constants.MaxExecutionTime) * time.Second
 }
 
 func (p *process) isUnused() bool {

@@ -41,7 +41,7 @@ type process struct {
 
 	// abandoned is set when its job was stopped.
 	abandoned bool
-	// shutdownTime bounds the site's shutdown work.
+	// shutdownTime bounds the site's shutdown work, if it is above exitGrace.
 	shutdownTime time.Duration
 
 	lifetime

@@ -129,17 +129,25 @@ func (p *Pool) converse(
 		}
 	}
 
-	switch {
-	case death != nil && errors.As(death.interruption, new(timeoutError)):
-		return attempt.TimedOut(timeout), rep
-	case death != nil:
-		return attempt.Result{Verdict: attempt.Failed, Failure: death.Failure}, rep
-	case rep.Failure != nil:
-		return attempt.Result{Verdict: attempt.Failed, Failure: *rep.Failure}, rep
-	case job.BelongsToEngine():
+	if result, failed := failureOf(rep, death, timeout); failed {
+		return result, rep
+	} else if job.BelongsToEngine() {
 		return attempt.Result{Verdict: attempt.SettledByEngine}, rep
 	}
 	return attempt.Result{Verdict: attempt.Succeeded, Note: rep.Note, MemoryKB: rep.MemoryKB}, rep
+}
+
+// failureOf returns the result of work that threw, died or ran past its timeout, if it did.
+func failureOf(rep reply, death *deathError, timeout time.Duration) (result attempt.Result, failed bool) {
+	switch {
+	case death != nil && errors.As(death.interruption, new(timeoutError)):
+		return attempt.TimedOut(timeout), true
+	case death != nil:
+		return attempt.Result{Verdict: attempt.Failed, Failure: death.Failure}, true
+	case rep.Failure != nil:
+		return attempt.Result{Verdict: attempt.Failed, Failure: *rep.Failure}, true
+	}
+	return result, false
 }
 
 // jobDeadline ends a context when a job's time is up. An engine job whose outcome has been written by then
@@ -177,15 +185,10 @@ func (p *Pool) FireBurialHook(ctx context.Context, burial attempt.Burial, payloa
 	if payload == nil {
 		payload = []byte("[]")
 	}
-	proc, err := p.deliver(ctx, purpose{handler: attempt.BurialHook}, request{Op: "burial", Burial: &burial, payload: payload}, nil)
+	rep, death, err := p.perform(ctx, purpose{handler: attempt.BurialHook}, request{Op: "burial", Burial: &burial, payload: payload})
 	if err != nil {
 		return err
 	}
-	defer p.release(proc)
-	timed, cancel := withLimit(ctx, p.siteTimeout())
-	defer cancel()
-	rep, death := proc.receive(timed)
-	p.countJob(proc, rep.Failure != nil)
 	rep.CutOff = false // no query leads up to the hook, so it has run
 	return p.judgeCallback(ctx, burial.Job.ID, rep, death)
 }
@@ -219,6 +222,20 @@ func (p *Pool) ask(ctx context.Context, want purpose, req request) (reply, *deat
 	}
 	proc.hasRun = proc.hasRun || want.handler == ""
 	proc.done = rep.Failure != nil && proc.isFork
+	return rep, death, nil
+}
+
+// perform is ask for the site's own hooks, which count towards the process's life as a job does.
+func (p *Pool) perform(ctx context.Context, want purpose, req request) (reply, *deathError, error) {
+	proc, err := p.deliver(ctx, want, req, nil)
+	if err != nil {
+		return reply{}, nil, err
+	}
+	defer p.release(proc)
+	ctx, cancel := withLimit(ctx, p.siteTimeout())
+	defer cancel()
+	rep, death := proc.receive(ctx)
+	p.countJob(proc, rep.Failure != nil)
 	return rep, death, nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"regexp"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -14,7 +13,7 @@ var firstEvent = regexp.MustCompile(`^a:\d+:\{(?:i:|s:\d+:")(\d+)`)
 
 // HasDueEvent looks into a site's options for an event of WP-Cron. It is of no use outside this module.
 func (db *DB) HasDueEvent(ctx context.Context, table string) (due bool, err error) {
-	query := "SELECT LEFT(option_value, 64) FROM `" + strings.ReplaceAll(table, "`", "``") + "` WHERE option_name = 'cron'"
+	query := `SELECT LEFT(option_value, 64) FROM ` + quoteName(table) + ` WHERE option_name = 'cron'`
 	err = Reader{q: db.reserved}.each(ctx, query, nil, func(row *sql.Rows) error {
 		var start []byte
 		err := row.Scan(&start)
@@ -35,7 +34,7 @@ func (db *DB) Schedule(ctx context.Context, table string) (stored []byte, err er
 
 // HasDueAction looks into Action Scheduler's table, by this machine's clock as its PHP does. It is of no use outside this module.
 func (db *DB) HasDueAction(ctx context.Context, table string) (due bool, err error) {
-	err = db.reserved.GetContext(ctx, &due, "SELECT EXISTS (SELECT 1 FROM `"+strings.ReplaceAll(table, "`", "``")+
-		"` WHERE status = 'pending' AND claim_id = 0 AND scheduled_date_gmt <= ?)", time.Now().UTC().Format(time.DateTime))
+	err = db.reserved.GetContext(ctx, &due, `SELECT EXISTS (SELECT 1 FROM `+quoteName(table)+
+		` WHERE status = 'pending' AND claim_id = 0 AND scheduled_date_gmt <= ?)`, time.Now().UTC().Format(time.DateTime))
 	return due, wrap(err, "read %s", table)
 }
