@@ -25,7 +25,7 @@ import (
 type connection struct {
 	*console
 	// pool is nil unless the site is booted.
-	pool *bridge.Pool
+	pool *bridge.Site
 	// info holds only defaults unless hasSite is set.
 	info    site.Info
 	hasSite bool
@@ -157,7 +157,7 @@ func (conn *connection) bootSite(ctx context.Context, c *cli.Context, php option
 	if conn.pool, err = bridge.Start(ctx, php); err != nil {
 		return err
 	}
-	conn.info, conn.hasSite = conn.pool.Info(), true
+	conn.info, conn.hasSite = *conn.pool.Info(), true
 	return nil
 }
 

@@ -36,7 +36,7 @@ func (e *examination) checkPHP(ctx context.Context) (found findings) {
 		e.loseSite("this PHP cannot boot the site")
 	}
 	if len(php.CannotFork) > 0 {
-		found.add(verdictWarning, fmt.Sprintf("%s lacks %s, so each process boots the site instead of being forked", name, strings.Join(php.CannotFork, ", ")),
+		found.add(verdictWarning, fmt.Sprintf("%s lacks %s, so each process compiles the site instead of being forked", name, strings.Join(php.CannotFork, ", ")),
 			"enable the extensions pcntl and posix, and take their functions out of disable_functions")
 	}
 	if php.Complaint != "" {

@@ -80,7 +80,7 @@ func (p *program) declaredLimits(ctx context.Context, conn *connection, pending 
 				declared = append(declared, rows.Rule{Handler: rule.Handler, Source: rule.Source}) // unless it is declared below
 			}
 		}
-		for name, limit := range config.PHP.BootLimits() {
+		for name, limit := range config.PHP.Info().BootLimits {
 			declared = append(declared, rows.Rule{Handler: name, Source: rows.FromBoot, Limit: limit})
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/dashboard"
 	"github.com/queuety-worker/queuety-worker/internal/monitor"
 	"github.com/queuety-worker/queuety-worker/internal/network"
-	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/limiter"
 	"github.com/queuety-worker/queuety-worker/worker"
@@ -67,11 +66,7 @@ func (conn *connection) publish(ctx context.Context, server *monitor.Server, que
 func (w *networkWork) publish(ctx context.Context, server *monitor.Server, sites *network.Network, engine *worker.Worker) {
 	w.metrics = monitor.NewMetrics(monitor.Sources{
 		Queues: w.settings.queues, Stopping: ctx.Done(), DroppedLines: droppedLines,
-		PHP: func() options.PoolVitals {
-			vitals := w.php.Vitals()
-			vitals.InMaintenance = w.inMaintenance()
-			return vitals
-		},
+		PHP: w.php.Vitals,
 		Sites: func() (all []monitor.Site) {
 			for _, s := range sites.Sites() {
 				one := monitor.Site{Address: s.Address, IsFailing: s.Err != nil, Booted: s.State == network.Working}

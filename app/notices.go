@@ -18,7 +18,9 @@ func (p *program) giveNotices(ctx context.Context, c *cli.Context, conn *connect
 	if !hasPHP && len(p.goHandlers) == 0 {
 		conn.log.Warn("this worker can run no job: it has no Go handlers, and without --path no PHP")
 	}
-	if hasPHP && conn.info.PluginVersion == "" {
+	if conn.info.PluginInactive {
+		conn.log.Warn("the Queuety plugin is installed but not active, so PHP jobs wait; run `wp plugin activate queuety`")
+	} else if hasPHP && conn.info.PluginVersion == "" {
 		conn.log.Info("the Queuety plugin is not installed, so PHP handlers are plain classes with handle(array) and config()")
 	}
 	if runsAsRoot(c, conn) {

@@ -49,7 +49,7 @@ func (conn *connection) newRationing(slots int) *rationing {
 	if conn.hasSite {
 		r.perProcess = 1 // WordPress's
 	}
-	if conn.info.PluginVersion != "" {
+	if conn.info.PluginVersion != "" || conn.info.PluginInactive {
 		r.perProcess++
 	}
 	return r

@@ -73,9 +73,6 @@ func (p *program) work(c *cli.Context, mode queue.Mode) error {
 		settings.slots = mostSlots // Go handlers need no connection, and would keep theirs
 	}
 
-	if conn.pool != nil {
-		conn.pool.WatchOptions(conn.store.CodeOptions)
-	}
 	signals.onHangUp(func() {
 		if conn.pool != nil {
 			conn.log.Info("reloading PHP")

@@ -15,7 +15,7 @@ const (
 	mostWorkers = 100_000
 	// spareProcesses may be started beyond --workers, so that schedules, deadlines and descriptions never wait for a job.
 	spareProcesses = 3
-	// idleProcesses more may be, where connections abound, so that handlers whose jobs alternate each keep their fork for its second.
+	// idleProcesses more may be, where connections abound, so that handlers whose jobs alternate each keep their process.
 	idleProcesses = 20
 )
 
@@ -24,12 +24,12 @@ func workFlags() []cli.Flag {
 		textFlag("queue", "the `QUEUES` to work, separated by commas, most important first (default: default)"),
 		networkFlag("serve"),
 		textFlag("workers", "run `N` jobs at once; with 1 they run in exactly the plugin's order (default: 4)"),
-		textFlag("max-workers", "like --workers=`N`, but PHP processes come and go with demand"),
-		textFlag("min-workers", "with --max-workers, keep `N` PHP processes when idle (default: 1)"),
+		textFlag("max-workers", "like --workers=`N`, but idle PHP processes that handlers keep end"),
+		textFlag("min-workers", "with --max-workers, let `N` of those stay (default: 1)"),
 		textFlag("shutdown-timeout", "the `TIME` that running jobs get after SIGTERM, before they are stopped and handed back (default: 25s)"),
-		textFlag("max-process-age", "the `TIME` after which a PHP process is replaced (default: 10m)"),
-		switchFlag("no-fork", "boot the site in each PHP process, instead of forking them from one"),
-		switchFlag("isolate", "give each PHP job a process of its own, instead of sharing one within a burst"),
+		textFlag("max-process-age", "the `TIME` after which PHP's parent process, and one that a handler keeps, is replaced (default: 10m)"),
+		switchFlag("no-fork", "start each PHP process afresh, instead of forking it from one that holds the compiled code"),
+		switchFlag("isolate", "give each PHP job a process of its own, instead of sharing one within a backlog"),
 		switchFlag("cron", "also run the site's WP-Cron events"),
 		switchFlag("action-scheduler", "also run the site's Action Scheduler actions"),
 		switchFlag("once", "run one job, if any can run now, and exit"),
@@ -67,7 +67,7 @@ func parseWorkSettings(c *cli.Context, mode queue.Mode) (workSettings, error) {
 		// The pool may grow once the database has said how many connections it has.
 		php: options.Bridge{Most: 1, Fork: !c.Bool("no-fork") && mode != queue.Once, MaxAge: maxAge},
 	}
-	settings.php.Isolate = c.Bool("isolate")
+	settings.php.Isolate, settings.php.MayBeInactive = c.Bool("isolate"), mode == queue.Forever
 	if mode == queue.Forever {
 		settings.php.Least, settings.retention = least, retention
 	}

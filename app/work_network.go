@@ -29,7 +29,7 @@ type networkWork struct {
 	settings workSettings
 	// root has the connections that all sites share, as they share php.
 	root      *connection
-	php       *bridge.Shared
+	php       *bridge.Pool
 	rationing *rationing
 	// metrics is nil unless the worker is monitored.
 	metrics  *monitor.Metrics
@@ -56,9 +56,10 @@ func (p *program) workNetwork(c *cli.Context, settings workSettings, signals *si
 	}
 	db := wpdb.NewNetwork(root.db, *root.info.Network, settings.queues)
 	w := &networkWork{
-		program: p, flags: c, settings: settings, root: root, php: bridge.NewShared(),
+		program: p, flags: c, settings: settings, root: root, php: bridge.NewPool(settings.php),
 		booted: map[*network.Booted]*queue.Source{}, flushed: map[string]*queue.Source{},
 	}
+	defer w.php.Close()
 	w.rationing = root.newNetworkRationing(settings.slots, db, w.php)
 	mostSlots, err := w.rationing.start(ctx)
 	if err != nil {
@@ -71,7 +72,7 @@ func (p *program) workNetwork(c *cli.Context, settings workSettings, signals *si
 	var engine *worker.Worker
 	sites := network.New(network.Config{
 		DB: db, Boot: w.boot, Join: func(sources ...worker.Source) (*worker.Set, error) { return engine.Join(sources...) },
-		InMaintenance: w.inMaintenance, GoHandlers: p.goHandlers, Slots: w.settings.slots, Flush: settings.mode == queue.Flush, Log: root.log,
+		InMaintenance: w.php.InMaintenance, GoHandlers: p.goHandlers, Slots: w.settings.slots, Flush: settings.mode == queue.Flush, Log: root.log,
 	})
 	engine = worker.New(w.settings.slots, sites)
 	signals.onHangUp(func() {
@@ -96,22 +97,17 @@ func (p *program) workNetwork(c *cli.Context, settings workSettings, signals *si
 	return w.sumUp(ctx, sites)
 }
 
-func (w *networkWork) inMaintenance() bool {
-	return site.InMaintenance(w.settings.php.Path)
-}
-
 // boot is that of network.Config.
 func (w *networkWork) boot(ctx context.Context, which rows.NetworkSite, known *site.Info) (*network.Booted, error) {
 	conn := &connection{console: w.root.about(which.Address), hasSite: true}
 	php := w.settings.php
-	php.URL, php.Log, php.Usage, php.Least = which.URL(), conn.log, conn.usage, 0
-	// A pool whose site has lost the plugin must fail to boot, or it would take the jobs for those of unknown handlers.
-	php.Fork, php.MayBeInactive = php.Fork && known != nil, known == nil || known.PluginInactive
-	pool, err := w.php.Start(ctx, php)
+	php.URL, php.Log, php.Usage = which.URL(), conn.log, conn.usage
+	php.MayBeInactive = true
+	pool, err := w.php.Open(ctx, php)
 	if err != nil {
 		return nil, err
 	}
-	conn.pool, conn.info = pool, pool.Info()
+	conn.pool, conn.info = pool, *pool.Info()
 	booted := &network.Booted{Close: conn.close}
 	settings, err := w.ask(ctx, conn, which, &booted.Known, known == nil)
 	if err != nil {
@@ -125,7 +121,6 @@ func (w *networkWork) boot(ctx context.Context, which rows.NetworkSite, known *s
 		return booted, nil
 	}
 
-	conn.pool.SetMost(settings.slots + spareProcesses)
 	var metrics *monitor.Metrics
 	if w.metrics != nil {
 		metrics = w.metrics.ForSite(which.Address)
@@ -137,7 +132,6 @@ func (w *networkWork) boot(ctx context.Context, which rows.NetworkSite, known *s
 	if conn.store != nil {
 		source = w.queueSource(conn, metrics)
 		booted.Sources = append(booted.Sources, source)
-		conn.pool.WatchOptions(conn.store.CodeOptions)
 		retaining.Go(func() { conn.retain(ctx, settings.retention) })
 	}
 	booted.Close = func() {

@@ -1,35 +1,27 @@
 package bridge
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"runtime"
 	"slices"
 	"time"
 )
 
-// A process's connections are tried before a job, unless it has been at work all along and they were lately.
 const (
+	// A process's connections are tried before a job, unless it has been at work all along and they were lately.
 	pingInterval = time.Second
 	pingIdle     = 20 * time.Millisecond
-)
-
-// A new fork costs as much as dozens of quick jobs. So a burst of those passes a few processes along instead of taking one each.
-const (
-	// quickUse is the longest use of a process that counts as quick, and quickMemory how long one such use is remembered.
-	quickUse    = 2 * time.Millisecond
-	quickMemory = time.Second
-	// A job waits for a process in use while quick uses end at least every warmGap, and for warmPatience at most.
-	warmGap      = 8 * time.Millisecond
-	warmPatience = 40 * time.Millisecond
+	// reviewInterval is how soon an idle process learns that nothing more is waiting for it.
+	reviewInterval = 10 * time.Millisecond
+	// Jobs that take less than quickJob pass a process for each core along, since a boot costs as much as dozens of them.
+	// One that has run for stuckJob is no longer waited for.
+	quickJob = 2 * time.Millisecond
+	stuckJob = 40 * time.Millisecond
 )
 
 type waiter struct {
 	purpose
-	// patient reports that it waits for a process in use, and wants no new one yet.
-	patient bool
-	turn    chan handout
+	turn chan handout
 }
 
 type handout struct {
@@ -37,65 +29,54 @@ type handout struct {
 	err     error
 }
 
-// acquire returns a process that is alive and whose connections work.
+// acquire returns a process that suits, and whose connections work.
 func (p *Pool) acquire(ctx context.Context, want purpose) (*process, error) {
+	if want.site.Info().KeepsCache {
+		want.since = time.Now() // such a cache is only as fresh as its process
+	}
 	for {
-		asked := time.Now()
+		if want.awaitsRest {
+			if err := p.code.AwaitRest(ctx, want.since); err != nil {
+				return nil, err
+			}
+		}
 		proc, err := p.next(ctx, want)
 		if err != nil {
 			return nil, err
 		}
-		// A cache that cannot be emptied is only as fresh as its process.
-		proc.done = p.info.KeepsCache && asked.Sub(proc.idleAt) > pingIdle
-		if !proc.done && (time.Since(proc.pingedAt) > pingInterval || time.Since(proc.idleAt) > pingIdle) {
-			rep, _ := proc.ask(ctx, bootTimeout, request{Op: "connect", Engine: want.needsPlugin}) // a death leaves it spent
-			if proc.pingedAt = time.Now(); rep.Note != "" {
-				proc.spent, err = true, errors.New(proc.output.conceal(rep.Note))
-			}
+		if !want.forCron && proc.info.PluginInactive {
+			p.release(proc)
+			return nil, errInactive
 		}
-		if !proc.done && !proc.spent && !proc.hasExited() {
-			proc.readyAt = time.Now()
+		if p.isFit(ctx, proc, want) {
 			return proc, nil
 		}
 		p.release(proc)
-		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
-			return nil, err
-		}
 	}
 }
 
-// next returns an idle process that suits, or else the first such to be released or started.
-func (p *Pool) next(ctx context.Context, want purpose) (*process, error) {
-	p.mu.Lock()
-	if err := p.ctx.Err(); err != nil {
-		p.mu.Unlock()
-		return nil, err
+func (p *Pool) isFit(ctx context.Context, proc *process, want purpose) bool {
+	if !proc.began.After(want.since) { // so it is kept
+		proc.done = p.code.Look(want.since).Deployed.After(proc.began)
 	}
-	w := &waiter{purpose: want, patient: p.isWorthWaiting(want, quickMemory), turn: make(chan handout, 1)}
-	p.waiters = append(p.waiters, w)
-	p.serve(w)
-	p.mu.Unlock()
+	if !proc.done && proc.isUsed && (time.Since(proc.pingedAt) > pingInterval || time.Since(proc.idleAt) > pingIdle) {
+		_, _ = proc.ask(ctx, bootTimeout, request{Op: "ping"}) // a death or a lost connection leaves it spent
+		proc.pingedAt = time.Now()
+	}
+	return !proc.done && !proc.spent && !proc.hasExited()
+}
 
-	for waited := warmGap; ctx.Err() == nil; waited += warmGap {
-		var impatient <-chan time.Time
-		if w.patient && len(w.turn) == 0 {
-			impatient = time.After(warmGap)
-		}
-		select {
-		case got := <-w.turn:
-			return got.process, got.err
-		case <-ctx.Done():
-		case <-impatient:
-			p.mu.Lock()
-			if w.patient = waited < warmPatience && p.isWorthWaiting(want, warmGap); len(w.turn) == 0 {
-				p.serve(w)
-			}
-			p.mu.Unlock()
-		}
+// next returns an idle process that suits, or else the first such to be released or booted.
+func (p *Pool) next(ctx context.Context, want purpose) (*process, error) {
+	want.askedAt = time.Now()
+	w := &waiter{purpose: want, turn: make(chan handout, 1)}
+	p.change(func() { p.waiters = append(p.waiters, w) })
+	select {
+	case got := <-w.turn:
+		return got.process, got.err
+	case <-ctx.Done():
 	}
-	p.mu.Lock()
-	p.dismiss(w)
-	p.mu.Unlock()
+	p.change(func() { p.waiters = slices.DeleteFunc(p.waiters, func(other *waiter) bool { return other == w }) })
 	if len(w.turn) > 0 {
 		if got := <-w.turn; got.process != nil {
 			p.release(got.process)
@@ -104,93 +85,100 @@ func (p *Pool) next(ctx context.Context, want purpose) (*process, error) {
 	return nil, context.Cause(ctx)
 }
 
-// isWorthWaiting reports that enough processes are in use, one for this handler, and that a quick use has ended within memory.
-func (p *Pool) isWorthWaiting(want purpose, memory time.Duration) bool {
-	inUse := p.size - p.booting - p.ending - len(p.idle)
-	return want.sharing != isolated && p.inUse[want.handler] > 0 && inUse >= 2*runtime.GOMAXPROCS(0) && time.Since(p.quickAt) < memory
+func (p *Pool) release(proc *process) {
+	p.change(func() {
+		proc.isQuick = proc.hasRun && time.Since(proc.takenAt) < quickJob
+		proc.state, proc.idleAt, proc.isUsed = idle, time.Now(), proc.hasRun
+	})
 }
 
-func (w *waiter) takes(proc *process) bool {
-	return proc.suits(w.purpose) && (!w.patient || !proc.isUnused())
-}
-
-// serve gives a waiter an idle process, if possible one that is in use already, or else sees to a new one.
-func (p *Pool) serve(w *waiter) {
-	best := -1
-	for i, proc := range p.idle {
-		if w.takes(proc) && !p.isWornOut(proc) && (best < 0 || !proc.isUnused() || p.idle[best].isUnused()) {
-			best = i
+// arrange serves the waiters in order, and ends the processes that have no more to do.
+func (p *Pool) arrange() {
+	for _, proc := range p.processes {
+		if proc.isPromised = false; proc.state == idle && p.isWornOut(proc) {
+			p.end(proc)
 		}
 	}
-	if best < 0 {
-		p.grow()
-		p.makeRoom()
-		return
+	p.waiters = slices.DeleteFunc(p.waiters, p.serve)
+	interval := time.Hour
+	if len(p.waiters) > 0 {
+		interval = reviewInterval
 	}
-	p.handOver(p.idle[best], w)
-	p.idle = slices.Delete(p.idle, best, best+1)
+	for _, proc := range p.processes {
+		switch {
+		case proc.state != idle:
+		case !p.isWanted(proc):
+			p.end(proc)
+		case proc.sharing == kept:
+			interval = min(interval, time.Second)
+		default:
+			interval = reviewInterval
+		}
+	}
+	p.review.Reset(interval)
 }
 
-// passOn gives a process to the first waiter that takes it. In a full pool that must be the first of all, or it could starve.
-func (p *Pool) passOn(proc *process) bool {
-	for _, w := range p.waiters {
-		if w.takes(proc) {
-			p.handOver(proc, w)
-			return true
-		}
-		if !w.patient && p.size >= p.opts.Most && p.booting+p.ending == 0 {
+// serve gives a waiter an idle process and reports that it has, or else sees to it that one is coming.
+func (p *Pool) serve(w *waiter) bool {
+	if err := w.site.ctx.Err(); err != nil {
+		w.turn <- handout{err: err}
+		return true
+	}
+	var best *process
+	for _, proc := range p.processes {
+		if proc.site == w.site && proc.groups[w.exclusive] {
+			// Its group's deferred work is there, so the job runs there too, or when that is done.
+			if best = proc; proc.state == idle && !proc.suits(w.purpose) {
+				p.end(proc)
+			}
 			break
 		}
-	}
-	return false
-}
-
-func (p *Pool) handOver(proc *process, w *waiter) {
-	if proc.isUnused() {
-		proc.usedAt = time.Now()
-		time.AfterFunc(requestTime, p.cullNow)
-	}
-	proc.purpose = w.purpose
-	p.inUse[w.handler]++
-	p.dismiss(w)
-	w.turn <- handout{process: proc}
-}
-
-func (p *Pool) dismiss(w *waiter) {
-	if i := slices.Index(p.waiters, w); i >= 0 {
-		p.waiters = slices.Delete(p.waiters, i, i+1)
-	}
-}
-
-// demand is how many waiters want a new process.
-func (p *Pool) demand() (n int) {
-	for _, w := range p.waiters {
-		if !w.patient {
-			n++
+		if proc.state == idle && proc.suits(w.purpose) && (best == nil || !best.isUsed) {
+			best = proc
 		}
 	}
-	return n
+	if best == nil {
+		p.provide(w)
+	}
+	if best == nil || best.state != idle {
+		return false
+	}
+	best.take(w.purpose)
+	w.turn <- handout{process: best}
+	return true
 }
 
-// makeRoom retires the idle process that is cheapest to lose, if a waiter can use none and the pool is full.
-func (p *Pool) makeRoom() {
-	if len(p.idle) == 0 || p.size < p.opts.Most || p.demand() <= p.booting {
-		return
+// provide boots a process for a waiter, or makes room for one, unless one is on its way.
+func (p *Pool) provide(w *waiter) {
+	var coming, leaving, cheapest *process
+	quick, boots := 0, 0
+	for _, proc := range p.processes {
+		if proc.state == idle && proc.isUsed && proc.serves(w.purpose) && proc.sharing == shared {
+			p.end(proc) // its handler's jobs are now younger than it is
+		}
+		switch {
+		case proc.state == booting && proc.site == w.site:
+			if boots++; !proc.isPromised && proc.suits(w.purpose) {
+				coming = proc
+			}
+		case proc.state == busy && proc.isQuick && proc.suits(w.purpose) && time.Since(proc.takenAt) < stuckJob:
+			quick++
+		case proc.state == ending && !proc.isPromised:
+			leaving = proc
+		case proc.state == idle && (cheapest == nil || cheapest.sharing == kept):
+			cheapest = proc
+		}
 	}
-	i := max(slices.IndexFunc(p.idle, func(proc *process) bool { return proc.sharing != kept }), 0)
-	proc := p.idle[i]
-	p.idle, proc.done = slices.Delete(p.idle, i, i+1), true
-	p.retire(proc)
-}
-
-func (p *Pool) release(proc *process) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.inUse[proc.handler]--; p.inUse[proc.handler] == 0 {
-		delete(p.inUse, proc.handler)
+	switch {
+	case coming != nil:
+		coming.isPromised = true
+	case quick >= runtime.NumCPU() || boots >= 2*runtime.NumCPU(): // more boots at once would only slow each other
+	case len(p.processes) < p.opts.Most:
+		p.start(w.purpose).isPromised = true
+	case leaving != nil:
+		leaving.isPromised = true
+	case cheapest != nil:
+		p.end(cheapest)
+		cheapest.isPromised = true
 	}
-	if proc.idleAt = time.Now(); proc.idleAt.Sub(proc.readyAt) < quickUse {
-		p.quickAt = proc.idleAt
-	}
-	p.place(proc)
 }

@@ -1,7 +1,6 @@
 package bridge
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,57 +13,54 @@ import (
 
 const bootTimeout = 2 * time.Minute
 
-// booted is what a process says when it is ready.
-type booted struct {
-	info   site.Info
-	limits map[string]policy.Limit
-	code   site.Code
-	// at is its end.
-	began, at time.Time
-}
-
-// boot starts a process and waits for its word that the site is up. An exit status would prove nothing:
+// boot launches a process and waits for its word that the site is up. An exit status would prove nothing:
 // WordPress exits with 0 when it cannot reach its database.
-func boot(ctx context.Context, opts options.Bridge) (*process, booted, error) {
-	began := time.Now()
-	p, err := startProcess(opts)
-	if err != nil {
-		return nil, booted{}, cannotRun(err)
+func (s *Site) boot(proc *process) (err error) {
+	req := request{Path: s.opts.Path, URL: s.opts.URL, SettingsOnly: s.opts.SettingsOnly}
+	if proc.forCron {
+		req.Cron, req.URL = true, s.Info().CronURL
+	} else {
+		defer func() { s.noteBoot(proc, err) }()
 	}
-	ready, death := p.ask(ctx, bootTimeout, request{Path: opts.Path, URL: opts.URL, SettingsOnly: opts.SettingsOnly, MayBeInactive: opts.MayBeInactive})
+	if err := s.launcher.launch(s.ctx, proc); err != nil {
+		return err
+	}
+	ready, death := proc.ask(s.ctx, bootTimeout, req)
 	if death != nil {
-		p.stop()
-		return nil, booted{}, explainBoot(opts, death, p.output.last())
+		if proc.stop(); proc.isLost {
+			s.launcher.replace(proc.parent)
+		}
+		return explainBoot(s.opts, death)
 	}
 
-	result := booted{info: site.Info{Constants: site.DefaultConstants()}, limits: map[string]policy.Limit{}, began: began, at: time.Now()}
-	if err := json.Unmarshal(ready.Site, &result.info); err != nil {
-		p.stop()
-		return nil, booted{}, fmt.Errorf("read the site's settings: %w", err)
+	info := &site.Info{Constants: site.DefaultConstants(), BootBegan: proc.began, BootLimits: map[string]policy.Limit{}}
+	if err := json.Unmarshal(ready.Site, info); err != nil {
+		proc.stop()
+		return fmt.Errorf("read the site's settings: %w", err)
 	}
 	for handler, pair := range ready.BootLimits {
-		result.limits[handler] = policy.ReadLimit(pair)
+		info.BootLimits[handler] = policy.ReadLimit(pair)
 	}
-	result.code = ready.Code
-	p.setLifetime(result)
-	return p, result, nil
+	proc.info, proc.version, proc.pingedAt = info, fmt.Sprint(info.PluginVersion, info.Constants, info.BootLimits), time.Now()
+	return nil
 }
 
 func cannotRun(err error) error {
 	return fmt.Errorf("cannot run PHP: %w; install the PHP CLI (on Debian, php-cli) or give --php its path", err)
 }
 
-func explainBoot(opts options.Bridge, death *deathError, printed string) error {
-	if printed != "" {
-		printed = fmt.Sprintf(" (it printed %.400q)", printed)
+func explainBoot(opts options.Bridge, death *deathError) error {
+	printed := ""
+	if death.Trace != "" {
+		printed = fmt.Sprintf(" (it printed %.400q)", death.Trace)
 	}
 	switch {
 	case death.interruption != nil:
 		return fmt.Errorf("the site failed to boot: %w%s", death.interruption, printed)
-	case death.Class == `QueuetyWorker\ProcessDied`:
+	case death.Class == diedClass:
 		return fmt.Errorf("%s ended before the site had booted: %s%s; check that --php is the PHP CLI, 8.2 or later",
 			opts.PHP, death.Message, printed)
-	case death.Class == `QueuetyWorker\Exited`:
+	case death.Class == exitedClass:
 		return errors.New(death.Message + printed)
 	}
 	return errors.New(death.Message)

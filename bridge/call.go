@@ -9,26 +9,21 @@ import (
 )
 
 // Call has the site work WP-Cron or Action Scheduler, within the time of a job, and decodes what it returns into answer.
-// Unlike a job, a call that a deploy has broken is not excused: neither scheduler runs anything twice.
-func (p *Pool) Call(ctx context.Context, call attempt.Call, answer any) attempt.Result {
-	want := purpose{handler: call.Scheduler + ":" + call.Hook}
+func (s *Site) Call(ctx context.Context, call attempt.Call, answer any) attempt.Result {
+	want := s.purpose("", borrowed, call.Backlog)
 	switch {
 	case call.Polls:
-		want.sharing = kept
-	case call.Hook == "":
-	case call.Scheduler == attempt.Cron:
-		want.sharing, want.doingCron = p.sharingOf(nil), true
-	case p.opts.Isolate:
-		want.sharing = isolated
-	default:
-		want.sharing = inBatch
+		want.handler, want.sharing = call.Scheduler, kept
+	case call.Hook != "":
+		want.handler, want.sharing, want.awaitsRest = call.Scheduler+":"+call.Hook, s.sharingOf(nil), true
 	}
+	want.forCron = true
 	args, _ := json.Marshal(call.Args) // they are plain data
-	rep, death, err := p.perform(ctx, want, request{Op: call.Scheduler, Method: call.Method, payload: args})
+	rep, death, err := s.perform(ctx, want, request{Op: call.Scheduler, Method: call.Method, payload: args})
 	if err != nil {
 		return attempt.Result{Verdict: attempt.NotStarted, Err: err}
 	}
-	if result, failed := failureOf(rep, death, p.siteTimeout()); failed {
+	if result, failed := failureOf(rep, death, s.siteTimeout()); failed {
 		return result
 	}
 	if err := json.Unmarshal(rep.Answer, answer); err != nil {

@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
-	"github.com/queuety-worker/queuety-worker/internal/options"
 )
 
 const (
@@ -21,57 +21,25 @@ var codeErrors = []string{
 	"Error", "ParseError", "CompileError", "TypeError", "ArgumentCountError", "ReflectionException", `QueuetyWorker\FatalError`,
 }
 
-// bootAtRest is boot, but not during a deploy. It has the boot's code watched.
-func bootAtRest(ctx context.Context, opts options.Bridge) (*process, booted, error) {
-	opts.Watcher.Look()
-	if err := opts.Watcher.AwaitRest(ctx); err != nil {
-		return nil, booted{}, err
-	}
-	proc, result, err := boot(ctx, opts)
-	if err == nil {
-		opts.Watcher.Booted(result.code, result.began)
-	}
-	return proc, result, err
-}
-
-// acquireAtRest is acquire, but not during a deploy, when a process could load a file that is half copied.
-func (p *Pool) acquireAtRest(ctx context.Context, want purpose) (*process, error) {
-	for {
-		if err := p.opts.Watcher.AwaitRest(ctx); err != nil {
-			return nil, err
-		}
-		proc, err := p.acquire(ctx, want)
-		if err != nil || !p.opts.Watcher.Changing() {
-			return proc, err
-		}
-		p.release(proc)
-	}
-}
-
-// excuse hands back a job whose failure may be due to the code of its process being out of date.
-func (p *Pool) excuse(job *attempt.Job, proc *process, result *attempt.Result) {
-	if result.Verdict != attempt.Failed || job.BelongsToEngine() {
-		return
-	}
+// excuse hands back a job whose failure may be due to a deploy that was half copied, once the copy has ended.
+func (s *Site) excuse(ctx context.Context, job *attempt.Job, proc *process, result *attempt.Result) {
 	failure := result.Failure
 	isUnknown := strings.HasPrefix(failure.Message, "Handler not found: ") || strings.HasPrefix(failure.Message, "Job class not found: ")
-	switch {
-	case isUnknown && job.Handler.Found && proc.bootBegan.Before(job.Handler.BootBegan):
-		proc.done = true // a later boot has the handler
-	case (isUnknown || slices.Contains(codeErrors, failure.Class)) && p.opts.Watcher.ChangedSince(proc.bootBegan) && p.countExcuse(job.ID):
-	default:
+	if result.Verdict != attempt.Failed || job.BelongsToEngine() || (!isUnknown && !slices.Contains(codeErrors, failure.Class)) ||
+		!s.code.DeployedSince(proc.began) || !s.countExcuse(job.ID) {
 		return
 	}
-	p.opts.Log.Info("a job failed on code that has changed, and will run again", "job", job.ID, "error", failure.Message)
+	s.opts.Log.Info("a job failed on code that has changed, and will run again", "job", job.ID, "error", failure.Message)
+	_ = s.code.AwaitRest(ctx, time.Time{}) // a stop hands it back all the sooner
 	result.Verdict, result.Failure = attempt.NotStarted, attempt.Failure{}
 }
 
-func (p *Pool) countExcuse(jobID int64) (allowed bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.excuses == nil || len(p.excuses) >= mostExcused {
-		p.excuses = map[int64]int{}
+func (s *Site) countExcuse(jobID int64) (allowed bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.excuses == nil || len(s.excuses) >= mostExcused {
+		s.excuses = map[int64]int{}
 	}
-	p.excuses[jobID]++
-	return p.excuses[jobID] <= mostExcuses
+	s.excuses[jobID]++
+	return s.excuses[jobID] <= mostExcuses
 }

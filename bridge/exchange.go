@@ -12,7 +12,7 @@ import (
 )
 
 func (p *process) send(req request) error {
-	if req.Op != "" && !p.isFork {
+	if req.Op != "" && p.parent == nil {
 		p.output.forget()
 	}
 	err := writeRequest(p.writer, req)
@@ -31,57 +31,73 @@ func (e *deathError) Error() string {
 	return e.Message
 }
 
-// holdKey gives the context of a job its attempt.Job.Hold.
-type holdKey struct{}
+const (
+	diedClass   = `QueuetyWorker\ProcessDied`
+	exitedClass = `QueuetyWorker\Exited`
+)
 
-// receive waits for a reply. If ctx ends first, the process is stopped.
-func (p *process) receive(ctx context.Context) (reply, *deathError) {
-	answered := make(chan struct{})
-	spare := context.AfterFunc(ctx, func() { p.interrupt(answered) })
+// read returns the next reply, and deals with what comes in the middle of the work.
+func (p *process) read(ctx context.Context, hold func(attempt.RetryAfter)) (reply, error) {
 	rep, err := readReply(p.reader)
 	for ; err == nil && (rep.Question != nil || rep.RetryAfter != nil); rep, err = readReply(p.reader) {
 		if rep.Question != nil {
 			p.answer(ctx, *rep.Question)
-		} else if hold, ok := ctx.Value(holdKey{}).(func(attempt.RetryAfter)); ok && hold != nil {
+		} else if hold != nil {
 			hold(*rep.RetryAfter)
 		}
 	}
-	stopped := !spare()
-	if stopped {
-		answered <- struct{}{}
-	}
-	p.spent, p.memory = p.spent || rep.Spent || stopped, rep.Memory
-	rep.bootBegan = p.bootBegan
-	p.opts.Watcher.Loaded(rep.Loaded, p.bootBegan)
+	p.code.Add(rep.Loaded, rep.Packages, p.began)
+	p.spent, p.done, p.cacheIsFull = p.spent || rep.Spent, p.done || rep.Last, rep.CacheIsFull
 	if rep.Secret != "" || rep.Site != nil {
 		p.output.learn(rep.Secret, rep.Site != nil)
 	}
-	if err == nil && rep.Died == nil {
-		p.redact(rep.Failure)
+	p.redact(rep.Failure)
+	p.redact(rep.Died)
+	return rep, err
+}
+
+// receive waits for a reply. If ctx ends first, the process is stopped.
+func (p *process) receive(ctx context.Context, hold func(attempt.RetryAfter)) (reply, *deathError) {
+	answered := make(chan struct{})
+	spare := context.AfterFunc(ctx, func() { p.interrupt(answered) })
+	rep, err := p.read(ctx, hold)
+	stopped := !spare()
+	if stopped {
+		answered <- struct{}{}
+		p.spent = true
+	}
+	if err == nil && rep.Died == nil && !rep.Ended {
 		return rep, nil
 	}
 
 	p.spent = true
-	death := &deathError{Failure: attempt.Failure{Class: `QueuetyWorker\ProcessDied`}}
+	death := &deathError{Failure: attempt.Failure{Class: diedClass}}
 	switch {
 	case stopped:
-		death.interruption = context.Cause(ctx)
+		p.abandoned, death.interruption = true, context.Cause(ctx)
 		death.Message = "PHP was stopped: " + death.interruption.Error()
-		p.endJob(true)
 	case rep.Died != nil:
 		death.Failure = *rep.Died
-		p.redact(&death.Failure)
-		p.endJob(false)
 	case errors.Is(err, errProtocol):
 		p.kill()
 		death.Message = err.Error()
 	default:
-		p.stop()
-		if death.Message = fmt.Sprintf("The PHP process died (%s)", p.status); !p.isFork {
-			death.Trace = p.output.last()
-		}
+		death.Failure = p.death()
 	}
 	return rep, death
+}
+
+// death is for a process that has closed its channel without a word.
+func (p *process) death() attempt.Failure {
+	if !receivesWithin(p.exited, stopGrace) {
+		p.kill()
+		<-p.exited
+	}
+	failure := attempt.Failure{Class: diedClass, Message: fmt.Sprintf("The PHP process died (%s)", p.status)}
+	if p.parent == nil {
+		failure.Trace = p.output.last()
+	}
+	return failure
 }
 
 func (p *process) answer(ctx context.Context, question rows.UsageQuery) {
@@ -104,7 +120,7 @@ func (p *process) ask(ctx context.Context, limit time.Duration, req request) (re
 	ctx, cancel := withLimit(ctx, limit)
 	defer cancel()
 	_ = p.send(req) // if the process is gone, receive says why
-	return p.receive(ctx)
+	return p.receive(ctx, nil)
 }
 
 // timeoutError ends a context that withLimit made.

@@ -9,13 +9,16 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/options"
+	"github.com/queuety-worker/queuety-worker/internal/watch"
 )
 
-// forkServer is a booted process from which others are forked. That takes milliseconds, and they share most of its memory.
+// forkServer is the parent: a PHP process that holds the OPcache and no site.
 // It stays until its last child has ended, since it alone can reap them.
 type forkServer struct {
 	process *process
-	booted  booted
+	began   time.Time
 	// forked carries the answer to the one request that forking allows at a time. It is closed when the process has ended.
 	forked  chan int
 	forking sync.Mutex
@@ -27,16 +30,21 @@ type forkServer struct {
 	retired bool
 }
 
-// promote turns a booted process into a fork server. If it says why it cannot be one, it remains fit for jobs.
-func promote(ctx context.Context, proc *process, result booted) (s *forkServer, refusal string, err error) {
+// startForkServer returns none if PHP fails, or says why it cannot fork.
+func startForkServer(ctx context.Context, opts options.Bridge, code *watch.Code) (s *forkServer, refusal string, err error) {
+	proc := &process{opts: opts, code: code, exited: make(chan struct{})}
+	if err := proc.start(true); err != nil {
+		return nil, "", err
+	}
 	rep, death := proc.ask(ctx, bootTimeout, request{Op: "serve_forks"})
 	if death != nil {
-		return nil, "", fmt.Errorf("prepare PHP for forking: %w", death)
+		err = explainBoot(opts, death)
 	}
-	if rep.Note != "" {
-		return nil, rep.Note, nil
+	if death != nil || rep.Note != "" {
+		proc.stop()
+		return nil, rep.Note, err
 	}
-	return &forkServer{process: proc, booted: result, forked: make(chan int, 1), children: map[int]*process{}}, "", nil
+	return &forkServer{process: proc, began: time.Now(), forked: make(chan int, 1), children: map[int]*process{}}, "", nil
 }
 
 // listen passes on what the fork server reports, and returns when it and all its children have ended.
@@ -91,34 +99,29 @@ func (s *forkServer) endIfDone() {
 
 var errRetired = errors.New("the fork server has ended")
 
-// fork returns a new process, which has no connection yet.
-func (s *forkServer) fork(ctx context.Context) (*process, error) {
+// fork makes child one of the server's.
+func (s *forkServer) fork(ctx context.Context, child *process) error {
 	// An abstract socket, which leaves no file. Anyone on the machine may connect to it, so accept checks who did.
 	name := "queuety-worker-" + rand.Text()
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: "@" + name})
 	if err != nil {
-		return nil, fmt.Errorf("listen for a forked PHP process: %w", err)
+		return fmt.Errorf("listen for a forked PHP process: %w", err)
 	}
 	defer listener.Close()
 
-	child := &process{opts: s.process.opts, output: s.process.output, exited: make(chan struct{}), isFork: true}
 	if err := s.request(child, name); err != nil {
-		return nil, err
+		return err
 	}
+	child.parent, child.output = s, s.process.output
 	ctx, cancel := withLimit(ctx, bootTimeout)
 	defer cancel()
 	conn, err := accept(ctx, listener, child)
 	if err != nil {
 		child.kill()
-		return nil, fmt.Errorf("a forked PHP process did not report: %w", err)
+		return fmt.Errorf("a forked PHP process did not report: %w", err)
 	}
 	child.connect(conn, conn)
-	if _, death := child.receive(ctx); death != nil {
-		child.stop()
-		return nil, death
-	}
-	child.setLifetime(s.booted)
-	return child, nil
+	return nil
 }
 
 func (s *forkServer) request(child *process, address string) error {

@@ -7,111 +7,83 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/options"
+	"github.com/queuety-worker/queuety-worker/internal/watch"
 )
 
-// launcher makes the pool's processes: by forking one that has booted where that is safe, and else by booting each.
+// shortestParentLife bounds how often the whole site is compiled again for the sake of speed alone.
+const shortestParentLife = 10 * time.Second
+
+// launcher makes the pool's processes: by forking where PHP can, and else by starting each.
 type launcher struct {
 	opts    options.Bridge
-	servers sync.WaitGroup
+	code    *watch.Code
+	parents sync.WaitGroup
 
 	mu      sync.Mutex
 	current *forkServer
-	// succeeded is the last server for which a successor was booted.
-	succeeded *forkServer
-	// generation is that of the code which current, or the finding that it cannot be forked, is about.
-	generation int
-	mustSpawn  bool
-	refusal    string
+	// isWorn reports that its OPcache is full or has been reset, which takes effect only in a new parent.
+	isWorn, cannotFork bool
 }
 
-// launch returns a process that is ready for jobs, with code no older than the given generation.
-func (l *launcher) launch(ctx context.Context, generation int) (*process, booted, error) {
+// launch makes a process that waits to be told which site to boot, and that will see every file as it is now.
+func (l *launcher) launch(ctx context.Context, proc *process) error {
 	for range 3 {
-		s, proc, result, err := l.server(ctx, generation)
-		if proc != nil || err != nil {
-			return proc, result, err
+		parent, err := l.parent(ctx, l.code.Look(proc.began))
+		if err != nil {
+			return err
+		} else if parent == nil {
+			return proc.start(false)
 		}
-		if s == nil {
-			spawned := l.opts
-			spawned.Fork = false
-			return bootAtRest(ctx, spawned)
+		if err = parent.fork(ctx, proc); !errors.Is(err, errRetired) {
+			return err
 		}
-		if proc, err = s.fork(ctx); !errors.Is(err, errRetired) {
-			return proc, s.booted, err
-		}
+		l.replace(parent)
 	}
-	return nil, booted{}, errors.New("PHP's fork server keeps dying; try --no-fork")
+	return errors.New("PHP's parent process keeps dying; try --no-fork")
 }
 
-// server returns the fork server, or none if processes are to be booted. If it has booted a process
-// only to find that it cannot be forked, it returns that.
-func (l *launcher) server(ctx context.Context, generation int) (*forkServer, *process, booted, error) {
+// parent returns nil if processes are not to be forked.
+func (l *launcher) parent(ctx context.Context, look watch.Look) (*forkServer, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if generation > l.generation {
-		l.generation, l.mustSpawn = generation, false
-		l.retire()
+	if !l.opts.Fork || !canFork || l.cannotFork {
+		return nil, nil
 	}
-	// A fork lives no longer than its server's code may, and no job should have to wait for the next boot.
-	if s := l.current; s != nil && (s.process.hasExited() || time.Since(s.booted.at) > l.opts.MaxAge*3/4) {
-		l.retire()
-	} else if s != nil && s != l.succeeded && time.Since(s.booted.at) > l.opts.MaxAge/2 {
-		l.succeeded = s
-		l.servers.Go(func() { l.succeed(ctx, s) })
-	}
-	if l.current != nil || l.mustSpawn || !l.opts.Fork || !canFork {
-		return l.current, nil, booted{}, nil
-	}
-
-	proc, result, err := bootAtRest(ctx, l.opts)
-	if err != nil {
-		return nil, nil, result, err
-	}
-	s, refusal, err := promote(ctx, proc, result)
-	if err != nil {
-		proc.stop()
-		return nil, nil, result, err
-	}
-	if l.mustSpawn = s == nil; l.mustSpawn {
-		if refusal != l.refusal {
-			l.opts.Log.Info("each PHP process boots the site by itself, instead of being forked", "because", refusal)
+	if s := l.current; s != nil {
+		// Its OPcache takes its own start for now, and so never keeps a file that was written since.
+		isSlow := l.isWorn || (look.Modified.Add(watch.Settle).After(s.began) && time.Since(look.Modified) > 2*watch.Settle)
+		if age := time.Since(s.began); (look.Stale != "" && look.At.After(s.began)) || age > l.opts.MaxAge || (isSlow && age > shortestParentLife) {
+			l.retire()
 		}
-		l.refusal = refusal
-		return nil, proc, result, nil
 	}
-	l.current = s
-	l.servers.Go(s.listen)
-	return s, nil, result, nil
+	if l.current == nil {
+		s, refusal, err := startForkServer(ctx, l.opts, l.code)
+		if l.cannotFork = refusal != ""; l.cannotFork {
+			l.opts.Log.Info("each PHP process compiles the site by itself, instead of being forked", "because", refusal)
+		}
+		if s == nil {
+			return nil, err
+		}
+		l.code.Reset()
+		l.current, l.isWorn = s, false
+		l.parents.Go(s.listen)
+	}
+	return l.current, nil
 }
 
-// succeed boots a server beside the old one. If that fails, the boot that follows the old one's end says why.
-func (l *launcher) succeed(ctx context.Context, old *forkServer) {
-	s := l.bootServer(ctx)
-	if s == nil {
-		return
-	}
+// replace has the next process come from a new parent, if the current one is that or it is nil.
+func (l *launcher) replace(parent *forkServer) {
 	l.mu.Lock()
-	if l.current == old {
+	defer l.mu.Unlock()
+	if parent == nil || parent == l.current {
 		l.retire()
-		l.current = s
-	} else {
-		s.retire()
 	}
-	l.mu.Unlock()
-	s.listen()
 }
 
-// bootServer returns nil if it fails.
-func (l *launcher) bootServer(ctx context.Context) *forkServer {
-	proc, result, err := bootAtRest(ctx, l.opts)
-	if err != nil {
-		return nil
-	}
-	s, _, _ := promote(ctx, proc, result)
-	if s == nil {
-		proc.stop()
-	}
-	return s
+func (l *launcher) wearOut() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.isWorn = true
 }
 
 func (l *launcher) retire() {
@@ -121,10 +93,8 @@ func (l *launcher) retire() {
 	}
 }
 
-// close waits for the fork servers, which end when their children have.
+// close waits for the parents, which end when their children have.
 func (l *launcher) close() {
-	l.mu.Lock()
-	l.retire()
-	l.mu.Unlock()
-	l.servers.Wait()
+	l.replace(nil)
+	l.parents.Wait()
 }

@@ -1,107 +1,154 @@
 package bridge
 
 import (
-	"math/rand/v2"
 	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/policy"
 )
 
-// requestTime is how long a fork takes jobs, and so about how long their deferred work waits.
-// A process that cannot be forked costs a boot, so it ends only when it has been idle for that long.
-const requestTime = time.Second
-
-// batchTime is how long a busy fork takes actions. They are written for a runner that goes on for half a minute,
-// and a new fork each second would add more than half to the processor time of those that wait.
-const batchTime = 10 * time.Second
+const (
+	// A process takes work for lifePerBoot times as long as its boot was waited for, so that boots cost a twentieth of a slot.
+	// longestLife keeps what a crash repeats small, and deferred work prompt.
+	lifePerBoot = 20
+	longestLife = 10 * time.Second
+	// spareLife is how long one that has run nothing waits for work, such as the job that it has described.
+	spareLife = time.Second
+)
 
 // sharing says which other work a process may do beside a job.
 type sharing int
 
 const (
-	// inBurst shares a fork with the handler's other jobs of the same second.
-	inBurst sharing = iota
+	// shared has the jobs of a handler's backlog share it.
+	shared sharing = iota
 	// isolated gives a job a process of its own.
 	isolated
-	// kept lets a handler have its process until the bounds on jobs, memory and age.
+	// kept lets a handler have its process, also for jobs that are younger, until the bounds on jobs, memory and age.
 	kept
-	// inBatch shares a fork with a hook's other actions for as long as they keep coming, up to batchTime.
-	inBatch
+	// borrowed is for a question, which leaves the process as it was.
+	borrowed
 )
 
 // sharingOf lets a handler's own word overrule the flag.
-func (p *Pool) sharingOf(isolate *bool) sharing {
+func (s *Site) sharingOf(isolate *bool) sharing {
 	switch {
 	case isolate != nil && !*isolate:
 		return kept
-	case isolate != nil || p.opts.Isolate:
+	case isolate != nil || s.opts.Isolate:
 		return isolated
 	}
-	return inBurst
+	return shared
 }
 
 // purpose is what a process is wanted for.
 type purpose struct {
-	// handler is empty for the callbacks and the plugin's tasks, each of which gets a fork of its own.
+	site *Site
+	// forCron asks for a request for wp-cron.php.
+	forCron bool
+	// handler is a job's or a hook's name. A question without one may borrow any process.
 	handler string
 	sharing sharing
-	// needsPlugin reports that the plugin's database connection is sure to be used.
-	needsPlugin bool
-	// doingCron reports that DOING_CRON gets defined, which cannot be undone.
-	doingCron bool
+	// since, more and exclusive are those of attempt.Job.
+	since     time.Time
+	more      func() bool
+	exclusive string
+	// awaitsRest is for work that cannot run again if a deploy breaks it.
+	awaitsRest bool
+	askedAt    time.Time
 }
 
-// lifetime is the part of a process that says what it may still be used for.
+func (s *Site) purpose(handler string, sharing sharing, backlog attempt.Backlog) purpose {
+	return purpose{site: s, handler: handler, sharing: sharing, since: backlog.Since, more: backlog.More}
+}
+
+type state int
+
+const (
+	booting state = iota
+	idle
+	busy
+	ending
+)
+
+// lifetime is the part of a process that says what it may still be used for. The pool's lock guards it.
 type lifetime struct {
-	// purpose is that of its last use, and usedAt the time of its first.
+	state state
+	// purpose is that of its last use. Before the first it has only the site and the kind of request.
 	purpose
-	usedAt time.Time
-	// hasRun reports a job or a callback, and so perhaps deferred work.
-	hasRun bool
-	// done is set when it has served as planned, and spent when it has broken.
-	done, spent bool
-	jobsLeft    int
-	bootBegan   time.Time
-	retireAt    time.Time
+	began, idleAt, takenAt time.Time
+	bootTime               time.Duration
+	// until is when it stops taking work.
+	until time.Time
+	// isUsed reports that it has run a job or a hook, and so belongs to that handler.
+	isUsed, isQuick bool
+	// groups are the concurrency groups of one whose jobs it has run.
+	groups map[string]bool
+	// isPromised reports that a waiter counts on its boot, or on its place.
+	isPromised bool
 }
 
-// setLifetime counts a process's age from the boot, even if it was forked later.
-func (p *process) setLifetime(result booted) {
-	// Jitter keeps the processes of a pool from being replaced all at once.
-	share := 1 - rand.Float64()/5
-	p.jobsLeft = int(share * float64(result.info.Constants.WorkerMaxJobs))
-	p.bootBegan, p.retireAt = result.began, result.at.Add(time.Duration(share*float64(p.opts.MaxAge)))
-	p.shutdownTime = time.Duration(result.info.Constants.MaxExecutionTime) * time.Second
-}
-
-func (p *process) isUnused() bool {
-	return p.usedAt.IsZero()
+func (p *process) serves(want purpose) bool {
+	return p.site == want.site && p.forCron == want.forCron && p.handler == want.handler
 }
 
 func (p *process) suits(want purpose) bool {
-	if (want.sharing == isolated && p.hasRun) || (want.doingCron != p.doingCron && !p.isUnused()) {
+	isFresh := p.began.After(want.since)
+	switch {
+	case p.site != want.site || p.forCron != want.forCron:
 		return false
+	case !p.isUsed:
+		return isFresh
+	case want.sharing == borrowed:
+		return isFresh && (want.handler == "" || p.serves(want))
 	}
-	return p.isUnused() || !p.isFork || (p.handler == want.handler && want.handler != "")
+	return p.serves(want) && p.sharing == want.sharing && want.sharing != isolated && (isFresh || want.sharing == kept)
 }
 
-// hasServed reports that a process has reached the planned end of its life.
-func (p *process) hasServed() bool {
-	switch {
-	case p.done || time.Now().After(p.retireAt):
-		return true
-	case p.isUnused() || p.sharing == kept:
-		return false
-	case p.isFork && p.sharing == inBatch:
-		return time.Since(p.usedAt) >= batchTime || time.Since(p.idleAt) >= requestTime
-	case p.isFork:
-		return p.handler == "" || time.Since(p.usedAt) >= requestTime
+func (p *process) take(want purpose) {
+	now := time.Now()
+	if p.until.IsZero() {
+		p.until = now.Add(longestLife)
 	}
-	return p.hasRun && time.Since(p.idleAt) >= requestTime
+	if p.state, p.takenAt = busy, now; want.sharing == borrowed {
+		return
+	}
+	if !p.isUsed && want.sharing == kept {
+		p.until = p.began.Add(p.opts.MaxAge)
+	} else if !p.isUsed {
+		p.until = now.Add(min(lifePerBoot*p.bootTime, longestLife, p.opts.MaxAge))
+	}
+	p.handler, p.sharing, p.more = want.handler, want.sharing, want.more
+	if want.exclusive != "" {
+		if p.groups == nil {
+			p.groups = map[string]bool{}
+		}
+		p.groups[want.exclusive] = true
+	}
+}
+
+func (p *Pool) isWornOut(proc *process) bool {
+	return proc.done || proc.spent || proc.hasExited() || proc.orphaned.Load() || proc.site.ctx.Err() != nil ||
+		proc.began.Before(p.reloadedAt) || (!proc.until.IsZero() && time.Now().After(proc.until)) ||
+		(len(p.processes) > p.opts.Most && p.count(func(other *process) bool { return other.state != ending }) > p.opts.Most)
+}
+
+// isWanted reports whether an idle process is to wait for more work.
+func (p *Pool) isWanted(proc *process) bool {
+	switch {
+	case !proc.isUsed:
+		return time.Since(proc.idleAt) < spareLife
+	case proc.sharing == kept:
+		return time.Since(proc.idleAt) < policy.Seconds(proc.info.Constants.PoolIdleGrace) ||
+			p.count(func(other *process) bool { return other.sharing == kept && other.state != ending }) <= p.opts.Least
+	}
+	return proc.more != nil && proc.more()
 }
 
 // countJob ends a process after a job that was to be its last, or that may have left it in any state.
-func (p *Pool) countJob(proc *process, failed bool) {
-	proc.jobsLeft--
-	proc.hasRun = true
-	proc.done = proc.jobsLeft <= 0 || proc.memory>>20 >= p.info.Constants.WorkerMaxMemory || p.info.KeepsCache ||
-		proc.sharing == isolated || (failed && proc.isFork && proc.sharing != kept)
+func (p *process) countJob(last reply, failed bool) {
+	p.jobs++
+	p.hasRun = true
+	p.done = p.done || p.jobs >= p.info.Constants.WorkerMaxJobs || last.Memory>>20 >= p.info.Constants.WorkerMaxMemory ||
+		p.info.KeepsCache || p.sharing == isolated || ((failed || last.Switched) && p.sharing != kept)
 }

@@ -14,7 +14,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/options"
+	"github.com/queuety-worker/queuety-worker/internal/site"
+	"github.com/queuety-worker/queuety-worker/internal/watch"
 )
 
 // pipeGrace is how long the pipes of a dead process are still read. A child of its own may hold them open for ever.
@@ -23,6 +26,7 @@ const pipeGrace = 200 * time.Millisecond
 // process is one PHP process. One goroutine uses it at a time.
 type process struct {
 	opts     options.Bridge
+	code     *watch.Code
 	pid      int
 	requests pipe
 	writer   *bufio.Writer
@@ -30,7 +34,8 @@ type process struct {
 	reader   *bufio.Scanner
 	// output is shared by a fork server and its forks.
 	output *output
-	isFork bool
+	// parent is nil unless it was forked.
+	parent *forkServer
 	// orphaned is set when the server that forked it has died.
 	orphaned atomic.Bool
 	// exited is closed when the process has been reaped, and status then says how it ended.
@@ -39,17 +44,23 @@ type process struct {
 	// ending keeps the end of a fork from overtaking its connection.
 	ending sync.Mutex
 
-	// abandoned is set when its job was stopped.
-	abandoned bool
-	// shutdownTime bounds the site's shutdown work, if it is above exitGrace.
-	shutdownTime time.Duration
-
 	lifetime
-	memory     int64
-	generation int
-	pingedAt   time.Time
-	idleAt     time.Time
-	readyAt    time.Time
+	// The rest belongs to the goroutine that has it, and to the pool while it is idle.
+	info *site.Info
+	// version is the site's part of attempt.Handler.Version, and described the last handler that it has described.
+	version   string
+	described attempt.Handler
+	pingedAt  time.Time
+	jobs      int
+	// hasRun reports a job or a hook, and so perhaps deferred work. returned are the jobs that wait for that, and holds their attempt.Job.Hold.
+	hasRun   bool
+	returned []returned
+	holds    map[string]func(attempt.RetryAfter)
+	// done is set when it has served as planned, and spent when it has broken.
+	done, spent bool
+	// abandoned is set when its job was stopped, and isLost when it has gone without a last word.
+	abandoned, isLost bool
+	cacheIsFull       bool
 }
 
 // pipe is one end of a pipe, or a socket.
@@ -82,43 +93,54 @@ func (p *process) limitPipes() {
 	_ = p.replies.SetDeadline(time.Now().Add(pipeGrace))
 }
 
-// startProcess starts PHP, which then waits to be told which site to boot.
-func startProcess(opts options.Bridge) (*process, error) {
+// start starts PHP, which then waits to be told which site to boot, or to fork.
+func (p *process) start(isParent bool) error {
 	childIn, requests, err := os.Pipe()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer childIn.Close()
 	replies, childOut, err := os.Pipe()
 	if err != nil {
-		return nil, errors.Join(err, requests.Close())
+		return errors.Join(err, requests.Close())
 	}
 	defer childOut.Close()
 
-	p := &process{opts: opts, output: &output{log: opts.Log}, exited: make(chan struct{})}
+	p.output = &output{log: p.opts.Log}
 	p.connect(requests, replies)
-	cmd := exec.Command(opts.PHP, arguments(opts)...) //nolint:noctx // ended by stop and kill
+	cmd := exec.Command(p.opts.PHP, arguments(isParent)...) //nolint:noctx // ended by stop and kill
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "QUEUETY_WORKER_DSN=") })
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(program()), p.output, p.output
 	cmd.ExtraFiles = []*os.File{childIn, childOut}
-	cmd.SysProcAttr = childAttributes(opts.Fork)
+	cmd.SysProcAttr = childAttributes(isParent)
 	cmd.WaitDelay = pipeGrace
 
 	started := make(chan error)
 	go p.own(cmd, started)
 	if err := <-started; err != nil {
-		return nil, errors.Join(err, requests.Close(), replies.Close())
+		return cannotRun(errors.Join(err, requests.Close(), replies.Close()))
 	}
-	return p, nil
+	return nil
 }
 
-func arguments(opts options.Bridge) (args []string) {
-	// As under WP-CLI, only the site's own settings limit memory. The statistics tell whether a job used the database.
-	// An aborted request is what PHP takes a failed echo for.
-	settings := []string{"memory_limit=-1", "mysqlnd.collect_statistics=1", "ignore_user_abort=1"}
-	if opts.Fork {
-		// Forks share what any of them has compiled. A frequency of checks would be counted from the boot, so each include checks.
-		settings = append(settings, "opcache.enable_cli=1", "opcache.validate_timestamps=1", "opcache.revalidate_freq=0", "opcache.preload=")
+// opcacheSettings have forks share what any of them has compiled, and see each change that a file's time shows.
+var opcacheSettings = []string{
+	"opcache.enable_cli=1", "opcache.preload=", "opcache.restrict_api=",
+	// A fork takes its parent's start for now, so no time between two checks would ever pass.
+	"opcache.validate_timestamps=1", "opcache.revalidate_freq=0", "opcache.file_update_protection=2",
+	// Or it would remember where a link led.
+	"opcache.revalidate_path=1",
+	// Files would outlast the parent, and with them what package watch has found to be stale.
+	"opcache.file_cache=", "opcache.file_cache_only=0",
+	// Room for a network of large sites. What is not used takes no memory.
+	"opcache.memory_consumption=512", "opcache.interned_strings_buffer=32", "opcache.max_accelerated_files=30000",
+}
+
+func arguments(isParent bool) (args []string) {
+	// The statistics tell whether a job used the database. An aborted request is what PHP takes a failed echo for.
+	settings := []string{"mysqlnd.collect_statistics=1", "ignore_user_abort=1"}
+	if isParent {
+		settings = append(settings, opcacheSettings...)
 	}
 	for _, setting := range settings {
 		args = append(args, "-d", setting)

@@ -13,13 +13,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// canFork is true where /proc can show that a process holds no connection.
+// canFork is true where a fork can reach the worker through an abstract socket, and prove who it is.
 const canFork = true
 
 // childAttributes give PHP a process group of its own, so that a terminal's Ctrl-C does not reach it,
 // and have it killed if the worker dies. A fork server gets a signal that it can catch, to kill its children first.
-func childAttributes(mayFork bool) *syscall.SysProcAttr {
-	if mayFork {
+func childAttributes(isParent bool) *syscall.SysProcAttr {
+	if isParent {
 		return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGPWR}
 	}
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}

@@ -7,7 +7,7 @@ import (
 	"syscall"
 )
 
-// canFork is false because nothing here can show that a process holds no connection.
+// canFork is false for want of abstract sockets.
 const canFork = false
 
 // childAttributes give PHP a process group of its own, so that a terminal's Ctrl-C does not reach it.

@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/internal/site"
 )
 
 // request is a line of JSON, followed by its payload. php/Server.php is the other side.
@@ -21,8 +19,8 @@ type request struct {
 	URL  string `json:"url,omitempty"`
 	// SettingsOnly asks for the site's settings, and no boot.
 	SettingsOnly bool `json:"settings_only,omitempty"`
-	// MayBeInactive lets a site boot whose plugin is installed but not active.
-	MayBeInactive bool `json:"may_be_inactive,omitempty"`
+	// Cron asks for the boot of wp-cron.php.
+	Cron bool `json:"cron,omitempty"`
 	// Address is where a forked process is to connect.
 	Address string `json:"address,omitempty"`
 
@@ -52,9 +50,9 @@ type request struct {
 
 // reply is a line of JSON.
 type reply struct {
-	// Site, Code, BootLimits and Secret come with the first reply.
+	// Site, Packages, BootLimits and Secret come with the first reply.
 	Site       json.RawMessage            `json:"site"`
-	Code       site.Code                  `json:"code"`
+	Packages   []string                   `json:"packages"`
 	BootLimits map[string]json.RawMessage `json:"boot_limits"`
 	Secret     string                     `json:"secret"`
 
@@ -69,9 +67,11 @@ type reply struct {
 
 	// Caught reports an error that a middleware or the plugin's engine has dealt with.
 	Caught bool `json:"caught"`
-	// Loaded are the files that have been included since the last reply. bootBegan is the time of the process's boot.
-	Loaded    []string `json:"loaded"`
-	bootBegan time.Time
+	// Switched reports that the work has left another user, site or locale.
+	Switched bool `json:"switched"`
+	// Loaded are files that have been included, and CacheIsFull reports that OPcache takes no more.
+	Loaded      []string `json:"loaded"`
+	CacheIsFull bool     `json:"cache_is_full"`
 
 	// CutOff reports that the Failure came with the loss of a database connection.
 	CutOff bool `json:"cut_off"`
@@ -85,8 +85,11 @@ type reply struct {
 	Question *rows.UsageQuery `json:"question"`
 	// RetryAfter comes in the middle of a job, and gets no answer.
 	RetryAfter *attempt.RetryAfter `json:"retry_after"`
-	// Died is the last word of a process that is ending.
+	// Died is why a process is ending in the middle of its work. Last reports that the work has ended it, which is no fault.
 	Died *attempt.Failure `json:"died"`
+	Last bool             `json:"last"`
+	// Ended follows the shutdown work, with the Failure that cut it short, if any.
+	Ended bool `json:"ended"`
 	// Spent reports that the process must be replaced, and Memory how many bytes it holds.
 	Spent  bool  `json:"spent"`
 	Memory int64 `json:"memory"`

@@ -14,103 +14,101 @@ import (
 // engineGrace lets the plugin's own alarm end an engine job first, since the plugin then also tells the workflow.
 const engineGrace = 2 * time.Second
 
-// Describe implements attempt.Runner. A handler that breaks while it is described counts as not found:
-// its job then fails with the cause when it is run.
-func (p *Pool) Describe(ctx context.Context, name string) (attempt.Handler, error) {
-	handler := attempt.Handler{Name: name}
-	// A second try tells a handler that kills its process from a process that happened to die.
-	for range 2 {
-		rep, death, err := p.ask(ctx, purpose{handler: name}, request{Op: "describe", Handler: name})
-		if err != nil {
-			return handler, err
-		}
-		if d := rep.Description; d != nil {
-			handler.Found, handler.Settings, handler.Defaults = true, d.settings(), d.Defaults
-			handler.HasMiddleware, handler.HasFailedHook = d.HasMiddleware, d.HasFailedHook
-			handler.Isolate, handler.BootBegan, handler.Quotas = d.Isolate, rep.bootBegan, policy.ReadQuotas(d.Quota)
-		}
-		if handler.Found || (death == nil && rep.Failure == nil) || (death != nil && death.interruption != nil) {
-			break
-		}
-	}
-	return handler, ctx.Err()
-}
-
 // Run implements attempt.Runner.
-func (p *Pool) Run(ctx context.Context, job *attempt.Job, start func(policy.Settings) bool) attempt.Result {
+func (s *Site) Run(ctx context.Context, job *attempt.Job, start func(policy.Settings) bool) attempt.Result {
 	engine := job.BelongsToEngine()
-	if engine && p.info.PluginVersion == "" {
-		return attempt.Result{Verdict: attempt.Hopeless, Failure: attempt.Failure{
-			Class: "RuntimeException", Message: "Workflows and state machines need the Queuety plugin, which this site does not have.",
-		}}
-	}
 	req := request{
 		Op: "run", Job: job.ID, Token: job.Token, Handler: job.Handler.Name, payload: job.Payload, Engine: engine,
 		Declare: !engine && job.Handler.HasMiddleware,
 		Hold:    !engine && job.IsLast() && (job.Handler.HasFailedHook || job.ChainCatch),
 	}
-	var beforeSending func()
-	if job.Crashes > 0 && !req.Declare {
-		beforeSending = func() { start(policy.Settings{}) }
+	want := s.purpose(job.Handler.Name, s.sharingOf(job.Handler.Isolate), job.Backlog)
+	if want.awaitsRest = engine; job.Crashes > 0 && want.sharing != kept {
+		want.sharing = isolated
 	}
-	want := purpose{handler: job.Handler.Name, sharing: p.sharingOf(job.Handler.Isolate), needsPlugin: engine}
-	if engine && job.WorkflowID == nil {
-		want.handler = "" // the actions of all state machines go by one name
+	if want.sharing != kept {
+		want.exclusive = job.Exclusive
 	}
-	proc, err := p.deliver(ctx, want, req, beforeSending)
-	if err != nil && ctx.Err() != nil {
+	var refusal *attempt.Result
+	proc, err := s.deliver(ctx, want, req, func(proc *process) bool {
+		if refusal = proc.confirm(ctx, job, start); refusal == nil && engine && proc.info.PluginVersion == "" {
+			refusal = &attempt.Result{Verdict: attempt.Hopeless, Failure: attempt.Failure{
+				Class: "RuntimeException", Message: "Workflows and state machines need the Queuety plugin, which this site does not have.",
+			}}
+		}
+		if refusal == nil && job.Crashes > 0 && !req.Declare {
+			start(policy.Settings{})
+		}
+		return refusal == nil
+	})
+	switch {
+	case err != nil && ctx.Err() != nil:
 		return attempt.Result{Verdict: attempt.NotStarted}
-	} else if err != nil {
+	case err != nil:
 		return attempt.Result{Verdict: attempt.NotStarted, Err: err}
+	case refusal != nil:
+		s.release(proc)
+		s.excuse(ctx, job, proc, refusal)
+		return *refusal
 	}
 
-	result, last := p.converse(ctx, proc, job, req.Declare, start)
-	p.countJob(proc, result.Verdict == attempt.Failed || last.Caught)
-	p.excuse(job, proc, &result)
-	if !last.Held {
-		p.release(proc)
-		if want.sharing == isolated && result.Verdict != attempt.Failed {
-			<-proc.exited // so that what waits for the job finds its deferred work done
-		}
-		return result
+	if proc.holds == nil {
+		proc.holds = map[string]func(attempt.RetryAfter){}
 	}
-	result.Release = func(ctx context.Context, buried bool) error {
-		defer p.release(proc)
-		rep, death := proc.ask(ctx, p.siteTimeout(), request{Op: "release", Buried: buried})
-		return p.judgeCallback(ctx, job.ID, rep, death)
+	proc.holds[job.HoldKey] = job.Hold
+	result, last := s.converse(ctx, proc, job, req.Declare, start)
+	proc.countJob(last, result.Verdict == attempt.Failed || last.Caught)
+	result = s.conclude(proc, job, result, last.Held)
+	s.excuse(ctx, job, proc, &result)
+	return result
+}
+
+// conclude lets go of a job's process, and returns the job's result or the means to get it.
+func (s *Site) conclude(proc *process, job *attempt.Job, result attempt.Result, isHeld bool) attempt.Result {
+	switch {
+	case isHeld:
+		result.Release = func(ctx context.Context, buried bool) error {
+			rep, death := proc.ask(ctx, s.siteTimeout(), request{Op: "release", Buried: buried})
+			s.release(proc)
+			return s.judgeCallback(ctx, job.ID, rep, death)
+		}
+	case proc.sharing == kept || result.Verdict == attempt.NotStarted:
+		s.release(proc)
+	case proc.sharing == isolated || job.Awaited || result.Verdict == attempt.Failed:
+		return s.awaitEnd(proc, result)
+	default:
+		final := result
+		result.Later = func(settle func(attempt.Result)) { s.releaseWith(proc, final, settle) }
 	}
 	return result
 }
 
-// deliver gives a request to a process. One that turns out to be dead has not seen it, so the next is tried.
-func (p *Pool) deliver(ctx context.Context, want purpose, req request, beforeSending func()) (*process, error) {
-	for tries := 0; ; tries++ {
-		proc, err := p.acquireAtRest(ctx, want)
-		if err != nil {
-			return nil, err
-		}
-		if beforeSending != nil {
-			beforeSending()
+// deliver gives a request to a process, unless mayGo is set and refuses. One that turns out to be dead has not seen it, so the next is tried.
+func (s *Site) deliver(ctx context.Context, want purpose, req request, mayGo func(*process) bool) (*process, error) {
+	const mostTries = 100
+	for tries := 1; ; tries++ {
+		proc, err := s.acquire(ctx, want)
+		if err != nil || (mayGo != nil && !mayGo(proc)) {
+			return proc, err
 		}
 		if err = proc.send(req); err == nil {
 			return proc, nil
 		}
-		p.release(proc)
-		if tries > p.launcher.opts.Most { // the pool's own changes under its lock
+		if s.release(proc); tries == mostTries {
 			return nil, fmt.Errorf("no PHP process takes the job: %w", err)
 		}
 	}
 }
 
 // converse sees a delivered job to its end, and also returns the last reply.
-func (p *Pool) converse(
+func (s *Site) converse(
 	ctx context.Context, proc *process, job *attempt.Job, declares bool, start func(policy.Settings) bool,
 ) (attempt.Result, reply) {
 	timeout := job.Settings.Timeout
 	receive := func() (reply, *deathError) {
-		ctx, cancel := p.jobDeadline(context.WithValue(ctx, holdKey{}, job.Hold), job, timeout)
+		ctx, cancel := s.jobDeadline(ctx, job, timeout)
 		defer cancel()
-		return proc.receive(ctx)
+		return proc.receive(ctx, job.Hold)
 	}
 
 	if !declares {
@@ -152,14 +150,14 @@ func failureOf(rep reply, death *deathError, timeout time.Duration) (result atte
 
 // jobDeadline ends a context when a job's time is up. An engine job whose outcome has been written by then
 // is running its compensations, and gets more time for those.
-func (p *Pool) jobDeadline(ctx context.Context, job *attempt.Job, timeout time.Duration) (context.Context, context.CancelFunc) {
+func (s *Site) jobDeadline(ctx context.Context, job *attempt.Job, timeout time.Duration) (context.Context, context.CancelFunc) {
 	if job.EngineHasSettled == nil || timeout <= 0 {
 		return withLimit(ctx, timeout)
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	timer := time.AfterFunc(timeout+engineGrace, func() {
 		if job.EngineHasSettled(ctx) {
-			more, stop := withLimit(ctx, p.siteTimeout())
+			more, stop := withLimit(ctx, s.siteTimeout())
 			defer stop()
 			<-more.Done()
 		}
@@ -169,93 +167,4 @@ func (p *Pool) jobDeadline(ctx context.Context, job *attempt.Job, timeout time.D
 		timer.Stop()
 		cancel(nil)
 	}
-}
-
-// RunCallback implements attempt.Site.
-func (p *Pool) RunCallback(ctx context.Context, callback attempt.Callback) error {
-	rep, death, err := p.ask(ctx, purpose{needsPlugin: true}, request{Op: "callback", Callback: &callback, payload: callback.Payload})
-	if err != nil {
-		return err
-	}
-	return p.judgeCallback(ctx, callback.JobID, rep, death)
-}
-
-// FireBurialHook implements attempt.Site. The burials of one second share a fork, as a handler's jobs do.
-func (p *Pool) FireBurialHook(ctx context.Context, burial attempt.Burial, payload []byte) error {
-	if payload == nil {
-		payload = []byte("[]")
-	}
-	rep, death, err := p.perform(ctx, purpose{handler: attempt.BurialHook}, request{Op: "burial", Burial: &burial, payload: payload})
-	if err != nil {
-		return err
-	}
-	rep.CutOff = false // no query leads up to the hook, so it has run
-	return p.judgeCallback(ctx, burial.Job.ID, rep, death)
-}
-
-// Upkeep implements attempt.Site.
-func (p *Pool) Upkeep(ctx context.Context, task attempt.UpkeepTask) (int, error) {
-	rep, death, err := p.ask(ctx, purpose{needsPlugin: true}, request{Op: "upkeep", Task: task})
-	switch {
-	case err != nil:
-		return 0, err
-	case death != nil:
-		return 0, death
-	case rep.Failure != nil:
-		return 0, fmt.Errorf("the plugin threw %s: %s", rep.Failure.Class, rep.Failure.Message)
-	}
-	return rep.Count, nil
-}
-
-// ask puts one request to a process. The error is that of finding one.
-func (p *Pool) ask(ctx context.Context, want purpose, req request) (reply, *deathError, error) {
-	proc, err := p.deliver(ctx, want, req, nil)
-	if err != nil {
-		return reply{}, nil, err
-	}
-	defer p.release(proc)
-	ctx, cancel := withLimit(ctx, p.siteTimeout())
-	defer cancel()
-	rep, death := proc.receive(ctx)
-	if rep.Description != nil && p.sharingOf(rep.Description.Isolate) == kept {
-		proc.sharing = kept
-	}
-	proc.hasRun = proc.hasRun || want.handler == ""
-	proc.done = rep.Failure != nil && proc.isFork
-	return rep, death, nil
-}
-
-// perform is ask for the site's own hooks, which count towards the process's life as a job does.
-func (p *Pool) perform(ctx context.Context, want purpose, req request) (reply, *deathError, error) {
-	proc, err := p.deliver(ctx, want, req, nil)
-	if err != nil {
-		return reply{}, nil, err
-	}
-	defer p.release(proc)
-	ctx, cancel := withLimit(ctx, p.siteTimeout())
-	defer cancel()
-	rep, death := proc.receive(ctx)
-	p.countJob(proc, rep.Failure != nil)
-	return rep, death, nil
-}
-
-func (p *Pool) siteTimeout() time.Duration {
-	return policy.TimeoutSeconds(p.info.Constants.MaxExecutionTime)
-}
-
-// judgeCallback returns an error if the callback is still owed. PHP catches what the site's own hooks throw,
-// so a failure on a lost connection is that of the queries which lead up to them.
-func (p *Pool) judgeCallback(ctx context.Context, jobID int64, rep reply, death *deathError) error {
-	switch {
-	case death != nil && ctx.Err() != nil:
-		return death
-	case death != nil:
-		rep.Failure = &death.Failure
-	case rep.Failure != nil && rep.CutOff:
-		return fmt.Errorf("%w: %s", attempt.ErrConnectionLost, rep.Failure.Message)
-	}
-	if rep.Failure != nil {
-		p.opts.Log.Warn("a callback failed", "job", jobID, "error", rep.Failure.Message)
-	}
-	return nil
 }

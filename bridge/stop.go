@@ -1,10 +1,13 @@
 package bridge
 
 import (
-	"net"
-	"strings"
+	"context"
+	"sync"
 	"syscall"
 	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/policy"
 )
 
 const (
@@ -46,47 +49,51 @@ func (p *process) interrupt(answered <-chan struct{}) {
 	}
 }
 
-// endJob waits a moment for the shutdown work of a process that is ending in the middle of a job.
-// Once that is done, the programs that a stopped job has started go too.
-func (p *process) endJob(stopped bool) {
-	p.abandoned = stopped
-	p.hangUp()
-	if receivesWithin(p.exited, stopGrace) {
-		p.stop()
+// stop lets the process do its shutdown work, and waits until it is gone. It returns what cut that work short, if anything did.
+func (p *process) stop() (failure *attempt.Failure) {
+	_ = p.send(request{Op: "end"}) // if it is gone, the read says so
+	limit := exitGrace
+	if p.info != nil {
+		limit = max(limit, policy.Seconds(p.info.Constants.MaxExecutionTime))
 	}
-}
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	var killer sync.WaitGroup
+	killer.Go(func() {
+		select {
+		case <-p.exited:
+			return
+		case <-ctx.Done():
+		case <-p.opts.Abort:
+			receivesWithin(p.exited, stopGrace)
+			cancel()
+		}
+		p.kill()
+	})
 
-func (p *process) hangUp() {
-	if socket, ok := p.requests.(*net.UnixConn); ok {
-		_ = socket.CloseWrite()
-	} else {
-		_ = p.requests.Close()
+	rep, err := p.read(ctx, p.holdAll)
+	for err == nil && !rep.Ended {
+		rep, err = p.read(ctx, p.holdAll)
 	}
-}
-
-// stop lets the process do its shutdown work, and waits until it is gone.
-func (p *process) stop() {
-	p.hangUp()
-	select {
-	case <-p.exited:
-	case <-time.After(max(p.shutdownTime, exitGrace)):
-	case <-p.opts.Abort:
-		receivesWithin(p.exited, stopGrace)
+	if p.isLost, failure = err != nil, rep.Failure; p.isLost && ctx.Err() != nil {
+		failure = &attempt.Failure{Class: diedClass, Message: "The PHP process was killed, since its shutdown work took too long"}
+	} else if p.isLost {
+		failure = new(p.death())
 	}
-	switch {
-	case !p.hasRun:
-	case !p.hasExited():
-		p.opts.Log.Warn("killing a PHP process whose shutdown work takes too long; the rest of that work is lost", "handler", p.handler)
-	case !p.spent && strings.HasPrefix(p.status, "signal:") && p.status != "signal: killed": // which is how a fork ends itself
-		p.opts.Log.Warn("a PHP process crashed as it ended; some of its shutdown work may be lost", "handler", p.handler, "status", p.status)
-	}
-	p.kill()
+	killer.Wait()
 	<-p.exited
-	if p.abandoned {
-		p.abandoned = false
+	if p.abandoned { // the programs that a stopped job has started go too
 		_ = syscall.Kill(-p.pid, syscall.SIGKILL)
 	}
-	_ = p.replies.Close()
+	_, _ = p.requests.Close(), p.replies.Close()
+	return failure
+}
+
+// holdAll takes an API's answer to deferred work, which may be that of any of the process's jobs.
+func (p *process) holdAll(retry attempt.RetryAfter) {
+	for _, hold := range p.holds {
+		hold(retry)
+	}
 }
 
 func receivesWithin(channel <-chan struct{}, limit time.Duration) bool {

@@ -194,6 +194,18 @@ func (a *Admission) Start(id int64, d Decision) {
 	}
 }
 
+// SetWorker gives the id by which the claims name this worker.
+func (a *Admission) SetWorker(id int64) {
+	a.id = id
+}
+
+// Return notes that a job's handler is on record as having returned, which frees its places in a group and in budgets.
+func (a *Admission) Return(d Decision) {
+	for _, m := range d.meters {
+		m.outdated = m.outdated || !m.outlastsJobs()
+	}
+}
+
 // End notes that a job's result has been written.
 func (a *Admission) End(d Decision) {
 	for _, m := range d.meters {

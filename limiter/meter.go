@@ -115,7 +115,7 @@ type load struct {
 	rows.Load
 }
 
-func (l *load) running() int { return l.Jobs }
+func (l *load) running() int { return l.Jobs + int(min(l.Holder, 1)) }
 
 func (l *load) add(_, cost int64) {
 	l.Jobs++

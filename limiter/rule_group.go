@@ -15,6 +15,9 @@ func groupLimit(a *Admission, need rows.Need) (*meter, bool, Wait) {
 	}
 	m, group := a.groupMeter(need.Group)
 	running := group.Jobs + m.reserved.Jobs
+	if need.GroupLimit == 1 && group.Holder != 0 && group.Holder != a.id {
+		running++ // only that worker can keep the next job apart from the last one's deferred work
+	}
 	return m, running < need.GroupLimit, Wait{
 		Reason: "group", Need: rows.Need{Group: need.Group, GroupLimit: need.GroupLimit},
 		Describe: func() (string, string) {

@@ -69,7 +69,8 @@ func (s *Store) Orphans(ctx context.Context, workerID int64, held []int64) ([]ro
 	if !s.ownTables {
 		return nil, nil
 	}
-	query := `SELECT claim.job_id, claim.token, claim.attempt, claim.is_last, claim.retry_seconds, claim.owes_burial, claim.crashes,
+	query := `SELECT claim.job_id, claim.token, claim.attempt, claim.is_last, claim.retry_seconds, claim.retry_seconds = ` + returnedMark + `,
+			claim.owes_burial, claim.crashes,
 			IFNULL(job.handler, ''), IFNULL(job.queue, ''), job.workflow_id, job.step_index, job.batch_id,
 			(SELECT COUNT(*) > 0 FROM ` + s.db.table("logs") + ` log FORCE INDEX (idx_job) WHERE log.job_id = claim.job_id
 				AND log.event = 'started' AND log.attempt = claim.attempt AND log.created_at >= claim.claimed_at)
@@ -81,7 +82,7 @@ func (s *Store) Orphans(ctx context.Context, workerID int64, held []int64) ([]ro
 		orphan := rows.Orphan{Job: job}
 		var isLast bool
 		var retrySeconds int64
-		err := row.Scan(&job.ID, &job.Token, &job.Attempt, &isLast, &retrySeconds, &orphan.OwesBurial, &orphan.Crashes,
+		err := row.Scan(&job.ID, &job.Token, &job.Attempt, &isLast, &retrySeconds, &orphan.Returned, &orphan.OwesBurial, &orphan.Crashes,
 			&job.Handler.Name, &job.Queue, &job.WorkflowID, &job.StepIndex, &job.BatchID, &orphan.Started)
 		if job.RetryDelay = time.Duration(retrySeconds) * time.Second; !isLast {
 			job.Settings.MaxAttempts = job.Attempt + 1

@@ -14,7 +14,7 @@ func (s *Store) freeLocks(ctx context.Context, tx *transaction, entries []*rows.
 	var owners []any
 	for _, entry := range entries {
 		switch job := entry.Job; {
-		case entry.Event == rows.Started, entry.Event == rows.LeftToEngine, entry.Event == rows.Completed && entry.Note == "":
+		case !entry.Event.EndsClaim(), entry.Event == rows.LeftToEngine, entry.Event == rows.Completed && entry.Note == "":
 			// The middleware has yet to run, or has run to its end.
 		case job.Token != 0:
 			owners = append(owners, fmt.Sprintf("%016x%016x%%", job.ID, job.Token))

@@ -40,7 +40,7 @@ func (s *Store) insertLogs(ctx context.Context, tx *transaction, entries []*rows
 			log("retried", plain)
 		case rows.StaleBuried:
 			log("buried", logDetail{message: entry.Failure.Message})
-		case rows.HandedBack, rows.LeftToEngine, rows.Dropped:
+		case rows.Returned, rows.HandedBack, rows.LeftToEngine, rows.Dropped:
 		}
 	}
 	return logs.exec(ctx, tx)

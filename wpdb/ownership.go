@@ -50,9 +50,9 @@ func (s *Store) disown(ctx context.Context, tx *transaction, write *rows.Write) 
 		const keep = ` SET worker_id = 0, token = 0`
 		statement := `DELETE ` + s.db.table("worker_claims") + ` FROM ` + table
 		switch {
-		case entry.Event == rows.Started:
+		case !entry.Event.EndsClaim():
 			continue
-		case entry.Applied && write.DeadWorker != 0 && entry.Event != rows.StaleBuried:
+		case entry.Applied && (entry.Crashed || (write.DeadWorker != 0 && entry.Event != rows.StaleBuried)):
 			statement = `UPDATE ` + table + keep + `, crashes = LEAST(crashes + 1, 255)`
 		case entry.Applied && entry.Event == rows.HandedBack && entry.Job.Crashes > 0:
 			statement = `UPDATE ` + table + keep

@@ -46,6 +46,9 @@ func (s *Store) record(ctx context.Context, write *rows.Write, modifier string) 
 		return err
 	}
 	applied := slices.DeleteFunc(slices.Clone(write.Entries), func(entry *rows.Entry) bool { return !entry.Applied })
+	if err := s.markReturned(ctx, tx, applied); err != nil {
+		return err
+	}
 	if err := s.updateJobs(ctx, tx, applied, modifier); err != nil {
 		return err
 	}
@@ -93,7 +96,7 @@ func (s *Store) wasCommitted(ctx context.Context, tx *transaction, write *rows.W
 	// After a crash the server may give the id to another row, so the row must also be about our first job.
 	var ours []int64
 	for _, entry := range write.Entries {
-		if entry.Applied && entry.Event != rows.HandedBack {
+		if entry.Applied && entry.Event != rows.HandedBack && entry.Event != rows.Returned {
 			ours = append(ours, entry.Job.ID)
 			break
 		}
@@ -122,7 +125,7 @@ func (s *Store) verifyClaims(ctx context.Context, tx *transaction, write *rows.W
 		// A restore can take a claim away and leave its job running. Nobody else can have that, unless we were silent.
 		lostClaim := job.token == 0 && entry.Unchallenged && job.createdNumber == entry.Job.Created
 		hasToken := s.ownTables && !lostClaim
-		entry.Applied = entry.Event == rows.Started || (running && job.shows(entry.Job, hasToken))
+		entry.Applied = !entry.Event.EndsClaim() || (running && job.shows(entry.Job, hasToken))
 		entry.Callbacks = nil
 		if entry.Applied && entry.OwesBurial {
 			entry.Callbacks = []attempt.Callback{{
@@ -185,7 +188,7 @@ func (s *Store) updateJobs(ctx context.Context, tx *transaction, entries []*rows
 		if c.argument != nil {
 			args = append(args, c.argument)
 		}
-		query := `UPDATE` + modifier + ` ` + s.db.table("jobs") + ` FORCE INDEX (PRIMARY) SET ` + c.assignments + ` WHERE id IN ` + idList(ids)
+		query := `UPDATE` + modifier + ` ` + s.db.table("jobs") + ` FORCE INDEX (PRIMARY) SET ` + restoreHash + c.assignments + ` WHERE id IN ` + idList(ids)
 		if _, err := tx.ExecContext(ctx, query, args...); err != nil {
 			return err
 		}

@@ -32,9 +32,11 @@ func (db *DB) Schedule(ctx context.Context, table string) (stored []byte, err er
 	return stored, wrap(err, "read %s", table)
 }
 
-// HasDueAction looks into Action Scheduler's table, by this machine's clock as its PHP does. It is of no use outside this module.
-func (db *DB) HasDueAction(ctx context.Context, table string) (due bool, err error) {
-	err = db.reserved.GetContext(ctx, &due, `SELECT EXISTS (SELECT 1 FROM `+quoteName(table)+
-		` WHERE status = 'pending' AND claim_id = 0 AND scheduled_date_gmt <= ?)`, time.Now().UTC().Format(time.DateTime))
-	return due, wrap(err, "read %s", table)
+// HasDueAction looks into Action Scheduler's table, by this machine's clock as its PHP does, and also returns the highest id there.
+// It is of no use outside this module.
+func (db *DB) HasDueAction(ctx context.Context, table string) (due bool, newest int64, err error) {
+	err = db.reserved.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM `+quoteName(table)+`
+			WHERE status = 'pending' AND claim_id = 0 AND scheduled_date_gmt <= ?), (SELECT IFNULL(MAX(action_id), 0) FROM `+quoteName(table)+`)`,
+		time.Now().UTC().Format(time.DateTime)).Scan(&due, &newest)
+	return due, newest, wrap(err, "read %s", table)
 }

@@ -117,11 +117,11 @@ func (r Reader) GroupLoad(ctx context.Context, group string) (rows.Load, error) 
 // spellings that SQL finds equal and Fold does not are listed under one of them.
 func (r Reader) GroupLoads(ctx context.Context) (map[string]rows.Load, error) {
 	loads := map[string]rows.Load{}
-	err := r.each(ctx, `SELECT concurrency_group, COUNT(*), SUM(cost_units) FROM `+r.db.table("jobs")+` FORCE INDEX (idx_reserved)
-		WHERE status = 'processing' AND concurrency_group IS NOT NULL GROUP BY concurrency_group`, nil, func(row *sql.Rows) error {
+	query := `SELECT concurrency_group, ` + r.loadsBy("idx_reserved") + ` AND concurrency_group IS NOT NULL GROUP BY concurrency_group`
+	err := r.each(ctx, query, nil, func(row *sql.Rows) error {
 		var group string
 		var load rows.Load
-		err := row.Scan(&group, &load.Jobs, &load.Cost)
+		err := row.Scan(&group, &load.Jobs, &load.Cost, &load.Holder)
 		loads[rows.Fold(group)] = load
 		return err
 	})
@@ -135,7 +135,18 @@ func (r Reader) QueueLoad(ctx context.Context, queue string) (rows.Load, error) 
 
 func (r Reader) load(ctx context.Context, index, column, name string) (rows.Load, error) {
 	var load rows.Load
-	err := sqlx.GetContext(ctx, r.q, &load, `SELECT COUNT(*) AS jobs, IFNULL(SUM(cost_units), 0) AS cost
-		FROM `+r.db.table("jobs")+` FORCE INDEX (`+index+`) WHERE `+column+` = ? AND status = 'processing'`, name)
+	err := sqlx.GetContext(ctx, r.q, &load, `SELECT `+r.loadsBy(index)+` AND `+column+` = ?`, name)
 	return load, wrap(err, "count the running jobs of %s", name)
+}
+
+// loadsBy is a query for the fields of rows.Load, from its columns to its first condition.
+func (r Reader) loadsBy(index string) string {
+	holder, join := `NULL`, ``
+	if r.ownTables {
+		holder = `claim.worker_id`
+		join = ` LEFT JOIN ` + r.db.table("worker_claims") + ` claim FORCE INDEX (PRIMARY)
+			ON claim.job_id = job.id AND claim.worker_id <> 0 AND claim.retry_seconds = ` + returnedMark
+	}
+	return `COUNT(*) - COUNT(` + holder + `) AS jobs, IFNULL(SUM(IF(` + holder + ` IS NULL, cost_units, 0)), 0) AS cost, IFNULL(MAX(` + holder + `), 0) AS holder
+		FROM ` + r.db.table("jobs") + ` job FORCE INDEX (` + index + `)` + join + ` WHERE status = 'processing'`
 }

@@ -12,6 +12,8 @@ final class Actions
 {
     /** Its log says "action started via" this. */
     private const CONTEXT = 'queuety-worker';
+    /** The event inside which actions run under wp-cron.php, and by which plugins tell that they do. */
+    private const RUNNER_HOOK = 'action_scheduler_run_queue';
 
     private static bool $hasBegun = false;
     private static ?\Throwable $error = null;
@@ -58,6 +60,7 @@ final class Actions
         if ((string) ActionScheduler::store()->get_claim_id((int) $id) !== $claim) {
             return false;
         }
+        $GLOBALS['wp_current_filter'][] = self::RUNNER_HOOK;
         self::begin();
         self::$error = null;
         ActionScheduler::runner()->process_action((int) $id, self::CONTEXT);
@@ -123,6 +126,16 @@ final class Actions
         return (int) ActionScheduler::store()->query_actions($query, 'count');
     }
 
+    /** Ends the run of the queue that this process has been, if it has. */
+    public static function finish(): void
+    {
+        if (self::$hasBegun) {
+            $GLOBALS['wp_current_filter'] = [self::RUNNER_HOOK];
+            do_action('action_scheduler_after_process_queue');
+            $GLOBALS['wp_current_filter'] = [];
+        }
+    }
+
     private static function isPresent(): bool
     {
         return class_exists(ActionScheduler::class, false) && method_exists(ActionScheduler::class, 'runner');
@@ -136,12 +149,12 @@ final class Actions
             return;
         }
         self::$hasBegun = true;
+        $GLOBALS['wp_actions'][self::RUNNER_HOOK] = 1;
         add_action('action_scheduler_failed_execution', static function (mixed $id, \Throwable $error): void {
             self::$error = $error->getPrevious() ?? $error;
         }, 10, 2);
         \ActionScheduler_Compatibility::raise_memory_limit();
         do_action('action_scheduler_before_process_queue');
-        add_action('shutdown', static fn () => do_action('action_scheduler_after_process_queue'), PHP_INT_MIN, 0);
     }
 
     /** Does what the runner does when an action throws, so that one which recurs goes on too. */

@@ -7,12 +7,15 @@ namespace QueuetyWorker;
 /** What comes before and after wp-load.php, which itself must be required at global scope. */
 final class Boot
 {
+    /** For a cron request where PHP's CLI has none. Background processors take no limit for one that is used up. */
+    private const CRON_MEMORY = '1G';
+
     private static array $request = [];
 
     /** Returns the file to require. */
     public static function prepare(array $request): string
     {
-        self::$request = $request += ['url' => '', 'settings_only' => false];
+        self::$request = $request += ['url' => '', 'settings_only' => false, 'cron' => false];
         if (!extension_loaded('mysqli')) {
             throw new Refusal(
                 PHP_BINARY . ' lacks the mysqli extension; install it (on Debian, php-mysql) or give --php'
@@ -29,14 +32,49 @@ final class Boot
             'SCRIPT_FILENAME' => $request['path'] . '/index.php',
             'DOCUMENT_ROOT' => $request['path'],
         ] + $_SERVER;
+        self::beginRequest();
         self::setUrl($request['url'] ?: 'localhost');
         // Core's handler would call wp_die(), and a throw from there cancels our report of the fatal error.
         define('WP_DISABLE_FATAL_ERROR_HANDLER', true);
         if ($request['settings_only']) {
             define('SHORTINIT', true);
         }
+        $request['cron'] ? self::prepareForCron() : Host::call('ini_set', 'memory_limit', '-1');
         self::seedHooks();
         return $request['path'] . '/wp-load.php';
+    }
+
+    /** Whether this process is a request for wp-cron.php, and not a command of WP-CLI. */
+    public static function isForCron(): bool
+    {
+        return self::$request['cron'];
+    }
+
+    /** Returns the time. A fork would otherwise have that of its parent's start. */
+    public static function beginRequest(): float
+    {
+        $_SERVER['REQUEST_TIME'] = (int) $_SERVER['REQUEST_TIME_FLOAT'] = microtime(true);
+        return $_SERVER['REQUEST_TIME_FLOAT'];
+    }
+
+    /** The address at which the site has its wp-cron.php, less that name. */
+    public static function cronUrl(): string
+    {
+        $own = (string) get_option('siteurl');
+        $url = self::$request['url'] ?: (is_multisite() ? get_site()->domain . get_site()->path : $own);
+        return str_contains($url, '://') ? $url : (parse_url($own, PHP_URL_SCHEME) ?: 'http') . "://$url";
+    }
+
+    private static function prepareForCron(): void
+    {
+        define('DOING_CRON', true);
+        $_SERVER['SCRIPT_NAME'] = $_SERVER['PHP_SELF'] = $_SERVER['REQUEST_URI'] .= 'wp-cron.php';
+        $_SERVER['SCRIPT_FILENAME'] = self::$request['path'] . '/wp-cron.php';
+        $_SERVER['QUERY_STRING'] = '';
+        unset($_SERVER['argv'], $_SERVER['argc'], $GLOBALS['argv'], $GLOBALS['argc']);
+        if (Host::call('ini_get', 'memory_limit') === '-1') {
+            Host::call('ini_set', 'memory_limit', self::CRON_MEMORY);
+        }
     }
 
     /** The site's settings, if no more was asked for. WordPress has then stopped short of its plugins. */
@@ -49,17 +87,17 @@ final class Boot
         return SiteInfo::settings(false);
     }
 
-    public static function mayBeInactive(): bool
-    {
-        return isset(self::$request['may_be_inactive']);
-    }
-
-    /** Gives handlers the surroundings that they have under WP-CLI. */
+    /** Does what wp-cron.php does after the boot, or gives handlers the surroundings that they have under WP-CLI. */
     public static function finish(): void
     {
+        remove_filter('wp_redirect', [self::class, 'refuseRedirect']);
+        if (self::isForCron()) {
+            version_compare($GLOBALS['wp_version'], '6.3', '>=') && wp_raise_memory_limit('cron');
+            Updater::leaveToTheWeb();
+            return;
+        }
         self::checkUrl();
         require_once ABSPATH . 'wp-admin/includes/admin.php';
-        remove_filter('wp_redirect', [self::class, 'refuseRedirect']);
         add_filter('filesystem_method', static fn (): string => 'direct', 99);
         add_filter('wp_mail_from', static function (mixed $from): mixed {
             return $from === 'wordpress@' ? 'wordpress@' . wp_parse_url(network_home_url(), PHP_URL_HOST) : $from;
@@ -125,7 +163,6 @@ final class Boot
             throw new Refusal("the network has no site at $url; give --url the address of one of its sites");
         };
         $hooks = [
-            'enable_loading_advanced_cache_dropin' => static fn (): bool => false,
             'ms_site_check' => static fn (): bool => true,
             'ms_site_not_found' => $noSite,
             'ms_network_not_found' => $noSite,
@@ -135,14 +172,23 @@ final class Boot
                 if (!self::$request['url'] && defined('DOMAIN_CURRENT_SITE')) {
                     self::setUrl(DOMAIN_CURRENT_SITE . (defined('PATH_CURRENT_SITE') ? PATH_CURRENT_SITE : '/'));
                 }
+                if (self::isForCron() && defined('PATH_CURRENT_SITE')) {
+                    $_SERVER['SCRIPT_NAME'] = $_SERVER['PHP_SELF'] = PATH_CURRENT_SITE . 'wp-cron.php';
+                }
                 return $enabled;
             },
-            'redis_cache_add_non_persistent_groups' => ObjectCache::noteNonPersistent(...),
-            'plugins_loaded' => static fn (): bool => remove_action('init', 'wp_cron'),
+            // The first hook after $wpdb is made. A replica may not yet have what was written before the dispatch.
+            'enable_loading_object_cache_dropin' => static function (mixed $enabled): mixed {
+                Connections::connectsOnDemand() && $GLOBALS['wpdb']->srtm = true;
+                return self::$request['settings_only'] ? false : $enabled;
+            },
         ];
+        if (!self::isForCron()) {
+            $hooks['enable_loading_advanced_cache_dropin'] = static fn (): bool => false;
+            $hooks['plugins_loaded'] = static fn (): bool => remove_action('init', 'wp_cron');
+        }
         if (self::$request['settings_only']) {
             $hooks['enable_maintenance_mode'] = static fn (): bool => false;
-            $hooks['enable_loading_object_cache_dropin'] = static fn (): bool => false;
         }
         foreach (['', 'ajax_', 'json_', 'jsonp_', 'xml_', 'xmlrpc_'] as $kind) {
             $hooks["wp_die_{$kind}handler"] = static fn (): array => [WpDie::class, 'raise'];
@@ -164,7 +210,10 @@ final class Boot
         $_SERVER['HTTP_HOST'] = $_SERVER['SERVER_NAME'] . (isset($parts['port']) ? ":{$parts['port']}" : '');
         $_SERVER['SERVER_PORT'] = (string) ($parts['port'] ?? ($secure ? 443 : 80));
         $_SERVER['REQUEST_URI'] = rtrim($parts['path'] ?? '', '/') . '/';
-        $_SERVER['HTTPS'] = $secure ? 'on' : '';
+        $_SERVER['HTTPS'] = 'on';
+        if (!$secure) {
+            unset($_SERVER['HTTPS']);
+        }
     }
 
     /** A network answers a path that it does not know with its main site, whose jobs were not asked for. */

@@ -51,6 +51,9 @@ final class Channel
             return null;
         }
         $request = json_decode($line, true, flags: JSON_THROW_ON_ERROR);
+        if (($request['op'] ?? '') === 'end') {
+            return null; // the channel stays open for what the shutdown work has to ask
+        }
         $request['payload'] = empty($request['bytes']) ? '[]' : stream_get_contents($this->in, $request['bytes']);
         return $request;
     }

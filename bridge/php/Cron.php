@@ -10,6 +10,9 @@ final class Cron
     /** So many events fit into a reply. */
     private const MOST_LISTED = 2000;
 
+    /** Set while an event's callbacks run, which may well end with exit(). */
+    public static bool $isFiring = false;
+
     /** @return array{hooks: list<array<string, string>>, table: string} */
     public static function due(): array
     {
@@ -39,15 +42,18 @@ final class Cron
     /** @return array{fired: bool, unheard?: bool} */
     public static function run(string $id, bool $leaveOut): array
     {
-        defined('DOING_CRON') || define('DOING_CRON', true);
-        wp_raise_memory_limit('cron');
         CronOption::mergeWrites();
         $event = CronLock::hold() ? CronOption::locked(static fn (): ?array => self::take($id)) : null;
         if ($event === null || $leaveOut) {
             return ['fired' => false];
         }
         $unheard = !has_action($event['hook']);
-        do_action_ref_array($event['hook'], $event['args']);
+        self::$isFiring = true;
+        try {
+            do_action_ref_array($event['hook'], $event['args']);
+        } finally {
+            self::$isFiring = false;
+        }
         return ['fired' => true, 'unheard' => $unheard];
     }
 

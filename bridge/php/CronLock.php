@@ -26,8 +26,7 @@ final class CronLock
             return false;
         }
         if (!$isOurs || abs($age) > WP_CRON_LOCK_TIMEOUT / 2) {
-            // With an expiry it is not autoloaded, so that wp-cron.php reads it after its boot and not before.
-            set_transient('doing_cron', sprintf('%.3F', microtime(true)) . self::OURS, WP_CRON_LOCK_TIMEOUT - 1);
+            self::write(self::OURS);
             $age = 0;
         }
         if ($age < self::SETTLING) {
@@ -35,6 +34,26 @@ final class CronLock
             $lock = self::read();
         }
         return str_ends_with($lock, self::OURS);
+    }
+
+    /** Gives wp-cron.php the lock until it has taken an event, with which it then ends. Returns whether it did. */
+    public static function lend(\Closure $request, \Closure $isWaiting): bool
+    {
+        $until = microtime(true) + self::PATIENCE - 1; // before another worker takes over
+        $request(self::write(''));
+        while (($waits = $isWaiting()) && microtime(true) < $until) {
+            Host::call('usleep', (int) (self::SETTLING * 1e6));
+        }
+        self::write(self::OURS);
+        return !$waits;
+    }
+
+    private static function write(string $ending): string
+    {
+        $lock = sprintf('%.3F', microtime(true)) . $ending;
+        // With an expiry it is not autoloaded, so that wp-cron.php reads it after its boot and not before.
+        set_transient('doing_cron', $lock, WP_CRON_LOCK_TIMEOUT - 1);
+        return $lock;
     }
 
     private static function read(): string

@@ -46,7 +46,7 @@ final class CronOption
     {
         self::lock();
         try {
-            ObjectCache::canEmpty() && wp_cache_flush_runtime(); // a replacement may have cached its events
+            ObjectCache::emptyMemory(); // a replacement may have cached its events
             $result = self::fresh($work);
         } catch (\Throwable $error) {
             self::$locks = 0;

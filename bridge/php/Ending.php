@@ -18,34 +18,36 @@ final class Ending
     private static bool $begun = false;
     /** Freed to make room for reporting that memory has run out. */
     private static ?string $spareMemory = null;
-    /** @var resource */
-    private static mixed $lastStream;
-    private static ?\Closure $lastStep = null;
+    /** @var resource|null */
+    private static mixed $lastStream = null;
+    private static \Closure $lastStep;
+    /** Set when PHP has come to the last shutdown function, which an exit() or an error in another prevents. */
+    private static bool $isThrough = false;
 
-    /** Has the function called before any of the site's shutdown work, so it must be given before the boot. */
-    public static function beginWith(\Closure $firstStep): void
+    /**
+     * Has the first function called before any of the site's shutdown work, so it must be given before the boot.
+     * The last is given the failure that cut that work short, if any, when PHP has only its memory left to free.
+     * The extensions have shut down by then: a regular expression, for one, would crash it.
+     */
+    public static function between(\Closure $firstStep, \Closure $lastStep): void
     {
-        self::$spareMemory = str_repeat(' ', 256 << 10);
+        [self::$spareMemory, self::$lastStep] = [str_repeat(' ', 256 << 10), $lastStep];
         register_shutdown_function(static function () use ($firstStep): void {
             [self::$begun, self::$spareMemory] = [true, null];
             // The job that ran out of either must not take the deferred work of those before it along.
             Host::call('ini_set', 'memory_limit', '-1');
             Host::call('set_time_limit', 0);
             $firstStep();
+            error_clear_last();
+            register_shutdown_function(static function (): void {
+                self::$isThrough = true;
+                self::$lastStream || (self::$lastStep)(null, false);
+            });
         });
         // Streams are closed in the reverse order of their opening.
         if (Host::call('stream_wrapper_register', 'queuety-worker', self::class)) {
             self::$lastStream = fopen('queuety-worker://', 'r');
         }
-    }
-
-    /**
-     * Has the function called when nothing is left for PHP to do but to free its memory.
-     * The extensions have shut down by then: a regular expression, for one, would crash it.
-     */
-    public static function finishWith(\Closure $lastStep): void
-    {
-        self::$lastStep = $lastStep;
     }
 
     /** Lets SIGTERM stop a job as exit() would, wherever it is. */
@@ -100,8 +102,8 @@ final class Ending
 
     public function stream_close(): void
     {
-        if (self::$begun && self::$lastStep !== null) {
-            (self::$lastStep)();
+        if (self::$begun) {
+            (self::$lastStep)(Failure::ofFatalError() ?? (self::$isThrough ? null : Failure::ofExit()), true);
         }
     }
 }

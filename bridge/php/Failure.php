@@ -7,6 +7,7 @@ namespace QueuetyWorker;
 /** The error columns of a log row. */
 final class Failure
 {
+    public const EXITED = 'QueuetyWorker\Exited';
     /** More than the columns hold, so that Go makes the cut, at a whole character. */
     private const LONGEST = 66000;
 
@@ -40,10 +41,20 @@ final class Failure
         if (Ending::$terminated) {
             return self::make('QueuetyWorker\ProcessDied', 'The PHP process died (signal: terminated)');
         }
+        return self::ofFatalError() ?? (WpDie::$lastWord ? self::of(WpDie::$lastWord) : self::ofExit());
+    }
+
+    public static function ofExit(): array
+    {
+        return self::make(self::EXITED, 'PHP ended through exit() or die()');
+    }
+
+    public static function ofFatalError(): ?array
+    {
         $error = error_get_last();
         $fatal = E_ERROR | E_PARSE | E_CORE_ERROR | E_COMPILE_ERROR | E_USER_ERROR | E_RECOVERABLE_ERROR;
         if ($error === null || !($error['type'] & $fatal)) {
-            return self::make('QueuetyWorker\Exited', 'PHP ended through exit() or die()');
+            return null;
         }
         Code::suspect($error['file']);
         // The stack of an uncaught error can show arguments, such as a password.

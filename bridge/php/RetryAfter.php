@@ -4,32 +4,13 @@ declare(strict_types=1);
 
 namespace QueuetyWorker;
 
-/** Tells Go at once when an API asks a running job to come back later. */
+/** Tells Go at once when an API asks a job, or its deferred work, to come back later. */
 final class RetryAfter
 {
-    /** Go listens only while a job runs. */
-    private bool $listening = false;
-
     public function __construct(private readonly Channel $channel)
     {
         add_action('queuety_worker_retry_after', fn (mixed $delay = null) => $this->send($delay, false));
         add_action('http_api_debug', $this->overhear(...), PHP_INT_MIN);
-    }
-
-    public function during(\Closure $job): mixed
-    {
-        $this->listening = true;
-        try {
-            return $job();
-        } finally {
-            $this->listening = false;
-        }
-    }
-
-    /** For a job that ends its process, which runs no finally block. */
-    public function stop(): void
-    {
-        $this->listening = false;
     }
 
     private function overhear(mixed $response): void
@@ -45,7 +26,7 @@ final class RetryAfter
     /** Zero seconds leave the delay to Go. */
     private function send(mixed $delay, bool $overheard, ?int $now = null): void
     {
-        if (!$this->listening || !$this->channel->isOwner()) {
+        if (!$this->channel->isOwner()) {
             return;
         }
         $date = self::date($delay);

@@ -19,28 +19,52 @@ final class Server
     private readonly bool $hasPlugin;
     private readonly Handlers $handlers;
     private readonly Connections $connections;
-    private readonly ObjectCache $cache;
     private readonly State $state;
     private readonly ?Limits $limits;
-    private readonly RetryAfter $retryAfter;
     /** The failed job whose hooks will run if Go buries it. */
     private ?Attempt $held = null;
     /** Set when this process is no longer fit for another job. */
     private bool $spent = false;
-    /** Set in a fork until the site's code has run in it. */
-    private bool $unused = false;
 
+    /** Returns in a process that is to boot a site. */
     public static function open(): void
     {
         self::$channel = new Channel();
-        ForkServer::noteInherited();
-        Ending::beginWith(static function (): void {
-            if (self::$channel->isOwner()) {
-                self::$booted ? self::$booted->end() : self::reportDeath();
-            }
-        });
-        WordPressDatabase::watchBoot();
-        self::$loader = Boot::prepare(self::$channel->receive());
+        $request = self::$channel->receive() ?? exit;
+        if (($request['op'] ?? '') === 'serve_forks') {
+            self::$channel->send(['note' => $refusal = ForkServer::refusal()]);
+            $refusal === null ? (new ForkServer(self::$channel))->serve() : exit;
+            $request = self::$channel->receive() ?? Ending::atOnce();
+        }
+        Ending::between(self::beforeShutdown(...), self::afterShutdown(...));
+        Code::beforeBoot();
+        Printed::watch();
+        self::$loader = Boot::prepare($request);
+    }
+
+    /** The site's shutdown work must find working connections, and no transaction of a dead job. */
+    private static function beforeShutdown(): void
+    {
+        if (!self::$channel->isOwner()) {
+            return;
+        }
+        self::reportDeath();
+        // Go may be cutting this process's connections to free it from a call, and says when it is done.
+        while (!self::$finished && self::$channel->receive() !== null) {
+            continue;
+        }
+        self::$booted?->connections->release();
+        self::$booted?->connections->replaceLost();
+        self::$booted?->tidy();
+    }
+
+    private static function afterShutdown(?array $failure, bool $isLast): void
+    {
+        if (self::$channel->isOwner()) {
+            self::$channel->send(['ended' => true, 'failure' => $failure] + Code::report());
+            // Freeing its memory would only cost time. But the database logs a connection that nobody has closed.
+            $isLast && self::$booted?->connections->close() && function_exists('posix_kill') && Ending::atOnce();
+        }
     }
 
     private static function reportDeath(): void
@@ -49,17 +73,21 @@ final class Server
             return;
         }
         $failure = Failure::ofShutdown();
+        if (Cron::$isFiring && $failure['class'] === Failure::EXITED) {
+            self::$channel->send(['answer' => ['fired' => true], 'last' => true]);
+            return;
+        }
         if (!self::$booted) {
             $where = $failure['trace'] ? " in {$failure['trace']}" : '';
             $failure['message'] = Boot::explain($failure['message'] . $where);
         }
         $failure['trace'] = $failure['trace'] ?: Printed::take();
-        $loaded = self::$booted ? Code::takeLoaded() : [];
-        self::$channel->send(['died' => $failure, 'loaded' => $loaded, 'secret' => self::secret()]);
+        self::$channel->send(['died' => $failure, 'secret' => self::secret()] + Code::report());
     }
 
     public static function refuse(\Throwable $error): never
     {
+        self::$finished && throw $error; // nothing is waiting for an answer
         $where = $error instanceof WpDie ? '' : ' (' . $error::class . " in {$error->getFile()}:{$error->getLine()})";
         $message = $error instanceof Refusal ? $error->getMessage() : Boot::explain($error->getMessage() . $where);
         self::$finished = true;
@@ -89,16 +117,17 @@ final class Server
         } catch (\Throwable $unsupported) {
             $this->limits = null;
         }
-        $this->retryAfter = new RetryAfter(self::$channel);
-        $this->cache = new ObjectCache();
+        new RetryAfter(self::$channel);
+        Printed::stop();
         $this->state = new State();
         self::$channel->send([
             'site' => SiteInfo::gather($this->hasPlugin) + ['unsupported' => ($unsupported ?? null)?->getMessage()],
-            'code' => Code::ofBoot(),
+            'packages' => Code::packages(),
             'boot_limits' => (object) $this->limits?->atBoot(),
             'secret' => self::secret(),
-        ]);
+        ] + Code::report());
         self::$booted = $this;
+        WpDie::$exits = Boot::isForCron();
         Ending::onSignal(self::$channel);
         Ending::watchRequests();
     }
@@ -107,8 +136,7 @@ final class Server
     {
         while (($request = self::$channel->receive()) !== null) {
             $reply = match ($request['op']) {
-                'connect' => ['note' => $this->connect(isset($request['engine']))],
-                'serve_forks' => $this->serveForks(),
+                'ping' => ['spent' => !$this->connections->areAlive() || !ObjectCache::reachesServer()],
                 'describe' => $this->perform(fn (): array => $this->describe($request['handler'])),
                 'run' => $this->perform(fn (): array => $this->run($request)),
                 'release' => $this->perform(fn (): array => $this->release($request['buried'] ?? false)),
@@ -123,76 +151,14 @@ final class Server
             self::$channel->send($reply + $condition);
         }
         self::$finished = true;
-    }
-
-    /** Returns in a forked child, or here if this process cannot be forked. */
-    private function serveForks(): array
-    {
-        $this->cache->refresh(); // or each child would have to free what the boot has cached
-        if (($refusal = ForkServer::prepare($this->disconnect(...))) !== null) {
-            return ['note' => $refusal];
-        }
-        self::$channel->send([]);
-        (new ForkServer(self::$channel))->serve();
-        $this->unused = true;
-        // Freeing its memory would cost a fork more than all else, since it must first copy each page that it shares.
-        Ending::finishWith(function (): void {
-            if (self::$channel->isOwner()) {
-                $this->connections->close();
-                // The database would log a connection of a job's own as aborted, unless PHP closes it.
-                Connections::anyIsOpen() || Ending::atOnce();
-            }
-        });
-        return [];
-    }
-
-    /** Returns why it cannot, if so. */
-    private function connect(bool $needsPlugin = false): ?string
-    {
-        try {
-            $this->connections->open($needsPlugin);
-            $this->cache->open();
-            return null;
-        } catch (Refusal $refusal) {
-            return $refusal->getMessage();
-        }
-    }
-
-    private function disconnect(): void
-    {
-        $this->connections->close();
-        $this->cache->close();
-    }
-
-    /** Comes before the site's shutdown work, which must find working connections and no transaction of a dead job. */
-    private function end(): void
-    {
-        if ($this->unused) {
-            $this->disconnect();
-            Ending::atOnce();
-        }
-        $this->retryAfter->stop();
-        self::reportDeath();
-        if (!self::$finished) {
-            // Go may be cutting this process's connections to free it from a call, and hangs up when it is done.
-            while (Ending::$terminated && self::$channel->receive() !== null) {
-                continue;
-            }
-            $this->disconnect();
-        }
-        if (($problem = $this->connect()) !== null) {
-            Host::call('error_log', "The site's shutdown work may fail: $problem");
-        }
-        $this->tidy();
+        Actions::finish();
     }
 
     /** Runs the site's code on fresh state, and cleans up after it. */
     private function perform(\Closure $work): array
     {
-        $this->unused = false;
         try {
             if ($this->held === null) {
-                $this->cache->refresh();
                 $this->state->restore();
             }
             $reply = $work();
@@ -204,16 +170,15 @@ final class Server
         }
         $wasOpen = $this->connections->release();
         if (isset($reply['failure'])) {
-            $reply['cut_off'] = $this->connections->areBroken() && !$wasOpen;
+            $reply['cut_off'] = $this->connections->areBroken && !$wasOpen;
         } elseif ($wasOpen) {
             $reply['failure'] = Failure::make('QueuetyWorker\OpenTransaction', self::OPEN_TRANSACTION);
         }
         // The next socket to be opened would take the place of a closed stream, and get what is printed.
         $hasStreams = is_resource(STDIN) && is_resource(STDOUT) && is_resource(STDERR);
-        $this->spent = $this->spent || $this->connections->areBroken() || !$hasStreams;
+        $this->spent = $this->spent || $this->connections->areBroken || !$hasStreams;
         $this->tidy();
-        $isPlainJob = isset($reply['memory_kb']) && !isset($reply['failure']);
-        return $reply + ['loaded' => $isPlainJob ? Code::takeLoadedAtTimes() : Code::takeLoaded()];
+        return $reply + ['switched' => $this->state->isSwitched()] + Code::report();
     }
 
     private function tidy(): void
@@ -254,7 +219,7 @@ final class Server
             }
         };
         try {
-            $note = $this->retryAfter->during(fn (): ?string => $this->handlers->run($attempt, $declare));
+            $note = $this->handlers->run($attempt, $declare);
             $growth = intdiv(max(memory_get_peak_usage() - $before, 0), 1024);
             return ['note' => $note, 'memory_kb' => $growth, 'caught' => $attempt->error !== null];
         } catch (\Throwable $error) {

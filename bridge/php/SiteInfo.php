@@ -12,7 +12,7 @@ final class SiteInfo
 {
     private static bool $isInactive = false;
 
-    /** Tells a running plugin from an absent one, and refuses anything between unless told not to. */
+    /** Tells a running plugin from one that is absent or inactive. */
     public static function hasPlugin(): bool
     {
         if (class_exists(Queuety::class)) {
@@ -22,7 +22,7 @@ final class SiteInfo
             } catch (\RuntimeException) {
                 $installed = true;
             }
-        } elseif (defined('QUEUETY_VERSION')) {
+        } elseif (defined('QUEUETY_VERSION') && !Boot::isForCron()) {
             throw new Refusal('the Queuety plugin cannot load its classes; run `composer install` in its folder');
         } else {
             $folders = is_dir(WP_PLUGIN_DIR) ? scandir(WP_PLUGIN_DIR) : [];
@@ -30,11 +30,6 @@ final class SiteInfo
             $installed = array_filter($folders, $holdsPlugin);
         }
         self::$isInactive = (bool) $installed;
-        if ($installed && !Boot::mayBeInactive()) {
-            throw new Refusal(
-                'the Queuety plugin is installed but not active on this site; run `wp plugin activate queuety`'
-            );
-        }
         return false;
     }
 
@@ -43,6 +38,7 @@ final class SiteInfo
         return self::settings($hasPlugin) + [
             'wordpress_version' => (string) get_bloginfo('version'),
             'home' => (string) home_url(),
+            'cron_url' => Boot::cronUrl(),
             'plugin_version' => $hasPlugin ? (defined('QUEUETY_VERSION') ? (string) QUEUETY_VERSION : 'unknown') : '',
             'plugin_inactive' => self::$isInactive,
             'cron_fallback' => (bool) has_action('queuety_cron_process'),

@@ -16,7 +16,6 @@ final class State
     private readonly int $user;
     private readonly int $siteSwitches;
     private readonly ?string $switchedLocale;
-    private readonly ?Roles $roles;
 
     public function __construct()
     {
@@ -27,23 +26,21 @@ final class State
         $this->superglobals = [$_GET, $_POST, $_COOKIE, $_REQUEST, $_SERVER];
         $names = ['wp_query', 'post', 'phpmailer'];
         $this->globals = array_combine($names, array_map(static fn (string $name) => $GLOBALS[$name] ?? null, $names));
-        $this->user = get_current_user_id();
-        $this->siteSwitches = count($GLOBALS['_wp_switched_stack'] ?? []);
-        $this->switchedLocale = is_locale_switched() ? get_locale() : null;
-        $this->roles = Roles::install();
-        $this->tidy();
-        $this->restore();
+        [$this->user, $this->siteSwitches, $this->switchedLocale] = self::identity();
     }
 
-    /** Just before a job. After it would be too early: its shutdown work must find its user and its request. */
+    /** Whether a job has left another user, site or locale, which its deferred work must then find. */
+    public function isSwitched(): bool
+    {
+        return self::identity() !== [$this->user, $this->siteSwitches, $this->switchedLocale];
+    }
+
+    /** Just before a job. After it would be too early: its shutdown work must find its request. */
     public function restore(): void
     {
-        if (restore_current_locale() && $this->switchedLocale !== null) {
-            switch_to_locale($this->switchedLocale);
-        }
-        $this->roles?->forget();
-        wp_set_current_user($this->user);
-        kses_remove_filters(); // a change of user turns them on
+        ObjectCache::emptyMemory();
+        $this->isSwitched() && $this->switchBack();
+        Boot::isForCron() || kses_remove_filters(); // a change of user turns them on
         foreach ($this->globals as $name => $value) {
             $GLOBALS[$name] = $value;
         }
@@ -52,7 +49,7 @@ final class State
         }
 
         [$_GET, $_POST, $_COOKIE, $_REQUEST, $_SERVER] = $this->superglobals;
-        $_SERVER['REQUEST_TIME'] = (int) $GLOBALS['timestart'] = $_SERVER['REQUEST_TIME_FLOAT'] = microtime(true);
+        $GLOBALS['timestart'] = Boot::beginRequest();
         if (getcwd() !== $this->directory) {
             chdir($this->directory);
         }
@@ -60,7 +57,7 @@ final class State
             date_default_timezone_set($this->timeZone); // which looks on the disk
         }
         Printed::take();
-        clearstatcache(true);
+        clearstatcache();
         Host::call('set_time_limit', 0);
     }
 
@@ -74,13 +71,29 @@ final class State
         wp_suspend_cache_invalidation(false);
         wp_defer_term_counting(false);
         wp_defer_comment_counting(false);
-        while (count($GLOBALS['_wp_switched_stack'] ?? []) > $this->siteSwitches) {
-            restore_current_blog();
-        }
         $wpdb->flush();
         $wpdb->queries = [];
         $GLOBALS['EZSQL_ERROR'] = [];
         $this->flushBuffers();
+    }
+
+    /** @return array{int, int, ?string} */
+    private static function identity(): array
+    {
+        $switches = count($GLOBALS['_wp_switched_stack'] ?? []);
+        return [get_current_user_id(), $switches, is_locale_switched() ? get_locale() : null];
+    }
+
+    /** Only a process that its handler keeps gets a job after such a one. */
+    private function switchBack(): void
+    {
+        while (count($GLOBALS['_wp_switched_stack'] ?? []) > $this->siteSwitches) {
+            restore_current_blog();
+        }
+        if (restore_current_locale() && $this->switchedLocale !== null) {
+            switch_to_locale($this->switchedLocale);
+        }
+        wp_set_current_user($this->user);
     }
 
     /** The topmost buffer from the boot is ours. Those below it are plugins', and would grow for ever if left alone. */

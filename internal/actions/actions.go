@@ -3,6 +3,7 @@ package actions
 
 import (
 	"context"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,10 +35,10 @@ type ending struct {
 type scheduler struct {
 	hooks.Config
 	db *wpdb.DB
-	// last is the last listing, if any, and generation that of the code which gave it.
-	last       *hooks.Listing
-	generation int
-	cleanAt    time.Time
+	// last is the last listing, if any.
+	last     *hooks.Listing
+	arrivals attempt.Arrivals
+	cleanAt  time.Time
 	// started counts the actions that have found a slot since the last claim.
 	started atomic.Int64
 
@@ -56,25 +57,28 @@ func New(config hooks.Config, db *wpdb.DB) *hooks.Source {
 
 func (s *scheduler) Due(ctx context.Context) (bool, error) {
 	switch {
-	case s.last == nil || s.generation != s.PHP.Generation():
+	case s.last.IsOutdated():
 		return true, nil
 	case s.last.Absent:
 		return false, nil
-	case s.last.Table == "" || time.Now().After(s.cleanAt):
+	case s.last.Table == "":
 		return true, nil
 	}
-	return s.db.HasDueAction(ctx, s.last.Table)
+	due, newest, err := s.db.HasDueAction(ctx, s.last.Table)
+	if err == nil {
+		s.arrivals.Note(newest)
+	}
+	return due || time.Now().After(s.cleanAt), err
 }
 
 func (s *scheduler) Take(ctx context.Context) ([]hooks.Hook, error) {
-	generation := s.PHP.Generation()
 	if time.Now().After(s.cleanAt) {
 		s.cleanAt = time.Now().Add(cleanInterval)
 		if result := s.PHP.Call(ctx, attempt.Call{Scheduler: attempt.Actions, Method: "clean"}, new(any)); result.Verdict == attempt.Failed {
 			s.Log.Warn("Action Scheduler's cleanup failed", "error", result.Failure.Message)
 		}
 	}
-	var listing hooks.Listing
+	listing := hooks.Listing{At: time.Now()}
 	most := max(leastClaim, min(int(s.started.Swap(0))*3/2, 2*s.Slots))
 	call := attempt.Call{
 		Scheduler: attempt.Actions, Method: "claim", Args: map[string]any{"most": most},
@@ -88,11 +92,15 @@ func (s *scheduler) Take(ctx context.Context) ([]hooks.Hook, error) {
 	} else if wasAbsent && !listing.Absent {
 		s.Log.Info("the site now has Action Scheduler")
 	}
-	s.last, s.generation = &listing, generation
+	s.last = &listing
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, action := range listing.Hooks {
+	for i, action := range listing.Hooks {
+		id, err := strconv.ParseInt(action.ID, 10, 64)
+		if listing.Hooks[i].Since = s.arrivals.Since(id); err != nil {
+			listing.Hooks[i].Since = time.Now()
+		}
 		s.open[action.Group]++
 	}
 	return listing.Hooks, nil
@@ -107,7 +115,7 @@ func (s *scheduler) Run(ctx context.Context, action hooks.Hook) attempt.Result {
 	}).Stop()
 	var ran bool
 	args := map[string]any{"id": action.ID, "claim": action.Group}
-	result := s.PHP.Call(ctx, attempt.Call{Scheduler: attempt.Actions, Method: "run", Args: args, Hook: action.Name}, &ran)
+	result := s.PHP.Call(ctx, attempt.Call{Scheduler: attempt.Actions, Method: "run", Args: args, Hook: action.Name, Backlog: action.Backlog}, &ran)
 	if result.Verdict == attempt.Succeeded && !ran {
 		result.Verdict = attempt.NotStarted
 	}

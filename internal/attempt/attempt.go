@@ -36,8 +36,18 @@ type Handler struct {
 	Defaults      RowDefaults
 	// Isolate is a PHP handler's own word on whether each job gets a process of its own, if it has one.
 	Isolate *bool
-	// BootBegan is the time of the boot that described a PHP handler.
-	BootBegan time.Time
+	// BootBegan is the time of the boot that described a PHP handler, and DescribedAt when it did.
+	BootBegan, DescribedAt time.Time
+	// Version differs if anything does that the handler, or the site in that boot, has said.
+	Version string
+}
+
+// DescriptionMaxAge is how long a PHP handler's config() is believed for the jobs of a backlog, since it may read options.
+const DescriptionMaxAge = 5 * time.Second
+
+// IsCurrent reports whether a PHP handler's description can be trusted for a job that has waited since then.
+func (h Handler) IsCurrent(since time.Time) bool {
+	return h.Found && h.BootBegan.After(since) && time.Since(h.DescribedAt) < DescriptionMaxAge
 }
 
 // RowDefaults are the settings of a handler that a dispatch copies into the job's row.
@@ -63,9 +73,15 @@ type Job struct {
 	// Token names the claim. Created is the row's created_at as a number.
 	Token   int64
 	Created int64
-	// Crashes is how many workers have died while they held the job. If any did, start waits until
-	// the attempt is on record, so it must be called before the handler can do anything.
+	// Crashes is how many workers or PHP processes have died while they held the job. If any did, it gets a process of its own,
+	// and start waits until the attempt is on record, so it must be called before the handler can do anything.
 	Crashes int
+
+	Backlog
+	// Awaited reports that others wait for the job's result, so that its PHP process is to end with it.
+	Awaited bool
+	// Exclusive names a concurrency group of one, in which not even deferred work may run beside another job.
+	Exclusive string
 
 	WorkflowID *int64
 	StepIndex  *int64
@@ -73,8 +89,9 @@ type Job struct {
 	ChainCatch bool
 	// EngineHasSettled, for an engine job, reports whether the plugin has written the attempt's outcome.
 	EngineHasSettled func(context.Context) bool
-	// Hold passes on, while the job runs, that an API has told it to retry later.
-	Hold func(RetryAfter)
+	// Hold passes on that an API has told the job, or its deferred work, to retry later. Jobs with one HoldKey hold the same.
+	Hold    func(RetryAfter)
+	HoldKey string
 }
 
 // RetryAfter is an API's request to be left alone.
@@ -134,6 +151,13 @@ type Result struct {
 	// Release, if set, must be called once the result is written: the runner keeps the job's object
 	// until it knows whether to run its burial hooks. After an error they are still owed.
 	Release func(ctx context.Context, buried bool) error
+	// Later is set if the handler has returned, and its PHP process goes on. It must be called at once,
+	// with the function that gets the job's real result when that process has ended.
+	Later func(settle func(Result))
+	// Crashed reports that the process died before the job's deferred work was done.
+	Crashed bool
+	// Described, if set, is why a job was NotStarted: its handler is not as it was when the job was claimed.
+	Described *Handler
 	// Overrun is set if the handler goes on although its context has ended. It waits for the handler's own result.
 	Overrun func() Result
 }

@@ -11,8 +11,9 @@ type Call struct {
 	// Scheduler is [Cron] or [Actions], and Method one of that class, which gets the Args by name.
 	Scheduler, Method string
 	Args              map[string]any
-	// Hook is the one that the call fires, if any. A fork serves one hook.
+	// Hook is the one that the call fires, if any. A process serves one hook.
 	Hook string
+	Backlog
 	// Polls reports that the call comes every second, so that its process is worth keeping.
 	Polls bool
 }

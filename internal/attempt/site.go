@@ -3,30 +3,27 @@ package attempt
 import (
 	"context"
 	"errors"
+	"time"
 
-	"github.com/queuety-worker/queuety-worker/internal/policy"
+	"github.com/queuety-worker/queuety-worker/internal/site"
 )
 
 // Site is a Runner for PHP handlers, with the other things that only the site's own code can do.
 type Site interface {
 	Runner
-	// BootLimits returns the rate limits that the newest process found registered once it had booted.
-	BootLimits() map[string]policy.Limit
-	// Generation changes when the site's code is reloaded.
-	Generation() int
-	// Renew boots the site again for the sake of an unknown handler. From its return on, jobs run on a boot that began after the call.
-	Renew(ctx context.Context, handler string)
-	// InMaintenance reports that WordPress is being updated, or that its code is being deployed.
+	// Info returns what the site said in its newest boot.
+	Info() *site.Info
+	// DescribeSince is Describe by a boot that began after a time.
+	DescribeSince(ctx context.Context, handler string, since time.Time) (Handler, error)
+	// InMaintenance reports that WordPress is being updated.
 	InMaintenance() bool
 	// BootError is why the last boot failed, or nil if it did not.
 	BootError() error
 	// RunCallback runs one callback. What the callback itself throws is dropped, as in the plugin;
 	// an error means that it is still owed.
 	RunCallback(ctx context.Context, callback Callback) error
-	// HasBurialListener reports whether the newest process found a listener of [BurialHook] once it had booted.
-	HasBurialListener() bool
 	// FireBurialHook drops what a listener throws. An error means that the hook is still owed.
-	FireBurialHook(ctx context.Context, burial Burial, payload []byte) error
+	FireBurialHook(ctx context.Context, burial Burial, payload []byte, backlog Backlog) error
 	// Close ends the processes. It may be called again.
 	Close()
 	// Upkeep runs one of the plugin's periodic tasks and returns its count.

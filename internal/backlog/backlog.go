@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
@@ -28,6 +29,8 @@ type Backlog struct {
 	lanes map[rows.Lane]*lane
 	// SurveyInterval is how long a survey is used.
 	SurveyInterval time.Duration
+	// Arrivals says since when a job that was found has existed.
+	Arrivals attempt.Arrivals
 
 	survey              rows.Survey
 	surveyedAt, sweptAt time.Time
@@ -54,6 +57,7 @@ func (b *Backlog) Survey(ctx context.Context) error {
 		return err
 	}
 	b.survey, b.surveyedAt = survey, time.Now()
+	b.Arrivals.Note(b.newest())
 	maps.DeleteFunc(b.lanes, func(key rows.Lane, _ *lane) bool { return survey.Newest[key] == 0 })
 	for key, newest := range survey.Newest {
 		if b.lanes[key] == nil {
@@ -72,8 +76,8 @@ func (b *Backlog) Empty() bool {
 	return len(b.lanes) == 0
 }
 
-// Newest returns the highest id that the survey found pending.
-func (b *Backlog) Newest() (id int64) {
+// newest returns the highest id that the survey found pending.
+func (b *Backlog) newest() (id int64) {
 	for _, newest := range b.survey.Newest {
 		id = max(id, newest)
 	}

@@ -3,6 +3,7 @@
 package cron
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -21,14 +22,15 @@ type scheduler struct {
 	hooks.Config
 	db      *wpdb.DB
 	leftOut []string
-	// last is the last listing, if any, and generation that of the code which gave it.
-	last       *hooks.Listing
-	generation int
+	// last is the last listing, if any.
+	last *hooks.Listing
 
 	mu sync.Mutex
 	// taken has the groups of the events in hand, so that a slow one does not fill the slots with its recurrences.
 	taken    map[string]bool
 	failedAt map[string]time.Time
+	// listedAt has when each event of the last listing was first seen.
+	listedAt map[string]time.Time
 	// unheard has the hooks that were reported for having no callback.
 	unheard sync.Map
 }
@@ -39,25 +41,28 @@ func New(config hooks.Config, db *wpdb.DB, leftOut []string) *hooks.Source {
 }
 
 func (s *scheduler) Due(ctx context.Context) (bool, error) {
-	if s.last == nil || s.last.Table == "" || s.generation != s.PHP.Generation() {
+	if s.last.IsOutdated() || s.last.Table == "" {
 		return true, nil
 	}
 	return s.db.HasDueEvent(ctx, s.last.Table)
 }
 
 func (s *scheduler) Take(ctx context.Context) (due []hooks.Hook, err error) {
-	var listing hooks.Listing
-	generation := s.PHP.Generation()
+	listing := hooks.Listing{At: time.Now()}
 	call := attempt.Call{Scheduler: attempt.Cron, Method: "due", Polls: s.last != nil && s.last.Table == ""}
 	if err := hooks.Ask(ctx, s.PHP, call, &listing); err != nil {
 		return nil, err
 	}
-	s.last, s.generation = &listing, generation
+	s.last = &listing
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	maps.DeleteFunc(s.failedAt, func(_ string, at time.Time) bool { return time.Since(at) > retryDelay })
+	before, now := s.listedAt, time.Now()
+	s.listedAt = make(map[string]time.Time, len(listing.Hooks))
 	for _, event := range listing.Hooks {
+		event.Since = cmp.Or(before[event.ID], now)
+		s.listedAt[event.ID] = event.Since
 		if !s.taken[event.Group] && s.failedAt[event.ID].IsZero() {
 			s.taken[event.Group], due = true, append(due, event)
 		}
@@ -68,13 +73,13 @@ func (s *scheduler) Take(ctx context.Context) (due []hooks.Hook, err error) {
 func (s *scheduler) Run(ctx context.Context, event hooks.Hook) attempt.Result {
 	var answer struct{ Fired, Unheard bool }
 	args := map[string]any{"id": event.ID, "leaveOut": slices.Contains(s.leftOut, event.Name)}
-	result := s.PHP.Call(ctx, attempt.Call{Scheduler: attempt.Cron, Method: "run", Args: args, Hook: event.Name}, &answer)
+	result := s.PHP.Call(ctx, attempt.Call{Scheduler: attempt.Cron, Method: "run", Args: args, Hook: event.Name, Backlog: event.Backlog}, &answer)
 	if result.Verdict == attempt.Succeeded && !answer.Fired {
 		result.Verdict = attempt.NotStarted
 	}
 	if answer.Unheard {
 		if _, told := s.unheard.LoadOrStore(event.Name, true); !told {
-			s.Log.Warn("an event has no callback; its plugin is gone, or adds one only if DOING_CRON is set as the site boots", "hook", event.Name)
+			s.Log.Warn("an event has no callback; its plugin may be gone", "hook", event.Name)
 		}
 	}
 	return result
@@ -83,7 +88,9 @@ func (s *scheduler) Run(ctx context.Context, event hooks.Hook) attempt.Result {
 func (s *scheduler) End(event hooks.Hook, result attempt.Result) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.taken, event.Group)
+	if delete(s.taken, event.Group); result.Verdict != attempt.NotStarted {
+		delete(s.listedAt, event.ID) // it may be scheduled anew for the same time
+	}
 	if result.Verdict == attempt.Failed {
 		s.failedAt[event.ID] = time.Now()
 	}

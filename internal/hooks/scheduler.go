@@ -26,8 +26,7 @@ type Config struct {
 // PHP is the site's processes.
 type PHP interface {
 	Call(ctx context.Context, call attempt.Call, answer any) attempt.Result
-	// Generation and InMaintenance are those of [attempt.Site].
-	Generation() int
+	// InMaintenance is that of [attempt.Site].
 	InMaintenance() bool
 }
 
@@ -51,6 +50,8 @@ type Hook struct {
 	Name string `json:"name"`
 	// Group is an action's claim, or what an event shares with its recurrences.
 	Group string `json:"group"`
+	// Backlog has its Since from Take, and its More from the source.
+	attempt.Backlog `json:"-"`
 }
 
 // Listing is PHP's answer to a Take.
@@ -60,6 +61,16 @@ type Listing struct {
 	Table string `json:"table"`
 	// Absent reports that the site does not have this scheduler.
 	Absent bool `json:"absent"`
+	// At is when it was asked for.
+	At time.Time `json:"-"`
+}
+
+// listingMaxAge is when PHP is asked although nothing looks due, since a plugin may have brought the scheduler or moved its schedule.
+const listingMaxAge = 10 * time.Second
+
+// IsOutdated is true of nil too.
+func (l *Listing) IsOutdated() bool {
+	return l == nil || (l.Absent && time.Since(l.At) > listingMaxAge) || time.Since(l.At) > time.Minute
 }
 
 // Ask makes a call that fires no hook of the scheduler's.

@@ -3,6 +3,7 @@ package hooks
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -45,6 +46,8 @@ type Source struct {
 
 	mu    sync.Mutex
 	ready []Hook
+	// listed are the names in the last Take.
+	listed map[string]bool
 	// takes counts the times that ready was filled.
 	takes int
 	// tasks are those not yet finished, and unstarted those of them that have yet to get their hook.
@@ -131,6 +134,10 @@ func (s *Source) take(ctx context.Context) {
 		return
 	}
 	s.ready, s.last, s.pollAt = hooks, unknown, time.Time{} // there may be more
+	s.listed = map[string]bool{}
+	for _, hook := range hooks {
+		s.listed[hook.Name] = true
+	}
 	s.takes++
 	takes := s.takes
 	s.timers.Go(func() {
@@ -140,6 +147,14 @@ func (s *Source) take(ctx context.Context) {
 		}
 		s.handBack(takes)
 	})
+}
+
+// hasMore reports whether a hook of that name is ready, or may come with the next Take.
+func (s *Source) hasMore(name string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.claiming.Err() == nil && s.listed[name] &&
+		(s.last < noneDue || slices.ContainsFunc(s.ready, func(hook Hook) bool { return hook.Name == name }))
 }
 
 // handBack gives up what is left of that Take.

@@ -29,6 +29,7 @@ func (t *task) Run(ctx context.Context) attempt.Result {
 	if !found {
 		return attempt.Result{Verdict: attempt.NotStarted}
 	}
+	hook.More = func() bool { return t.hasMore(hook.Name) }
 	began := time.Now()
 	result := t.scheduler.Run(ctx, hook)
 	if t.Ran != nil && result.Verdict != attempt.NotStarted {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/internal/watch"
 )
 
 // PoolVitals are the state of a pool of PHP processes.
@@ -26,19 +25,17 @@ type Bridge struct {
 	URL  string
 	// SettingsOnly ends the boot before any plugin is loaded. It is set by ReadSettings.
 	SettingsOnly bool
-	// MayBeInactive lets a site boot whose plugin is installed but not active. Its jobs must then be left alone.
+	// MayBeInactive lets a site boot whose plugin is installed but not active. Its jobs then wait.
 	MayBeInactive bool
-	// Most is the most processes that run at once, and Least how many are kept while there is no work.
+	// Most is the most processes that run at once, and Least how many of those that handlers keep stay while there is no work.
 	Most  int
 	Least int
-	// Fork makes processes by forking a booted one, where that is safe.
+	// Fork makes processes by forking one that holds an OPcache, where PHP can.
 	Fork bool
 	// Isolate gives each job a process of its own, unless its handler says otherwise.
 	Isolate bool
-	// MaxAge bounds how long code from before a deploy, and hooks that jobs have added, live on.
+	// MaxAge bounds the life of that parent, and of the processes that handlers keep.
 	MaxAge time.Duration
-	// Watcher is set by the pool.
-	Watcher *watch.Watcher
 	// Abort, when closed, cuts short the wait for the site's shutdown hooks.
 	Abort <-chan struct{}
 	// Usage answers a running job's questions to the plugin's rate limiter.

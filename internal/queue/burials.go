@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
@@ -19,7 +20,7 @@ type listener struct {
 // fireBurialHooks tells the site of the stored burials until none is left or ctx ends. It goes one by one and takes no slot,
 // so that a slow listener holds up no job. Only one goroutine at a time may call it.
 func (s *Source) fireBurialHooks(ctx context.Context) {
-	listens := s.PHP.HasBurialListener()
+	listens := s.info().HasBurialListener
 	if listens != s.listener.listens || time.Since(s.listener.notedAt) >= tidyInterval {
 		s.noteListener(ctx)
 	}
@@ -40,7 +41,7 @@ func (s *Source) fireBurialHooks(ctx context.Context) {
 }
 
 func (s *Source) noteListener(ctx context.Context) {
-	s.listener = listener{listens: s.PHP.HasBurialListener(), notedAt: time.Now()}
+	s.listener = listener{listens: s.info().HasBurialListener, notedAt: time.Now()}
 	s.runUpkeep(ctx, "fire "+attempt.BurialHook, func(ctx context.Context) error { return s.Store.NoteBurialListener(ctx, s.listener.listens) })
 }
 
@@ -48,11 +49,15 @@ func (s *Source) noteListener(ctx context.Context) {
 func (s *Source) tellSite(ctx context.Context, burials []attempt.Burial) bool {
 	s.engineTasks.Add(1)
 	defer s.engineTasks.Add(-1)
-	for _, burial := range burials {
+	var left atomic.Int64
+	defer left.Store(0)
+	backlog := attempt.Backlog{Since: time.Now(), More: func() bool { return left.Load() > 0 }}
+	for i, burial := range burials {
+		left.Store(int64(len(burials) - i - 1))
 		if ctx.Err() != nil || s.PHP.InMaintenance() || !s.lease.mayClaim() {
 			return false
 		}
-		if err := s.fireBurialHook(burial); err != nil {
+		if err := s.fireBurialHook(burial, backlog); err != nil {
 			s.health.report(attempt.BurialHook+" waits", err)
 			sleep(s.claiming, siteBackoff)
 			return false
@@ -61,16 +66,25 @@ func (s *Source) tellSite(ctx context.Context, burials []attempt.Burial) bool {
 	return true
 }
 
-func (s *Source) fireBurialHook(burial attempt.Burial) error {
+func (s *Source) fireBurialHook(burial attempt.Burial, backlog attempt.Backlog) error {
 	stored, err := s.Store.BuriedPayload(s.running, burial, jobs.MaxPayloadSize)
 	if err != nil {
 		return err
 	}
 	payload, _ := jobs.DecodePayload(stored) // it may be the very cause of the burial
-	if err := s.PHP.FireBurialHook(s.running, burial, payload); err != nil {
+	if err := s.PHP.FireBurialHook(s.running, burial, payload, backlog); err != nil {
 		return err
 	}
 	ctx, cancel := outlast(s.running)
 	defer cancel()
 	return s.health.retry(ctx, func(ctx context.Context) error { return s.Store.DeleteBurial(ctx, burial.ID) })
+}
+
+// lookForListener has the site booted for a burial that no PHP process has had a part in, since it may have gained a listener.
+func (j *job) lookForListener(ctx context.Context) {
+	if php := j.source.PHP; php != nil && !php.Info().HasBurialListener && !php.Info().BootBegan.After(j.Since) && php.BootError() == nil {
+		ctx, cancel := context.WithTimeout(ctx, serialDescribePatience)
+		defer cancel()
+		_, _ = php.DescribeSince(ctx, j.Handler.Name, j.Since) // the burial does not wait for a site that is broken
+	}
 }

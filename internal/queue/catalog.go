@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"reflect"
 	"sync"
 	"time"
 
@@ -23,21 +24,16 @@ type handler struct {
 	// goDefaults are zero for a PHP handler, whose own are applied as it is dispatched.
 	goDefaults attempt.RowDefaults
 	pace       *worker.Pace
-	// round and describedAt say when a PHP handler was last described.
-	round       int
-	describedAt time.Time
-	// isDoubted reports that it was not found, and that jobs wait for a newer boot to say so.
-	isDoubted bool
+	// supply is nil for a Go handler. Like pace, it outlasts a description.
+	supply *supply
 }
 
 // question is a description that PHP is asked for beside the claiming, because a config() is the site's code and may be slow.
 type question struct {
 	// answered is closed when handler and err are set.
 	answered chan struct{}
-	handler  *handler
+	handler  attempt.Handler
 	err      error
-	// overdue reports that jobs were stepped over for it. They would starve if its answer were too old when a slot is next free.
-	overdue bool
 }
 
 // catalog says who runs a job, and with which settings.
@@ -50,13 +46,11 @@ type catalog struct {
 	questions map[string]*question
 	asking    sync.WaitGroup
 
-	round      int
+	// budgets are the site's, as the limiter was last told.
+	budgets    *rows.Budgets
 	declaredAt time.Time
 	// unanswered reports that jobs were stepped over in this round for want of a description.
 	unanswered bool
-	// generation is that of the code which the descriptions are of.
-	generation int
-	renewal    renewal
 
 	// fleetGo are the Go handlers of all workers, which PHP must leave alone.
 	fleetGo     map[string]bool
@@ -83,7 +77,6 @@ func newCatalog(claiming context.Context, config Config, admission *limiter.Admi
 
 // beginRound tells the limiter of the limits that are known without looking at any job.
 func (c *catalog) beginRound(ctx context.Context) error {
-	c.round++
 	c.unanswered = false
 	if time.Since(c.declaredAt) >= lookInterval {
 		if err := c.admission.Declare(ctx, rows.FromConfig, c.goLimits); err != nil {
@@ -94,26 +87,28 @@ func (c *catalog) beginRound(ctx context.Context) error {
 				return err
 			}
 		}
-		maps.DeleteFunc(c.php, func(_ string, h *handler) bool { return time.Since(h.describedAt) > time.Hour })
+		maps.DeleteFunc(c.php, func(_ string, h *handler) bool { return h.supply.held == 0 && time.Since(h.DescribedAt) > time.Hour })
 		maps.DeleteFunc(c.questions, func(_ string, q *question) bool {
-			return q.isAnswered() && time.Since(q.handler.describedAt) > time.Hour
+			return q.isAnswered() && time.Since(q.handler.DescribedAt) > time.Hour
 		})
 		c.declaredAt = time.Now()
 	}
 	if c.PHP == nil {
 		return nil
 	}
-	renewed := c.renewal.collect()
-	if generation := c.PHP.Generation(); generation != c.generation || renewed {
-		c.generation, c.siteRetryAt = generation, time.Time{}
-		clear(c.php)
-		clear(c.questions)
+	info := c.PHP.Info()
+	if budgets := (rows.Budgets{Queues: info.Constants.QueueBudgets, Groups: info.Constants.GroupBudgets}); !reflect.DeepEqual(&budgets, c.budgets) {
+		if err := c.admission.SetBudgets(ctx, budgets); err != nil {
+			return err
+		}
+		c.budgets = &budgets
 	}
-	return c.admission.Declare(ctx, rows.FromBoot, c.PHP.BootLimits())
+	return c.admission.Declare(ctx, rows.FromBoot, info.BootLimits)
 }
 
 // lookUp returns the handler of that name, or nil if its jobs are not ours to run now.
 // Where the answer needs a PHP process and mayAsk is false, it reports that it does not know.
+// An old description will do: the process that gets a job hands it back if it has another.
 func (c *catalog) lookUp(ctx context.Context, name string, mayAsk bool) (h *handler, known bool, err error) {
 	if h := c.inGo[name]; h != nil || c.PHP == nil {
 		return h, true, nil
@@ -121,23 +116,17 @@ func (c *catalog) lookUp(ctx context.Context, name string, mayAsk bool) (h *hand
 	if isGo, err := c.servedByGo(ctx, name, lookInterval); isGo || err != nil || time.Now().Before(c.siteRetryAt) {
 		return nil, true, err
 	}
-	q := c.questions[name]
-	if q != nil && q.isAnswered() {
-		if q.overdue || time.Since(q.handler.describedAt) < descriptionMaxAge {
-			return c.learn(ctx, name, q)
-		}
-		q = nil
-	}
-
-	h = c.php[name]
+	q, h := c.questions[name], c.php[name]
 	switch {
-	// An unknown name is asked about again in each round that runs its jobs: its config() may work again, and have a limit.
-	case h != nil && (h.round == c.round || ((h.Found || h.isDoubted) && time.Since(h.describedAt) < descriptionMaxAge)):
-		return h, true, nil
-	case h != nil && h.Found && time.Since(h.describedAt) < 2*descriptionMaxAge && c.Slots > 1:
-		if q == nil {
-			c.ask(name)
+	case q != nil && q.isAnswered():
+		return c.takeAnswer(ctx, name)
+	case h != nil && c.siteRetryAt.IsZero() && !h.Found:
+		// A Go worker may have started since we last looked, and an attempt is at stake.
+		if isGo, err := c.servedByGo(ctx, name, linger); isGo || err != nil {
+			return nil, true, err
 		}
+		return h, true, nil
+	case h != nil && c.siteRetryAt.IsZero():
 		return h, true, nil
 	case q != nil:
 		c.unanswered = true
@@ -152,20 +141,26 @@ func (c *catalog) lookUp(ctx context.Context, name string, mayAsk bool) (h *hand
 	}
 	select {
 	case <-c.ask(name).answered:
-		return c.learn(ctx, name, c.questions[name])
+		return c.takeAnswer(ctx, name)
 	case <-time.After(wait):
-		c.questions[name].overdue, c.unanswered = true, true
+		c.unanswered = true
 		return nil, true, nil
 	}
 }
 
+// refresh has a PHP handler described again now and then while its jobs wait, since its limit may be gone.
+func (c *catalog) refresh(h *handler) {
+	if !h.isGo && c.questions[h.Name] == nil && time.Since(h.DescribedAt) > attempt.DescriptionMaxAge {
+		c.ask(h.Name)
+	}
+}
+
 func (c *catalog) ask(name string) *question {
-	q := &question{answered: make(chan struct{}), handler: &handler{runner: c.PHP, pace: &worker.Pace{}}}
+	q := &question{answered: make(chan struct{})}
 	c.questions[name] = q
 	c.asking.Go(func() {
 		defer close(q.answered)
-		q.handler.Handler, q.err = c.PHP.Describe(c.claiming, name)
-		q.handler.describedAt = time.Now()
+		q.handler, q.err = c.PHP.DescribeSince(c.claiming, name, time.Now().Add(-attempt.DescriptionMaxAge))
 	})
 	return q
 }
@@ -179,32 +174,39 @@ func (q *question) isAnswered() bool {
 	}
 }
 
-// learn is lookUp's answer once PHP has given its own.
-func (c *catalog) learn(ctx context.Context, name string, q *question) (h *handler, known bool, err error) {
+// takeAnswer is lookUp once PHP has answered.
+func (c *catalog) takeAnswer(ctx context.Context, name string) (h *handler, known bool, err error) {
+	q := c.questions[name]
 	delete(c.questions, name)
-	h = q.handler
 	if q.err != nil {
 		if c.claiming.Err() == nil {
 			c.siteFailed(q.err)
 		}
 		return nil, true, nil
 	}
-	isGo := false
-	if h.Found {
-		err = cmp.Or(c.admission.Declare(ctx, rows.FromConfig, map[string]policy.Limit{name: h.Settings.RateLimit}),
-			c.admission.DeclareQuotas(ctx, name, h.Quotas))
-	} else {
-		// A Go worker may have started since we last looked, and an attempt is at stake.
-		isGo, err = c.servedByGo(ctx, name, 0)
-	}
-	if isGo || err != nil {
+	c.siteRetryAt = time.Time{}
+	if err := c.learn(ctx, q.handler); err != nil {
 		return nil, true, err
 	}
-	if old := c.php[name]; old != nil {
-		h.pace = old.pace
+	return c.lookUp(ctx, name, false)
+}
+
+// learn takes a PHP handler's description, unless it has that of a newer boot.
+func (c *catalog) learn(ctx context.Context, described attempt.Handler) error {
+	name, h := described.Name, &handler{Handler: described, runner: c.PHP, pace: &worker.Pace{}, supply: &supply{}}
+	if old := c.php[name]; old != nil && old.BootBegan.After(described.BootBegan) && time.Since(old.DescribedAt) < attempt.DescriptionMaxAge {
+		return nil
+	} else if old != nil {
+		h.pace, h.supply = old.pace, old.supply
 	}
-	h.round, c.php[name] = c.round, h
-	return h, true, nil
+	if described.Found {
+		if err := cmp.Or(c.admission.Declare(ctx, rows.FromConfig, map[string]policy.Limit{name: h.Settings.RateLimit}),
+			c.admission.DeclareQuotas(ctx, name, h.Quotas)); err != nil {
+			return err
+		}
+	}
+	c.php[name] = h
+	return nil
 }
 
 func (c *catalog) servedByGo(ctx context.Context, name string, maxAge time.Duration) (bool, error) {
@@ -218,7 +220,7 @@ func (c *catalog) servedByGo(ctx context.Context, name string, maxAge time.Durat
 	return c.fleetGo[name], nil
 }
 
-// siteFailed leaves PHP jobs pending for a while, so that a site that cannot boot spends no attempts.
+// siteFailed leaves PHP jobs pending for a while, so that a site that cannot boot spends no attempts. None is claimed until PHP answers again.
 func (c *catalog) siteFailed(err error) {
 	c.siteFailure, c.siteRetryAt = err, time.Now().Add(siteBackoff)
 }

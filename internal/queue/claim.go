@@ -34,6 +34,9 @@ type round struct {
 	page    []rows.Stored
 	edition int
 
+	// waiting are the handlers all of whose jobs have to wait.
+	waiting map[string]bool
+
 	batch worker.Batch
 	// exhausted reports that no further job can run now.
 	exhausted bool
@@ -41,15 +44,20 @@ type round struct {
 
 // run finds jobs, reads their payloads, and then admits and claims them in one short transaction.
 func (r *round) run() (err error) {
-	for _, step := range []func() error{r.find, r.load, r.claim} {
+	r.waiting = map[string]bool{}
+	for _, step := range []func() error{r.find, r.load, r.placePHPJobs, r.claim} {
 		if err = step(); err != nil || len(r.jobs) == 0 {
 			break
 		}
 	}
 	if err != nil {
 		r.putBack(r.jobs...)
+		return err
 	}
-	return err
+	if err := r.noteSupply(); err != nil && len(r.batch.Tasks) == 0 {
+		return err
+	}
+	return nil
 }
 
 // load reads and decodes the payloads, with no lock held, as far as there is room for them.
@@ -87,6 +95,7 @@ func (r *round) load() error {
 			r.jobs = found
 			return err
 		}
+		j.Since = r.backlog.Arrivals.Since(row.ID)
 		j.measure()
 		if _, isKnown := r.known.byID[row.ID]; isKnown {
 			r.known.byID[row.ID] = knownCharge{row.DueAt, j.charges}
@@ -141,6 +150,7 @@ func (r *round) claim() error {
 		delete(r.largeSizes, j.ID)
 		delete(r.known.byID, j.ID)
 		r.admission.Start(j.ID, j.decision)
+		r.holdSupply(j)
 		switch {
 		case err == nil:
 			r.batch.Tasks = append(r.batch.Tasks, j)
@@ -151,6 +161,7 @@ func (r *round) claim() error {
 			j.dropPayload()
 			r.held.phpLoad.Add(-j.phpLoad)
 			r.held.remove(j)
+			r.dropSupply(j)
 			r.admission.End(j.decision)
 		}
 	}

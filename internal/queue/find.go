@@ -10,7 +10,6 @@ func (r *round) find() (err error) {
 	if err := r.backlog.Survey(r.ctx); err != nil {
 		return err
 	}
-	r.catalog.renewal.noteNewest(func() int64 { return max(r.backlog.Newest(), r.held.newest()) })
 	if r.exhausted = r.backlog.Empty(); r.exhausted {
 		return nil
 	}
@@ -29,10 +28,6 @@ func (r *round) find() (err error) {
 	r.room, r.mayDescribe = room.Soon(), room.Idle > 0
 	if r.exhausted, err = r.backlog.Find(r.ctx, r); err != nil {
 		return err
-	}
-	if r.Slots == 1 && !r.quiet && r.backlog.HasDependents() {
-		r.putBack(r.jobs...) // one of those may wait for the result that is being written
-		r.jobs = nil
 	}
 	if r.exhausted && r.held.largeBytes.Load() == 0 {
 		clear(r.largeSizes) // those that other workers took
@@ -70,8 +65,6 @@ func (r *round) Offer(row *rows.Stored) (unmet *rows.Need, full bool) {
 		return nil, true
 	case h == nil || r.outOfSlotsFor(h):
 		return &rows.Need{Handler: row.Need.Handler}, false
-	case !h.Found && row.ID > r.catalog.renewal.covered:
-		return &rows.Need{Handler: row.Need.Handler}, r.awaitRenewal(h)
 	case r.outOfMemoryFor(row.ID):
 		return &rows.Need{LargePayload: true}, false
 	}
@@ -82,6 +75,7 @@ func (r *round) Offer(row *rows.Stored) (unmet *rows.Need, full bool) {
 		}
 	}
 	if len(decision.Waits) > 0 {
+		r.noteWait(h, decision.Waits[0].Need)
 		return &decision.Waits[0].Need, false
 	}
 
@@ -107,17 +101,30 @@ func (r *round) Meets(need rows.Need) bool {
 	if need.LargePayload {
 		return r.held.largeBytes.Load() < largePayloads
 	}
-	if need.Handler != "" {
-		if h, known := r.lookUp(need.Handler); h == nil {
-			return !known // and Offer ends the walk
-		} else if r.outOfSlotsFor(h) {
-			return false
-		} else if h.isDoubted {
-			r.catalog.renew(h.Name, r.backlog.Newest())
-			return false
-		}
+	if need.Handler == "" {
+		return len(r.admission.Decide(need).Waits) == 0
 	}
-	return len(r.admission.Decide(need).Waits) == 0
+	h, known := r.lookUp(need.Handler)
+	if h == nil {
+		return !known // and Offer ends the walk
+	} else if r.outOfSlotsFor(h) {
+		return false
+	}
+	meets := len(r.admission.Decide(need).Waits) == 0
+	if !meets {
+		r.noteWait(h, need)
+	}
+	return meets
+}
+
+// noteWait takes what a job of the handler waits for.
+func (r *round) noteWait(h *handler, need rows.Need) {
+	if need.Handler == "" {
+		return
+	}
+	if r.catalog.refresh(h); !need.HidesInPayload() {
+		r.waiting[h.Name] = true
+	}
 }
 
 func (r *round) lookUp(name string) (h *handler, known bool) {

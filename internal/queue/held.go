@@ -19,6 +19,8 @@ type heldJobs struct {
 	byID map[int64]*job
 	// overruns counts those whose handlers go on although they were told to stop.
 	overruns atomic.Int64
+	// returned counts those whose results wait for the end of their PHP processes.
+	returned atomic.Int64
 	// phpLoad is the sum of that of those which have not ended.
 	phpLoad atomic.Int64
 	// largeBytes is the sum of their large payloads.
@@ -53,13 +55,17 @@ func (h *heldJobs) count() int {
 	return len(h.byID)
 }
 
-func (h *heldJobs) newest() (id int64) {
+// unwritten counts those that run, wait for a slot, or have a result that is being written.
+func (h *heldJobs) unwritten() int {
+	return h.count() - int(h.returned.Load())
+}
+
+func (h *heldJobs) each(visit func(*job)) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for held := range h.byID {
-		id = max(id, held)
+	for _, j := range h.byID {
+		visit(j)
 	}
-	return id
 }
 
 func (h *heldJobs) snapshot() map[int64]*job {
@@ -76,11 +82,12 @@ func (h *heldJobs) allSettled() bool {
 // renewClaims keeps the claims of long jobs fresh until the recording ends, and stops a job whose claim is gone.
 func (s *Source) renewClaims() {
 	// The plugin's stale recovery goes by reserved_at alone.
-	maxAge := min(policy.Seconds(s.Info.Constants.StaleTimeout)/3, patience)
+	maxAge := min(policy.Seconds(s.info().Constants.StaleTimeout)/3, patience)
 	interval := min(worker.HeartbeatInterval, max(maxAge, retryInterval))
 	every(s.recording, interval, func() {
 		long := slices.DeleteFunc(slices.Collect(maps.Values(s.held.snapshot())), func(j *job) bool {
-			return j.stop.Load() == nil || time.Since(j.claimedAt) < retryInterval
+			age := time.Since(j.claimedAt)
+			return (j.stop.Load() == nil || age < retryInterval) && (!j.hasReturned.Load() || age < maxAge)
 		})
 		ctx, cancel := context.WithTimeout(s.recording, patience)
 		defer cancel()

@@ -12,27 +12,31 @@ import (
 // hold stops the job's keys in the whole fleet, or else its handler, because an API has said to.
 func (j *job) hold(retry attempt.RetryAfter) {
 	s := j.source
-	var meters []rows.Meter
-	for _, charge := range j.charges {
-		meters = append(meters, charge.Meter)
-	}
-	if len(meters) == 0 && retry.Overheard {
+	if len(j.charges) == 0 && retry.Overheard {
 		return
-	} else if len(meters) == 0 {
-		meters = append(meters, rows.HandlerMeter(j.Handler.Name))
 	}
 	// Twice, since a claim that is made while the hold is being stored does not see it.
 	s.holds.Add(1)
 	defer s.holds.Add(1)
 	ctx, cancel := context.WithTimeout(s.running, patience)
 	defer cancel()
-	for _, meter := range meters {
+	for _, meter := range j.meters() {
 		if err := s.Store.Hold(ctx, meter, min(max(retry.Delay, 0), longestHold)); err != nil {
 			s.health.report("cannot hold the jobs that were told to retry later", err)
 			return
 		}
 	}
 	j.isHeld.Store(true)
+}
+
+func (j *job) meters() (meters []rows.Meter) {
+	for _, charge := range j.charges {
+		meters = append(meters, charge.Meter)
+	}
+	if len(meters) == 0 {
+		meters = append(meters, rows.HandlerMeter(j.Handler.Name))
+	}
+	return meters
 }
 
 // missedHold reports that the job has waited in line while an API told this worker to stop. The next claim knows whether it is meant.

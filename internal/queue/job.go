@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -37,12 +38,19 @@ type job struct {
 	refusal                 *attempt.Result
 	mayPrefetch, prefetched bool
 	claimedAt, began        time.Time
+	took                    time.Duration
 	// carried is the rate limit in the payload, and middlewareLimit the one that the job turned out to have as it was built.
 	carried, middlewareLimit policy.Limit
 	// overrunning is set while the job is counted among the overruns.
 	overrunning atomic.Bool
 	// affectsNoOther is set when it has completed, with no consequence for a batch or a limit.
 	affectsNoOther atomic.Bool
+
+	// isInLine is set while it counts in its handler's supply, and hasReturned while its result waits for its process.
+	isInLine, hasReturned                atomic.Bool
+	isUnique, isForEachItem, isOverQuota bool
+	// ended is closed when a workflow's step has its result.
+	ended chan struct{}
 
 	// stop is set while the job runs.
 	stop atomic.Pointer[context.CancelCauseFunc]
@@ -61,7 +69,7 @@ func (j *job) need() rows.Need {
 // prepare decodes the payload and works out the settings of the attempt with that number: the payload's,
 // else the handler's, else the row's and the site's.
 func (j *job) prepare(ctx context.Context, number int) (err error) {
-	row, constants := j.row, j.source.Info.Constants
+	row, constants := j.row, j.source.info().Constants
 	var payload []byte
 	var unreadable error
 	if row.PayloadSize > jobs.MaxPayloadSize {
@@ -85,6 +93,9 @@ func (j *job) prepare(ctx context.Context, number int) (err error) {
 		ID: row.ID, Queue: row.Need.Queue, Handler: j.handler.Handler, Payload: payload, Priority: row.Lane.Priority,
 		Attempt: min(number, math.MaxUint8), Created: row.Created, Settings: reserved.Settings.Or(j.handler.Settings).Or(fallback),
 		WorkflowID: row.WorkflowID, StepIndex: row.StepIndex, BatchID: row.BatchID, ChainCatch: reserved.ChainCatch,
+	}
+	if row.WorkflowID != nil {
+		j.ended, j.isForEachItem = make(chan struct{}), bytes.Contains(payload, []byte(`"__for_each"`))
 	}
 	j.RetryDelay = j.Settings.Backoff.Delay(j.Attempt, constants.RetryBackoff)
 
@@ -111,7 +122,7 @@ func (j *job) measure() {
 	if j.refusal == nil {
 		j.charges, never = j.source.admission.Charges(j.Handler.Name, j.Payload)
 	}
-	if never != nil {
+	if j.isOverQuota = never != nil; j.isOverQuota {
 		j.refuse("OverQuota", never.Error()+".")
 	}
 }
@@ -131,7 +142,10 @@ var errClaimLost = errors.New("the job's row no longer shows this worker's claim
 func (j *job) Run(ctx context.Context) attempt.Result {
 	s := j.source
 	if j.refusal != nil {
-		return *j.refusal
+		return j.refuseNow(ctx)
+	}
+	if j.WorkflowID != nil {
+		j.awaitEarlierSteps(ctx)
 	}
 	if !s.lease.covers(j.claimedAt) {
 		// The process has been frozen or cut off, and the job may by now be another worker's.
@@ -171,6 +185,18 @@ func (j *job) Run(ctx context.Context) attempt.Result {
 	return result
 }
 
+// refuseNow returns the job's refusal, unless that may rest on a quota which its handler no longer has.
+func (j *job) refuseNow(ctx context.Context) attempt.Result {
+	if j.isOverQuota && !j.handler.isGo && !j.Handler.IsCurrent(j.Since) {
+		if now, err := j.source.PHP.DescribeSince(ctx, j.Handler.Name, j.Since); err != nil {
+			return attempt.Result{Verdict: attempt.NotStarted, Err: err}
+		} else if now.Version != j.Handler.Version {
+			return attempt.Result{Verdict: attempt.NotStarted, Described: &now}
+		}
+	}
+	return *j.refusal
+}
+
 func (j *job) endOverrun() {
 	if j.overrunning.Swap(false) {
 		j.source.held.overruns.Add(-1)
@@ -179,6 +205,7 @@ func (j *job) endOverrun() {
 
 // start is called just before the handler runs, and reports whether it may.
 func (j *job) start(declared policy.Settings) bool {
+	j.leaveLine()
 	if err := declared.RateLimit.Check(j.Handler.Name); err != nil {
 		j.refuse("MalformedRateLimit", err.Error())
 		return false
@@ -197,21 +224,36 @@ func (j *job) start(declared policy.Settings) bool {
 	return true
 }
 
-// Finish implements worker.Task. It sends the result to be written.
+// Finish implements worker.Task.
 func (j *job) Finish(ctx context.Context, result attempt.Result) {
-	s := j.source
 	j.stop.Store(nil)
-	s.held.phpLoad.Add(-j.phpLoad)
+	j.source.held.phpLoad.Add(-j.phpLoad)
 	j.dropPayload() // a result may wait a long time to be written
-	j.excuse(ctx, &result)
-	j.ending = rows.Entry{Job: &j.Job, Result: result, Limited: j.decision.RateLimited(), Charges: j.charges, Began: !j.began.IsZero()}
-	if !j.began.IsZero() && j.refusal == nil {
-		j.ending.Duration = time.Since(j.began)
-		j.handler.pace.Observe(j.ending.Duration)
+	if j.leaveLine(); !j.began.IsZero() && j.refusal == nil {
+		j.took = time.Since(j.began)
+		j.handler.pace.Observe(j.took)
 	} else if j.prefetched && result.Verdict == attempt.NotStarted {
 		j.handler.pace.Reset() // or the next claim would be as large, and come back as well
 	}
 	j.endOverrun()
+	if result.Later != nil {
+		j.awaitProcess(ctx, result.Later)
+	} else {
+		j.end(ctx, result, true)
+	}
+}
+
+// end sends the result to be written.
+func (j *job) end(ctx context.Context, result attempt.Result, hasSlot bool) {
+	s := j.source
+	j.repeat(&result)
+	j.excuse(ctx, &result)
+	j.ending = rows.Entry{
+		Job: &j.Job, Result: result, Limited: j.decision.RateLimited(), Charges: j.charges, Began: !j.began.IsZero(), Duration: j.took,
+	}
+	if j.ended != nil {
+		close(j.ended)
+	}
 
 	switch result.Verdict {
 	case attempt.NotStarted:
@@ -229,11 +271,12 @@ func (j *job) Finish(ctx context.Context, result attempt.Result) {
 		} else {
 			j.ending.Event = rows.Buried
 			j.ending.OwesBurial = j.BelongsToEngine() || j.ChainCatch || (j.Handler.HasFailedHook && j.refusal == nil)
+			j.lookForListener(ctx)
 		}
 	}
 	// A job may have failed because the database is away. Waiting shows that it is not, before the next attempt is spent.
-	wait := result.Verdict == attempt.Failed || result.Release != nil
-	written := s.recorder.add(ctx, record{entry: &j.ending, ends: j, urgent: s.Slots == 1 || j.decision.FreesOnEnd()}, wait)
+	wait := hasSlot && (result.Verdict == attempt.Failed || result.Release != nil)
+	written := s.recorder.add(ctx, record{entry: &j.ending, ends: j, urgent: s.Slots == 1 || j.decision.FreesOnEnd() || j.Awaited}, wait)
 	if result.Release != nil {
 		var owed []attempt.Callback
 		if written {

@@ -3,10 +3,8 @@ package queue
 import (
 	"context"
 	"fmt"
-	"maps"
 	"math"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
@@ -19,7 +17,7 @@ func (s *Source) Claim(room func() worker.Room) (worker.Batch, error) {
 	batch, err := s.poll(room)
 	batch.Alone = s.isolation.isOn()
 	batch.Busy = !s.held.allSettled() || s.engineTasks.Load() > 0 ||
-		(!s.backlog.Empty() && (s.catalog.unanswered || s.catalog.renewal.isWorthWaitingFor() || s.admission.Contended()))
+		(!s.backlog.Empty() && (s.catalog.unanswered || s.admission.Contended()))
 	return batch, err
 }
 
@@ -70,15 +68,26 @@ func (s *Source) poll(room func() worker.Room) (worker.Batch, error) {
 
 // holdsBack reports whether no job may be claimed now, although there is room.
 func (s *Source) holdsBack(quiet, slotsAreEmpty bool) bool {
-	awaitsResult := s.Slots == 1 && !quiet && (!slotsAreEmpty || !s.mayOverlap())
-	return s.held.count() > s.Slots+2*batchJobs || awaitsResult || s.isolation.holdsBack(quiet) ||
-		(s.PHP != nil && s.PHP.InMaintenance())
+	if s.isolation.holdsBack(quiet) || (s.PHP != nil && s.PHP.InMaintenance()) {
+		s.endSupply()
+		return true
+	}
+	return s.held.unwritten() > s.Slots+2*batchJobs || (s.Slots == 1 && !quiet && (!slotsAreEmpty || !s.mayOverlap()))
 }
 
-// mayOverlap reports that a worker with one slot may claim while its last result is being written, since that cannot decide which job is next.
+// mayOverlap reports that a worker with one slot may claim although results are not yet written, since they cannot decide which job is next.
 func (s *Source) mayOverlap() bool {
-	held := slices.Collect(maps.Values(s.held.snapshot()))
-	return s.Mode != Once && len(held) == 1 && held[0].affectsNoOther.Load() && !s.backlog.HasDependents()
+	may := s.Mode != Once
+	s.held.each(func(j *job) {
+		switch {
+		case !j.hasReturned.Load():
+			may = may && j.affectsNoOther.Load() && !s.backlog.HasDependents()
+		case s.lastWasAwaited: // and what waits for it, such as a batch's callback, may wait for this one too
+			s.endSupply()
+			may = false
+		}
+	})
+	return may
 }
 
 // tryRound does not end with the claiming: a claim that is under way must finish, or its rows would be stranded.
@@ -98,12 +107,17 @@ func (s *Source) tryRound(room func() worker.Room, quiet bool) (worker.Batch, er
 		return worker.Batch{}, err
 	}
 	r := &round{Source: s, ctx: ctx, measureRoom: room, quiet: quiet}
-	if err := r.run(); err != nil {
+	err := r.run()
+	for _, j := range s.freed {
+		j.leaveLine() // the round has seen the place that it freed
+	}
+	if s.freed = nil; err != nil {
+		s.endSupply()
 		return worker.Batch{}, err
 	}
 	s.recorder.hasBacklog.Store(!r.exhausted)
-	// The next job finds the last one's row as it would under the plugin's worker.
-	for s.Slots == 1 && len(r.batch.Tasks) > 0 && s.held.count() > 1+int(s.held.overruns.Load()) && ctx.Err() == nil {
+	// The next job finds the last one's row as it would under the plugin's worker, unless that waits for its process.
+	for s.Slots == 1 && len(r.batch.Tasks) > 0 && s.held.unwritten() > 1+int(s.held.overruns.Load()) && ctx.Err() == nil {
 		select {
 		case <-s.recorder.wrote:
 			s.collectSettled()
@@ -132,7 +146,7 @@ func (s *Source) rest(batch *worker.Batch, quiet bool) {
 	case s.admission.Contended():
 		batch.Wait, mayEnd = time.Millisecond+rand.N(linger), false
 	default:
-		batch.Wait, mayEnd = s.admission.NextChance(pollInterval), mayEnd && !s.catalog.renewal.isWorthWaitingFor()
+		batch.Wait = s.admission.NextChance(pollInterval)
 	}
 
 	switch {
@@ -150,9 +164,14 @@ func (s *Source) rest(batch *worker.Batch, quiet bool) {
 
 // collectSettled lets go of the jobs whose results have been written, and reports whether there were any.
 func (s *Source) collectSettled() bool {
-	settled := s.recorder.takeSettled()
+	settled, freed := s.recorder.takeWritten()
+	for _, j := range freed {
+		s.admission.Return(j.decision)
+	}
+	s.freed = append(s.freed, freed...)
 	for _, j := range settled {
 		s.held.remove(j)
+		s.dropSupply(j)
 		s.admission.End(j.decision)
 		if ending := &j.ending; !ending.Applied || !ending.Event.EndsJob() {
 			s.backlog.Expect(j.row.Lane, j.ID, ending.Delay)
@@ -162,7 +181,7 @@ func (s *Source) collectSettled() bool {
 		}
 	}
 	s.settled = append(s.settled, settled...)
-	return len(settled) > 0
+	return len(settled)+len(freed) > 0
 }
 
 // learnFromSettled stores the limits that finished jobs have shown, and finds the jobs that waited for them.
@@ -171,6 +190,11 @@ func (s *Source) learnFromSettled(ctx context.Context) error {
 	for _, j := range s.settled {
 		if j.ending.Event == rows.Completed || j.ending.Event == rows.LeftToEngine {
 			completed = append(completed, j.ID)
+		}
+		if described := j.ending.Described; described != nil {
+			if err := s.catalog.learn(ctx, *described); err != nil {
+				return err
+			}
 		}
 		if !j.middlewareLimit.IsZero() {
 			if err := s.admission.Carry(ctx, j.Handler.Name, rows.FromMiddleware, j.middlewareLimit); err != nil {

@@ -24,15 +24,16 @@ type recorder struct {
 	// hasBacklog reports that the last round left runnable jobs behind.
 	hasBacklog atomic.Bool
 
-	mu      sync.Mutex
-	queue   []record
-	settled []*job
+	mu    sync.Mutex
+	queue []record
+	// settled are the jobs whose results have been written, and freed those whose places have.
+	settled, freed []*job
 }
 
 type record struct {
 	entry *rows.Entry
-	// ends is the job that the entry ends, if any.
-	ends *job
+	// ends is the job that the entry ends, if any, and frees the one whose places it frees.
+	ends, frees *job
 	// urgent skips the pause for a fuller batch.
 	urgent  bool
 	written chan struct{}
@@ -69,7 +70,7 @@ func (r *recorder) nextBatch() []record {
 	defer r.mu.Unlock()
 	size := 0
 	for endings := 0; size < len(r.queue) && endings < batchJobs; size++ {
-		if r.queue[size].ends != nil {
+		if r.queue[size].entry.Event != rows.Started {
 			endings++
 		}
 	}
@@ -78,12 +79,12 @@ func (r *recorder) nextBatch() []record {
 	return batch
 }
 
-// takeSettled returns the jobs whose endings have been written since the last call.
-func (r *recorder) takeSettled() (settled []*job) {
+// takeWritten returns those since the last call.
+func (r *recorder) takeWritten() (settled, freed []*job) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	settled, r.settled = r.settled, nil
-	return settled
+	settled, freed, r.settled, r.freed = r.settled, r.freed, nil, nil
+	return settled, freed
 }
 
 // record writes batches until the recording ends.
@@ -137,21 +138,26 @@ func (s *Source) writeBatch(batch []record) bool {
 		return false // Close reports what was not written
 	}
 
-	var settled []*job
+	var settled, freed []*job
 	for _, rec := range batch {
 		if j := rec.ends; j != nil {
 			s.reportEnding(j)
 			s.oweCallbacks(j.ending.Callbacks, j.ending.Release != nil)
 			settled = append(settled, j)
 		}
+		if rec.frees != nil {
+			freed = append(freed, rec.frees)
+		}
+	}
+	s.recorder.mu.Lock()
+	s.recorder.settled, s.recorder.freed = append(s.recorder.settled, settled...), append(s.recorder.freed, freed...)
+	s.recorder.mu.Unlock()
+	for _, rec := range batch {
 		if rec.written != nil {
 			close(rec.written)
 		}
 	}
-	if len(settled) > 0 {
-		s.recorder.mu.Lock()
-		s.recorder.settled = append(s.recorder.settled, settled...)
-		s.recorder.mu.Unlock()
+	if len(settled)+len(freed) > 0 {
 		signal(s.recorder.wrote)
 		s.wakeWorker()
 	}
@@ -179,7 +185,7 @@ const refusedClass = `QueuetyWorker\ResultRefused`
 // was to run again, it is left to stale recovery.
 func (s *Source) write(write rows.Write, commit func(*rows.Write) error) error {
 	tried := write
-	tried.HasBurialListener = s.PHP != nil && s.PHP.HasBurialListener()
+	tried.HasBurialListener = s.info().HasBurialListener
 	err := commit(&tried)
 	if err == nil {
 		s.webhooks.Announce(&tried)

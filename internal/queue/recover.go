@@ -79,6 +79,8 @@ func recoveryBatches(orphans []rows.Orphan) [][]rows.Orphan {
 func orphanEntry(orphan rows.Orphan, alone bool) *rows.Entry {
 	job := orphan.Job
 	switch {
+	case orphan.Returned:
+		return uncountedEntry(orphan, repeatedNote+"its worker died.")
 	case !orphan.Started || (job.IsLast() && !alone):
 		return uncountedEntry(orphan, "Its worker died while running other jobs too, so this attempt is not counted.")
 	case !job.IsLast():
@@ -118,7 +120,7 @@ func (s *Source) recoverOwn(ctx context.Context) error {
 // recoverStale settles the jobs of the plugin's workers that have died, by the plugin's own test: the age of the claim.
 // It also reports whether any old claim is that of one of our workers, which is for its heartbeat to decide.
 func (s *Source) recoverStale(ctx context.Context) (anyOurs bool, err error) {
-	write := rows.Write{StaleAfter: new(policy.Seconds(s.Info.Constants.StaleTimeout))}
+	write := rows.Write{StaleAfter: new(policy.Seconds(s.info().Constants.StaleTimeout))}
 	for after := int64(0); ; {
 		stale, ours, err := s.Store.Stale(ctx, *write.StaleAfter, after)
 		if err != nil || len(stale) == 0 {

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
-	"github.com/queuety-worker/queuety-worker/internal/policy"
+	"github.com/queuety-worker/queuety-worker/internal/site"
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 )
 
@@ -123,12 +123,10 @@ type callbacksOnly struct {
 	runs atomic.Int64
 }
 
-func (*callbacksOnly) BootLimits() map[string]policy.Limit { return nil }
-func (*callbacksOnly) Generation() int                     { return 0 }
-func (*callbacksOnly) BootError() error                    { return nil }
-func (*callbacksOnly) InMaintenance() bool                 { return false }
-func (*callbacksOnly) HasBurialListener() bool             { return false }
-func (*callbacksOnly) Close()                              {}
+func (*callbacksOnly) Info() *site.Info    { return &site.Info{Constants: site.DefaultConstants()} }
+func (*callbacksOnly) BootError() error    { return nil }
+func (*callbacksOnly) InMaintenance() bool { return false }
+func (*callbacksOnly) Close()              {}
 
 func (c *callbacksOnly) RunCallback(_ context.Context, callback attempt.Callback) error {
 	if c.runs.Add(1); callback.Kind == "then" {

@@ -42,7 +42,7 @@ const (
 // Config is a site, and how it is to be worked.
 type Config struct {
 	Store *wpdb.Store
-	// Info is what the site says of itself, or the defaults.
+	// Info is for a worker without PHP.
 	Info site.Info
 	// Go runs the handlers named in GoHandlers. PHP runs all others, and is nil in a Go-only worker.
 	Go         attempt.Runner
@@ -102,6 +102,11 @@ type Source struct {
 	suspects int
 	// settled are the jobs whose results are written, and whose consequences for other jobs are yet to be drawn.
 	settled []*job
+	// freed are the jobs that have returned and freed a place, since the last round.
+	freed []*job
+	// supplies are those of the PHP handlers that have jobs here, and lastWasAwaited is of the last job that was claimed.
+	supplies       map[string]*supply
+	lastWasAwaited bool
 	// idleUntil is when to look again after finding nothing, unless a result is written first.
 	idleUntil time.Time
 	// endsWhenQuiet cuts that short once the last slot is free, which no written result need announce.
@@ -115,15 +120,25 @@ type Source struct {
 func New(config Config) *Source {
 	config.Store = config.Store.Reserved()
 	host, _ := os.Hostname() // it is only shown to people
-	return &Source{
+	s := &Source{
 		Config: config, self: rows.Worker{ID: randomID(), Host: host, PID: os.Getpid(), Slots: config.Slots},
 		health: newHealth(config.Log), webhooks: webhook.NewSender(config.Log),
 		held:      heldJobs{byID: map[int64]*job{}},
 		recorder:  recorder{wake: make(chan struct{}, 1), hurry: make(chan struct{}, 1), wrote: make(chan struct{}, 1)},
 		callbacks: callbacks{inHand: map[int64]bool{}},
 		admission: limiter.NewAdmission(config.Store, config.Log), backlog: backlog.New(config.Store, len(config.Store.Queues())),
-		largeSizes: map[int64]int64{}, delays: databaseBackoff(),
+		largeSizes: map[int64]int64{}, delays: databaseBackoff(), supplies: map[string]*supply{},
 	}
+	s.admission.SetWorker(s.self.ID)
+	return s
+}
+
+// info is what the site last said of itself.
+func (s *Source) info() *site.Info {
+	if s.PHP != nil {
+		return s.PHP.Info()
+	}
+	return &s.Info
 }
 
 // randomID is unique without the database, so that no truncation or restore can make it another's.
@@ -166,11 +181,6 @@ func (s *Source) joinFleet(ctx context.Context) (err error) {
 	}
 	if err := s.Store.Advertise(ctx, s.self.ID, rows.Abilities{PHP: s.PHP != nil, GoHandlers: s.GoHandlers}); err != nil {
 		return err
-	}
-	if constants := s.Info.Constants; s.PHP != nil {
-		if err := s.admission.SetBudgets(ctx, rows.Budgets{Queues: constants.QueueBudgets, Groups: constants.GroupBudgets}); err != nil {
-			return err
-		}
 	}
 	if err := s.admission.BeginRound(ctx); err != nil {
 		return err

@@ -40,15 +40,10 @@ const (
 
 // PHP.
 const (
-	// descriptionMaxAge is how long a PHP handler's config() is believed, since it may read options.
-	descriptionMaxAge = 5 * time.Second
-	// describePatience is how long a claim waits for a description before it steps over the handler's jobs.
+	// describePatience is how long a claim waits for a handler's first description before it steps over the handler's jobs.
 	// A worker with one slot waits longer, to keep the order.
-	describePatience       = 100 * time.Millisecond
+	describePatience       = 250 * time.Millisecond
 	serialDescribePatience = 10 * time.Second
-	// The pause between the boots that jobs of unknown handlers cause doubles from firstRenewalPause, while such jobs keep coming.
-	firstRenewalPause   = 5 * time.Second
-	longestRenewalPause = 30 * time.Second
 	// siteBackoff is how long PHP is left alone after it has failed to start, or to run a callback or a task of the plugin's.
 	siteBackoff = 2 * time.Second
 	// callbackTries bounds the runs of a callback that loses its database connection each time.

@@ -29,11 +29,14 @@ func (s *Source) startUpkeep() {
 		}
 		return s.Store.Prune(ctx)
 	})
-	if s.PHP == nil || s.Info.PluginVersion == "" {
+	if s.PHP == nil {
 		return
 	}
 	busy := map[attempt.UpkeepTask]*sync.Mutex{attempt.TickSchedules: {}, attempt.CheckDeadlines: {}}
 	start("look for due schedules and deadlines", lookInterval, func(ctx context.Context) error {
+		if s.info().PluginVersion == "" {
+			return nil
+		}
 		due, err := s.Store.DueEngineTasks(ctx)
 		for _, task := range due {
 			if !s.PHP.InMaintenance() && busy[task].TryLock() {

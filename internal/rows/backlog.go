@@ -4,6 +4,7 @@ package rows
 
 import (
 	"strings"
+	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 )
@@ -78,11 +79,19 @@ func (n Need) With(defaults attempt.RowDefaults) Need {
 	return n
 }
 
+// Ties are what ties a job to others.
+type Ties struct {
+	// Awaited reports that a job depends on it, or that it is the last of a batch. Unique reports that it stands in for its like.
+	Awaited, Unique bool
+	// Ready is how long ago, at least, its retry came due or its parent completed. It is negative if it had neither.
+	Ready time.Duration
+}
+
 // Lock is what a claim learns of a job as it locks its row.
 type Lock struct {
 	// Held reports that a live worker still holds a claim on it, since someone made it pending while it runs.
 	Held bool
-	// Crashes is how many workers have died while they held it.
+	// Crashes is how many workers or PHP processes have died while they held it.
 	Crashes int
 }
 

@@ -12,9 +12,11 @@ const BuriedByHand = "Manually buried via CLI."
 // Event is something that happens to a claimed job.
 type Event int
 
-// The events. All but Started end the claim.
+// The events. All but the first two end the claim.
 const (
 	Started Event = iota
+	// Returned is for a PHP job whose result waits for the end of its process.
+	Returned
 	Completed
 	Retried
 	Buried
@@ -29,9 +31,14 @@ const (
 	StaleBuried
 )
 
+// EndsClaim reports whether the event is a result.
+func (e Event) EndsClaim() bool {
+	return e != Started && e != Returned
+}
+
 // ChangesJob reports whether the event is written to the job's row.
 func (e Event) ChangesJob() bool {
-	return e != Started && e != LeftToEngine && e != Dropped
+	return e.EndsClaim() && e != LeftToEngine && e != Dropped
 }
 
 // EndsJob reports whether the job is not to run again after the event.
@@ -50,6 +57,8 @@ type Entry struct {
 	// Charges end with the claim. They are given back unless the handler Began.
 	Charges []Charge
 	Began   bool
+	// Unique reports that the job has a payload_hash.
+	Unique bool
 	// OwesBurial asks for a callback that runs the hooks of a buried job.
 	OwesBurial bool
 	// Unchallenged reports that the job's worker has been heard from ever since the claim.

@@ -23,6 +23,8 @@ type Orphan struct {
 	Job *attempt.Job
 	// Started reports that the attempt has its started row. One that has none may still have begun a moment before the end.
 	Started bool
+	// Returned reports that its handler had, so that only its deferred work was left.
+	Returned bool
 	// OwesBurial is what Job.OwesBurialIfStale said when it was claimed.
 	OwesBurial bool
 	// Crashes is how many other workers had died while they held the job.

@@ -63,6 +63,8 @@ type Activity struct {
 type Load struct {
 	Jobs int   `db:"jobs"`
 	Cost int64 `db:"cost"`
+	// Holder is a worker that has further jobs there, whose handlers have returned, or 0.
+	Holder int64 `db:"holder"`
 }
 
 // UsageQuery asks how much of a handler's rate limit is in use.

@@ -1,10 +1,21 @@
 // Package site describes a WordPress site: where it is, and what it says about itself once booted.
 package site
 
+import (
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/policy"
+)
+
 // Info is what a booted site reports.
 type Info struct {
 	WordPressVersion string `json:"wordpress_version"`
 	Home             string `json:"home"`
+	// CronURL is where the site has its wp-cron.php, less that name.
+	CronURL string `json:"cron_url"`
+	// BootBegan is the time of the boot, and BootLimits are the rate limits that it registered.
+	BootBegan  time.Time               `json:"-"`
+	BootLimits map[string]policy.Limit `json:"-"`
 	// PluginVersion is empty where Queuety is not installed.
 	PluginVersion string `json:"plugin_version"`
 	// PluginInactive reports that it is installed all the same.

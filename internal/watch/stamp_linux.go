@@ -2,6 +2,6 @@ package watch
 
 import "syscall"
 
-func changeTime(stat *syscall.Stat_t) int64 {
-	return stat.Ctim.Nano()
+func times(stat *syscall.Stat_t) (changed, modified int64) {
+	return stat.Ctim.Nano(), stat.Mtim.Nano()
 }

@@ -1,0 +1,148 @@
+package queue
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+// A PHP handler's jobs share a process, and their results wait for its end. So it has to end as soon as no job is left for it.
+
+// supply is what is known of a PHP handler's next jobs.
+type supply struct {
+	// inLine counts those that are claimed and have not started, and those that have returned and may yet free a place for one.
+	inLine atomic.Int64
+	// unclaimed reports that the last round left one behind that could run.
+	unclaimed atomic.Bool
+
+	// The rest belongs to the claiming. held counts the handler's jobs that have no result yet.
+	held int
+	// claimed is the id of the last that was claimed, and newest that of the newest which was pending when that was last asked.
+	claimed, newest int64
+}
+
+// placePHPJobs tells the PHP jobs of a claim which processes may run them.
+func (r *round) placePHPJobs() error {
+	php := slices.DeleteFunc(slices.Clone(r.jobs), func(j *job) bool { return j.handler.isGo })
+	ties, err := r.Store.Ties(r.ctx, attempts(php))
+	for _, j := range php {
+		tie, next := ties[j.ID], j.handler.supply
+		// A job that was retried, or that waited for another, is as young as that.
+		if ready := time.Now().Add(-tie.Ready); tie.Ready >= 0 && ready.After(j.Since) {
+			j.Since = ready
+		}
+		j.More = func() bool { return r.claiming.Err() == nil && (next.inLine.Load() > 0 || next.unclaimed.Load()) }
+		j.isUnique, j.HoldKey = tie.Unique, fmt.Sprint(j.meters())
+		// With one slot, the order would change if the next job had to wait for this one's units.
+		j.Awaited = tie.Awaited || (j.BelongsToEngine() && !j.isForEachItem) || r.Mode == Once ||
+			(r.Slots == 1 && slices.ContainsFunc(j.charges, func(c rows.Charge) bool { return c.Quota.Concurrent > 0 }))
+		if need := j.need(); need.GroupLimit == 1 {
+			j.Exclusive = rows.Fold(need.Group)
+		}
+	}
+	return err
+}
+
+// noteSupply tells the handlers that are at work whether the round has left them a job.
+func (r *round) noteSupply() (err error) {
+	for name, next := range r.supplies {
+		isLeft := !r.exhausted && !r.waiting[name]
+		if isLeft && next.claimed >= next.newest && err == nil {
+			next.newest, err = r.Store.NewestPending(r.ctx, name)
+			next.claimed = 0
+		}
+		next.unclaimed.Store(isLeft && next.newest > 0)
+	}
+	return err
+}
+
+// endSupply has the processes end that have no claimed job left, while nothing more is claimed.
+func (s *Source) endSupply() {
+	for _, next := range s.supplies {
+		next.unclaimed.Store(false)
+	}
+}
+
+// holdSupply and dropSupply keep supplies to the handlers that have jobs here.
+func (s *Source) holdSupply(j *job) {
+	if next := j.handler.supply; next != nil {
+		s.supplies[j.Handler.Name] = next
+		next.held, next.claimed = next.held+1, j.ID
+		j.joinLine()
+	}
+	s.lastWasAwaited = j.Awaited
+}
+
+func (s *Source) dropSupply(j *job) {
+	if next := j.handler.supply; next != nil {
+		if next.held--; next.held == 0 {
+			delete(s.supplies, j.Handler.Name)
+		}
+		j.leaveLine()
+	}
+}
+
+func (j *job) joinLine() {
+	if !j.isInLine.Swap(true) {
+		j.handler.supply.inLine.Add(1)
+	}
+}
+
+func (j *job) leaveLine() {
+	if j.isInLine.Swap(false) {
+		j.handler.supply.inLine.Add(-1)
+	}
+}
+
+// awaitProcess is Finish for a job whose handler has returned, and whose process goes on.
+func (j *job) awaitProcess(ctx context.Context, later func(func(attempt.Result))) {
+	s := j.source
+	rec := record{entry: &rows.Entry{Event: rows.Returned, Job: &j.Job, Unique: j.isUnique}, urgent: j.isUnique && s.Slots == 1}
+	if j.decision.FreesOnEnd() {
+		rec.frees, rec.urgent = j, true
+		j.joinLine()
+	}
+	j.setReturned(true)
+	// The next claim must see that the place is free, or it would pass over the job that waits for it.
+	s.recorder.add(ctx, rec, rec.urgent && (s.Slots == 1 || j.Exclusive != ""))
+	later(func(result attempt.Result) {
+		j.setReturned(false)
+		j.end(ctx, result, false)
+	})
+}
+
+func (j *job) setReturned(has bool) {
+	j.hasReturned.Store(has)
+	j.source.held.returned.Add(map[bool]int64{true: 1, false: -1}[has])
+}
+
+const repeatedNote = "Its PHP process did not finish its deferred work, so this attempt is not counted: "
+
+// repeat has a job run again at no cost, and alone, if its process died after it had returned. If it was alone for that already, it is to blame.
+func (j *job) repeat(result *attempt.Result) {
+	if result.Crashed = result.Crashed && j.Crashes == 0 && j.source.Store.Lacking == nil; result.Crashed {
+		result.Verdict, result.Note = attempt.Snoozed, repeatedNote+result.Failure.Message
+	}
+}
+
+// awaitEarlierSteps lets a workflow's step see the deferred work of the one before, which the plugin has completed ahead of that.
+func (j *job) awaitEarlierSteps(ctx context.Context) {
+	isEarlier := func(other *job) bool {
+		return other.WorkflowID != nil && *other.WorkflowID == *j.WorkflowID && other.claimedAt.Before(j.claimedAt) &&
+			other.StepIndex != nil && j.StepIndex != nil && *other.StepIndex != *j.StepIndex
+	}
+	for _, other := range j.source.held.snapshot() {
+		if isEarlier(other) {
+			select {
+			case <-other.ended:
+				j.Since = time.Now()
+			case <-ctx.Done():
+			}
+		}
+	}
+}

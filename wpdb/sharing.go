@@ -1,0 +1,78 @@
+package wpdb
+
+import (
+	"context"
+	"database/sql"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+// Ties returns what ties the jobs to others.
+func (s *Store) Ties(ctx context.Context, jobs []*attempt.Job) (map[int64]rows.Ties, error) {
+	if len(jobs) == 0 {
+		return nil, nil
+	}
+	table := s.db.table("jobs")
+	ties := make(map[int64]rows.Ties, len(jobs))
+	err := s.each(ctx, `SELECT id, payload_hash IS NOT NULL,
+			(SELECT 1 FROM `+table+` FORCE INDEX (idx_depends) WHERE depends_on = job.id LIMIT 1) IS NOT NULL
+			OR (batch_id IS NOT NULL AND
+				(SELECT 1 FROM `+table+` FORCE INDEX (idx_batch) WHERE batch_id = job.batch_id AND id > job.id LIMIT 1) IS NULL),
+			IF(attempts > 0, TIMESTAMPDIFF(SECOND, available_at, UTC_TIMESTAMP()),
+				(SELECT TIMESTAMPDIFF(SECOND, completed_at, NOW()) FROM `+table+` WHERE id = job.depends_on))
+		FROM `+table+` job FORCE INDEX (PRIMARY) WHERE id IN `+idList(idsOf(jobs)), nil, func(row *sql.Rows) error {
+		var id int64
+		var seconds sql.NullInt64
+		tie := rows.Ties{Ready: -1}
+		err := row.Scan(&id, &tie.Unique, &tie.Awaited, &seconds)
+		if seconds.Valid {
+			tie.Ready = time.Duration(min(max(seconds.Int64-1, 0), math.MaxInt32)) * time.Second // the columns have whole seconds
+		}
+		ties[id] = tie
+		return err
+	})
+	return ties, wrap(err, "read what waits for the jobs")
+}
+
+// NewestPending returns the highest id of a handler's pending jobs, or 0.
+func (s *Store) NewestPending(ctx context.Context, handler string) (id int64, err error) {
+	err = s.db.pool.GetContext(ctx, &id, `SELECT IFNULL((SELECT id FROM `+s.db.table("jobs")+` FORCE INDEX (idx_handler_status)
+		WHERE handler = ? AND status = 'pending' ORDER BY id DESC LIMIT 1), 0)`, handler)
+	return id, wrap(err, "look for more jobs of %s", handler)
+}
+
+// returnedMark is the retry_seconds of a claim whose handler has returned. No backoff applies to such a job.
+var returnedMark = strconv.Itoa(math.MaxUint32)
+
+// restoreHash undoes what markReturned does to a unique job.
+const restoreHash = `payload_hash = IF(payload_hash = '', SHA2(payload, 256), payload_hash), `
+
+// markReturned notes the jobs whose handlers have returned. A unique one loses its hash until its result is written,
+// or the plugin would drop a dispatch in favour of a job that has already run.
+func (s *Store) markReturned(ctx context.Context, tx *transaction, entries []*rows.Entry) (err error) {
+	var ids, tokens, unique []int64
+	for _, entry := range entries {
+		if entry.Event != rows.Returned {
+			continue
+		}
+		if ids = append(ids, entry.Job.ID); len(tokens) == 0 || tokens[len(tokens)-1] != entry.Job.Token {
+			tokens = append(tokens, entry.Job.Token)
+		}
+		if entry.Unique {
+			unique = append(unique, entry.Job.ID)
+		}
+	}
+	if len(unique) > 0 {
+		_, err = tx.ExecContext(ctx, `UPDATE `+s.db.table("jobs")+` FORCE INDEX (PRIMARY) SET payload_hash = ''
+			WHERE id IN `+idList(unique)+` AND status = 'processing' AND payload_hash = SHA2(payload, 256)`)
+	}
+	if len(ids) > 0 && s.ownTables && err == nil {
+		_, err = tx.ExecContext(ctx, `UPDATE `+s.db.table("worker_claims")+` FORCE INDEX (PRIMARY) SET retry_seconds = `+returnedMark+`
+			WHERE job_id IN `+idList(ids)+` AND token IN `+idList(tokens))
+	}
+	return err
+}
