@@ -47,10 +47,11 @@ func (b *bench) describeShop() string {
 	if b.shopVersions == "" {
 		return ""
 	}
-	return fmt.Sprintf("- The shop has %s, and a method of its own. All take turns of %s at a backlog of %s, after their boot and %s of work. "+
+	return fmt.Sprintf("- The shop has %s, and a method of its own. All take turns of %s, after their boot and %s of work. "+
+		"Our backlog is several seconds deep, and the plugin's is %s. "+
 		"A rate is from the round with the median ratio of %d. A turn lasts until its processes have done their shutdown work: "+
 		"ours do it whenever one ends, the bare loop and the plugin's worker once. Queries are all that the server was sent.\n",
-		b.shopVersions, b.span(turnLength), grouped(shopBacklog), turnWarmUp, b.rounds(shopRounds))
+		b.shopVersions, b.span(turnLength), turnWarmUp, grouped(pluginBacklog), b.rounds(shopRounds))
 }
 
 // disturbingPercent is how much of the CPU time the host must take from a run for the report to say so.

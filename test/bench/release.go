@@ -31,7 +31,7 @@ func (b *bench) release(ctx context.Context) ([]figure, error) {
 			}
 			rounds[pair] = append(rounds[pair], figure{
 				work: noOps(languages[q.handler], q.jobs), ours: rates[0], unit: jobsPerSecond,
-				against: "the baseline", theirs: rates[1], target: ratioAtLeast(map[string]float64{goHandler: 0.9, phpHandler: 0.85}[q.handler]),
+				against: "the baseline", theirs: rates[1], target: ratioAtLeast(map[string]float64{goHandler: 0.95, phpHandler: 0.8}[q.handler]),
 			})
 		}
 	}

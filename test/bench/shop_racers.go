@@ -28,6 +28,8 @@ type racer struct {
 	flags []string
 	// handlers, if set, stand in for those of the work.
 	handlers []string
+	// backlog, if set, stands in for that of the work.
+	backlog int
 	// start sets processes to work. The caller must call stop, which lets them end as a request does.
 	start func(ctx context.Context, handlers []string, processes int) (stop func() error, err error)
 	// checkRows is given the number of jobs that ran. It is nil where there is no queue.
@@ -48,7 +50,7 @@ func (s *shop) ourWorker(flags ...string) racer {
 
 func (s *shop) pluginWorker() racer {
 	return racer{
-		name: "the plugin",
+		name: "the plugin", backlog: pluginBacklog,
 		start: func(ctx context.Context, _ []string, processes int) (func() error, error) {
 			return s.startScripts(ctx, pluginWorkerScript, make([][]string, processes))
 		},

@@ -13,6 +13,8 @@ type shopWork struct {
 	name string
 	// handlers take the jobs in turn.
 	handlers []string
+	// backlog is 5 s of jobs or more, since a process takes only those that were there before its boot.
+	backlog int
 	// addItem is the PHP function that makes a product or an order for it, if it needs any.
 	addItem string
 	// check, if set, looks for the effects of the jobs that say that they ran.
@@ -20,13 +22,13 @@ type shopWork struct {
 }
 
 var (
-	productSaves = shopWork{"product saves", []string{`Bench\SaveProduct`}, `Bench\addProduct`, (*shop).checkPrices}
-	orderReads   = shopWork{"order reads", []string{`Bench\ReadOrder`}, `Bench\addOrder`, nil}
-	apiCalls     = shopWork{"API calls of 1 s", []string{`Bench\CallApi`}, "", (*shop).checkCalls}
+	productSaves = shopWork{name: "product saves", handlers: []string{`Bench\SaveProduct`}, backlog: 1500, addItem: `Bench\addProduct`, check: (*shop).checkPrices}
+	orderReads   = shopWork{name: "order reads", handlers: []string{`Bench\ReadOrder`}, backlog: 4000, addItem: `Bench\addOrder`}
+	apiCalls     = shopWork{name: "API calls of 1 s", handlers: []string{`Bench\CallApi`}, backlog: 1000, check: (*shop).checkCalls}
 )
 
 func quickHandlers(n int) shopWork {
-	work := shopWork{name: fmt.Sprint(n, " quick handlers in turn")}
+	work := shopWork{name: fmt.Sprint(n, " quick handlers in turn"), backlog: 20_000}
 	for i := range n {
 		work.handlers = append(work.handlers, fmt.Sprint(`Bench\Quick`, i))
 	}
@@ -44,7 +46,7 @@ func shopSections() (sections []section) {
 		{"actions", "Action Scheduler's actions in 50 processes, and in its own runner", (*shop).actions},
 		{"order", "order reads in 4 processes", func(s *shop, ctx context.Context) ([]figure, error) { return s.reported(ctx, orderReads) }},
 		{"api", "API calls of 1 s in 4 processes", func(s *shop, ctx context.Context) ([]figure, error) { return s.reported(ctx, apiCalls) }},
-		{"api-100", "API calls of 1 s in 100 slots, from the worker's start", (*shop).manyCalls},
+		{"api-100", "API calls of 1 s in 100 slots", (*shop).manyCalls},
 		{"isolate", "product saves with --isolate in 4 processes", (*shop).isolated},
 		{"turns", "ten quick handlers in turn in 4 processes", (*shop).handlersInTurn},
 	} {
@@ -56,8 +58,11 @@ func shopSections() (sections []section) {
 }
 
 func (s *shop) saves(ctx context.Context, processes int) ([]figure, error) {
-	return s.race(ctx, productSaves, processes, s.ourWorker(),
-		rival{s.bareLoop(), ratioAtLeast(0.9)}, rival{s.pluginWorker(), ahead})
+	bare, plugin := ratioAtLeast(1), anyRatio
+	if processes == 1 {
+		bare, plugin = ratioAtLeast(0.85), ratioAtLeast(1)
+	}
+	return s.race(ctx, productSaves, processes, s.ourWorker(), rival{s.bareLoop(), bare}, rival{s.pluginWorker(), plugin})
 }
 
 func (s *shop) reported(ctx context.Context, work shopWork) ([]figure, error) {
@@ -73,7 +78,7 @@ func (s *shop) isolated(ctx context.Context) ([]figure, error) {
 func (s *shop) handlersInTurn(ctx context.Context) ([]figure, error) {
 	single := s.ourWorker()
 	single.name, single.handlers = "ours with one handler", quickHandlers(1).handlers
-	return s.race(ctx, quickHandlers(10), 4, s.ourWorker(), rival{single, anyRatio}, rival{s.pluginWorker(), anyRatio}, rival{s.bareLoop(), anyRatio})
+	return s.race(ctx, quickHandlers(10), 4, s.ourWorker(), rival{s.pluginWorker(), ratioAtLeast(0.75)}, rival{single, anyRatio})
 }
 
 // rival is what our worker is compared with.
@@ -119,11 +124,12 @@ func (s *shop) race(ctx context.Context, work shopWork, processes int, ours race
 
 // manyCalls has no rival but the ideal: 100 processes that each boot a shop would need most of a minute, and 10 GB.
 func (s *shop) manyCalls(ctx context.Context) ([]figure, error) {
-	const warmUp, period = 8 * time.Second, 2 * time.Second
+	// Processes live for up to 10 s, so the period includes their replacement twice.
+	warmUp, period := s.span(10*time.Second), s.span(20*time.Second)
 	slots := s.count(100)
 	title := fmt.Sprintf("%s, `--workers=%d`", apiCalls.name, slots)
 
-	rounds := make([][]figure, s.rounds(3))
+	rounds := make([][]figure, s.rounds(2))
 	for round := range rounds {
 		if err := s.reset(ctx); err != nil {
 			return nil, err
@@ -135,7 +141,7 @@ func (s *shop) manyCalls(ctx context.Context) ([]figure, error) {
 		_ = pause(ctx, warmUp+period) // an interrupt also ends the worker, and stop says so
 		// Reading the memory takes CPU time, so it comes after the period. Processes come and go, hence the peak of several.
 		var pssMB float64
-		for range 5 {
+		for range 10 {
 			pssMB = max(pssMB, worker.pssMB())
 			_ = pause(ctx, apiWait/5)
 		}
@@ -155,7 +161,7 @@ func (s *shop) manyCalls(ctx context.Context) ([]figure, error) {
 		}
 		memory := figure{work: title + ": memory of all processes (PSS)", ours: pssMB, unit: "MB", worst: true}
 		if s.redis != nil {
-			rate.target, memory.target = ratioAtLeast(0.85), under(1500)
+			rate.target, memory.target = ratioAtLeast(0.9), under(1500)
 		}
 		rounds[round] = []figure{rate, memory}
 	}

@@ -12,12 +12,15 @@ import (
 )
 
 const (
-	shopRounds  = 5
-	shopBacklog = 1000
+	shopRounds = 3
+	// pluginBacklog is short whatever the work, since the plugin's claims slow down as it grows.
+	pluginBacklog = 1000
+	// refillSize is small, so that refilling costs each racer the same for a job.
+	refillSize = 250
 	// A turn is timed from turnWarmUp after its first job, by when PHP has compiled what the boot did not load.
 	turnWarmUp = 500 * time.Millisecond
-	// turnLength is a whole number of the seconds for which our processes take jobs.
-	turnLength = 2 * time.Second
+	// turnLength spans the replacement of processes that live 1.5 to 4 s. One boot more or less is 1 to 3% of it.
+	turnLength = 6 * time.Second
 )
 
 type turnResult struct {
@@ -26,16 +29,17 @@ type turnResult struct {
 }
 
 // turn times one racer. The clock runs on through its stop, until the shutdown work is done:
-// what our processes pay for each second, the others have put off until then.
+// what our processes pay as each ends, the others have put off until then.
 func (s *shop) turn(ctx context.Context, who racer, work shopWork, processes int) (turnResult, error) {
 	if who.handlers != nil {
 		work.handlers = who.handlers
 	}
-	// keepUp returns how many jobs have run, and refills the queue once a quarter of it has gone.
+	depth := cmp.Or(who.backlog, work.backlog)
+	// keepUp returns how many jobs have run, and refills the queue.
 	keepUp := func() (int, error) {
 		trace, err := os.ReadFile(s.path("trace"))
 		ran := bytes.Count(trace, []byte(" done "))
-		if missing := shopBacklog - (s.nextID - 1 - ran); err == nil && who.checkRows != nil && missing >= shopBacklog/4 {
+		if missing := depth - (s.nextID - 1 - ran); err == nil && who.checkRows != nil && missing >= refillSize {
 			err = s.enqueue(ctx, work.handlers, missing)
 		}
 		return ran, err
