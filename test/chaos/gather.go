@@ -97,8 +97,15 @@ func (s *stage) stories(ctx context.Context, e *audit.Evidence, violations []aud
 		}
 		for _, run := range e.Runs {
 			if run.Job == violation.Job {
-				lines = append(lines, fmt.Sprintf("run: %s in worker %d, process %d, from %.3f to %.3f s",
-					run.Outcome, run.Worker, run.PID, run.Start.Seconds(), run.End.Seconds()))
+				line := fmt.Sprintf("run: %s in worker %d, process %d, from %.3f to %.3f s",
+					run.Outcome, run.Worker, run.PID, run.Start.Seconds(), run.End.Seconds())
+				if run.Deferred > 0 {
+					line += fmt.Sprintf(", deferred work at %.3f s", run.Deferred.Seconds())
+				}
+				if e.KilledPHP[run.PID] {
+					line += "; that process or its parent was killed"
+				}
+				lines = append(lines, line)
 			}
 		}
 		stories[violation.Job] = lines

@@ -120,8 +120,10 @@ func (p *planner) addQuick() *job {
 
 func (p *planner) add(handlers [2]string) *job {
 	p.lastID++
+	const php = 1
+	language := p.random.IntN(len(handlers))
 	p.round = append(p.round, job{
-		Job:      audit.Job{ID: p.lastID, Handler: handlers[p.random.IntN(2)], MaxAttempts: manyAttempts},
+		Job:      audit.Job{ID: p.lastID, Handler: handlers[language], Defers: language == php, MaxAttempts: manyAttempts},
 		priority: p.random.IntN(4),
 	})
 	return &p.round[len(p.round)-1]

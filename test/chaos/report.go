@@ -44,6 +44,7 @@ func (r report) String() string {
 	}
 	out.WriteString("\nCaused by them, within the promises\n")
 	line("repeats", r.Repeats)
+	line("  had returned in a killed PHP", r.Reruns)
 	line("overlaps with an absent worker", r.Overlaps)
 	line("last attempts lost", r.Burials)
 

@@ -20,22 +20,29 @@ type Verdict struct {
 	// Repeats, Overlaps and Burials count what the faults caused within the promises: runs of a job whose last run
 	// had not failed, those of them that began beside it, and jobs that lost their last attempt.
 	Repeats, Overlaps, Burials int
+	// Reruns counts those repeats whose job had returned in a PHP process that was then killed.
+	Reruns int
 }
 
 type auditor struct {
 	*Evidence
 	Verdict
 	runsOf map[int64][]Run
+	defers map[int64]bool
 }
 
 // Check applies every rule.
 func Check(evidence *Evidence) Verdict {
-	a := &auditor{Evidence: evidence, runsOf: map[int64][]Run{}}
+	a := &auditor{Evidence: evidence, runsOf: map[int64][]Run{}, defers: map[int64]bool{}}
+	for _, job := range evidence.Jobs {
+		a.defers[job.ID] = job.Defers
+	}
 	for _, run := range evidence.Runs {
 		a.runsOf[run.Job] = append(a.runsOf[run.Job], run)
 	}
 	for _, job := range evidence.Jobs {
 		a.checkEnding(job)
+		a.checkDeferred(job)
 		a.checkLogs(job)
 		a.checkRepeats(job)
 		a.checkDependency(job)

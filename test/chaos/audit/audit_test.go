@@ -81,6 +81,19 @@ func killedPHP(pid int) change {
 	return func(e *Evidence) { e.KilledPHP = map[int]bool{pid: true} }
 }
 
+// deferring gives a job deferred work, and replaces its runs.
+func deferring(runs ...Run) change {
+	return func(e *Evidence) {
+		e.Jobs[runs[0].Job-1].Defers = true
+		instead(runs...)(e)
+	}
+}
+
+func (r Run) deferredAt(at time.Duration) Run {
+	r.Deferred = at * time.Second
+	return r
+}
+
 func TestRules(t *testing.T) {
 	t.Parallel()
 	const phpDied, stale = "The PHP process died (signal: killed)", "Stale: worker died without completing."
@@ -88,13 +101,14 @@ func TestRules(t *testing.T) {
 	repeat := instead(run(9, 1, 10, 11, Succeeded), run(9, 2, 25, 26, Succeeded))
 	tooSoon := instead(run(5, 2, 14, 15, Succeeded))
 	crowded := instead(run(8, 2, 19, 30, Succeeded))
+	first, second := run(9, 1, 10, 11, Succeeded), run(9, 2, 25, 26, Succeeded)
 	alsoLast := func(e *Evidence) { e.Jobs[7].MaxAttempts = 1 }
 
 	for name, c := range map[string]struct {
 		changes []change
-		// broken lists the rules, and tolerated the repeats, overlaps and burials.
+		// broken lists the rules, and tolerated the repeats, overlaps, burials and reruns.
 		broken    string
-		tolerated [3]int
+		tolerated [4]int
 	}{
 		"sound": {},
 
@@ -105,10 +119,10 @@ func TestRules(t *testing.T) {
 		"buried early":          {changes: []change{buried(2, "failed as planned")}, broken: "lost"},
 		"buried without fault":  {changes: []change{buried(9, stale)}, broken: "lost"},
 		"buried by other fault": {changes: []change{buried(9, phpDied), killed(1, 20)}, broken: "lost"},
-		"buried with its PHP":   {changes: []change{buried(9, phpDied), killedPHP(101)}, tolerated: [3]int{2: 1}},
-		"buried with a worker":  {changes: []change{buried(9, stale), killed(1, 20)}, tolerated: [3]int{2: 1}},
-		"buried while away":     {changes: []change{buried(9, stale), away(1, 20, 40)}, tolerated: [3]int{2: 1}},
-		"two buried by a death": {changes: []change{alsoLast, buried(8, stale), buried(9, stale), killed(1, 20)}, broken: "lost", tolerated: [3]int{2: 1}},
+		"buried with its PHP":   {changes: []change{buried(9, phpDied), killedPHP(101)}, tolerated: [4]int{2: 1}},
+		"buried with a worker":  {changes: []change{buried(9, stale), killed(1, 20)}, tolerated: [4]int{2: 1}},
+		"buried while away":     {changes: []change{buried(9, stale), away(1, 20, 40)}, tolerated: [4]int{2: 1}},
+		"two buried by a death": {changes: []change{alsoLast, buried(8, stale), buried(9, stale), killed(1, 20)}, broken: "lost", tolerated: [4]int{2: 1}},
 
 		"two completed rows":   {changes: []change{row(9, Row{Status: "completed", Completed: 2})}, broken: "logs"},
 		"no completed row":     {changes: []change{row(9, Row{Status: "completed"})}, broken: "logs"},
@@ -121,29 +135,50 @@ func TestRules(t *testing.T) {
 		"overlap, another away":    {changes: []change{overlap, away(3, 12, 35)}, broken: "overlap"},
 		"overlap before leaving":   {changes: []change{overlap, away(1, 26, 45)}, broken: "overlap"},
 		"overlap long after":       {changes: []change{overlap, away(1, 12, 27)}, broken: "overlap"},
-		"overlap while away":       {changes: []change{overlap, away(1, 12, 35)}, tolerated: [3]int{1: 1}},
-		"overlap of a late thawer": {changes: []change{instead(run(9, 1, 20, 40, Succeeded), run(9, 2, 25, 26, Unfinished)), away(2, 5, 25)}, tolerated: [3]int{1, 1}},
+		"overlap while away":       {changes: []change{overlap, away(1, 12, 35)}, tolerated: [4]int{1: 1}},
+		"overlap of a late thawer": {changes: []change{instead(run(9, 1, 20, 40, Succeeded), run(9, 2, 25, 26, Unfinished)), away(2, 5, 25)}, tolerated: [4]int{1, 1}},
 
 		"repeat":                {changes: []change{repeat}, broken: "repeat"},
 		"repeat before a death": {changes: []change{repeat, killed(1, 30)}, broken: "repeat"},
 		"repeat, another died":  {changes: []change{repeat, killed(3, 12)}, broken: "repeat"},
 		"repeat, briefly away":  {changes: []change{repeat, away(1, 11, 13)}, broken: "repeat"},
-		"repeat after a death":  {changes: []change{repeat, killed(1, 12)}, tolerated: [3]int{1}},
-		"repeat after PHP died": {changes: []change{repeat, killedPHP(101)}, tolerated: [3]int{1}},
-		"repeat while away":     {changes: []change{repeat, away(1, 11, 30)}, tolerated: [3]int{1}},
+		"repeat after a death":  {changes: []change{repeat, killed(1, 12)}, tolerated: [4]int{1}},
+		"repeat after PHP died": {changes: []change{repeat, killedPHP(101)}, tolerated: [4]int{0: 1, 3: 1}},
+		"repeat while away":     {changes: []change{repeat, away(1, 11, 30)}, tolerated: [4]int{1}},
 
-		"child before parent": {changes: []change{instead(run(3, 2, 0, 1, Succeeded))}, broken: "dependency"},
+		"deferred work done":                 {changes: []change{deferring(first.deferredAt(12))}},
+		"deferred work skipped":              {changes: []change{deferring(first)}, broken: "deferred"},
+		"deferred work killed":               {changes: []change{deferring(first), killedPHP(101)}, broken: "deferred"},
+		"deferred work skipped while away":   {changes: []change{deferring(first), away(1, 5, 20)}, broken: "deferred"},
+		"deferred work done by a rerun":      {changes: []change{deferring(first, second.deferredAt(27)), killedPHP(101)}, tolerated: [4]int{0: 1, 3: 1}},
+		"deferred work of an earlier run":    {changes: []change{deferring(first.deferredAt(12), second), killed(1, 13)}, broken: "deferred", tolerated: [4]int{1}},
+		"deferred work before a late thawer": {changes: []change{deferring(first.deferredAt(12), second), away(2, 5, 25)}, tolerated: [4]int{1}},
+		"deferred work of a buried job":      {changes: []change{deferring(first), buried(9, phpDied), killedPHP(101)}, tolerated: [4]int{2: 1}},
+
+		"rerun of a job cut short": {changes: []change{deferring(run(9, 1, 10, 11, Unfinished), second.deferredAt(27)), killedPHP(101)}, tolerated: [4]int{1}},
+		"rerun, another PHP died":  {changes: []change{deferring(first, second.deferredAt(27)), killedPHP(103)}, broken: "repeat"},
+		"rerun refunded":           {changes: []change{repeat, killedPHP(101), row(9, Row{Status: "completed", Attempts: 1, Started: 2, Completed: 1})}, tolerated: [4]int{0: 1, 3: 1}},
+		"buried by the next job":   {changes: []change{deferring(run(9, 1, 5, 6, Succeeded)), buried(9, phpDied), killedPHP(101)}, broken: "lost"},
+
+		"child before parent":        {changes: []change{instead(run(3, 2, 0, 1, Succeeded))}, broken: "dependency"},
+		"child after deferred work":  {changes: []change{deferring(run(1, 1, 0, 1, Succeeded).deferredAt(1))}},
+		"child before deferred work": {changes: []change{deferring(run(1, 1, 0, 1, Succeeded).deferredAt(2))}, broken: "dependency"},
+		"child before a rerun": {
+			changes: []change{deferring(run(1, 1, 0, 1, Succeeded), run(1, 2, 3, 4, Succeeded).deferredAt(5)), killedPHP(101)},
+			broken:  "dependency", tolerated: [4]int{0: 1, 3: 1},
+		},
 
 		"batch still pending": {changes: []change{batch(Batch{Pending: 1, Failed: 1, FailedIDs: []int64{2}, Finished: true})}, broken: "batch"},
 		"batch counts twice":  {changes: []change{batch(Batch{Failed: 2, FailedIDs: []int64{2}, Finished: true})}, broken: "batch"},
 		"batch blames other":  {changes: []change{batch(Batch{Failed: 1, FailedIDs: []int64{1}, Finished: true})}, broken: "batch"},
 		"batch unfinished":    {changes: []change{batch(Batch{Failed: 1, FailedIDs: []int64{2}})}, broken: "batch"},
 
-		"rate exceeded":         {changes: []change{tooSoon}, broken: "rate limit"},
-		"rate, start when away": {changes: []change{tooSoon, away(2, 0, 14)}},
-		"rate, failure is free": {changes: []change{instead(run(5, 2, 11, 12, Failed), run(5, 2, 15, 16, Succeeded))}},
-		"group exceeded":        {changes: []change{crowded}, broken: "group limit"},
-		"group, holder is away": {changes: []change{crowded, away(1, 5, 20)}},
+		"rate exceeded":          {changes: []change{tooSoon}, broken: "rate limit"},
+		"rate, start when away":  {changes: []change{tooSoon, away(2, 0, 14)}},
+		"rate, failure is free":  {changes: []change{instead(run(5, 2, 11, 12, Failed), run(5, 2, 15, 16, Succeeded))}},
+		"group exceeded":         {changes: []change{crowded}, broken: "group limit"},
+		"group, holder is away":  {changes: []change{crowded, away(1, 5, 20)}},
+		"group, holder returned": {changes: []change{deferring(run(7, 1, 10, 20, Succeeded).deferredAt(25))}},
 
 		"claim left": {changes: []change{func(e *Evidence) { e.Leftovers["worker_claims"] = 1 }}, broken: "leftovers"},
 	} {
@@ -160,7 +195,7 @@ func TestRules(t *testing.T) {
 				broken = append(broken, violation.Rule)
 			}
 			assert.Equal(t, c.broken, strings.Join(broken, ", "), verdict.Violations)
-			counts := [3]int{verdict.Repeats, verdict.Overlaps, verdict.Burials}
+			counts := [4]int{verdict.Repeats, verdict.Overlaps, verdict.Burials, verdict.Reruns}
 			assert.Equal(t, c.tolerated, counts)
 		})
 	}
@@ -172,9 +207,10 @@ func TestRecordsBecomeRuns(t *testing.T) {
 unfinished 7 1 101 11000000 11000000
 unfinished 7 1 101 11000000 13000000
 succeeded 7 2 102 12000000 14000000
+deferred 7 2 102 12000000 15000000
 `), time.Unix(10, 0))
 	require.NoError(t, err)
-	assert.Equal(t, []Run{run(7, 1, 1, 3, Unfinished), run(7, 2, 2, 4, Succeeded)}, runs)
+	assert.Equal(t, []Run{run(7, 1, 1, 3, Unfinished), run(7, 2, 2, 4, Succeeded).deferredAt(5)}, runs)
 
 	for _, malformed := range []string{"succeeded 7 2 102 12", "vanished 7 2 102 12 14", "failed 7 2 x 12 14"} {
 		_, err := ReadRuns(strings.NewReader(malformed), time.Time{})
@@ -205,5 +241,16 @@ func TestQuotaCountsTheUnitsOfEveryRunUntilAWindowAfterItsEnd(t *testing.T) {
 		e.Quota = []Rate{{Max: 4, Window: c.window * time.Second}}
 		e.Jobs[1].Units, e.Jobs[3].Units, e.Jobs[3].Key = 2, 3, c.key
 		assert.Len(t, Check(e).Violations, c.violations, c)
+	}
+}
+
+func TestQuotaIsHeldUntilAWindowAfterTheDeferredWork(t *testing.T) {
+	t.Parallel()
+	for at, violations := range map[time.Duration]int{12: 0, 13: 1} {
+		e := sound()
+		e.Quota = []Rate{{Max: 1, Window: 3 * time.Second}}
+		e.Jobs[3].Units, e.Jobs[4].Units = 1, 1
+		deferring(run(4, 1, 10, 11, Succeeded).deferredAt(at))(e)
+		assert.Len(t, Check(e).Violations, violations, at)
 	}
 }

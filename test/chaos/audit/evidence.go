@@ -35,6 +35,8 @@ type Job struct {
 	// Parent and Batch are 0 for none.
 	Parent, Batch              int64
 	Hopeless, Limited, Grouped bool
+	// Defers says that a successful run leaves work for its process's shutdown.
+	Defers bool
 	// Units is 0 for a job that is not under the quota.
 	Key, Units int
 }
@@ -54,9 +56,11 @@ type Run struct {
 	Job int64
 	// Worker numbers the worker processes: one that is started again gets a new number. PID is the handler's process.
 	Worker, PID int
-	// End is the last sign of life.
+	// End is the handler's last sign of life.
 	Start, End time.Duration
 	Outcome    Outcome
+	// Deferred is when the work that it left for shutdown was done, or 0.
+	Deferred time.Duration
 }
 
 // Row is a job's row, with the counts of its log rows.

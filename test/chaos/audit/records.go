@@ -11,11 +11,14 @@ import (
 	"time"
 )
 
+const deferredMark = "deferred"
+
 // ReadRuns reads the handlers' records. A handler adds a line when it starts, while it waits and when it ends:
 //
 //	OUTCOME JOB WORKER PID START NOW
 //
 // The times are microseconds of Unix time, and the run's last line counts.
+// Its deferred work adds one more, with deferredMark in place of the outcome.
 func ReadRuns(records io.Reader, origin time.Time) ([]Run, error) {
 	var runs []Run
 	places := map[[4]int64]int{}
@@ -28,6 +31,10 @@ func ReadRuns(records io.Reader, origin time.Time) ([]Run, error) {
 		key := [4]int64(n[:4])
 		if _, known := places[key]; !known {
 			places[key], runs = len(runs), append(runs, Run{})
+		}
+		if outcome == deferredMark {
+			runs[places[key]].Deferred = time.UnixMicro(n[4]).Sub(origin)
+			continue
 		}
 		runs[places[key]] = Run{
 			Job: n[0], Worker: int(n[1]), PID: int(n[2]), Outcome: outcome,
@@ -50,7 +57,7 @@ func parseRecord(line string) (outcome Outcome, numbers [5]int64, ok bool) {
 		}
 	}
 	outcome = Outcome(fields[0])
-	return outcome, numbers, slices.Contains([]Outcome{Unfinished, Succeeded, Failed}, outcome)
+	return outcome, numbers, slices.Contains([]Outcome{Unfinished, Succeeded, Failed, deferredMark}, outcome)
 }
 
 func byStart(a, b Run) int {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 )
 
 // checkEnding requires that a job has ended, and completed only if its handler did.
@@ -21,6 +22,23 @@ func (a *auditor) checkEnding(job Job) {
 	case row.Attempts != job.MaxAttempts:
 		a.violate("lost", job.ID, "it was buried after %d of %d attempts", row.Attempts, job.MaxAttempts)
 	}
+}
+
+// checkDeferred requires that the run which completed a job also did its deferred work. That is the last run,
+// unless the last began adrift: then the job may have been complete already.
+func (a *auditor) checkDeferred(job Job) {
+	if !job.Defers || a.Rows[job.ID].Status != "completed" || len(a.successes(job.ID)) == 0 {
+		return
+	}
+	for _, run := range slices.Backward(a.runsOf[job.ID]) {
+		if run.Deferred > 0 {
+			return
+		}
+		if !a.adrift(run, run.Start) {
+			break
+		}
+	}
+	a.violate("deferred", job.ID, "it is completed, but the run that completed it did not do its deferred work")
 }
 
 // checkLogs requires one log row for a job's ending, and a start for each attempt that it has spent.
@@ -48,7 +66,7 @@ func (a *auditor) checkBurials() {
 		switch {
 		case row.Status != "buried" || job.Hopeless:
 			continue
-		case strings.HasPrefix(row.Error, "The PHP process died") && processes > 0:
+		case strings.HasPrefix(row.Error, "The PHP process died") && processes > 0 && !a.hadMadeWay(job):
 			processes--
 		case strings.HasPrefix(row.Error, "Stale:") && workers > 0:
 			workers--
@@ -58,6 +76,19 @@ func (a *auditor) checkBurials() {
 		}
 		a.Burials++
 	}
+}
+
+// hadMadeWay reports whether the process of a job's last run went on to another job. Its death must then cost this one no attempt.
+func (a *auditor) hadMadeWay(job Job) bool {
+	runs := a.runsOf[job.ID]
+	if len(runs) == 0 {
+		return false
+	}
+	last := runs[len(runs)-1]
+	return slices.ContainsFunc(a.Runs, func(next Run) bool {
+		gap := next.Start - last.End
+		return next.PID == last.PID && gap > 0 && gap < 10*time.Second // much later, the id may be another process's
+	})
 }
 
 // checkBatches compares each batch's counters with the rows of its members.

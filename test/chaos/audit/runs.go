@@ -50,19 +50,26 @@ func (a *auditor) checkRepeats(job Job) {
 		}
 		if last := runs[i-1]; a.resultMayBeLost(last, later.Start) || a.adrift(later, later.Start) {
 			a.Repeats++
+			if last.Outcome == Succeeded && a.KilledPHP[last.PID] {
+				a.Reruns++
+			}
 		} else {
 			a.violate("repeat", job.ID, "it ran again at %s, though nothing had happened to worker %d", later.Start, last.Worker)
 		}
 	}
 }
 
+// checkDependency requires that a job waits for its parent, and for the parent's deferred work.
 func (a *auditor) checkDependency(job Job) {
 	runs := a.runsOf[job.ID]
 	if job.Parent == 0 || len(runs) == 0 {
 		return
 	}
-	if !slices.ContainsFunc(a.successes(job.Parent), func(parent Run) bool { return parent.End <= runs[0].Start }) {
-		a.violate("dependency", job.ID, "it started at %s, before job %d had succeeded", runs[0].Start, job.Parent)
+	inTime := func(parent Run) bool {
+		return max(parent.End, parent.Deferred) <= runs[0].Start && (parent.Deferred > 0 || !a.defers[job.Parent])
+	}
+	if !slices.ContainsFunc(a.successes(job.Parent), inTime) {
+		a.violate("dependency", job.ID, "it started at %s, before job %d had done all its work", runs[0].Start, job.Parent)
 	}
 }
 
@@ -89,7 +96,7 @@ func (a *auditor) checkRates() {
 	}
 }
 
-// checkGroup counts the group's runs whenever one starts. A run that is adrift holds no place.
+// checkGroup counts the group's runs whenever one starts. A run holds no place once its handler has returned, or while it is adrift.
 func (a *auditor) checkGroup() {
 	var runs, running []Run
 	for _, job := range a.Jobs {
@@ -106,12 +113,13 @@ func (a *auditor) checkGroup() {
 	}
 }
 
-// checkQuota counts each run from its start until a window after its last sign of life, whatever its outcome.
+// checkQuota counts each run from its start until a window after its last sign of life or its deferred work, whatever its outcome.
 // A run that is adrift counts only from its start, or not at all if it began so.
 func (a *auditor) checkQuota() {
 	byKey, units := map[int][]Run{}, map[int64]int{}
 	for _, job := range a.Jobs {
 		for _, run := range a.runsOf[job.ID] {
+			run.End = max(run.End, run.Deferred)
 			if a.wasEverAdrift(run) {
 				run.End = run.Start
 			}

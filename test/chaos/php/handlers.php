@@ -2,7 +2,7 @@
 
 /**
  * Plugin Name: Chaos handlers
- * Description: The PHP twins of the Go handlers in worker/main.go.
+ * Description: The PHP twins of the Go handlers in worker/main.go. They also defer work to shutdown.
  */
 
 declare(strict_types=1);
@@ -34,6 +34,7 @@ class Quick
             $record('failed');
             throw new \DomainException('failed as planned');
         }
+        add_action('shutdown', static fn () => $record('deferred'));
         $record('succeeded');
     }
 
