@@ -36,27 +36,32 @@ func (b *bench) pickUp(ctx context.Context) ([]figure, error) {
 	return figures, nil
 }
 
-// pickUpTimes returns the milliseconds from each insert's commit to its handler's first line.
 func (b *bench) pickUpTimes(ctx context.Context, who contender, jobs int) (times []float64, err error) {
 	err = b.during(ctx, who, 1, limit{}, func() error {
-		committed := map[*backlog]time.Time{}
-		for i := range jobs {
-			job := &backlog{jobs: 1, handler: phpHandler, tag: strconv.Itoa(i)}
-			if err := cmp.Or(pause(ctx, idleGap()), b.add(ctx, job)); err != nil {
-				return err
-			}
-			committed[job] = time.Now()
-		}
-		for job, at := range committed {
-			waited, err := b.waitOf(ctx, job, at, time.Minute)
-			if err != nil {
-				return err
-			}
-			times = append(times, waited)
-		}
-		return nil
+		times, err = b.addOneByOne(ctx, jobs, 0)
+		return err
 	})
 	return times, cmp.Or(err, who.verify(ctx, &backlog{first: 1, jobs: jobs, handler: phpHandler}, jobs))
+}
+
+// addOneByOne leaves more than leastGap between jobs. It returns the milliseconds from each insert's commit to its handler's first line.
+func (b *bench) addOneByOne(ctx context.Context, jobs int, leastGap time.Duration) (times []float64, err error) {
+	committed := map[*backlog]time.Time{}
+	for i := range jobs {
+		job := &backlog{jobs: 1, handler: phpHandler, tag: strconv.Itoa(i)}
+		if err := cmp.Or(pause(ctx, leastGap+idleGap()), b.add(ctx, job)); err != nil {
+			return nil, err
+		}
+		committed[job] = time.Now()
+	}
+	for job, at := range committed {
+		waited, err := b.waitOf(ctx, job, at, time.Minute)
+		if err != nil {
+			return nil, err
+		}
+		times = append(times, waited)
+	}
+	return times, nil
 }
 
 func (b *bench) idle(ctx context.Context) ([]figure, error) {

@@ -28,8 +28,8 @@ type racer struct {
 	flags []string
 	// handlers, if set, stand in for those of the work.
 	handlers []string
-	// backlog, if set, stands in for that of the work.
-	backlog int
+	// backlog and processes, if set, stand in for those of the race.
+	backlog, processes int
 	// start sets processes to work. The caller must call stop, which lets them end as a request does.
 	start func(ctx context.Context, handlers []string, processes int) (stop func() error, err error)
 	// checkRows is given the number of jobs that ran. It is nil where there is no queue.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -15,6 +16,8 @@ type shopWork struct {
 	handlers []string
 	// backlog is 5 s of jobs or more, since a process takes only those that were there before its boot.
 	backlog int
+	// grouped puts all jobs into one concurrency group of one.
+	grouped bool
 	// addItem is the PHP function that makes a product or an order for it, if it needs any.
 	addItem string
 	// check, if set, looks for the effects of the jobs that say that they ran.
@@ -49,6 +52,9 @@ func shopSections() (sections []section) {
 		{"api-100", "API calls of 1 s in 100 slots", (*shop).manyCalls},
 		{"isolate", "product saves with --isolate in 4 processes", (*shop).isolated},
 		{"turns", "ten quick handlers in turn in 4 processes", (*shop).handlersInTurn},
+		{"group", "product saves in a concurrency group of one, in 4 processes", (*shop).groupOfOne},
+		{"trickle", "the pick-up and the CPU time of jobs that come one by one", (*shop).trickle},
+		{"chain", "one link of a chain", (*shop).chain},
 	} {
 		sections = append(sections,
 			section{s.name, "on a shop, " + s.about, onShop(false, s.measure)},
@@ -81,6 +87,15 @@ func (s *shop) handlersInTurn(ctx context.Context) ([]figure, error) {
 	return s.race(ctx, quickHandlers(10), 4, s.ourWorker(), rival{s.pluginWorker(), ratioAtLeast(0.75)}, rival{single, anyRatio})
 }
 
+// groupOfOne also races a single worker of the plugin's, since several get in each other's way.
+func (s *shop) groupOfOne(ctx context.Context) ([]figure, error) {
+	work := productSaves
+	work.name, work.grouped = work.name+" in a concurrency group of one", true
+	single := s.pluginWorker()
+	single.name, single.processes = "one worker of the plugin's", 1
+	return s.race(ctx, work, 4, s.ourWorker(), rival{s.pluginWorker(), ratioAtLeast(0.75)}, rival{single, anyRatio})
+}
+
 // rival is what our worker is compared with.
 type rival struct {
 	racer
@@ -103,7 +118,7 @@ func (s *shop) race(ctx context.Context, work shopWork, processes int, ours race
 	for round := range rounds {
 		results := map[string]turnResult{}
 		for _, who := range order {
-			result, err := s.turn(ctx, who, work, processes)
+			result, err := s.turn(ctx, who, work, cmp.Or(who.processes, processes))
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", who.name, err)
 			}
@@ -134,7 +149,7 @@ func (s *shop) manyCalls(ctx context.Context) ([]figure, error) {
 		if err := s.reset(ctx); err != nil {
 			return nil, err
 		}
-		if err := s.enqueue(ctx, apiCalls.handlers, slots*int(2*(warmUp+period)/apiWait)); err != nil {
+		if err := s.enqueue(ctx, apiCalls, slots*int(2*(warmUp+period)/apiWait)); err != nil {
 			return nil, err
 		}
 		worker := s.startWorker(ctx, launch{args: []string{"work", fmt.Sprint("--workers=", slots)}, php: true})

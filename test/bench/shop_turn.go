@@ -40,7 +40,7 @@ func (s *shop) turn(ctx context.Context, who racer, work shopWork, processes int
 		trace, err := os.ReadFile(s.path("trace"))
 		ran := bytes.Count(trace, []byte(" done "))
 		if missing := depth - (s.nextID - 1 - ran); err == nil && who.checkRows != nil && missing >= refillSize {
-			err = s.enqueue(ctx, work.handlers, missing)
+			err = s.enqueue(ctx, work, missing)
 		}
 		return ran, err
 	}
@@ -69,6 +69,9 @@ func (s *shop) turn(ctx context.Context, who racer, work shopWork, processes int
 	trace, err := s.audit(ctx, who, work)
 	if err != nil {
 		return turnResult{}, err
+	}
+	if work.grouped {
+		processes = 1 // the others may have ended long before
 	}
 	jobs := trace.jobsBetween(from, time.Now())
 	return turnResult{jobs / trace.end(processes).Sub(from).Seconds(), float64(queries-queriesBefore) / jobs}, nil
@@ -106,14 +109,15 @@ func (s *shop) reset(ctx context.Context) error {
 	return cmp.Or(s.exec(ctx, "TRUNCATE wp_actionscheduler_actions"), s.exec(ctx, "TRUNCATE wp_actionscheduler_logs"), s.startWith(ctx))
 }
 
-func (s *shop) enqueue(ctx context.Context, handlers []string, jobs int) error {
-	names, err := json.Marshal(handlers)
+func (s *shop) enqueue(ctx context.Context, work shopWork, jobs int) error {
+	names, err := json.Marshal(work.handlers)
 	if err != nil {
 		return err
 	}
-	err = s.exec(ctx, `INSERT INTO wp_queuety_jobs (id, handler, payload, available_at)
-		SELECT ? + n, JSON_UNQUOTE(JSON_EXTRACT(?, CONCAT('$[', (? + n) % ?, ']'))), JSON_OBJECT('number', ? + n), UTC_TIMESTAMP()
-		FROM numbers WHERE n < ? ORDER BY n`, s.nextID, string(names), s.nextID, len(handlers), s.nextNumber, jobs)
+	err = s.exec(ctx, `INSERT INTO wp_queuety_jobs (id, handler, payload, available_at, concurrency_group, concurrency_limit)
+		SELECT ? + n, JSON_UNQUOTE(JSON_EXTRACT(?, CONCAT('$[', (? + n) % ?, ']'))), JSON_OBJECT('number', ? + n), UTC_TIMESTAMP(),
+			IF(?, 'shop', NULL), IF(?, 1, NULL)
+		FROM numbers WHERE n < ? ORDER BY n`, s.nextID, string(names), s.nextID, len(work.handlers), s.nextNumber, work.grouped, work.grouped, jobs)
 	s.nextID, s.nextNumber = s.nextID+jobs, s.nextNumber+jobs
 	return err
 }
