@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -37,6 +38,9 @@ type SiteOptions struct {
 	Plugin PluginState
 	// Shop makes a site of the current WordPress with WooCommerce, which on a network only the main site has. It implies PluginActive.
 	Shop bool
+	// Parts names plugins among the parts of real sites, such as "wp-mail-smtp", to put in wp-content/plugins.
+	// They are not active. They make it a site of the current WordPress.
+	Parts []string
 	// Redis, if set, is the server that the Redis Object Cache drop-in uses. Give each site its own.
 	Redis *Redis
 	// Memcached, if set, is the server that the Memcached drop-in uses. Config may add to $memcached_servers.
@@ -60,9 +64,9 @@ func (opts SiteOptions) CheckParts() error {
 	if dir, ok := PluginDir(); !ok && (opts.Plugin != PluginAbsent || opts.Shop) {
 		return fmt.Errorf("no Queuety plugin with a Composer autoloader in %s (see QUEUETY_PLUGIN_DIR)", dir)
 	}
-	var parts []string
-	if opts.Shop {
-		parts = append(parts, partWordPress, partWooCommerce)
+	parts := opts.pluginParts()
+	if opts.hasCurrentCore() {
+		parts = append(parts, partWordPress)
 	}
 	if opts.Redis != nil {
 		parts = append(parts, partRedisCache)
@@ -76,6 +80,19 @@ func (opts SiteOptions) CheckParts() error {
 		}
 	}
 	return nil
+}
+
+func (opts SiteOptions) pluginParts() []string {
+	parts := slices.Clone(opts.Parts)
+	if opts.Shop {
+		parts = append(parts, partWooCommerce)
+	}
+	return parts
+}
+
+// hasCurrentCore holds for a site with real plugins, for which Debian's WordPress is too old.
+func (opts SiteOptions) hasCurrentCore() bool {
+	return len(opts.pluginParts()) > 0
 }
 
 // Site is an installed WordPress that spawns no cron, sends no mail and makes requests only to loopback.
@@ -158,8 +175,8 @@ func (s *Site) provideTables(ctx context.Context, config siteConfig, opts SiteOp
 	if renamed := strings.Contains(opts.Config, "QUEUETY_TABLE"); renamed || len(tables) > 0 || opts.Cache == "" {
 		return s.createTables(ctx, config, opts)
 	}
-	kind := fmt.Sprintf("site-%s-%s-%t-%t-%t",
-		config.db.Server.Engine, config.tablePrefix, opts.Plugin == PluginActive, opts.Multisite, opts.Shop)
+	kind := fmt.Sprintf("site-%s-%s-%t-%t-%t-%t",
+		config.db.Server.Engine, config.tablePrefix, opts.Plugin == PluginActive, opts.Multisite, opts.Shop, opts.hasCurrentCore())
 	installed := false
 	dump, err := opts.Cache.Once(kind, func(path string) error {
 		installed = true

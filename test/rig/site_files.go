@@ -14,7 +14,7 @@ var phpFiles embed.FS
 // and links the rest.
 func (s *Site) layOutFiles(opts SiteOptions) error {
 	core := wordPressCore
-	if opts.Shop {
+	if opts.hasCurrentCore() {
 		core = cachePath(partWordPress)
 	}
 	if _, err := os.Stat(filepath.Join(core, "wp-load.php")); err != nil {
@@ -49,8 +49,8 @@ func (s *Site) layOutFiles(opts SiteOptions) error {
 	if err := copyFile(s.phpFile("stay-offline.php"), s.mustUseDir()); err != nil {
 		return err
 	}
-	if opts.Shop {
-		if err := s.linkPlugin(cachePath(partWooCommerce), "woocommerce"); err != nil {
+	for _, part := range opts.pluginParts() {
+		if err := s.linkPlugin(cachePath(part), part); err != nil {
 			return err
 		}
 	}
