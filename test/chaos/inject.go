@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"sync"
 	"syscall"
 	"time"
@@ -61,8 +62,8 @@ func (s *stage) inject(ctx context.Context, f fault) error {
 	case loseCommitReply:
 		seat.proxy.LoseNextCommitReply()
 		return nil // the proxy counts those that it does lose
-	case killPHP:
-		if !s.killPHP(w, f.choice) {
+	case killPHP, killWorkingPHP, killEndingPHP, killParentPHP:
+		if !s.killPHP(ctx, w, f) {
 			return nil
 		}
 	case cutConnections:
@@ -132,19 +133,40 @@ func (s *stage) sendAway(seat *seat, kind faultKind) (comeBack func()) {
 	}
 }
 
-// killPHP reports whether the worker had a process to kill. Those that descend from it may die with it.
-func (s *stage) killPHP(w *worker, choice int) bool {
-	family := descendants(w.process.Pid)
-	if len(family) == 0 {
+// killPHP reports whether the worker soon had a process to kill. Those that descend from it may die with it.
+func (s *stage) killPHP(ctx context.Context, w *worker, f fault) bool {
+	var victim *os.Process
+	found := poll(ctx, 2*time.Second, func() bool {
+		fitting := slices.DeleteFunc(descendants(w.process.Pid), func(process *os.Process) bool { return !isTarget(f.kind, w, process.Pid) })
+		if len(fitting) == 0 {
+			return false
+		}
+		victim = fitting[f.choice%len(fitting)]
+		// Stopped, it can neither end by itself nor fork a process that the list below would miss.
+		return victim.Signal(syscall.SIGSTOP) == nil
+	})
+	if !found {
 		return false
 	}
-	victim := family[choice%len(family)]
 	s.note(func() {
 		for _, process := range append(descendants(victim.Pid), victim) {
 			s.killedPHP[process.Pid] = true
 		}
 	})
 	return victim.Kill() == nil
+}
+
+// isTarget knows the titles that php/handlers.php gives its process.
+func isTarget(kind faultKind, w *worker, pid int) bool {
+	switch kind {
+	case killWorkingPHP:
+		return hasTitle(pid, "chaos: working")
+	case killEndingPHP:
+		return hasTitle(pid, "chaos: ending")
+	case killParentPHP:
+		return status(pid)["PPid"] == strconv.Itoa(w.process.Pid)
+	}
+	return true
 }
 
 // killWorker kills the worker alone, and requires that its PHP processes die with it.

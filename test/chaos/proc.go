@@ -21,6 +21,11 @@ func status(pid int) map[string]string {
 	return values
 }
 
+func hasTitle(pid int, title string) bool {
+	command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)) // it may have ended
+	return strings.HasPrefix(string(command), title)
+}
+
 func isRunning(process *os.Process) bool {
 	return process.Signal(syscall.Signal(0)) == nil && status(process.Pid)["State"] != "Z"
 }

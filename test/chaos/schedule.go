@@ -15,6 +15,9 @@ const (
 	freezeWorker    faultKind = "worker frozen"
 	freezeFamily    faultKind = "worker frozen with its PHP"
 	killPHP         faultKind = "PHP process killed"
+	killWorkingPHP  faultKind = "PHP killed at work"
+	killEndingPHP   faultKind = "PHP killed in its shutdown work"
+	killParentPHP   faultKind = "PHP parent killed"
 	cutConnections  faultKind = "connections cut"
 	refuseWorker    faultKind = "connections refused"
 	silenceNetwork  faultKind = "network silent"
@@ -50,7 +53,8 @@ var heavyCards = []card{
 
 // Light faults must cost it none. Few are absences, since only a worker that has been steady for a while judges others.
 var lightCards = slices.Concat(
-	slices.Repeat([]card{{kind: killPHP}, {kind: cutConnections}, {kind: loseCommitReply}, {kind: loseCommitReply}}, 4),
+	[]card{{kind: killPHP}, {kind: killWorkingPHP}, {kind: killEndingPHP}, {kind: killParentPHP}},
+	slices.Repeat([]card{{kind: cutConnections}, {kind: loseCommitReply}, {kind: loseCommitReply}}, 4),
 	[]card{{freezeWorker, 0.2, 2}, {freezeFamily, 0.2, 2}, {refuseWorker, 0.2, 2}, {silenceNetwork, 0.2, 2}})
 
 // rest lets a worker report between two absences, which would otherwise add up to a long one.

@@ -14,10 +14,15 @@ namespace Chaos;
 class Quick
 {
     private const PULSE_MS = 100;
+    /** Long enough for a kill to be aimed at it. */
+    private const SHUTDOWN_MS = 30;
+
+    private static bool $hasRun = false;
 
     /** @param array{id: int, wait_ms: int, fails: string} $payload */
     public function handle(array $payload): void
     {
+        self::showPhases();
         $dir = getenv('CHAOS_DIR');
         $run = sprintf('%d %d %d %d', $payload['id'], getenv('CHAOS_WORKER'), getmypid(), self::now());
         $record = static function (string $outcome) use ($dir, $run): void {
@@ -42,6 +47,20 @@ class Quick
     public function config(): array
     {
         return ['backoff' => [1]];
+    }
+
+    /** The process's title lets inject.go choose its victim. */
+    private static function showPhases(): void
+    {
+        if (self::$hasRun) {
+            return;
+        }
+        self::$hasRun = true;
+        cli_set_process_title('chaos: working');
+        add_action('shutdown', static function (): void {
+            cli_set_process_title('chaos: ending');
+            usleep(1000 * self::SHUTDOWN_MS);
+        }, 0);
     }
 
     private static function now(): int
