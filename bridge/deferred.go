@@ -36,7 +36,7 @@ func (s *Site) settle(proc *process, failure *attempt.Failure) {
 		failure = nil // a request may end so
 	case len(proc.returned) > 0 && !proc.isLost && s.isUsual(*failure):
 		failure = nil
-	default:
+	case !proc.isLost || !proc.spent || proc.jobs > 1: // or the failure of its only job says so
 		s.opts.Log.Warn("a PHP process did not finish its shutdown work", "handler", proc.handler, "error", failure.Message)
 	}
 	for _, job := range proc.returned {

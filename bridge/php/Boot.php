@@ -156,6 +156,16 @@ final class Boot
         throw new Refusal("the site failed to boot: it redirects to $location; check --url");
     }
 
+    /** Before the first query. A replica may not yet have what was written before the work was dispatched. */
+    public static function readFromPrimary(mixed $query): mixed
+    {
+        if (isset($GLOBALS['wpdb'])) {
+            remove_filter('query', [self::class, 'readFromPrimary'], PHP_INT_MAX);
+            Connections::connectsOnDemand() && $GLOBALS['wpdb']->srtm = true;
+        }
+        return $query;
+    }
+
     private static function seedHooks(): void
     {
         $noSite = static function (): never {
@@ -177,11 +187,7 @@ final class Boot
                 }
                 return $enabled;
             },
-            // The first hook after $wpdb is made. A replica may not yet have what was written before the dispatch.
-            'enable_loading_object_cache_dropin' => static function (mixed $enabled): mixed {
-                Connections::connectsOnDemand() && $GLOBALS['wpdb']->srtm = true;
-                return self::$request['settings_only'] ? false : $enabled;
-            },
+            'query' => [self::class, 'readFromPrimary'],
         ];
         if (!self::isForCron()) {
             $hooks['enable_loading_advanced_cache_dropin'] = static fn (): bool => false;
@@ -189,6 +195,7 @@ final class Boot
         }
         if (self::$request['settings_only']) {
             $hooks['enable_maintenance_mode'] = static fn (): bool => false;
+            $hooks['enable_loading_object_cache_dropin'] = static fn (): bool => false;
         }
         foreach (['', 'ajax_', 'json_', 'jsonp_', 'xml_', 'xmlrpc_'] as $kind) {
             $hooks["wp_die_{$kind}handler"] = static fn (): array => [WpDie::class, 'raise'];
@@ -210,8 +217,8 @@ final class Boot
         $_SERVER['HTTP_HOST'] = $_SERVER['SERVER_NAME'] . (isset($parts['port']) ? ":{$parts['port']}" : '');
         $_SERVER['SERVER_PORT'] = (string) ($parts['port'] ?? ($secure ? 443 : 80));
         $_SERVER['REQUEST_URI'] = rtrim($parts['path'] ?? '', '/') . '/';
-        $_SERVER['HTTPS'] = 'on';
-        if (!$secure) {
+        $_SERVER['HTTPS'] = $secure ? 'on' : '';
+        if (!$secure && self::isForCron()) {
             unset($_SERVER['HTTPS']);
         }
     }

@@ -35,7 +35,9 @@ final class Ending
         register_shutdown_function(static function () use ($firstStep): void {
             [self::$begun, self::$spareMemory] = [true, null];
             // The job that ran out of either must not take the deferred work of those before it along.
-            Host::call('ini_set', 'memory_limit', '-1');
+            if ((error_get_last()['type'] ?? 0) === E_ERROR) {
+                Host::call('ini_set', 'memory_limit', '-1');
+            }
             Host::call('set_time_limit', 0);
             $firstStep();
             error_clear_last();

@@ -8,22 +8,33 @@ namespace QueuetyWorker;
 final class Printed
 {
     private const KEPT = 2048;
+    private const NOWHERE = '/dev/null';
 
     private static string $tail = '';
+    private static bool $isMuted = false;
 
     /** Starts an output buffer that passes everything on at once. */
     public static function watch(): void
     {
         ob_start(static function (string $output): string {
             self::$tail = substr(self::$tail . substr($output, -self::KEPT), -self::KEPT);
-            return $output;
+            return self::$isMuted ? '' : $output;
         }, 1);
     }
 
-    /** Ends that buffer, unless a plugin has put one of its own on top. */
-    public static function stop(): void
+    /** For the boot. Each would print the same, and the trace of a refused connection has its password. */
+    public static function mute(): void
     {
-        ob_get_level() === 1 && @ob_end_flush();
+        self::$isMuted = true;
+        Host::call('ini_get', 'error_log') || @Host::call('ini_set', 'error_log', self::NOWHERE);
+        self::watch();
+    }
+
+    public static function unmute(): void
+    {
+        ob_get_level() === 1 && @ob_end_flush(); // or a plugin has put a buffer of its own on top
+        Host::call('ini_get', 'error_log') === self::NOWHERE && @Host::call('ini_restore', 'error_log');
+        self::$isMuted = false;
     }
 
     public static function take(): string

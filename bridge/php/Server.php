@@ -38,7 +38,7 @@ final class Server
         }
         Ending::between(self::beforeShutdown(...), self::afterShutdown(...));
         Code::beforeBoot();
-        Printed::watch();
+        Printed::mute();
         self::$loader = Boot::prepare($request);
     }
 
@@ -118,7 +118,7 @@ final class Server
             $this->limits = null;
         }
         new RetryAfter(self::$channel);
-        Printed::stop();
+        Printed::unmute();
         $this->state = new State();
         self::$channel->send([
             'site' => SiteInfo::gather($this->hasPlugin) + ['unsupported' => ($unsupported ?? null)?->getMessage()],
