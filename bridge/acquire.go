@@ -87,7 +87,7 @@ func (p *Pool) next(ctx context.Context, want purpose) (*process, error) {
 
 func (p *Pool) release(proc *process) {
 	p.change(func() {
-		proc.isQuick = proc.hasRun && time.Since(proc.takenAt) < quickJob
+		proc.took = time.Since(proc.takenAt)
 		proc.state, proc.idleAt, proc.isUsed = idle, time.Now(), proc.hasRun
 	})
 }
@@ -145,23 +145,25 @@ func (p *Pool) serve(w *waiter) bool {
 	}
 	best.take(w.purpose)
 	w.turn <- handout{process: best}
+	if best.needsSuccessor() && len(p.processes) < p.opts.Most && p.mayBoot(w.site) {
+		best.hasSuccessor = true
+		p.start(w.purpose)
+	}
 	return true
 }
 
 // provide boots a process for a waiter, or makes room for one, unless one is on its way.
 func (p *Pool) provide(w *waiter) {
 	var coming, leaving, cheapest *process
-	quick, boots := 0, 0
+	quick := 0
 	for _, proc := range p.processes {
 		if proc.state == idle && proc.isUsed && proc.serves(w.purpose) && proc.sharing == shared {
 			p.end(proc) // its handler's jobs are now younger than it is
 		}
 		switch {
-		case proc.state == booting && proc.site == w.site:
-			if boots++; !proc.isPromised && proc.suits(w.purpose) {
-				coming = proc
-			}
-		case proc.state == busy && proc.isQuick && proc.suits(w.purpose) && time.Since(proc.takenAt) < stuckJob:
+		case proc.state == booting && !proc.isPromised && proc.suits(w.purpose):
+			coming = proc
+		case proc.state == busy && proc.isUsed && proc.took < quickJob && proc.suits(w.purpose) && time.Since(proc.takenAt) < stuckJob:
 			quick++
 		case proc.state == ending && !proc.isPromised:
 			leaving = proc
@@ -172,7 +174,7 @@ func (p *Pool) provide(w *waiter) {
 	switch {
 	case coming != nil:
 		coming.isPromised = true
-	case quick >= runtime.NumCPU() || boots >= 2*runtime.NumCPU(): // more boots at once would only slow each other
+	case quick >= runtime.NumCPU() || !p.mayBoot(w.site):
 	case len(p.processes) < p.opts.Most:
 		p.start(w.purpose).isPromised = true
 	case leaving != nil:
@@ -181,4 +183,9 @@ func (p *Pool) provide(w *waiter) {
 		p.end(cheapest)
 		cheapest.isPromised = true
 	}
+}
+
+// mayBoot is false when more boots at once would only slow each other. One site's that hang must not hold up another's.
+func (p *Pool) mayBoot(s *Site) bool {
+	return p.count(func(proc *process) bool { return proc.state == booting && proc.site == s }) < 2*runtime.NumCPU()
 }

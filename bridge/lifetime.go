@@ -81,7 +81,9 @@ type lifetime struct {
 	// until is when it stops taking work.
 	until time.Time
 	// isUsed reports that it has run a job or a hook, and so belongs to that handler.
-	isUsed, isQuick bool
+	isUsed, hasSuccessor bool
+	// took is the time of its last use.
+	took time.Duration
 	// groups are the concurrency groups of one whose jobs it has run.
 	groups map[string]bool
 	// isPromised reports that a waiter counts on its boot, or on its place.
@@ -125,6 +127,12 @@ func (p *process) take(want purpose) {
 		}
 		p.groups[want.exclusive] = true
 	}
+}
+
+// needsSuccessor reports that it is time to boot the process for the rest of the backlog, if no slot is to wait for that.
+func (p *process) needsSuccessor() bool {
+	return p.isUsed && p.sharing == shared && !p.hasSuccessor && time.Until(p.until) < p.took+p.bootTime &&
+		p.took < spareLife+p.bootTime && p.more != nil && p.more()
 }
 
 func (p *Pool) isWornOut(proc *process) bool {

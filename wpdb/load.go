@@ -14,15 +14,20 @@ import (
 const inlinePayload = 8 << 10
 
 // Load reads those of the jobs that have the status, whole but for large payloads and Lane.Queue. It takes no lock.
-func (s *Store) Load(ctx context.Context, ids []int64, status string) (map[int64]*rows.Stored, error) {
+// Their ties, which only PHP processes go by, cost a little more.
+func (s *Store) Load(ctx context.Context, ids []int64, status string, withTies bool) (map[int64]*rows.Stored, error) {
 	loaded := make(map[int64]*rows.Stored, len(ids))
 	var job rows.Stored
 	fields := append(scanFields(&job), &job.Need.Queue, &job.Lane.Priority, &job.WorkflowID, &job.StepIndex, &job.BatchID,
 		&job.BatchCancelled, &job.Created, &job.PayloadSize, &job.Payload)
+	ties := ``
+	if withTies {
+		ties, fields = `, `+s.db.tieColumns(), append(fields, &job.Ties.Unique, &job.Ties.Awaited, &job.Ties.ReadySeconds)
+	}
 	for chunk := range slices.Chunk(ids, LongestList) {
 		query := `SELECT ` + s.db.scanColumns() + `, queue, priority, workflow_id, step_index, batch_id,
 				batch_id IS NOT NULL AND (SELECT cancelled_at FROM ` + s.db.table("batches") + ` WHERE id = job.batch_id) IS NOT NULL,
-				IFNULL(TO_SECONDS(created_at), 0), LENGTH(payload), IF(LENGTH(payload) <= ?, payload, NULL)
+				IFNULL(TO_SECONDS(created_at), 0), LENGTH(payload), IF(LENGTH(payload) <= ?, payload, NULL)` + ties + `
 			FROM ` + s.db.table("jobs") + ` job FORCE INDEX (PRIMARY) WHERE id IN ` + idList(chunk) + ` AND status = ?`
 		err := s.each(ctx, query, []any{inlinePayload, status}, func(row *sql.Rows) error {
 			err := row.Scan(fields...)

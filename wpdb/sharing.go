@@ -2,40 +2,20 @@ package wpdb
 
 import (
 	"context"
-	"database/sql"
 	"math"
 	"strconv"
-	"time"
 
-	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
-// Ties returns what ties the jobs to others.
-func (s *Store) Ties(ctx context.Context, jobs []*attempt.Job) (map[int64]rows.Ties, error) {
-	if len(jobs) == 0 {
-		return nil, nil
-	}
-	table := s.db.table("jobs")
-	ties := make(map[int64]rows.Ties, len(jobs))
-	err := s.each(ctx, `SELECT id, payload_hash IS NOT NULL,
-			(SELECT 1 FROM `+table+` FORCE INDEX (idx_depends) WHERE depends_on = job.id LIMIT 1) IS NOT NULL
-			OR (batch_id IS NOT NULL AND
-				(SELECT 1 FROM `+table+` FORCE INDEX (idx_batch) WHERE batch_id = job.batch_id AND id > job.id LIMIT 1) IS NULL),
-			IF(attempts > 0, TIMESTAMPDIFF(SECOND, available_at, UTC_TIMESTAMP()),
-				(SELECT TIMESTAMPDIFF(SECOND, completed_at, NOW()) FROM `+table+` WHERE id = job.depends_on))
-		FROM `+table+` job FORCE INDEX (PRIMARY) WHERE id IN `+idList(idsOf(jobs)), nil, func(row *sql.Rows) error {
-		var id int64
-		var seconds sql.NullInt64
-		tie := rows.Ties{Ready: -1}
-		err := row.Scan(&id, &tie.Unique, &tie.Awaited, &seconds)
-		if seconds.Valid {
-			tie.Ready = time.Duration(min(max(seconds.Int64-1, 0), math.MaxInt32)) * time.Second // the columns have whole seconds
-		}
-		ties[id] = tie
-		return err
-	})
-	return ties, wrap(err, "read what waits for the jobs")
+// tieColumns are those of rows.Ties.
+func (db *DB) tieColumns() string {
+	table := db.table("jobs")
+	return `payload_hash IS NOT NULL,
+		(SELECT 1 FROM ` + table + ` FORCE INDEX (idx_depends) WHERE depends_on = job.id LIMIT 1) IS NOT NULL OR (batch_id IS NOT NULL AND
+			(SELECT 1 FROM ` + table + ` FORCE INDEX (idx_batch) WHERE batch_id = job.batch_id AND id > job.id LIMIT 1) IS NULL),
+		IF(attempts > 0, TIMESTAMPDIFF(SECOND, available_at, UTC_TIMESTAMP()),
+			(SELECT TIMESTAMPDIFF(SECOND, completed_at, NOW()) FROM ` + table + ` WHERE id = job.depends_on))`
 }
 
 // NewestPending returns the highest id of a handler's pending jobs, or 0.

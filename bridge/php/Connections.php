@@ -13,6 +13,7 @@ final class Connections
     /** Harmless, and refused inside a transaction by both MySQL and MariaDB. */
     private const PROBE = 'SET TRANSACTION READ WRITE';
     private const IN_TRANSACTION = 1568;
+    private const RESET = 'SET autocommit = 1, @queuety_worker_locks = RELEASE_ALL_LOCKS()';
 
     /** Set once a connection is lost or in an unknown state. */
     public bool $areBroken = false;
@@ -39,9 +40,8 @@ final class Connections
             $error = self::errorOf($open[$id], self::PROBE);
             $wasOpen = $wasOpen || $error === self::IN_TRANSACTION;
             $this->areBroken = $this->areBroken || $error !== 0;
-            // The rollback comes first, since the next two commit.
-            $statements = [...($error ? ['ROLLBACK'] : []), 'SET autocommit = 1', 'UNLOCK TABLES'];
-            foreach ([...$statements, 'DO RELEASE_ALL_LOCKS()'] as $statement) {
+            // The rollback comes first, since the other two commit.
+            foreach ([...($error ? ['ROLLBACK'] : []), self::RESET, 'UNLOCK TABLES'] as $statement) {
                 self::errorOf($open[$id], $statement);
             }
         }

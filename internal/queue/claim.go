@@ -45,7 +45,7 @@ type round struct {
 // run finds jobs, reads their payloads, and then admits and claims them in one short transaction.
 func (r *round) run() (err error) {
 	r.waiting = map[string]bool{}
-	for _, step := range []func() error{r.find, r.load, r.placePHPJobs, r.claim} {
+	for _, step := range []func() error{r.find, r.load, r.claim} {
 		if err = step(); err != nil || len(r.jobs) == 0 {
 			break
 		}
@@ -68,7 +68,7 @@ func (r *round) load() error {
 	for i, j := range found {
 		ids[i] = j.row.ID
 	}
-	loaded, err := r.Store.Load(r.ctx, ids, "pending")
+	loaded, err := r.Store.Load(r.ctx, ids, "pending", slices.ContainsFunc(found, func(j *job) bool { return !j.handler.isGo }))
 	if err != nil {
 		return err
 	}
@@ -96,7 +96,9 @@ func (r *round) load() error {
 			return err
 		}
 		j.Since = r.backlog.Arrivals.Since(row.ID)
-		j.measure()
+		if j.measure(); !j.handler.isGo {
+			r.place(j)
+		}
 		if _, isKnown := r.known.byID[row.ID]; isKnown {
 			r.known.byID[row.ID] = knownCharge{row.DueAt, j.charges}
 		}

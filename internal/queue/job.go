@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -47,8 +46,8 @@ type job struct {
 	affectsNoOther atomic.Bool
 
 	// isInLine is set while it counts in its handler's supply, and hasReturned while its result waits for its process.
-	isInLine, hasReturned                atomic.Bool
-	isUnique, isForEachItem, isOverQuota bool
+	isInLine, hasReturned atomic.Bool
+	isOverQuota           bool
 	// ended is closed when a workflow's step has its result.
 	ended chan struct{}
 
@@ -95,7 +94,7 @@ func (j *job) prepare(ctx context.Context, number int) (err error) {
 		WorkflowID: row.WorkflowID, StepIndex: row.StepIndex, BatchID: row.BatchID, ChainCatch: reserved.ChainCatch,
 	}
 	if row.WorkflowID != nil {
-		j.ended, j.isForEachItem = make(chan struct{}), bytes.Contains(payload, []byte(`"__for_each"`))
+		j.ended = make(chan struct{})
 	}
 	j.RetryDelay = j.Settings.Backoff.Delay(j.Attempt, constants.RetryBackoff)
 

@@ -143,7 +143,7 @@ func (s *Source) staleEntries(ctx context.Context, ids []int64) (entries []*rows
 	if err != nil {
 		return nil, err
 	}
-	loaded, err := s.Store.Load(ctx, ids, "processing")
+	loaded, err := s.Store.Load(ctx, ids, "processing", false)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
@@ -26,26 +28,26 @@ type supply struct {
 	claimed, newest int64
 }
 
-// placePHPJobs tells the PHP jobs of a claim which processes may run them.
-func (r *round) placePHPJobs() error {
-	php := slices.DeleteFunc(slices.Clone(r.jobs), func(j *job) bool { return j.handler.isGo })
-	ties, err := r.Store.Ties(r.ctx, attempts(php))
-	for _, j := range php {
-		tie, next := ties[j.ID], j.handler.supply
-		// A job that was retried, or that waited for another, is as young as that.
-		if ready := time.Now().Add(-tie.Ready); tie.Ready >= 0 && ready.After(j.Since) {
+// place tells a PHP job which processes may run it.
+func (r *round) place(j *job) {
+	ties, next := j.row.Ties, j.handler.supply
+	if ties.ReadySeconds != nil { // a job that was retried, or that waited for another, is as young as that
+		if ready := time.Now().Add(-policy.Seconds(max(*ties.ReadySeconds-1, 0))); ready.After(j.Since) {
 			j.Since = ready
 		}
-		j.More = func() bool { return r.claiming.Err() == nil && (next.inLine.Load() > 0 || next.unclaimed.Load()) }
-		j.isUnique, j.HoldKey = tie.Unique, fmt.Sprint(j.meters())
-		// With one slot, the order would change if the next job had to wait for this one's units.
-		j.Awaited = tie.Awaited || (j.BelongsToEngine() && !j.isForEachItem) || r.Mode == Once ||
-			(r.Slots == 1 && slices.ContainsFunc(j.charges, func(c rows.Charge) bool { return c.Quota.Concurrent > 0 }))
-		if need := j.need(); need.GroupLimit == 1 {
-			j.Exclusive = rows.Fold(need.Group)
-		}
 	}
-	return err
+	claiming := r.claiming
+	j.More = func() bool { return claiming.Err() == nil && (next.inLine.Load() > 0 || next.unclaimed.Load()) }
+	if len(j.charges) > 0 {
+		j.HoldKey = fmt.Sprint(j.meters())
+	}
+	isStep := j.BelongsToEngine() && !bytes.Contains(j.Payload, []byte(`"__for_each"`))
+	// With one slot, the order would change if the next job had to wait for this one's units.
+	j.Awaited = ties.Awaited || isStep || r.Mode == Once ||
+		(r.Slots == 1 && slices.ContainsFunc(j.charges, func(c rows.Charge) bool { return c.Quota.Concurrent > 0 }))
+	if need := j.need(); need.GroupLimit == 1 {
+		j.Exclusive = rows.Fold(need.Group)
+	}
 }
 
 // noteSupply tells the handlers that are at work whether the round has left them a job.
@@ -102,7 +104,7 @@ func (j *job) leaveLine() {
 // awaitProcess is Finish for a job whose handler has returned, and whose process goes on.
 func (j *job) awaitProcess(ctx context.Context, later func(func(attempt.Result))) {
 	s := j.source
-	rec := record{entry: &rows.Entry{Event: rows.Returned, Job: &j.Job, Unique: j.isUnique}, urgent: j.isUnique && s.Slots == 1}
+	rec := record{entry: &rows.Entry{Event: rows.Returned, Job: &j.Job, Unique: j.row.Ties.Unique}, urgent: j.row.Ties.Unique && s.Slots == 1}
 	if j.decision.FreesOnEnd() {
 		rec.frees, rec.urgent = j, true
 		j.joinLine()

@@ -45,7 +45,7 @@ func (s *Source) Waiting(ctx context.Context) (all []Waiting, err error) {
 	for _, count := range due {
 		ids = append(ids, count.First)
 	}
-	oldest, err := s.Store.Load(ctx, ids, "pending")
+	oldest, err := s.Store.Load(ctx, ids, "pending", false)
 	if err != nil {
 		return nil, err
 	}

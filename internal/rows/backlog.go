@@ -4,7 +4,6 @@ package rows
 
 import (
 	"strings"
-	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 )
@@ -48,6 +47,7 @@ type Stored struct {
 	PayloadSize int64
 	// Payload is nil if it is too large to be read before the job is known to be wanted.
 	Payload []byte
+	Ties    Ties
 }
 
 // Need is what a job asks for in order to start.
@@ -83,8 +83,8 @@ func (n Need) With(defaults attempt.RowDefaults) Need {
 type Ties struct {
 	// Awaited reports that a job depends on it, or that it is the last of a batch. Unique reports that it stands in for its like.
 	Awaited, Unique bool
-	// Ready is how long ago, at least, its retry came due or its parent completed. It is negative if it had neither.
-	Ready time.Duration
+	// ReadySeconds is how long ago its retry came due, or its parent completed, if either did. It may be one too many.
+	ReadySeconds *int64
 }
 
 // Lock is what a claim learns of a job as it locks its row.
