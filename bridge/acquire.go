@@ -56,8 +56,9 @@ func (p *Pool) acquire(ctx context.Context, want purpose) (*process, error) {
 }
 
 func (p *Pool) isFit(ctx context.Context, proc *process, want purpose) bool {
-	if !proc.began.After(want.since) { // so it is kept
-		proc.done = p.code.Look(want.since).Deployed.After(proc.began)
+	if !proc.lookedAt.After(want.since) {
+		look := p.code.Look(want.since)
+		proc.done = look.Deployed.After(proc.lookedAt) || (look.Stale != "" && proc.parent != nil)
 	}
 	if !proc.done && proc.isUsed && (time.Since(proc.pingedAt) > pingInterval || time.Since(proc.idleAt) > pingIdle) {
 		_, _ = proc.ask(ctx, bootTimeout, request{Op: "ping"}) // a death or a lost connection leaves it spent

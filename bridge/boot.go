@@ -15,14 +15,14 @@ const bootTimeout = 2 * time.Minute
 
 // boot launches a process and waits for its word that the site is up. An exit status would prove nothing:
 // WordPress exits with 0 when it cannot reach its database.
-func (s *Site) boot(proc *process) (err error) {
+func (s *Site) boot(proc *process, since time.Time) (err error) {
 	req := request{Path: s.opts.Path, URL: s.opts.URL, SettingsOnly: s.opts.SettingsOnly}
 	if proc.forCron {
 		req.Cron, req.URL = true, s.Info().CronURL
 	} else {
 		defer func() { s.noteBoot(proc, err) }()
 	}
-	if err := s.launcher.launch(s.ctx, proc); err != nil {
+	if err := s.launcher.launch(s.ctx, proc, since); err != nil {
 		return err
 	}
 	ready, death := proc.ask(s.ctx, bootTimeout, req)

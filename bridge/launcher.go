@@ -10,8 +10,12 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/watch"
 )
 
-// shortestParentLife bounds how often the whole site is compiled again for the sake of speed alone.
-const shortestParentLife = 10 * time.Second
+const (
+	// shortestParentLife bounds how often the whole site is compiled again for the sake of speed alone.
+	shortestParentLife = 10 * time.Second
+	// lookMaxAge spares a backlog's boots a look at all files each, which would add a tenth to their cost.
+	lookMaxAge = time.Second
+)
 
 // launcher makes the pool's processes: by forking where PHP can, and else by starting each.
 type launcher struct {
@@ -25,10 +29,15 @@ type launcher struct {
 	isWorn, cannotFork bool
 }
 
-// launch makes a process that waits to be told which site to boot, and that will see every file as it is now.
-func (l *launcher) launch(ctx context.Context, proc *process) error {
+// launch makes a process that waits to be told which site to boot, and that will see each file as it was at that time, or later.
+func (l *launcher) launch(ctx context.Context, proc *process, since time.Time) error {
+	if old := time.Now().Add(-lookMaxAge); since.Before(old) {
+		since = old
+	}
 	for range 3 {
-		parent, err := l.parent(ctx, l.code.Look(proc.began))
+		look := l.code.Look(since)
+		proc.lookedAt = look.At
+		parent, err := l.parent(ctx, look)
 		if err != nil {
 			return err
 		} else if parent == nil {

@@ -109,7 +109,7 @@ func (p *Pool) start(want purpose) *process {
 	proc.site, proc.forCron, proc.began = s, want.forCron, time.Now()
 	p.processes = append(p.processes, proc)
 	s.helpers.Go(func() {
-		err := s.boot(proc)
+		err := s.boot(proc, want.since)
 		p.change(func() {
 			if proc.state, proc.idleAt, proc.bootTime = idle, time.Now(), time.Since(want.askedAt); err == nil {
 				return

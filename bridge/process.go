@@ -50,8 +50,9 @@ type process struct {
 	// version is the site's part of attempt.Handler.Version, and described the last handler that it has described.
 	version   string
 	described attempt.Handler
-	pingedAt  time.Time
-	jobs      int
+	// lookedAt is when the files were last looked at before its boot.
+	lookedAt, pingedAt time.Time
+	jobs               int
 	// hasRun reports a job or a hook, and so perhaps deferred work. returned are the jobs that wait for that, and holds their attempt.Job.Hold.
 	hasRun   bool
 	returned []returned
