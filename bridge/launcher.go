@@ -13,6 +13,8 @@ import (
 const (
 	// shortestParentLife bounds how often the whole site is compiled again for the sake of speed alone.
 	shortestParentLife = 10 * time.Second
+	// mostUncached files may be compiled in every boot, at about a millisecond each, before a new parent is worth its second.
+	mostUncached = 10
 	// lookMaxAge spares a backlog's boots a look at all files each, which would add a tenth to their cost.
 	lookMaxAge = time.Second
 )
@@ -60,7 +62,7 @@ func (l *launcher) parent(ctx context.Context, look watch.Look) (*forkServer, er
 	}
 	if s := l.current; s != nil {
 		// Its OPcache takes its own start for now, and so never keeps a file that was written since.
-		isSlow := l.isWorn || (look.Modified.Add(watch.Settle).After(s.began) && time.Since(look.Modified) > 2*watch.Settle)
+		isSlow := l.isWorn || (look.Uncached > mostUncached && time.Since(look.Modified) > 2*watch.Settle)
 		if age := time.Since(s.began); (look.Stale != "" && look.At.After(s.began)) || age > l.opts.MaxAge || (isSlow && age > shortestParentLife) {
 			l.retire()
 		}

@@ -35,6 +35,7 @@ type Code struct {
 type file struct {
 	stamp
 	changes int
+	isYoung bool
 }
 
 // Look is what was known at a time.
@@ -42,7 +43,8 @@ type Look struct {
 	At time.Time
 	// Deployed is when code was last written, as far as has been seen.
 	Deployed time.Time
-	// Modified is the latest time that a file of code has.
+	// Uncached counts the files of code that are too young for OPcache to keep, and Modified is the time of the youngest.
+	Uncached int
 	Modified time.Time
 	// Stale names a file of which OPcache may hold an old version, and take it for the new.
 	Stale string
@@ -60,7 +62,7 @@ func (c *Code) Reset() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	known := c.files
-	c.files, c.cachedSince, c.last.Stale = map[string]*file{c.root: {stamp: stampOf(c.root)}}, time.Now(), ""
+	c.files, c.cachedSince, c.last.Stale, c.last.Uncached = map[string]*file{c.root: {stamp: stampOf(c.root)}}, time.Now(), "", 0
 	for path, f := range known {
 		if f.changes >= restless && f.stamp != (stamp{}) {
 			c.files[path] = f
@@ -92,7 +94,7 @@ func (c *Code) add(path string) *file {
 		return nil
 	}
 	f := &file{stamp: stampOf(path)}
-	c.noteModified(path, f)
+	c.noteYoung(path, f)
 	if c.files[path] = f; f.isSince(c.created) {
 		c.noteWrite(path, f, c.created)
 	}
@@ -114,7 +116,7 @@ func (c *Code) Look(since time.Time) Look {
 			f.changes++
 			c.noteWrite(path, f, before)
 			c.noteStale(path, f)
-			c.noteModified(path, f)
+			c.noteYoung(path, f)
 		}
 	}
 	return c.last
@@ -131,9 +133,13 @@ func (c *Code) noteWrite(path string, f *file, after time.Time) {
 	}
 }
 
-func (c *Code) noteModified(path string, f *file) {
+func (c *Code) noteYoung(path string, f *file) {
 	at := time.Unix(0, f.modified)
-	if at.After(c.last.Modified) && time.Since(at) > 0 && f.changes < restless && strings.HasSuffix(path, ".php") && !c.isData(path) {
+	if f.isYoung || at.Add(Settle).Before(c.cachedSince) || time.Until(at) > 0 || !strings.HasSuffix(path, ".php") || c.isData(path) {
+		return
+	}
+	f.isYoung = true
+	if c.last.Uncached++; at.After(c.last.Modified) {
 		c.last.Modified = at
 	}
 }
