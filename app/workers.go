@@ -59,10 +59,10 @@ func fleetTable(fleet rows.Fleet) *table {
 		if m.Problem() != "" {
 			problem = m.Problem()
 		}
-		result.add(m.Host, m.PID, state, strings.Join(m.Queues, ","), m.Slots, timeCell(&m.StartedAt), int64(m.Silence/time.Second), runningCell(m.Jobs), problem)
+		result.add(m.Host, m.PID, state, strings.Join(m.Queues, ","), m.Slots, timeCell(&m.StartedAt), int64(m.Silence/time.Second), runningCell(m.Jobs, m.Returned), problem)
 	}
 	if len(fleet.Others) > 0 {
-		result.add(nil, nil, "other", nil, nil, nil, nil, runningCell(fleet.Others), nil)
+		result.add(nil, nil, "other", nil, nil, nil, nil, runningCell(fleet.Others, nil), nil)
 	}
 	return result
 }
@@ -76,12 +76,14 @@ type runningJob struct {
 	Queue   string `json:"queue"`
 	Attempt int    `json:"attempt"`
 	Seconds int64  `json:"seconds"`
+	// Returned reports that only its deferred work is left.
+	Returned bool `json:"returned,omitempty"`
 }
 
-func runningCell(jobs []rows.RunningJob) runningJobs {
+func runningCell(running, returned []rows.RunningJob) runningJobs {
 	listed := runningJobs{}
-	for _, job := range jobs {
-		listed = append(listed, runningJob{job.ID, job.Handler, job.Queue, job.Attempt, int64(job.For / time.Second)})
+	for i, job := range slices.Concat(running, returned) {
+		listed = append(listed, runningJob{job.ID, job.Handler, job.Queue, job.Attempt, int64(job.For / time.Second), i >= len(running)})
 	}
 	return listed
 }
@@ -95,7 +97,11 @@ func (jobs runningJobs) String() string {
 	}
 	var words []string
 	for _, job := range jobs[:min(len(jobs), mostJobsOnALine)] {
-		words = append(words, fmt.Sprintf("#%d %s (%s)", job.ID, job.Handler, time.Duration(job.Seconds)*time.Second))
+		state := (time.Duration(job.Seconds) * time.Second).String()
+		if job.Returned {
+			state = "returned"
+		}
+		words = append(words, fmt.Sprintf("#%d %s (%s)", job.ID, job.Handler, state))
 	}
 	if len(jobs) > len(words) {
 		words = append(words, fmt.Sprintf("and %d more", len(jobs)-len(words)))

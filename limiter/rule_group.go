@@ -15,14 +15,16 @@ func groupLimit(a *Admission, need rows.Need) (*meter, bool, Wait) {
 	}
 	m, group := a.groupMeter(need.Group)
 	running := group.Jobs + m.reserved.Jobs
-	if need.GroupLimit == 1 && group.Holder != 0 && group.Holder != a.id {
-		running++ // only that worker can keep the next job apart from the last one's deferred work
-	}
-	return m, running < need.GroupLimit, Wait{
+	// Only the worker that ran the last job can keep the next one apart from its deferred work.
+	isTaken := need.GroupLimit == 1 && group.Holder != 0 && group.Holder != a.id
+	return m, running < need.GroupLimit && !isTaken, Wait{
 		Reason: "group", Need: rows.Need{Group: need.Group, GroupLimit: need.GroupLimit},
 		Describe: func() (string, string) {
-			return "the concurrency group " + need.Group,
-				fmt.Sprintf("Its concurrency group %s is full: %d running, and the limit is %d.", need.Group, running, need.GroupLimit)
+			state := fmt.Sprintf("is full: %d running, and the limit is %d", running, need.GroupLimit)
+			if running == 0 {
+				state = "stays with the worker that ran its last job, until that job's deferred work is done"
+			}
+			return "the concurrency group " + need.Group, fmt.Sprintf("Its concurrency group %s %s.", need.Group, state)
 		},
 	}
 }

@@ -54,11 +54,14 @@ func (s *Store) Fleet(ctx context.Context) (rows.Fleet, error) {
 		fleet.Members, err = s.members(ctx)
 	}
 	if err == nil {
-		err = s.eachRunning(ctx, func(workerID int64, job rows.RunningJob) {
-			if i := slices.IndexFunc(fleet.Members, func(m rows.Member) bool { return m.ID == workerID }); i >= 0 {
-				fleet.Members[i].Jobs = append(fleet.Members[i].Jobs, job)
-			} else {
+		err = s.eachRunning(ctx, func(workerID int64, hasReturned bool, job rows.RunningJob) {
+			switch i := slices.IndexFunc(fleet.Members, func(m rows.Member) bool { return m.ID == workerID }); {
+			case i < 0:
 				fleet.Others = append(fleet.Others, job)
+			case hasReturned:
+				fleet.Members[i].Returned = append(fleet.Members[i].Returned, job)
+			default:
+				fleet.Members[i].Jobs = append(fleet.Members[i].Jobs, job)
 			}
 		})
 	}
@@ -91,11 +94,11 @@ func (s *Store) membersFrom(ctx context.Context, abilities, join string) (member
 }
 
 // eachRunning visits the running jobs by id, with 0 for the worker of one that is not ours.
-func (s *Store) eachRunning(ctx context.Context, visit func(workerID int64, job rows.RunningJob)) error {
-	worker, since, join := `0`, `job.reserved_at`, ``
+func (s *Store) eachRunning(ctx context.Context, visit func(workerID int64, hasReturned bool, job rows.RunningJob)) error {
+	worker, since, join := `0, FALSE`, `job.reserved_at`, ``
 	if s.ownTables {
 		// A heartbeat moves reserved_at, but not the time of the claim.
-		worker, since = `IFNULL(claim.worker_id, 0)`, `IFNULL(claim.claimed_at, job.reserved_at)`
+		worker, since = `IFNULL(claim.worker_id, 0), claim.retry_seconds <=> `+returnedMark, `IFNULL(claim.claimed_at, job.reserved_at)`
 		join = ` LEFT JOIN ` + s.db.table("worker_claims") + ` claim FORCE INDEX (PRIMARY)
 			ON ` + sameJob + ` AND claim.attempt = job.attempts AND claim.worker_id <> 0`
 	}
@@ -103,12 +106,13 @@ func (s *Store) eachRunning(ctx context.Context, visit func(workerID int64, job 
 		FROM ` + s.db.table("jobs") + ` job FORCE INDEX (idx_status)` + join + ` WHERE job.status = 'processing' ORDER BY job.id LIMIT ?`
 	return s.each(ctx, query, []any{mostRunning}, func(row *sql.Rows) error {
 		var workerID, seconds int64
+		var hasReturned bool
 		var job rows.RunningJob
-		if err := row.Scan(&workerID, &job.ID, &job.Handler, &job.Queue, &job.Attempt, &seconds); err != nil {
+		if err := row.Scan(&workerID, &hasReturned, &job.ID, &job.Handler, &job.Queue, &job.Attempt, &seconds); err != nil {
 			return err
 		}
 		job.For = time.Duration(max(seconds, 0)) * time.Second
-		visit(workerID, job)
+		visit(workerID, hasReturned, job)
 		return nil
 	})
 }

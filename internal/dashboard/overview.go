@@ -111,7 +111,7 @@ func (d *dashboard) readOverview(ctx context.Context) (o overview, err error) {
 	}
 	o.Running, o.Claimed = len(fleet.Others), len(fleet.Others)
 	for _, m := range fleet.Members {
-		if o.Claimed += len(m.Jobs); m.Alive {
+		if o.Claimed += len(m.Jobs) + len(m.Returned); m.Alive {
 			o.Running += min(len(m.Jobs), m.Slots)
 		}
 	}

@@ -26,6 +26,8 @@ type Member struct {
 	Abilities *Abilities
 	// Jobs include the quick ones that it has claimed ahead of a free slot.
 	Jobs []RunningJob
+	// Returned are those that take no slot any more, and wait for the end of their PHP processes.
+	Returned []RunningJob
 }
 
 // Serves reports whether the member is alive and works the queue.

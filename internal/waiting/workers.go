@@ -65,8 +65,10 @@ func (in *inquiry) findHolder() {
 	isThis := func(job rows.RunningJob) bool { return job.ID == in.job.ID }
 	for _, m := range in.fleet.Members {
 		switch i := slices.IndexFunc(m.Jobs, isThis); {
-		case i < 0:
+		case i < 0 && !slices.ContainsFunc(m.Returned, isThis):
 			continue
+		case m.Alive && i < 0:
+			in.add(Running, "Its handler has returned in worker %s:%d. It is completed when its PHP process has done its deferred work.", m.Host, m.PID)
 		case m.Alive && len(m.Jobs) > m.Slots:
 			in.add(Running, "Worker %s:%d claimed it %s ago, with more jobs than it has slots, so it may not have started.", m.Host, m.PID, m.Jobs[i].For)
 		case m.Alive:
