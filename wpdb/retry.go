@@ -6,7 +6,7 @@ import (
 )
 
 // revival is what the plugin's retry writes. It keeps the attempts, so a job that had spent them gets one more.
-const revival = `status = 'pending', reserved_at = NULL, available_at = UTC_TIMESTAMP(), error_message = NULL`
+const revival = restoreHash + `status = 'pending', reserved_at = NULL, available_at = UTC_TIMESTAMP(), error_message = NULL`
 
 // Retry makes a job pending and due, if it has one of the given statuses. It returns the status that the job had,
 // or "" if there is no such job. A job that is "processing" could run twice at once, so no caller should name that.

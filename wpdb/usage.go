@@ -145,7 +145,7 @@ func (r Reader) loadsBy(index string) string {
 	if r.ownTables {
 		holder = `claim.worker_id`
 		join = ` LEFT JOIN ` + r.db.table("worker_claims") + ` claim FORCE INDEX (PRIMARY)
-			ON claim.job_id = job.id AND claim.worker_id <> 0 AND claim.retry_seconds = ` + returnedMark
+			ON ` + sameJob + ` AND claim.attempt = job.attempts AND claim.worker_id <> 0 AND claim.retry_seconds = ` + returnedMark
 	}
 	return `COUNT(*) - COUNT(` + holder + `) AS jobs, IFNULL(SUM(IF(` + holder + ` IS NULL, cost_units, 0)), 0) AS cost, IFNULL(MAX(` + holder + `), 0) AS holder
 		FROM ` + r.db.table("jobs") + ` job FORCE INDEX (` + index + `)` + join + ` WHERE status = 'processing'`
