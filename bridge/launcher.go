@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/options"
@@ -24,6 +25,8 @@ type launcher struct {
 	opts    options.Bridge
 	code    *watch.Code
 	parents sync.WaitGroup
+	// untoldRefusal is why PHP cannot fork, until a boot has shown that it is of use at all.
+	untoldRefusal atomic.Pointer[string]
 
 	mu      sync.Mutex
 	current *forkServer
@@ -70,7 +73,7 @@ func (l *launcher) parent(ctx context.Context, look watch.Look) (*forkServer, er
 	if l.current == nil {
 		s, refusal, err := startForkServer(ctx, l.opts, l.code)
 		if l.cannotFork = refusal != ""; l.cannotFork {
-			l.opts.Log.Info("each PHP process compiles the site by itself, instead of being forked", "because", refusal)
+			l.untoldRefusal.Store(&refusal)
 		}
 		if s == nil {
 			return nil, err

@@ -161,6 +161,9 @@ func (s *Site) noteBoot(proc *process, err error) {
 	}
 	if err == nil {
 		s.info.Store(proc.info)
+		if refusal := s.launcher.untoldRefusal.Swap(nil); refusal != nil {
+			s.opts.Log.Info("each PHP process compiles the site by itself, instead of being forked", "because", *refusal)
+		}
 	}
 	if s.lastBoot.Store(&bootResult{proc.began, err}); err == nil && last != nil && last.err != nil {
 		s.opts.Log.Info("the site boots again")
