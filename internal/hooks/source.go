@@ -15,7 +15,7 @@ const (
 	pollInterval = time.Second
 	// slotPatience is how long a hook that was taken waits for a slot, before it is left to others again.
 	slotPatience = 500 * time.Millisecond
-	// patience bounds a poll or a settlement, and so what they can add to a stop.
+	// patience bounds a poll, and what a settlement can add to a stop.
 	patience = 5 * time.Second
 )
 
@@ -179,7 +179,7 @@ func (s *Source) settle() {
 	for s.isSettling = true; s.isUnsettled && err == nil; s.isUnsettled = s.isUnsettled || err != nil {
 		s.isUnsettled = false
 		s.mu.Unlock()
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(s.claiming), patience)
+		ctx, cancel := s.pastStop()
 		if err = s.scheduler.Settle(ctx); err != nil {
 			s.report(err)
 		}
@@ -188,6 +188,16 @@ func (s *Source) settle() {
 	}
 	if s.isSettling = false; s.last >= noneDue {
 		s.last = unknown // what has been freed is due again
+	}
+}
+
+// pastStop gives a context that lasts for patience once a stop has begun. Until then, a slow boot or a full pool is no failure.
+func (s *Source) pastStop() (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(s.claiming))
+	unwatch := context.AfterFunc(s.claiming, func() { time.AfterFunc(patience, cancel) })
+	return ctx, func() {
+		unwatch()
+		cancel()
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -138,4 +139,17 @@ func TestStopFreesWhatHasNotStarted(t *testing.T) {
 	m.run = func(context.Context) { stop() }
 	require.NoError(t, worker.New(1, m.source(false)).Run(ctx, nil))
 	assert.Len(t, m.due, 9)
+}
+
+func TestSettlementIsCutShortOnlyByAStop(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		claiming, stop := context.WithCancel(t.Context())
+		ctx, cancel := (&Source{claiming: claiming}).pastStop()
+		defer cancel()
+		time.Sleep(10 * patience)
+		stop()
+		stopped := time.Now()
+		<-ctx.Done()
+		assert.Equal(t, patience, time.Since(stopped))
+	})
 }
