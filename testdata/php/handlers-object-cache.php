@@ -20,6 +20,8 @@ function wp_cache_supports($feature)
 if (CACHE_FLUSHES_RUNTIME) {
     function wp_cache_flush_runtime()
     {
-        return core_wp_cache_flush();
+        // The worker's own group stands for what is in the server.
+        $stored = empty($GLOBALS['cacheIsLost']) ? wp_cache_get('reached', 'queuety_worker') : false;
+        return core_wp_cache_flush() && wp_cache_set('reached', $stored, 'queuety_worker');
     }
 }

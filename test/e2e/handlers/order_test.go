@@ -108,9 +108,10 @@ func TestHandlerThatIsSlowToDescribeIsNotStarvedByLongJobs(t *testing.T) {
 	env.WaitForStatus(urgent, "completed")
 }
 
+// The jobs of a process that is not kept get their results together, at its end.
 func TestOneWorkerStartsAJobOnlyWhenTheLastIsWritten(t *testing.T) {
 	t.Parallel()
-	env := withSite(t, rig.SiteOptions{})
+	env := withSite(t, rig.SiteOptions{Config: keptProcess})
 	// Results are slow to write, and claims are not.
 	env.Exec(`CREATE TRIGGER slow BEFORE INSERT ON wp_queuety_logs FOR EACH ROW SET @slept = IF(NEW.event = 'completed', SLEEP(0.05), 0)`)
 	env.AddMany(5, `Handlers\Run`, snippet("job", `return (int) $wpdb->get_var("SELECT COUNT(*) FROM wp_queuety_jobs WHERE status = 'processing'");`))

@@ -67,20 +67,18 @@ func forEachDropIn(t *testing.T, test func(*testing.T, *harness.Env, *rig.CacheS
 }
 
 // assertSiteSeesWrites has a job write to a group of each kind, and both sites of the network read them.
-func assertSiteSeesWrites(t *testing.T, env *harness.Env) harness.Mark {
+func assertSiteSeesWrites(t *testing.T, env *harness.Env) {
 	t.Helper()
 	const groups = `['default', 'everywhere', 'users', 'private', 'counts']`
-	mark := askKeeper(t, env, `foreach (`+groups+` as $group) { wp_cache_set('key', 'new', $group); }
+	askKeeper(t, env, `foreach (`+groups+` as $group) { wp_cache_set('key', 'new', $group); }
 		wp_cache_flush_runtime();
-		if (wp_cache_get('key', 'private') || wp_cache_get('key', 'counts')) { throw new Exception('a non-persistent group was stored'); }
-		return posix_getppid();`)
+		if (wp_cache_get('key', 'private') || wp_cache_get('key', 'counts')) { throw new Exception('a non-persistent group was stored'); }`)
 	assert.JSONEq(t, `[["new","new","new",false,false], [false,"new","new",false,false]]`, env.Eval(`
 		$read = fn () => array_map(fn ($group) => wp_cache_get('key', $group), `+groups+`);
 		echo json_encode([$read(), switch_to_blog(2) ? $read() : null]);`))
-	return mark
 }
 
-func TestForksShareNoConnectionOfRedisObjectCache(t *testing.T) {
+func TestProcessesShareNoConnectionOfRedisObjectCache(t *testing.T) {
 	t.Parallel()
 	for _, client := range []string{"phpredis", "predis", "credis"} {
 		t.Run(client, func(t *testing.T) {
@@ -100,13 +98,13 @@ func TestForksShareNoConnectionOfRedisObjectCache(t *testing.T) {
 	}
 }
 
-// socketInode is the inode of the process's one persistent socket to the port. Forks that shared it would agree on it.
+// socketInode is the inode of the process's one persistent socket to the port. Processes that shared it would agree on it.
 func socketInode(port int) string {
 	return fmt.Sprintf(`fstat(current(array_filter(get_resources('persistent stream'),
 		fn ($socket) => stream_socket_get_name($socket, true) === '127.0.0.1:%d')))['ino']`, port)
 }
 
-func TestForksShareNoConnectionToMemcached(t *testing.T) {
+func TestProcessesShareNoConnectionToMemcached(t *testing.T) {
 	t.Parallel()
 	first, second, sessions := rigtest.Memcached(t), rigtest.Memcached(t), rigtest.Memcached(t)
 	env := withSite(t, rig.SiteOptions{Memcached: first, Config: fmt.Sprintf(
@@ -115,52 +113,30 @@ func TestForksShareNoConnectionToMemcached(t *testing.T) {
 	assert.True(t, assertOwnConnections(t, env, `Handlers\Run`, cacheEcho, socketInode(first.Port)))
 }
 
-func TestOtherSocketsBesideAKnownCacheStillPreventForking(t *testing.T) {
-	t.Parallel()
-	t.Run("a Redis client that a plugin holds", func(t *testing.T) {
-		t.Parallel()
-		env := withSite(t, rig.SiteOptions{Redis: rigtest.Redis(t)})
-		env.AddMustUse(`$GLOBALS['held'] = $GLOBALS['wp_object_cache']->redis_instance();`)
-		assert.False(t, assertOwnConnections(t, env, `Handlers\Run`,
-			`$GLOBALS['held']->echo(`+cacheEcho+`)`, `$GLOBALS['held']->client('id')`))
-	})
-	t.Run("a persistent socket", func(t *testing.T) {
-		t.Parallel()
-		other := rigtest.Redis(t)
-		env := withSite(t, rig.SiteOptions{
-			Memcached: rigtest.Memcached(t),
-			Config:    fmt.Sprintf(`$GLOBALS['other'] = pfsockopen('127.0.0.1', %d);`, other.Port),
-		})
-		assert.False(t, assertOwnConnections(t, env, `Handlers\Run`,
-			`(fwrite($GLOBALS['other'], "PING\r\n") && fgets($GLOBALS['other']) === "+PONG\r\n" ? `+cacheEcho+` : null)`, socketInode(other.Port)))
-	})
-}
-
-func TestProcessThatMetACacheOutageIsConnectedForItsNextJob(t *testing.T) {
+func TestJobAfterACacheOutageIsConnected(t *testing.T) {
 	t.Parallel()
 	forEachDropIn(t, func(t *testing.T, env *harness.Env, server *rig.CacheServer) {
 		worker := env.Work("--workers=1")
 		before := askKeeper(t, env, `return get_option('blogname');`)
 		server.Stop()
-		during := askKeeper(t, env, `$name = get_option('blogname'); wp_cache_add_global_groups('late'); return $name;`)
+		during := askKeeper(t, env, `return get_option('blogname');`)
 		require.NoError(t, server.Restart(t.Context()))
 
 		assert.Equal(t, before.Data, during.Data)
-		assert.Equal(t, before.Pid, assertSiteSeesWrites(t, env).Pid)
+		assertSiteSeesWrites(t, env)
 		worker.Stop()
 	})
 }
 
-func TestForkOfASiteThatBootedInACacheOutageIsConnected(t *testing.T) {
+func TestWorkerThatStartedInACacheOutageConnectsAfterIt(t *testing.T) {
 	t.Parallel()
 	forEachDropIn(t, func(t *testing.T, env *harness.Env, server *rig.CacheServer) {
 		server.Stop()
 		worker := env.Work("--workers=1")
-		during := ask(t, env, `return posix_getppid();`)
+		askKeeper(t, env, "")
 		require.NoError(t, server.Restart(t.Context()))
 
-		assert.Equal(t, during.Data, assertSiteSeesWrites(t, env).Data, "the fork server")
-		assert.NotEqual(t, strconv.Itoa(worker.Pid()), string(during.Data))
+		assertSiteSeesWrites(t, env)
 		worker.Stop()
 	})
 }
@@ -171,13 +147,12 @@ func TestNextJobSeesThatTheSiteFlushedItsCache(t *testing.T) {
 		const read = `return [wp_cache_get('key'), wp_cache_get('key', 'everywhere'), switch_to_blog(2) ? wp_cache_get('key') : null];`
 		env.Eval(`wp_cache_set('key', 'old'); wp_cache_set('key', 'old', 'everywhere'); switch_to_blog(2); wp_cache_set('key', 'old');`)
 		worker := env.Work("--workers=1")
-		before := askKeeper(t, env, read)
+		before := ask(t, env, read)
 		env.Eval(`wp_cache_flush(); switch_to_blog(2); wp_cache_flush();`)
-		after := askKeeper(t, env, read)
+		after := ask(t, env, read)
 
 		assert.JSONEq(t, `["old","old","old"]`, string(before.Data))
 		assert.JSONEq(t, `[false,false,false]`, string(after.Data))
-		assert.Equal(t, before.Pid, after.Pid)
 		worker.Stop()
 	})
 }
@@ -194,7 +169,7 @@ func TestJobWaitsWhileRedisIsDownAndTheSiteNeedsIt(t *testing.T) {
 	env.WaitForStatus(last, "buried")
 
 	id := addPHP(env, "waits", `return wp_cache_set('key', 1);`)
-	env.WaitFor("the refusal", func() bool { return strings.Contains(worker.Stderr(), "cannot connect to Redis") })
+	env.WaitFor("the refusal", func() bool { return strings.Contains(worker.Stderr(), "the site failed to boot") })
 	require.NoError(t, redis.Restart(t.Context()))
 
 	finish(t, env, id)
@@ -212,7 +187,7 @@ func TestRefusedRedisPasswordStaysSecret(t *testing.T) {
 	env.WaitForStatus(addPHP(env, "", `$GLOBALS['wp_object_cache']->redis_instance()->config('SET', 'requirepass', 'another'); exit;`), "buried")
 
 	env.Add(`Plain\Act`, `{}`)
-	env.WaitFor("the refusal", func() bool { return strings.Contains(worker.Stderr(), "cannot connect to Redis") })
+	env.WaitFor("the refusal", func() bool { return strings.Contains(worker.Stderr(), "the site failed to boot") })
 
 	assert.NotContains(t, worker.Stop().Stderr, redisPassword)
 }
@@ -236,40 +211,14 @@ func TestJobThatLeavesTheCacheAloneSendsItNothing(t *testing.T) {
 }
 
 // The real drop-ins are not on every machine.
-func TestCachesOfTheKnownKindsAreForkedAndHealed(t *testing.T) {
+func TestProcessWhoseDropInHasLostItsServerIsReplaced(t *testing.T) {
 	t.Parallel()
-	const set, get = `return wp_cache_set('key', 'new', 'shared');`, `return wp_cache_get('key', 'shared');`
-	start := func(t *testing.T, server *rig.CacheServer, constant, connectionID string) (*harness.Env, *harness.Process) {
-		t.Helper()
-		env := withSite(t, rig.SiteOptions{Config: fmt.Sprintf(`define('%s', %d);`, constant, server.Port)})
-		require.NoError(t, os.Symlink(rigtest.Fixture("php/handlers-known-cache.php"), filepath.Join(env.Site.Dir, "wp-content/object-cache.php")))
-		addKeeper(env)
-		assert.True(t, assertOwnConnections(t, env, `Handlers\Run`,
-			`(wp_cache_set($question, $question, 'shared') ? wp_cache_get($question, 'shared') : null)`, connectionID))
-
-		worker := env.Work("--workers=1")
-		askKeeper(t, env, set)
-		server.Stop()
-		during := askKeeper(t, env, set)
-		require.NoError(t, server.Restart(t.Context()))
-		after := askKeeper(t, env, set)
-		assert.Equal(t, []any{"false", "true", during.Pid}, []any{string(during.Data), string(after.Data), after.Pid})
-		return env, worker
-	}
-	t.Run("Redis", func(t *testing.T) {
-		t.Parallel()
-		_, worker := start(t, &rigtest.Redis(t).CacheServer, "REDIS_PORT", `$GLOBALS['wp_object_cache']->redis->client('id')`)
-		worker.Stop()
-	})
-	t.Run("Memcached", func(t *testing.T) {
-		t.Parallel()
-		memcached := rigtest.Memcached(t)
-		env, worker := start(t, &memcached.CacheServer, "MEMCACHED_PORT", socketInode(memcached.Port))
-		assert.JSONEq(t, `"new"`, string(askKeeper(t, env, get).Data))
-		env.Eval(`$GLOBALS['wp_object_cache']->mc['default']->set('flushes', 1);`)
-		assert.JSONEq(t, "false", string(askKeeper(t, env, get).Data))
-		worker.Stop()
-	})
+	env := withSite(t, rig.SiteOptions{Config: keptProcess + `define('CACHE_FLUSHES_RUNTIME', true);`})
+	require.NoError(t, os.Symlink(rigtest.Fixture("php/handlers-object-cache.php"), filepath.Join(env.Site.Dir, "wp-content/object-cache.php")))
+	worker := env.Work("--workers=1")
+	lost := ask(t, env, `$GLOBALS['cacheIsLost'] = true;`)
+	env.WaitFor("another process", func() bool { return ask(t, env, "").Pid != lost.Pid })
+	worker.Stop()
 }
 
 func TestShutdownWorkReachesTheCache(t *testing.T) {

@@ -3,9 +3,6 @@ package handlers
 import (
 	"encoding/json"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -13,7 +10,6 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig"
-	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
 const crowd = 4
@@ -81,33 +77,9 @@ func TestProcessesShareNoDatabaseConnection(t *testing.T) {
 	t.Run("one that the site opens as it boots", func(t *testing.T) {
 		t.Parallel()
 		env := withSite(t, rig.SiteOptions{Config: `$GLOBALS['other'] = new mysqli(DB_HOST, DB_USER, DB_PASSWORD);`})
-		assert.False(t, assertOwnConnections(t, env, `Handlers\Run`,
+		assert.True(t, assertOwnConnections(t, env, `Handlers\Run`,
 			`$GLOBALS['other']->query("SELECT '$question'")->fetch_column()`, `$GLOBALS['other']->thread_id`))
 	})
-}
-
-func TestProcessesShareNoRedisConnection(t *testing.T) {
-	rigtest.Slow(t)
-	t.Parallel()
-	socket := filepath.Join(t.TempDir(), "s")
-	redis := exec.CommandContext(t.Context(), "redis-server", "--port", "0", "--unixsocket", socket, "--save", "")
-	require.NoError(t, redis.Start(), "run scripts/deps test")
-	t.Cleanup(func() { _ = redis.Wait() })
-	rigtest.WaitFor(t, "Redis", func() bool {
-		_, err := os.Stat(socket)
-		return err == nil
-	})
-
-	for _, atBoot := range []bool{true, false} {
-		t.Run(fmt.Sprint("connected at boot ", atBoot), func(t *testing.T) {
-			t.Parallel()
-			env := withSite(t, rig.SiteOptions{Config: fmt.Sprintf(`define('REDIS_SOCKET', %q); define('REDIS_CONNECTS_AT_BOOT', %t);`, socket, atBoot)})
-			require.NoError(t, os.Symlink(rigtest.Fixture("php/handlers-redis-cache.php"), filepath.Join(env.Site.Dir, "wp-content/object-cache.php")))
-			forked := assertOwnConnections(t, env, `Handlers\Run`,
-				`(wp_cache_set($question, $question, 'shared') ? wp_cache_get($question, 'shared') : null)`, `redis()->client('id')`)
-			assert.Equal(t, !atBoot, forked)
-		})
-	}
 }
 
 func TestLastOutputOfAnUnforkedProcessExplainsItsDeath(t *testing.T) {

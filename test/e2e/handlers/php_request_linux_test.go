@@ -64,7 +64,7 @@ func TestShutdownWorkFindsWhatItsJobLeft(t *testing.T) {
 	assert.Equal(t, "buffered", env.Eval(fmt.Sprintf(`readgzfile('%s/out.gz');`, env.Dir)))
 }
 
-func TestForkEndsCleanlyOrIsReported(t *testing.T) {
+func TestProcessEndsCleanlyOrIsReported(t *testing.T) {
 	t.Parallel()
 	server := rigtest.Server(t, rig.ServerOptions{})
 	db, err := server.NewDatabase(t.Context())
@@ -82,7 +82,7 @@ func TestForkEndsCleanlyOrIsReported(t *testing.T) {
 	require.NoError(t, db.SQL.QueryRowContext(t.Context(), aborted).Scan(new(string), &after))
 	assert.Equal(t, before, after, "connections that were not closed")
 	addPHP(env, "crashing", `add_action('shutdown', fn () => posix_kill(getmypid(), SIGSEGV));`)
-	assert.Contains(t, env.Run("flush").Stderr, "crashed as it ended")
+	assert.Contains(t, env.Run("flush").Stderr, "did not finish its shutdown work")
 }
 
 func TestDeferredWorkSurvivesTheNextJob(t *testing.T) {
@@ -100,8 +100,8 @@ func TestDeferredWorkSurvivesTheNextJob(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			if name == "in a query" {
-				requireTracing(t)
+			if name == "in a query" && !canTrace(t) {
+				t.SkipNow()
 			}
 			env := withSite(t, rig.SiteOptions{Config: keptProcess})
 			addDeferring(env, "earlier")
@@ -139,8 +139,8 @@ func TestSignalAloneFreesAJobFromAnHTTPRequest(t *testing.T) {
 	worker.Stop()
 }
 
-// requireTracing skips a test where a process may not reach its children's sockets, as in a container.
-func requireTracing(t *testing.T) {
+// canTrace is false where a process may not reach its children's sockets, as in a container.
+func canTrace(t *testing.T) bool {
 	t.Helper()
 	self, err := unix.PidfdOpen(os.Getpid(), 0)
 	if err == nil {
@@ -148,11 +148,11 @@ func requireTracing(t *testing.T) {
 		var copied int
 		if copied, err = unix.PidfdGetfd(self, self, 0); err == nil {
 			require.NoError(t, unix.Close(copied))
-			return
+			return true
 		}
 	}
-	fmt.Fprintf(os.Stderr, "NOTICE: skipping %s: pidfd_getfd: %v\n", t.Name(), err)
-	t.SkipNow()
+	fmt.Fprintf(os.Stderr, "NOTICE: skipping what needs pidfd_getfd in %s: %v\n", t.Name(), err)
+	return false
 }
 
 func TestDeferredWorkSurvivesWhatHappensToTheWorker(t *testing.T) {
@@ -179,25 +179,13 @@ func TestDeferredWorkSurvivesWhatHappensToTheWorker(t *testing.T) {
 	}
 }
 
-func pidsByTag(env *harness.Env) map[string]map[int]bool {
-	pids := map[string]map[int]bool{}
-	for _, mark := range env.Trace() {
-		if pids[mark.Tag] == nil {
-			pids[mark.Tag] = map[int]bool{}
-		}
-		pids[mark.Tag][mark.Pid] = true
-	}
-	return pids
-}
-
-func TestForkServesOneHandlerForASecond(t *testing.T) {
+func TestBacklogSharesProcessesThatServeOneHandler(t *testing.T) {
 	t.Parallel()
 	env := withSite(t, rig.SiteOptions{})
-	for range 20 {
+	for range 10 {
 		env.Add(`Handlers\Run`, snippet("one", ""))
 		env.Add(`Handlers\Other`, snippet("other", ""))
 	}
-	env.AddMany(4, `Handlers\Run`, snippet("slow", "usleep(500000);"))
 
 	env.MustRun("flush", "--workers=1")
 
@@ -205,17 +193,7 @@ func TestForkServesOneHandlerForASecond(t *testing.T) {
 	for pid := range pids["one"] {
 		assert.NotContains(t, pids["other"], pid)
 	}
-	assert.Less(t, len(pids["one"]), 20, "a burst shares forks")
-	assert.GreaterOrEqual(t, len(pids["slow"]), 2)
-}
-
-func TestForkEndsAtItsFirstFailure(t *testing.T) {
-	t.Parallel()
-	env := withSite(t, rig.SiteOptions{})
-	addPHP(env, "never marked", `Plain\mark('failing'); throw new Exception();`)
-	addPHP(env, "next", "")
-	env.MustRun("flush", "--workers=1")
-	assert.NotEqual(t, markOf(t, env, "failing").Pid, markOf(t, env, "next").Pid)
+	assert.Less(t, len(pids["one"]), 10)
 }
 
 func TestIsolatedJobEndsWithItsProcess(t *testing.T) {
@@ -281,15 +259,23 @@ func TestJobFindsWhatTheBootSetUp(t *testing.T) {
 	}
 }
 
-func TestProcessConnectsOnlyWhenItMust(t *testing.T) {
+func TestIdleWorkerHasOnlyAParentWithNoConnection(t *testing.T) {
 	t.Parallel()
 	env := withSite(t, rig.SiteOptions{Plugin: rig.PluginActive})
 	worker := env.Work("--workers=8")
-	finish(t, env, env.Add(`Handlers\PluginRun`, snippet("job", `
-		$sockets = fn ($pid) => count(preg_grep('/^socket:/', array_map(fn ($fd) => (string) @readlink($fd), glob("/proc/$pid/fd/*"))));
-		$server = posix_getppid();
-		$unused = array_diff(explode(' ', trim(file_get_contents("/proc/$server/task/$server/children"))), [getmypid()]);
-		return [$sockets($server), $sockets(getmypid()), max(array_map($sockets, $unused))];`)))
-	assert.JSONEq(t, `[0,2,1]`, string(markOf(t, env, "job").Data), "each fork has one socket to the worker")
+	finish(t, env, env.Add(`Handlers\PluginRun`, snippet("job", `return posix_getppid();`), oneAttempt))
+	parent := string(markOf(t, env, "job").Data)
+
+	env.WaitFor("the processes to end", func() bool {
+		children, err := os.ReadFile(filepath.Join("/proc", parent, "task", parent, "children"))
+		require.NoError(t, err)
+		return len(children) == 0
+	})
+	files, _ := filepath.Glob(filepath.Join("/proc", parent, "fd/*")) // the pattern is valid
+	require.NotEmpty(t, files)
+	for _, file := range files {
+		target, _ := os.Readlink(file) // one that is closed by now is no connection
+		assert.NotContains(t, target, "socket:")
+	}
 	worker.Stop()
 }

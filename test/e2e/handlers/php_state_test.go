@@ -51,7 +51,6 @@ func TestStateIsResetBetweenJobs(t *testing.T) {
 		{"kses", `kses_init_filters();`, iframe},
 		{"locale", `switch_to_locale('de_DE');`, `[get_locale(), is_locale_switched()]`},
 		{"loop", `query_posts('p=1'); the_post();`, `[get_the_ID(), in_the_loop(), is_single()]`},
-		{"roles", `wp_roles()->role_names['ghost'] = 'Ghost';`, `wp_roles()->is_role('ghost')`},
 		{"mailer", `$GLOBALS['phpmailer'] = new stdClass();`, `isset($GLOBALS['phpmailer'])`},
 		{"term counting", `wp_defer_term_counting(true);`, `wp_defer_term_counting()`},
 		{"comment counting", `wp_defer_comment_counting(true);`, `wp_defer_comment_counting()`},
@@ -64,7 +63,6 @@ func TestStateIsResetBetweenJobs(t *testing.T) {
 		{"working directory", `chdir('/');`, `getcwd()`},
 		{"time zone", `date_default_timezone_set('Asia/Tokyo');`, `date_default_timezone_get()`},
 		{"time limit", `set_time_limit(500);`, `ini_get('max_execution_time')`},
-		{"session", `$wpdb->query("SET time_zone = '-05:00', sql_mode = 'ANSI_QUOTES'");`, `$wpdb->get_row('SELECT @@time_zone, @@sql_mode')`},
 		{"named lock", `$wpdb->query("SELECT GET_LOCK(DATABASE(), 0)");`, `$wpdb->get_var("SELECT IS_FREE_LOCK(DATABASE())")`},
 		{"table lock", `$wpdb->query('LOCK TABLES wp_links WRITE');`, `$wpdb->query('SELECT 1 FROM wp_users')`},
 		{"request", `$_POST['a'] = $_GET['a'] = $_SERVER['HTTP_HOST'] = 'a';`, `[$_POST, $_GET, $_SERVER['HTTP_HOST']]`},
@@ -91,28 +89,37 @@ func ask(t *testing.T, env *harness.Env, php string) harness.Mark {
 	return markOf(t, env, tag)
 }
 
-func TestJobSeesWhatOthersChangedSinceTheLast(t *testing.T) {
+func TestJobInAKeptProcessSeesWhatOthersChangedSinceTheLast(t *testing.T) {
 	t.Parallel()
 	env := withSite(t, rig.SiteOptions{Config: keptProcess})
 	file := filepath.Join(env.Dir, "file")
 	require.NoError(t, os.WriteFile(file, []byte("1"), 0o600))
-	probe := fmt.Sprintf(`return [get_option('blogname'), get_option('new'), get_post(1)->post_title,
-		user_can(1, 'fly'), isset(wp_roles()->roles['pilot']), get_role('editor') !== null, filesize('%s')];`, file)
+	probe := fmt.Sprintf(`return [get_option('blogname'), get_option('new'), get_post(1)->post_title, filesize('%s')];`, file)
 	worker := env.Work("--workers=1")
 	before := ask(t, env, probe)
 
-	env.Eval(`update_option('blogname', 'Renamed'); add_option('new', 'here', '', 'no'); wp_update_post(['ID' => 1, 'post_title' => 'Edited']);
-		get_role('administrator')->add_cap('fly'); add_role('pilot', 'Pilot'); remove_role('editor');`)
+	env.Eval(`update_option('blogname', 'Renamed'); add_option('new', 'here', '', 'no'); wp_update_post(['ID' => 1, 'post_title' => 'Edited']);`)
 	require.NoError(t, os.WriteFile(file, []byte("123"), 0o600))
 	after := ask(t, env, probe)
 
-	assert.JSONEq(t, `["Example",false,"Hello world!",false,false,true,1]`, string(before.Data))
-	assert.JSONEq(t, `["Renamed","here","Edited",true,true,false,3]`, string(after.Data))
+	assert.JSONEq(t, `["Example",false,"Hello world!",1]`, string(before.Data))
+	assert.JSONEq(t, `["Renamed","here","Edited",3]`, string(after.Data))
 	assert.Equal(t, before.Pid, after.Pid)
+	worker.Stop()
+}
+
+func TestJobSeesTheRolesThatOthersChangedAndLosesNone(t *testing.T) {
+	t.Parallel()
+	env := withSite(t, rig.SiteOptions{})
+	const probe = `return [user_can(1, 'fly'), isset(wp_roles()->roles['pilot']), get_role('editor') !== null];`
+	worker := env.Work("--workers=1")
+	assert.JSONEq(t, `[false,false,true]`, string(ask(t, env, probe).Data))
+	env.Eval(`get_role('administrator')->add_cap('fly'); add_role('pilot', 'Pilot'); remove_role('editor');`)
+	assert.JSONEq(t, `[true,true,false]`, string(ask(t, env, probe).Data))
 
 	ask(t, env, `add_role('purser', 'Purser'); get_role('author')->add_cap('sail');`)
 	assert.Equal(t, "administrator author contributor subscriber pilot purser 1",
-		env.Eval(`echo implode(' ', array_keys(wp_roles()->roles)), ' ', get_role('author')->has_cap('sail');`), "a job that changes roles loses none")
+		env.Eval(`echo implode(' ', array_keys(wp_roles()->roles)), ' ', get_role('author')->has_cap('sail');`))
 	worker.Stop()
 }
 
