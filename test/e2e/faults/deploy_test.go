@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -71,18 +72,16 @@ func TestSwappedReleaseIsFollowedAndDropsNoJob(t *testing.T) {
 	// As systemd starts it in a WorkingDirectory: with no --path and no $PWD.
 	inRelease := *env
 	inRelease.Dir, inRelease.Vars = current, []string{"TEST_DIR=" + env.Dir}
-	worker := inRelease.Work("--workers=3")
+	inRelease.Work("--workers=3")
 	old := waitForTag(env, "held").Pid
 	env.WaitForStatus(env.Add(phpRelease, `{"tag":"before"}`), "completed")
-	env.AddMany(400, phpRelease, `{"tag":"during"}`)
+	env.AddMany(200, phpRelease, `{"tag":"during"}`)
 	waitForTag(env, "during")
 
 	deploy("2")
-	waitForLog(env, worker, "reloading PHP")
-	env.AddMany(100, phpRelease, `{"tag":"during"}`)
-	env.WaitFor("the new release", func() bool { return slices.Contains(releases(env, "during"), `"2"`) })
-	env.Release("end")
 	env.AddMany(50, phpRelease, `{"tag":"after"}`)
+	waitForTag(env, "after")
+	env.Release("end")
 
 	assertAllRanOnce(env)
 	assert.Equal(t, []string{`"1"`}, releases(env, "before"))
@@ -90,18 +89,26 @@ func TestSwappedReleaseIsFollowedAndDropsNoJob(t *testing.T) {
 	env.WaitFor("the process that was busy to be retired", func() bool { return isGone(old) })
 }
 
-func TestHangUpReloadsWhatIsNotWatched(t *testing.T) {
+func TestKeptProcessEndsOnAHangUpAndWhenItsCodeChanges(t *testing.T) {
 	t.Parallel()
 	env := withSite(t, rig.SiteOptions{})
+	const keeper = `class Keeper { function config() { return ['isolate' => false]; } function handle($job) { \Plain\mark($job['tag'], %s); } }`
+	env.AddMustUse(fmt.Sprintf(keeper, "FAULTS_RELEASE"))
 	worker := env.Work("--workers=1")
-
+	run := func(tag string) harness.Mark {
+		env.WaitForStatus(env.Add("Keeper", `{"tag":"`+tag+`"}`), "completed")
+		return waitForTag(env, tag)
+	}
+	first := run("first")
 	writeFile(t, env.Site.Dir, "release", "2")
-	worker.Signal(syscall.SIGHUP)
+	assert.Equal(t, first.Pid, run("kept").Pid)
 
-	env.WaitFor("the new release", func() bool {
-		env.WaitForStatus(env.Add(phpRelease, `{"tag":"after"}`), "completed")
-		return slices.Contains(releases(env, "after"), `"2"`)
-	})
+	worker.Signal(syscall.SIGHUP)
+	env.WaitFor("the process to end", func() bool { return isGone(first.Pid) })
+	assert.JSONEq(t, `"2"`, string(run("reloaded").Data))
+
+	env.AddMustUse(fmt.Sprintf(keeper, "'edited'"))
+	assert.JSONEq(t, `"edited"`, string(run("edited").Data))
 }
 
 // handlerClass is the code of a handler that marks its own name with a word.
@@ -116,7 +123,7 @@ func TestNewHandlerRunsWithoutASignal(t *testing.T) {
 			t.Parallel()
 			env := withSite(t, rig.SiteOptions{})
 			env.AddMustUse(`eval(get_option('snippet', ''));`)
-			worker := env.Work(flag)
+			env.Work(flag)
 
 			env.Exec("INSERT INTO wp_options (option_name, option_value) VALUES ('snippet', ?)", handlerClass("Stored", "1"))
 			env.WaitForStatus(env.Add("Stored", `{}`, lastAttempt), "completed")
@@ -124,23 +131,46 @@ func TestNewHandlerRunsWithoutASignal(t *testing.T) {
 			env.Add("Copied", `{}`, lastAttempt)
 
 			assertAllRanOnce(env)
-			assert.Contains(t, worker.Stderr(), "unknown_handler=Stored")
 		})
 	}
 }
 
-func TestChangeOfPluginsThemeOrLanguageReloads(t *testing.T) {
+func TestJobWhoseClassIsNotYetCopiedSpendsNoAttempt(t *testing.T) {
 	t.Parallel()
-	env := withSite(t, rig.SiteOptions{Multisite: true})
-	worker := env.Work("--workers=1")
-	time.Sleep(2 * manyPolls)
-	assert.NotContains(t, worker.Stderr(), "reloading", "PHP and Go read the options alike")
+	env := withSite(t, rig.SiteOptions{})
+	class := filepath.Join(env.Site.Dir, "wp-content/mu-plugins/src/Late.php")
+	worker := env.Work("--workers=2")
 
-	env.Eval(`update_option('active_plugins', ['a/a.php']); update_option('stylesheet', 'b'); update_option('template', 'b');
-		update_site_option('active_sitewide_plugins', ['c/c.php' => 1]);
-		$GLOBALS['wpdb']->query("REPLACE INTO wp_options (option_name, option_value) VALUES ('WPLANG', 'de_DE')");`)
+	env.AddMustUse(`spl_autoload_register(fn ($class) => $class === 'Late' && @include '` + class + `');`)
+	id := env.Add("Late", `{}`, lastAttempt)
+	env.WaitFor("the job to meet the deploy", func() bool {
+		writeFile(t, env.Site.Dir, "wp-content/mu-plugins/still-copying.php", "<?php")
+		return strings.Contains(worker.Stderr(), "failed on code that has changed")
+	})
+	harness.WriteFile(t, class, "<?php "+handlerClass("Late", "1"))
 
-	waitForLog(env, worker, `changed="option WPLANG and 4 more"`)
+	assert.Equal(t, 1, env.WaitForStatus(id, "completed").Attempts)
+	assert.NotContains(t, env.Events(id), "failed")
+}
+
+func TestEventWaitsUntilADeployIsCopied(t *testing.T) {
+	t.Parallel()
+	env := withSite(t, rig.SiteOptions{})
+	lazy := harness.WriteFile(t, filepath.Join(env.Site.Dir, "wp-content/mu-plugins/src/lazy.php"), "<?php")
+	env.Eval(`_set_cron_array([]);`)
+	worker := env.Work("--workers=2", "--cron")
+
+	env.AddMustUse(`add_action('loads', fn () => require '` + lazy + `');`)
+	harness.WriteFile(t, lazy, "<?php \\Plain\\mark(")
+	env.Exec("UPDATE wp_options SET option_value = ? WHERE option_name = 'cron'",
+		`a:2:{i:1000;a:1:{s:5:"loads";a:1:{s:32:"40cd750bba9870f18aada2478b24840a";a:2:{s:8:"schedule";b:0;s:4:"args";a:0:{}}}}s:7:"version";i:2;}`)
+	for copied := time.Now().Add(2 * manyPolls); time.Now().Before(copied); time.Sleep(100 * time.Millisecond) {
+		writeFile(t, filepath.Dir(lazy), "other.php", "<?php")
+	}
+	harness.WriteFile(t, lazy, "<?php \\Plain\\mark('whole');")
+
+	waitForTag(env, "whole")
+	assert.NotContains(t, worker.Stop().Stderr, "Unclosed")
 }
 
 func TestJobThatLoadsAHalfCopiedFileSpendsNoAttempt(t *testing.T) {
@@ -170,12 +200,10 @@ func TestEditThatKeepsSizeAndTimeIsRun(t *testing.T) {
 	}
 	deploy("1")
 	env.AddMustUse(`spl_autoload_register(fn ($class) => $class === 'Lazy' && require '` + lazy + `');`)
-	// The rig's file cache would outlast the reload, and OPcache's own memory does not.
-	worker := env.Work("--workers=1", harness.PHPFlag(t, "-d opcache.file_cache_only=0 -d opcache.file_cache="))
+	env.Work("--workers=1")
 	env.WaitForStatus(env.Add("Lazy", `{}`), "completed")
 
 	deploy("2")
-	waitForLog(env, worker, "changed=wp-content/plugins/library/lazy.php")
 	env.WaitForStatus(env.Add("Lazy", `{}`), "completed")
 
 	assert.Equal(t, []string{`"1"`, `"2"`}, releases(env, "Lazy"))
@@ -212,7 +240,7 @@ func TestMaintenancePausesClaiming(t *testing.T) {
 	assertAllRanOnce(env)
 }
 
-func TestMaintenanceWhileAllSlotsAreBusyReloads(t *testing.T) {
+func TestUpdateWhileAllSlotsAreBusyReachesTheNextJob(t *testing.T) {
 	t.Parallel()
 	env := withSite(t, rig.SiteOptions{})
 	held := env.Add(phpAct, `{"until":"end"}`)
@@ -221,7 +249,6 @@ func TestMaintenanceWhileAllSlotsAreBusyReloads(t *testing.T) {
 
 	end := beginMaintenance(env, time.Now())
 	writeFile(t, env.Site.Dir, "release", "2")
-	time.Sleep(3 * manyPolls)
 	end()
 	env.Add(phpRelease, `{"tag":"updated"}`)
 	env.Release("end")
@@ -237,8 +264,8 @@ func TestDeployThatBreaksBootingSpendsNoAttemptsAndHeals(t *testing.T) {
 	env.WaitForStatus(env.Add(phpAct, `{}`), "completed")
 
 	broken := writeFile(t, env.Site.Dir, "wp-content/mu-plugins/broken.php", "<?php no_such_function();")
-	waitForLog(env, worker, "the site failed to boot")
 	env.AddMany(10, phpAct, `{}`, lastAttempt)
+	waitForLog(env, worker, "the site failed to boot")
 	env.WaitForStatus(env.Add("go", `{}`), "completed")
 	waitForLog(env, worker, "PHP jobs wait")
 

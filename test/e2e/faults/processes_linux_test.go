@@ -59,7 +59,7 @@ func TestPHPDiesWithItsWorker(t *testing.T) {
 	})
 }
 
-func TestForksOutliveTheirForkServerButNotTheirWorker(t *testing.T) {
+func TestProcessesOutliveTheirParentButNotTheirWorker(t *testing.T) {
 	t.Parallel()
 	env := withSite(t, rig.SiteOptions{})
 	finisher := env.Add(phpAct, `{"tag":"finisher","until":"go"}`)

@@ -133,7 +133,7 @@ func TestActionSchedulerIsPickedUpAfterADeploy(t *testing.T) {
 	env.WaitFor("the notice", func() bool { return strings.Contains(worker.Stderr(), "the site has no Action Scheduler") })
 	addActionScheduler(env)
 	env.Eval(`as_enqueue_async_action('reports');`)
-	waitForTag(env, "hook [false,false]")
+	waitForTag(env, "hook [true,true]")
 	worker.Stop()
 }
 

@@ -159,11 +159,11 @@ func TestBadEventsHoldUpNoOther(t *testing.T) {
 	require.Zero(t, result.Code, result.Stderr)
 	assert.Equal(t, []string{"act"}, env.Tags())
 	for hook, cause := range map[string]string{
-		"hangs": "maximum execution time", "throws": "No luck", "exits": `exit\(\)`, "fatal": "Cannot redeclare", "killed": "killed", "other": "cannot be unscheduled",
+		"hangs": "maximum execution time", "throws": "No luck", "fatal": "Cannot redeclare", "killed": "killed", "other": "cannot be unscheduled",
 	} {
 		assert.Regexp(t, `"event failed" hook=`+hook+` .*`+cause, result.Stderr)
 	}
-	assert.Equal(t, 6, strings.Count(result.Stderr, "event failed"))
+	assert.Equal(t, 5, strings.Count(result.Stderr, "event failed"), "exit is how a request may end")
 	assert.Regexp(t, `has no callback.* hook=orphan`, result.Stderr)
 }
 
