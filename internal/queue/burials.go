@@ -82,9 +82,11 @@ func (s *Source) fireBurialHook(burial attempt.Burial, backlog attempt.Backlog) 
 
 // lookForListener has the site booted for a burial that no PHP process has had a part in, since it may have gained a listener.
 func (j *job) lookForListener(ctx context.Context) {
-	if php := j.source.PHP; php != nil && !php.Info().HasBurialListener && !php.Info().BootBegan.After(j.Since) && php.BootError() == nil {
-		ctx, cancel := context.WithTimeout(ctx, serialDescribePatience)
-		defer cancel()
-		_, _ = php.DescribeSince(ctx, j.Handler.Name, j.Since) // the burial does not wait for a site that is broken
+	php := j.source.PHP
+	if php == nil || php.Info().HasBurialListener || php.Info().BootBegan.After(j.Since) || php.BootError() != nil || php.InMaintenance() {
+		return
 	}
+	ctx, cancel := context.WithTimeout(ctx, serialDescribePatience)
+	defer cancel()
+	_, _ = php.DescribeSince(ctx, j.Handler.Name, j.Since) // the burial does not wait for a site that is broken
 }

@@ -151,6 +151,7 @@ func (r *round) claim() error {
 	for _, j := range r.jobs {
 		delete(r.largeSizes, j.ID)
 		delete(r.known.byID, j.ID)
+		delete(r.redescribed, j.ID)
 		r.admission.Start(j.ID, j.decision)
 		r.holdSupply(j)
 		switch {

@@ -48,7 +48,7 @@ type job struct {
 	// isInLine is set while it counts in its handler's supply, and hasReturned while its result waits for its process.
 	isInLine, hasReturned atomic.Bool
 	isOverQuota           bool
-	// ended is closed when a workflow's step has its result.
+	// ended is closed when a workflow's step, or a job in a group of one, has its result.
 	ended chan struct{}
 
 	// stop is set while the job runs.
@@ -93,7 +93,10 @@ func (j *job) prepare(ctx context.Context, number int) (err error) {
 		Attempt: min(number, math.MaxUint8), Created: row.Created, Settings: reserved.Settings.Or(j.handler.Settings).Or(fallback),
 		WorkflowID: row.WorkflowID, StepIndex: row.StepIndex, BatchID: row.BatchID, ChainCatch: reserved.ChainCatch,
 	}
-	if row.WorkflowID != nil {
+	if need := j.need(); need.GroupLimit == 1 {
+		j.Exclusive = rows.Fold(need.Group)
+	}
+	if row.WorkflowID != nil || j.Exclusive != "" {
 		j.ended = make(chan struct{})
 	}
 	j.RetryDelay = j.Settings.Backoff.Delay(j.Attempt, constants.RetryBackoff)
@@ -143,8 +146,8 @@ func (j *job) Run(ctx context.Context) attempt.Result {
 	if j.refusal != nil {
 		return j.refuseNow(ctx)
 	}
-	if j.WorkflowID != nil {
-		j.awaitEarlierSteps(ctx)
+	if j.awaitDeferredWork(ctx); ctx.Err() != nil {
+		return attempt.Result{Verdict: attempt.NotStarted}
 	}
 	if !s.lease.covers(j.claimedAt) {
 		// The process has been frozen or cut off, and the job may by now be another worker's.

@@ -3,6 +3,7 @@ package queue
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"time"
@@ -186,12 +187,14 @@ func (s *Source) collectSettled() bool {
 
 // learnFromSettled stores the limits that finished jobs have shown, and finds the jobs that waited for them.
 func (s *Source) learnFromSettled(ctx context.Context) error {
+	maps.DeleteFunc(s.redescribed, func(_ int64, j *job) bool { return !j.ending.Described.IsCurrent(j.Since) })
 	var completed []int64
 	for _, j := range s.settled {
 		if j.ending.Event == rows.Completed || j.ending.Event == rows.LeftToEngine {
 			completed = append(completed, j.ID)
 		}
 		if described := j.ending.Described; described != nil {
+			s.redescribed[j.ID] = j
 			if err := s.catalog.learn(ctx, *described); err != nil {
 				return err
 			}

@@ -36,6 +36,9 @@ func (r *round) place(j *job) {
 			j.Since = ready
 		}
 	}
+	if before := r.redescribed[j.ID]; before != nil && before.Created == j.Created {
+		j.Since = before.Since // or a config() that never says the same would have it handed back for ever
+	}
 	claiming := r.claiming
 	j.More = func() bool { return claiming.Err() == nil && (next.inLine.Load() > 0 || next.unclaimed.Load()) }
 	if len(j.charges) > 0 {
@@ -45,9 +48,6 @@ func (r *round) place(j *job) {
 	// With one slot, the order would change if the next job had to wait for this one's units.
 	j.Awaited = ties.Awaited || isStep || r.Mode == Once ||
 		(r.Slots == 1 && slices.ContainsFunc(j.charges, func(c rows.Charge) bool { return c.Quota.Concurrent > 0 }))
-	if need := j.need(); need.GroupLimit == 1 {
-		j.Exclusive = rows.Fold(need.Group)
-	}
 }
 
 // noteSupply tells the handlers that are at work whether the round has left them a job.
@@ -132,14 +132,15 @@ func (j *job) repeat(result *attempt.Result) {
 	}
 }
 
-// awaitEarlierSteps lets a workflow's step see the deferred work of the one before, which the plugin has completed ahead of that.
-func (j *job) awaitEarlierSteps(ctx context.Context) {
-	isEarlier := func(other *job) bool {
-		return other.WorkflowID != nil && *other.WorkflowID == *j.WorkflowID && other.claimedAt.Before(j.claimedAt) &&
-			other.StepIndex != nil && j.StepIndex != nil && *other.StepIndex != *j.StepIndex
+// awaitDeferredWork has a job wait for the PHP processes of the jobs here that it must not overtake.
+func (j *job) awaitDeferredWork(ctx context.Context) {
+	// A shared process keeps the jobs of a group of one apart by itself.
+	isOutsider := j.Exclusive != "" && (j.handler.isGo || (j.Handler.Isolate != nil && !*j.Handler.Isolate))
+	if !isOutsider && j.WorkflowID == nil {
+		return
 	}
 	for _, other := range j.source.held.snapshot() {
-		if isEarlier(other) {
+		if other.claimedAt.Before(j.claimedAt) && ((isOutsider && other.Exclusive == j.Exclusive) || j.followsStep(ctx, other)) {
 			select {
 			case <-other.ended:
 				j.Since = time.Now()
@@ -147,4 +148,12 @@ func (j *job) awaitEarlierSteps(ctx context.Context) {
 			}
 		}
 	}
+}
+
+// followsStep reports an earlier step of the job's workflow which the plugin has settled, as it does ahead of the deferred work.
+// One that still runs is a branch that the workflow has chosen not to wait for.
+func (j *job) followsStep(ctx context.Context, other *job) bool {
+	return j.WorkflowID != nil && other.WorkflowID != nil && *other.WorkflowID == *j.WorkflowID &&
+		j.StepIndex != nil && other.StepIndex != nil && *other.StepIndex != *j.StepIndex &&
+		(other.hasReturned.Load() || j.source.Store.EngineHasSettled(ctx, &other.Job))
 }

@@ -107,6 +107,8 @@ type Source struct {
 	// supplies are those of the PHP handlers that have jobs here, and lastWasAwaited is of the last job that was claimed.
 	supplies       map[string]*supply
 	lastWasAwaited bool
+	// redescribed are the jobs that have lately been handed back because their handlers had changed.
+	redescribed map[int64]*job
 	// idleUntil is when to look again after finding nothing, unless a result is written first.
 	idleUntil time.Time
 	// endsWhenQuiet cuts that short once the last slot is free, which no written result need announce.
@@ -127,7 +129,7 @@ func New(config Config) *Source {
 		recorder:  recorder{wake: make(chan struct{}, 1), hurry: make(chan struct{}, 1), wrote: make(chan struct{}, 1)},
 		callbacks: callbacks{inHand: map[int64]bool{}},
 		admission: limiter.NewAdmission(config.Store, config.Log), backlog: backlog.New(config.Store, len(config.Store.Queues())),
-		largeSizes: map[int64]int64{}, delays: databaseBackoff(), supplies: map[string]*supply{},
+		largeSizes: map[int64]int64{}, delays: databaseBackoff(), supplies: map[string]*supply{}, redescribed: map[int64]*job{},
 	}
 	s.admission.SetWorker(s.self.ID)
 	return s
