@@ -94,6 +94,7 @@ func TestKeptProcessEndsOnAHangUpAndWhenItsCodeChanges(t *testing.T) {
 	env := withSite(t, rig.SiteOptions{})
 	const keeper = `class Keeper { function config() { return ['isolate' => false]; } function handle($job) { \Plain\mark($job['tag'], %s); } }`
 	env.AddMustUse(fmt.Sprintf(keeper, "FAULTS_RELEASE"))
+	writeFile(t, env.Site.Dir, "release", "1") // a new file there would count as a deploy
 	worker := env.Work("--workers=1")
 	run := func(tag string) harness.Mark {
 		env.WaitForStatus(env.Add("Keeper", `{"tag":"`+tag+`"}`), "completed")
