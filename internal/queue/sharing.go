@@ -141,6 +141,9 @@ func (j *job) awaitDeferredWork(ctx context.Context) {
 	}
 	for _, other := range j.source.held.snapshot() {
 		if other.claimedAt.Before(j.claimedAt) && ((isOutsider && other.Exclusive == j.Exclusive) || j.followsStep(ctx, other)) {
+			if next := other.handler.supply; next != nil {
+				next.unclaimed.Store(false) // or its process would wait for the slot that this job holds
+			}
 			select {
 			case <-other.ended:
 				j.Since = time.Now()
