@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
@@ -108,12 +109,18 @@ func TestSiteThatFailsToBootIsRefused(t *testing.T) {
 	}
 }
 
-func TestInactivePluginIsRefused(t *testing.T) {
+func TestInactivePluginIsRefusedOrWaitedFor(t *testing.T) {
 	t.Parallel()
 	env := harness.WithSite(t, rig.SiteOptions{Plugin: rig.PluginInactive})
-	env.Add(phpHandler, `{}`)
+	id := env.Add(phpHandler, `{}`)
 
-	for _, line := range []string{"work", "dispatch go"} {
+	for _, line := range []string{"flush", "work --once", "dispatch go"} {
 		env.AssertRefused(strings.Fields(line), "not active", "wp plugin activate queuety")
 	}
+
+	worker := env.Work()
+	env.WaitForStatus(env.Add("go", `{}`), "completed")
+	assert.Contains(t, worker.Stop().Stderr, "wp plugin activate queuety")
+	assert.Equal(t, "pending", env.Job(id).Status)
+	assert.Zero(t, env.Job(id).Attempts)
 }

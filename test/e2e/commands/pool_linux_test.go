@@ -1,6 +1,7 @@
 package commands_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -32,24 +33,35 @@ func childrenOf(t *testing.T, parent int) (children []int) {
 func TestPoolGrowsAndShrinksWithDemand(t *testing.T) {
 	t.Parallel()
 	env := harness.WithSite(t, rig.SiteOptions{Config: "define('QUEUETY_WORKER_POOL_IDLE_GRACE', 1);"})
+	env.AddMustUse(`class Kept {
+		public function handle(array $payload): void { Plain\act($payload); }
+		public function config(): array { return ['isolate' => false]; }
+	}`)
 	worker := env.Work("--min-workers=2", "--max-workers=4")
-	isSmallest := func() bool {
-		forkServers := childrenOf(t, worker.Pid())
-		return len(forkServers) == 1 && len(childrenOf(t, forkServers[0])) == 2
+	awaitSize := func(size int) {
+		env.WaitFor(fmt.Sprint(size, " processes"), func() bool {
+			forkServers := childrenOf(t, worker.Pid())
+			return len(forkServers) == 1 && len(childrenOf(t, forkServers[0])) == size
+		})
 	}
-	env.WaitFor("the pool to reach its least size", isSmallest)
 
-	env.AddMany(6, phpHandler, `{"until":"end"}`)
-	pids := map[int]bool{}
-	for _, mark := range env.WaitForMarks(4) {
-		pids[mark.Pid] = true
+	for _, c := range []struct {
+		handler string
+		staying int
+	}{{phpHandler, 0}, {"Kept", 2}} {
+		before := len(env.Trace())
+		env.AddMany(6, c.handler, fmt.Sprintf(`{"until":"end%d"}`, before))
+		pids := map[int]bool{}
+		for _, mark := range env.WaitForMarks(before + 4)[before:] {
+			pids[mark.Pid] = true
+		}
+		assert.Len(t, pids, 4)
+		assert.Equal(t, 4, env.Count("processing"))
+
+		env.Release(fmt.Sprint("end", before))
+		env.WaitFor("all jobs", func() bool { return env.Count("completed") == before+6 })
+		awaitSize(c.staying)
 	}
-	assert.Len(t, pids, 4)
-	assert.Equal(t, 4, env.Count("processing"))
-
-	env.Release("end")
-	env.WaitFor("all jobs", func() bool { return env.Count("completed") == 6 })
-	env.WaitFor("the pool to shrink", isSmallest)
 	env.WaitForStatus(env.Add(phpHandler, `{}`), "completed")
 	worker.Stop()
 }
