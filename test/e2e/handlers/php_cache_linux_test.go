@@ -200,13 +200,14 @@ func TestJobThatLeavesTheCacheAloneSendsItNothing(t *testing.T) {
 			return $cache->time_total ?? [$cache->cache_calls, spl_object_id($cache->redis_instance())];`))
 		env.MustRun("flush", "--workers=1")
 
-		marks, unchanged := env.Trace(), 0
+		// A process tries its cache after a pause of 20 ms, and once a second.
+		marks, sent := env.Trace(), 0
 		for i := 1; i < jobs; i++ {
-			if string(marks[i].Data) == string(marks[i-1].Data) {
-				unchanged++
+			if marks[i].At-marks[i-1].At < 0.02 && string(marks[i].Data) != string(marks[i-1].Data) {
+				sent++
 			}
 		}
-		assert.Greater(t, unchanged, jobs/2) // a pause between two jobs may cost a new connection
+		assert.LessOrEqual(t, sent, 1+int(marks[jobs-1].At-marks[0].At))
 	})
 }
 
