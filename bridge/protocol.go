@@ -85,7 +85,7 @@ type reply struct {
 	Question *rows.UsageQuery `json:"question"`
 	// RetryAfter comes in the middle of a job, and gets no answer.
 	RetryAfter *attempt.RetryAfter `json:"retry_after"`
-	// Died is why a process is ending in the middle of its work. Last reports that the work has ended it, which is no fault.
+	// Died is why a process is ending in the middle of its work. Last reports that it can take no more, which is no fault.
 	Died *attempt.Failure `json:"died"`
 	Last bool             `json:"last"`
 	// Ended follows the shutdown work, with the Failure that cut it short, if any.

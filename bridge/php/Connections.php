@@ -89,7 +89,9 @@ final class Connections
         global $wpdb;
         try {
             $wpdb->flush();
-            self::connectsOnDemand() ? array_map($wpdb->disconnect(...), array_keys($wpdb->dbhs ?? [])) : $wpdb->close();
+            self::connectsOnDemand()
+                ? array_map($wpdb->disconnect(...), array_keys($wpdb->dbhs ?? []))
+                : $wpdb->close();
         } catch (\Error) {
             return; // it was closed behind WordPress's back
         }

@@ -136,7 +136,7 @@ final class Server
     {
         while (($request = self::$channel->receive()) !== null) {
             $reply = match ($request['op']) {
-                'ping' => ['spent' => !$this->connections->areAlive() || !ObjectCache::reachesServer()],
+                'ping' => $this->ping(),
                 'describe' => $this->perform(fn (): array => $this->describe($request['handler'])),
                 'run' => $this->perform(fn (): array => $this->run($request)),
                 'release' => $this->perform(fn (): array => $this->release($request['buried'] ?? false)),
@@ -152,6 +152,12 @@ final class Server
         }
         self::$finished = true;
         Actions::finish();
+    }
+
+    private function ping(): array
+    {
+        $isConnected = $this->connections->areAlive() && ObjectCache::reachesServer();
+        return $isConnected ? ['last' => $this->state->isOutdated()] : ['spent' => true];
     }
 
     /** Runs the site's code on fresh state, and cleans up after it. */

@@ -16,6 +16,7 @@ final class State
     private readonly int $user;
     private readonly int $siteSwitches;
     private readonly ?string $switchedLocale;
+    private readonly array $basis;
 
     public function __construct()
     {
@@ -27,6 +28,14 @@ final class State
         $names = ['wp_query', 'post', 'phpmailer'];
         $this->globals = array_combine($names, array_map(static fn (string $name) => $GLOBALS[$name] ?? null, $names));
         [$this->user, $this->siteSwitches, $this->switchedLocale] = self::identity();
+        $this->basis = self::basis();
+    }
+
+    /** Whether the site's plugins, theme, language or roles have changed. A job would write old roles back. */
+    public function isOutdated(): bool
+    {
+        ObjectCache::emptyMemory();
+        return !$this->isSwitched() && self::basis() !== $this->basis;
     }
 
     /** Whether a job has left another user, site or locale, which its deferred work must then find. */
@@ -75,6 +84,13 @@ final class State
         $wpdb->queries = [];
         $GLOBALS['EZSQL_ERROR'] = [];
         $this->flushBuffers();
+    }
+
+    private static function basis(): array
+    {
+        $options = array_flip(['active_plugins', 'template', 'stylesheet', 'WPLANG', wp_roles()->role_key]);
+        $ofNetwork = is_multisite() ? get_site_option('active_sitewide_plugins') : null;
+        return [array_replace($options, array_intersect_key(wp_load_alloptions(), $options)), $ofNetwork];
     }
 
     /** @return array{int, int, ?string} */
