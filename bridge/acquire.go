@@ -22,6 +22,12 @@ const (
 type waiter struct {
 	purpose
 	turn chan handout
+	// awaitsBoot reports that it has been promised a process which is booting.
+	awaitsBoot bool
+}
+
+func (w *waiter) mayCountOn(proc *process) bool {
+	return proc.state == booting && !proc.isPromised && proc.suits(w.purpose)
 }
 
 type handout struct {
@@ -125,6 +131,8 @@ func (p *Pool) serve(w *waiter) bool {
 		w.turn <- handout{err: err}
 		return true
 	}
+	// With its boot paid for, a job that turns out long need not hold back the results of those before it.
+	awaitsOwn := w.awaitsBoot && w.exclusive == "" && slices.ContainsFunc(p.processes, w.mayCountOn)
 	var best *process
 	for _, proc := range p.processes {
 		if proc.site == w.site && proc.groups[w.exclusive] {
@@ -134,7 +142,7 @@ func (p *Pool) serve(w *waiter) bool {
 			}
 			break
 		}
-		if proc.state == idle && proc.suits(w.purpose) && (best == nil || !best.isUsed) {
+		if proc.state == idle && proc.suits(w.purpose) && (best == nil || !best.isUsed) && (!awaitsOwn || !proc.isUsed) {
 			best = proc
 		}
 	}
@@ -162,7 +170,7 @@ func (p *Pool) provide(w *waiter) {
 			p.end(proc) // its handler's jobs are now younger than it is
 		}
 		switch {
-		case proc.state == booting && !proc.isPromised && proc.suits(w.purpose):
+		case w.mayCountOn(proc):
 			coming = proc
 		case proc.state == busy && proc.isUsed && proc.took < quickJob && proc.suits(w.purpose) && time.Since(proc.takenAt) < stuckJob:
 			quick++
@@ -174,10 +182,10 @@ func (p *Pool) provide(w *waiter) {
 	}
 	switch {
 	case coming != nil:
-		coming.isPromised = true
+		coming.isPromised, w.awaitsBoot = true, true
 	case quick >= runtime.NumCPU() || !p.mayBoot(w.site):
 	case len(p.processes) < p.opts.Most:
-		p.start(w.purpose).isPromised = true
+		p.start(w.purpose).isPromised, w.awaitsBoot = true, true
 	case leaving != nil:
 		leaving.isPromised = true
 	case cheapest != nil:

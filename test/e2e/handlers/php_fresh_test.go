@@ -188,3 +188,34 @@ func TestPluginThatArrivesLaterRunsItsWorkflows(t *testing.T) {
 		})
 	}
 }
+
+func TestKeptProcessEndsWhenTheSitesBasisChanges(t *testing.T) {
+	t.Parallel()
+	env := withSite(t, rig.SiteOptions{Config: keptProcess})
+	worker := env.Work("--workers=1")
+	last := ask(t, env, "").Pid
+	require.Equal(t, last, ask(t, env, "").Pid)
+
+	for _, change := range []string{
+		`update_option('active_plugins', ['a/a.php']);`, `update_option('stylesheet', 'other');`, `add_role('sailor', 'Sailor');`,
+	} {
+		env.Eval(change)
+		next := ask(t, env, "").Pid
+		assert.NotEqual(t, last, next, change)
+		last = next
+	}
+	worker.Stop()
+}
+
+func TestQuickJobIsCompletedBesideALongOneThatCameWithIt(t *testing.T) {
+	t.Parallel()
+	env := withSite(t, rig.SiteOptions{Config: slowBoot})
+	quick := addPHP(env, "quick", "")
+	addPHP(env, "held", `Plain\act(['tag' => 'long', 'until' => 'end']);`)
+	worker := env.Work("--workers=2")
+
+	env.WaitForStatus(quick, "completed")
+
+	env.Release("end")
+	worker.Stop()
+}

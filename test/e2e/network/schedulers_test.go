@@ -22,7 +22,7 @@ func TestEventWakesItsSiteUnlessItIsLeftOut(t *testing.T) {
 	n.waitUntilLetGo(2)
 	worker.Stop()
 	assert.Equal(t, 2, n.places()["event"].Site)
-	assert.Equal(t, []int{1, 2}, []int{n.boots(1), n.boots(2)})
+	assert.Equal(t, 2, n.boots(1), "once as WP-CLI and once as wp-cron.php, to be asked for its tables")
 	assert.Contains(t, n.Run("doctor").Stdout, "no event of WP-Cron is overdue")
 }
 
