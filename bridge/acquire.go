@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"slices"
 	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/watch"
 )
 
 const (
@@ -13,6 +15,8 @@ const (
 	pingIdle     = 20 * time.Millisecond
 	// reviewInterval is how soon an idle process learns that nothing more is waiting for it.
 	reviewInterval = 10 * time.Millisecond
+	// deployInterval is how soon a backlog of work that cannot run again notices a deploy.
+	deployInterval = 200 * time.Millisecond
 	// Jobs that take less than quickJob pass a process for each core along, since a boot costs as much as dozens of them.
 	// One that has run for stuckJob is no longer waited for.
 	quickJob = 2 * time.Millisecond
@@ -40,11 +44,9 @@ func (p *Pool) acquire(ctx context.Context, want purpose) (*process, error) {
 	if want.site.Info().KeepsCache {
 		want.since = time.Now() // such a cache is only as fresh as its process
 	}
-	for {
-		if want.awaitsRest {
-			if err := p.code.AwaitRest(ctx, want.since); err != nil {
-				return nil, err
-			}
+	for began := time.Now(); ; want.awaitsRest = want.awaitsRest && time.Since(began) < watch.LongestDeploy {
+		if err := p.awaitRest(ctx, want); err != nil {
+			return nil, err
 		}
 		proc, err := p.next(ctx, want)
 		if err != nil {
@@ -61,10 +63,26 @@ func (p *Pool) acquire(ctx context.Context, want purpose) (*process, error) {
 	}
 }
 
+func (p *Pool) awaitRest(ctx context.Context, want purpose) error {
+	if !want.awaitsRest {
+		return nil
+	}
+	return p.code.AwaitRest(ctx, want.lookSince())
+}
+
+// lookSince is how recent a look at the files the work needs.
+func (want purpose) lookSince() time.Time {
+	if recent := time.Now().Add(-deployInterval); want.awaitsRest && recent.After(want.since) {
+		return recent
+	}
+	return want.since
+}
+
 func (p *Pool) isFit(ctx context.Context, proc *process, want purpose) bool {
-	if !proc.lookedAt.After(want.since) {
-		look := p.code.Look(want.since)
-		proc.done = look.Deployed.After(proc.lookedAt) || (look.Stale != "" && proc.parent != nil)
+	if since := want.lookSince(); !proc.lookedAt.After(since) || want.awaitsRest {
+		look := p.code.Look(since)
+		proc.done = look.Deployed.After(proc.lookedAt) || (look.Stale != "" && proc.parent != nil) ||
+			(want.awaitsRest && time.Since(look.Deployed) < watch.Settle)
 	}
 	if !proc.done && proc.isUsed && (time.Since(proc.pingedAt) > pingInterval || time.Since(proc.idleAt) > pingIdle) {
 		_, _ = proc.ask(ctx, bootTimeout, request{Op: "ping"}) // a death or a lost connection leaves it spent
@@ -132,7 +150,9 @@ func (p *Pool) serve(w *waiter) bool {
 		return true
 	}
 	// With its boot paid for, a job that turns out long need not hold back the results of those before it.
-	awaitsOwn := w.awaitsBoot && w.exclusive == "" && slices.ContainsFunc(p.processes, w.mayCountOn)
+	awaitsOwn := w.awaitsBoot && w.exclusive == "" && slices.ContainsFunc(p.processes, func(proc *process) bool {
+		return w.mayCountOn(proc) || (proc.state == idle && !proc.isUsed && proc.suits(w.purpose))
+	})
 	var best *process
 	for _, proc := range p.processes {
 		if proc.site == w.site && proc.groups[w.exclusive] {
@@ -166,7 +186,7 @@ func (p *Pool) provide(w *waiter) {
 	var coming, leaving, cheapest *process
 	quick := 0
 	for _, proc := range p.processes {
-		if proc.state == idle && proc.isUsed && proc.serves(w.purpose) && proc.sharing == shared {
+		if proc.state == idle && proc.isUsed && proc.serves(w.purpose) && proc.sharing == shared && !proc.suits(w.purpose) {
 			p.end(proc) // its handler's jobs are now younger than it is
 		}
 		switch {

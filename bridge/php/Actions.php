@@ -17,6 +17,7 @@ final class Actions
 
     private static bool $hasBegun = false;
     private static ?\Throwable $error = null;
+    private static ?object $executed = null;
 
     /** @return array{hooks?: list<array<string, string>>, table?: string, absent?: bool} */
     public static function claim(int $most): array
@@ -62,8 +63,14 @@ final class Actions
         }
         $GLOBALS['wp_current_filter'][] = self::RUNNER_HOOK;
         self::begin();
-        self::$error = null;
-        ActionScheduler::runner()->process_action((int) $id, self::CONTEXT);
+        self::$error = self::$executed = null;
+        try {
+            ActionScheduler::runner()->process_action((int) $id, self::CONTEXT);
+        } catch (\InvalidArgumentException $deleted) {
+            // A plugin may delete its completed actions as any run of the queue ends, before this one has recurred.
+            $recurs = self::$error === null && self::$executed?->get_schedule()->is_recurring();
+            $recurs ? ActionScheduler::factory()->repeat(self::$executed) : throw $deleted;
+        }
         return self::$error ? throw self::$error : true;
     }
 
@@ -152,6 +159,9 @@ final class Actions
         $GLOBALS['wp_actions'][self::RUNNER_HOOK] = 1;
         add_action('action_scheduler_failed_execution', static function (mixed $id, \Throwable $error): void {
             self::$error = $error->getPrevious() ?? $error;
+        }, 10, 2);
+        add_action('action_scheduler_after_execute', static function (mixed $id, object $action): void {
+            self::$executed = $action;
         }, 10, 2);
         \ActionScheduler_Compatibility::raise_memory_limit();
         do_action('action_scheduler_before_process_queue');

@@ -12,8 +12,8 @@ import (
 const (
 	// Settle is how long the code must stay as it is before a copy counts as finished.
 	Settle = 2 * time.Second
-	// longestDeploy is how long work waits at most for that.
-	longestDeploy = time.Minute
+	// LongestDeploy is how long work waits at most for that.
+	LongestDeploy = time.Minute
 )
 
 // DeployedSince reports whether code has been written since shortly before a time, also code that PHP has not loaded.
@@ -24,7 +24,7 @@ func (c *Code) DeployedSince(since time.Time) bool {
 // AwaitRest waits for as long as a deploy is being copied, if a look after since has seen one.
 func (c *Code) AwaitRest(ctx context.Context, since time.Time) error {
 	began := time.Now()
-	for deployed := c.Look(since).Deployed; time.Since(deployed) < Settle && time.Since(began) < longestDeploy; {
+	for deployed := c.Look(since).Deployed; time.Since(deployed) < Settle && time.Since(began) < LongestDeploy; {
 		select {
 		case <-time.After(Settle / 4):
 		case <-ctx.Done():

@@ -219,3 +219,17 @@ func TestQuickJobIsCompletedBesideALongOneThatCameWithIt(t *testing.T) {
 	env.Release("end")
 	worker.Stop()
 }
+
+func TestBacklogSharesItsProcessesInSeveralSlots(t *testing.T) {
+	t.Parallel()
+	env := withSite(t, rig.SiteOptions{Config: slowBoot})
+	env.AddMany(40, `Handlers\Run`, snippet("job", "usleep(10000);"))
+
+	env.MustRun("flush", "--workers=4")
+
+	pids := map[int]bool{}
+	for _, mark := range env.Trace() {
+		pids[mark.Pid] = true
+	}
+	assert.LessOrEqual(t, len(pids), 12)
+}

@@ -158,3 +158,35 @@ func TestShopDeliversAWebhook(t *testing.T) {
 	}
 	assert.Equal(t, 1, delivered)
 }
+
+func TestActionThatIsDeletedAsItCompletesStillRecurs(t *testing.T) {
+	t.Parallel()
+	env := withActions(t, `$wp_filter['action_scheduler_completed_action'][10][] = ['accepted_args' => 1,
+		'function' => fn ($id) => $GLOBALS['wpdb']->delete('wp_actionscheduler_actions', ['action_id' => $id])];`)
+	env.Eval(`as_schedule_recurring_action(time() - 5, 3600, 'act', ['recurring']);`)
+
+	result := env.Run("flush", "--action-scheduler")
+
+	assert.NotContains(t, result.Stderr, "hook=act ")
+	assert.Equal(t, 1, count(env, "hook = 'act' AND status = 'pending'"))
+}
+
+func TestBacklogOfActionsWaitsOutADeployThatBeginsInIt(t *testing.T) {
+	t.Parallel()
+	// The second action begins the copy, whose file the others load. A slow boot would have them all share its process.
+	env := withActions(t, `usleep(250000);
+		$wp_filter['copied'][10][] = ['accepted_args' => 1, 'function' => function ($begins) {
+			require ABSPATH . 'library.php';
+			$begins && file_put_contents(ABSPATH . 'library.php', '<?php broken(') && usleep(400000);
+			Plain\mark('copied');
+		}];`)
+	library := harness.WriteFile(t, filepath.Join(env.Site.Dir, "library.php"), "<?php")
+	env.Eval(`foreach ([0, 1, 0, 0] as $n => $begins) as_schedule_single_action(time() - 60 + $n, 'copied', [$begins, $n]);`)
+	flush := env.Start("flush", "--action-scheduler", "--workers=1")
+	env.WaitForMarks(2)
+
+	harness.WriteFile(t, library, "<?php // whole")
+
+	require.Zero(t, flush.Wait().Code)
+	assert.Equal(t, 4, count(env, "hook = 'copied' AND status = 'complete'"))
+}
