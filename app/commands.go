@@ -34,9 +34,10 @@ func (p *program) commands() []*cli.Command {
 		group("limit", "see and set rate limits", p.limitListCommand(), p.limitSetCommand(), p.limitUnsetCommand()),
 		p.quotaCommands(),
 		group("companion", "manage the must-use plugin that stores the limits given at dispatch",
-			p.companionInstallCommand(), p.companionRemoveCommand()),
+			p.companionInstallCommand(), p.companionUpdateCommand(), p.companionRemoveCommand()),
 		group("handler", "manage the fleet's record of Go handlers", p.handlerForgetCommand()),
-		group("schema", "create or upgrade the plugin's tables", p.schemaInstallCommand(), p.schemaUpgradeCommand()),
+		group("schema", "create or upgrade the tables", p.schemaInstallCommand(), p.schemaUpgradeCommand()),
+		uninstallCommand(),
 		completionCommand(),
 	}
 }

@@ -13,20 +13,35 @@ var errNoSite = errors.New("the companion is a file of the site; give --path")
 func (p *program) companionInstallCommand() *cli.Command {
 	return command{
 		name: "install", usage: "write the must-use plugin", example: "companion install --path=/var/www/site",
-		action: connected(withStore(func(_ *cli.Context, conn *connection) error {
+		action: connected(withStore(installCompanion)),
+	}.build()
+}
+
+func installCompanion(_ *cli.Context, conn *connection) error {
+	if !conn.hasSite {
+		return errNoSite
+	}
+	path, err := bridge.InstallCompanion(conn.info)
+	if err != nil {
+		return err
+	}
+	conn.succeed("Installed %s", path)
+	return nil
+}
+
+func (p *program) companionUpdateCommand() *cli.Command {
+	return command{
+		name: "update", usage: "replace another release's must-use plugin, if there is one", example: "companion update --path=/var/www/site",
+		action: connected(func(c *cli.Context, conn *connection) error {
 			if !conn.hasSite {
 				return errNoSite
 			}
-			if conn.store.Lacking != nil {
-				return errors.Join(errors.New("the companion needs a table that the database user may not create"), conn.store.Lacking)
+			if bridge.CompanionDiffers(conn.info) {
+				return installCompanion(c, conn)
 			}
-			path, err := bridge.InstallCompanion(conn.info)
-			if err != nil {
-				return err
-			}
-			conn.succeed("Installed %s", path)
+			conn.succeed("There is no companion to update.")
 			return nil
-		})),
+		}),
 	}.build()
 }
 

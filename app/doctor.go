@@ -49,8 +49,6 @@ type examination struct {
 	server   rows.Server
 	demand   []rows.Demand
 	supply   rows.Supply
-	// declaresQuotas reports that the PHP handler of a pending job does.
-	declaresQuotas bool
 }
 
 func (p *program) doctor(c *cli.Context) error {
@@ -147,7 +145,6 @@ func (e *examination) run(ctx context.Context) (all findings) {
 		{"grants", &e.noDatabase, e.checkGrants},
 		{"tables", &e.noDatabase, e.checkTables},
 		{"handlers", &e.noTables, e.checkHandlers},
-		{"quotas", &e.noTables, e.checkQuotas},
 		{"queues", &e.noTables, e.checkQueues},
 		{"wp-cron", &e.noSite, e.checkCron},
 		{"events", &e.noSite, e.checkEvents},

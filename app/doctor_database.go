@@ -125,7 +125,7 @@ func (e *examination) checkGrants(ctx context.Context) (found findings) {
 		}
 		switch {
 		case privilege == "CREATE":
-			problem += ", so limits are not shared, callbacks do not outlive a worker, and a dead worker's jobs wait for the stale timeout"
+			problem += ", so no worker can start until an administrator has run `queuety-worker schema upgrade` with their own --dsn"
 		case essential < 0:
 			problem += ", which commands such as dispatch, pause and purge need"
 		case privilege == "SELECT":

@@ -33,8 +33,8 @@ func TestDoctorsFixesMendTheTables(t *testing.T) {
 	assert.Equal(t, []string{"database", "time-zone", "connections", "grants", "tables", "handlers", "quotas", "queues"}, doctor(env).with("ok"))
 
 	env.MustRun("recover")
-	env.Exec("UPDATE wp_queuety_worker_state SET value = 2 WHERE name = 'format'")
-	doctor(env).require(t, "tables", "broken", "format 2")
+	env.Exec("UPDATE wp_queuety_worker_state SET value = 99 WHERE name = 'format'")
+	doctor(env).require(t, "tables", "broken", "format 99")
 }
 
 func TestDoctorsFixesMendTheGrants(t *testing.T) {
@@ -47,7 +47,7 @@ func TestDoctorsFixesMendTheGrants(t *testing.T) {
 	found.require(t, "grants", "broken", "lacks UPDATE on wp_queuety_jobs")
 	found.require(t, "grants", "broken", "lacks INSERT on wp_queuety_logs")
 	found.require(t, "grants", "warning", "lacks DELETE")
-	found.require(t, "grants", "warning", "lacks CREATE")
+	found.require(t, "grants", "broken", "lacks CREATE")
 	applyFixes(env, found)
 	doctor(env).require(t, "grants", "ok", env.DB.User)
 	env.Add("go", `{}`)

@@ -1,7 +1,6 @@
 package app
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -52,7 +51,7 @@ func (e *examination) checkHandlers(ctx context.Context) (found findings) {
 				found.add(verdictWarning, err.Error(), "mend rate_limit in its config(); its jobs wait until then")
 			}
 			for _, quota := range handler.Quotas {
-				if e.declaresQuotas = true; quota.Malformed != "" {
+				if quota.Malformed != "" {
 					found.add(verdictWarning, name+": "+quota.Malformed, "mend quota in its config(); its jobs wait until then")
 				}
 			}
@@ -63,21 +62,6 @@ func (e *examination) checkHandlers(ctx context.Context) (found findings) {
 			"if they are PHP handlers, run doctor and a worker with --path; if not, start the Go worker that has them")
 	}
 	return found.abridged("mend those above, and run doctor again").orHealthy("each handler of a pending job or a schedule is served (%d in all)", len(pending))
-}
-
-func (e *examination) checkQuotas(ctx context.Context) (found findings) {
-	stored, err := e.examiner.HasQuotas(ctx)
-	if err == nil && !stored && !e.declaresQuotas {
-		return healthy("none is defined")
-	}
-	members, membersErr := e.examiner.LiveWorkers(ctx)
-	if err := cmp.Or(err, membersErr); err != nil {
-		return failure(err, askTheServer)
-	}
-	if warning := ignoringQuotas(members); warning != "" {
-		found.add(verdictWarning, warning, upgradeForQuotas)
-	}
-	return found.orHealthy("each live worker obeys them")
 }
 
 func (e *examination) checkQueues(context.Context) (found findings) {

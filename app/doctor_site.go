@@ -92,8 +92,8 @@ func (e *examination) checkPlugin(context.Context) (found findings) {
 			"run `companion install`, unless no code gives a limit as it dispatches")
 	}
 	if bridge.CompanionDiffers(e.info) {
-		found.add(verdictWarning, "the companion is from another release; an older one may delete a rate limit that is still in use",
-			"run `companion install` again")
+		found.add(verdictWarning, "the companion is from another release, so limits given at dispatch may be ignored",
+			"run `companion update`")
 	}
 	return found.orHealthy("Queuety %s is active", e.info.PluginVersion)
 }

@@ -9,20 +9,20 @@ import (
 
 const rowPrivileges = "SELECT, INSERT, UPDATE, DELETE"
 
-func TestUserWithoutCreateWorksAndIsToldWhatItLacks(t *testing.T) {
+func TestUserWithoutCreateIsToldWhatAnAdministratorRuns(t *testing.T) {
 	env := goOnly(t)
 	env.GrantOnly(rowPrivileges)
 	env.AddMany(3, "go", `{}`)
-	env.AddMany(3, "go_limited", `{}`)
 
-	result := env.Run("flush")
-
-	assert.Zero(t, result.Code)
-	assert.Contains(t, result.Stderr, "may not create the worker's own tables")
-	assert.Equal(t, 5, env.Count("completed"), "a handler's own limit still holds")
-	assert.Contains(t, env.MustRun("limit", "list"), "go_limited")
-	env.AssertRefused(strings.Fields("limit set go 1 60"), "may not create", "CREATE")
+	for _, line := range []string{"work", "flush", "limit set go 1 60"} {
+		env.AssertRefused(strings.Fields(line), "may not create", "schema upgrade --dsn=", "--table-prefix=wp_")
+	}
 	env.AssertRefused(strings.Fields("schema install --table-prefix=other_"), "CREATE")
+
+	env.GrantOnly("ALL")
+	env.MustRun("schema", "upgrade")
+	env.GrantOnly(rowPrivileges)
+	assert.Contains(t, env.MustRun("flush"), "Flushed 3 jobs.")
 }
 
 func TestCreateIsNeededOnlyOnce(t *testing.T) {
@@ -46,4 +46,24 @@ func TestReadOnlyUserGetsStatusButCannotWork(t *testing.T) {
 	assert.Contains(t, env.MustRun("status", "--format=csv"), "default,1,0,0,0,0,false")
 	env.AssertRefused(strings.Fields("dispatch go"), "INSERT")
 	env.AssertRefused(strings.Fields("flush --quiet"), "denied")
+}
+
+func TestReadOnlyUserNeedsTheWorkersTablesOnlyToReadThem(t *testing.T) {
+	env := goOnly(t)
+	env.Add("go", `{}`)
+	ofTheWorker := []string{"workers", "inspect 1", "limit list", "quota list"}
+	env.GrantOnly("SELECT")
+	for _, line := range []string{"list", "failures", "log", "metrics"} {
+		env.MustRun(line)
+	}
+	for _, line := range ofTheWorker {
+		env.AssertRefused(strings.Fields(line), "schema upgrade --dsn=")
+	}
+
+	env.GrantOnly("ALL")
+	env.MustRun("schema", "upgrade")
+	env.GrantOnly("SELECT")
+	for _, line := range ofTheWorker {
+		env.MustRun(strings.Fields(line)...)
+	}
 }

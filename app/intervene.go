@@ -13,7 +13,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
-// withExistingStore runs a command that needs only the store, and creates no table.
+// withExistingStore runs a command that needs only the plugin's tables.
 func withExistingStore(action func(*cli.Context, *connection) error) func(*cli.Context) error {
 	return connected(func(c *cli.Context, conn *connection) (err error) {
 		if conn.store, err = wpdb.ExistingStore(c.Context, conn.db); err != nil {
@@ -35,7 +35,7 @@ func onJobs(action func(c *cli.Context, conn *connection, id int64) error) func(
 				ids = append(ids, id)
 			}
 		}
-		return withExistingStore(func(c *cli.Context, conn *connection) error {
+		return connected(withStore(func(c *cli.Context, conn *connection) error {
 			var failures []error
 			for _, id := range ids {
 				if err := action(c, conn, id); err != nil && (len(ids) == 1 || c.Err() != nil) {
@@ -49,7 +49,7 @@ func onJobs(action func(c *cli.Context, conn *connection, id int64) error) func(
 				return fmt.Errorf("that failed for %d of %d jobs; the first: %w", len(failures), len(ids), failures[0])
 			}
 			return nil
-		})(c)
+		}))(c)
 	}
 }
 
@@ -173,30 +173,6 @@ func withdrawing(done string, withdraw func(context.Context, *wpdb.Store, int64)
 		if job.WorkflowID != nil && (job.Status == "pending" || job.Status == "processing") {
 			conn.log.Warn("the job is a step of a workflow, which now waits for it; see `wp queuety workflow`", "workflow", *job.WorkflowID)
 		}
-		return conn.runUnstoredCallbacks(c, result)
+		return nil
 	})
-}
-
-// runUnstoredCallbacks runs the callbacks for which there was no table to leave them to a worker.
-func (conn *connection) runUnstoredCallbacks(c *cli.Context, result rows.Withdrawal) error {
-	for _, callback := range result.Callbacks {
-		if callback.ID != 0 {
-			continue
-		}
-		if !conn.hasSite {
-			conn.log.Warn("a callback of the job's batch is not run, because this command has no PHP", "batch", callback.BatchID, "callback", callback.Kind)
-			continue
-		}
-		var err error
-		if conn.pool == nil {
-			err = conn.bootSite(c.Context, c, oneProcess)
-		}
-		if err == nil {
-			err = conn.pool.RunCallback(c.Context, callback)
-		}
-		if err != nil {
-			return fmt.Errorf("run the %s callback of batch %d: %w", callback.Kind, callback.BatchID, err)
-		}
-	}
-	return nil
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/queuety-worker/queuety-worker/bridge"
 )
 
 // giveNotices tells the operator, before any job runs, what about this set-up may surprise them.
@@ -37,10 +39,8 @@ func (p *program) giveNotices(ctx context.Context, c *cli.Context, conn *connect
 		conn.log.Warn("the plugin's WP-Cron fallback and its own workers take jobs from the queue default, and fail those of Go handlers; " +
 			"dispatch Go jobs to a queue of their own, or unhook queuety_cron_process")
 	}
-	if lacking := conn.store.Lacking; lacking != nil {
-		conn.log.Warn("the database user may not create the worker's own tables, so limits are not shared or settable, "+
-			"other workers do not learn of Go handlers, callbacks do not outlive this worker, "+
-			"and if it dies its jobs wait for the stale timeout", "cause", lacking)
+	if conn.hasSite && bridge.CompanionDiffers(conn.info) {
+		conn.log.Error("the companion is from another release, so limits given at dispatch may be ignored; run `queuety-worker companion update`")
 	}
 	return nil
 }

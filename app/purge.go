@@ -30,9 +30,6 @@ func (p *program) purge(c *cli.Context) error {
 		} else if given == "" {
 			age = days(siteDays)
 		}
-		if conn.store.Lacking != nil {
-			conn.log.Warn("the worker's own tables are out of reach, so stored rate limits and owed callbacks keep no row", "error", conn.store.Lacking)
-		}
 		jobs, err := conn.store.PurgeJobs(c.Context, age)
 		if err != nil {
 			return afterDeleting(jobs, "jobs", err)

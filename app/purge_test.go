@@ -84,7 +84,7 @@ func TestPurgeKeepsTheJobsThatAreNeeded(t *testing.T) {
 		env.Exec("INSERT INTO wp_queuety_state_machine_events (machine_id, job_id, state_name, event) VALUES (?, ?, 's', 'action_enqueued')",
 			machine, add(open, "__queuety_state_machine_action"))
 	}
-	env.Exec(`INSERT INTO wp_queuety_worker_claims SELECT id, TO_SECONDS(created_at), 7, 1, 1, 0, 0, 0, 0, NOW() FROM wp_queuety_jobs WHERE id = ?`,
+	env.Exec(`INSERT INTO wp_queuety_worker_claims SELECT id, TO_SECONDS(created_at), 7, 1, 1, 0, 0, 0, 0, NOW(), 0 FROM wp_queuety_jobs WHERE id = ?`,
 		add(true, "step"))
 
 	assert.Contains(t, env.MustRun("purge", "--older-than=30"), fmt.Sprintf("Purged %d completed jobs.", len(all)-len(kept)))

@@ -82,11 +82,7 @@ func (p *program) setQuota(c *cli.Context) error {
 			conn.log.Warn("no handler is known to declare this quota, so it may hold nothing; name them with --handlers")
 		}
 		p.warnOfUnknownHandlers(c, conn, rule.Handlers...)
-		fleet, err := conn.store.Fleet(c.Context)
-		if warning := ignoringQuotas(fleet.Members); warning != "" {
-			conn.log.Warn(warning + "; " + upgradeForQuotas)
-		}
-		return err
+		return nil
 	}))(c)
 }
 
@@ -264,20 +260,4 @@ func (p *program) declaredQuotas(ctx context.Context, conn *connection, handlers
 		}
 	}
 	return declared, nil
-}
-
-const upgradeForQuotas = "upgrade or restart it, or keep the quotas' handlers out of its queues"
-
-// ignoringQuotas names the live workers that would run jobs without counting them, if there are any.
-func ignoringQuotas(members []rows.Member) string {
-	var names []string
-	for _, m := range members {
-		if m.Alive && (m.Abilities == nil || !m.Abilities.Quotas) {
-			names = append(names, fmt.Sprintf("%s:%d", m.Host, m.PID))
-		}
-	}
-	if len(names) == 0 {
-		return ""
-	}
-	return "a live worker does not know quotas, and runs their jobs uncounted (" + strings.Join(names, ", ") + ")"
 }

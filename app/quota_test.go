@@ -65,13 +65,8 @@ func TestQuotaCommandsNameWhatIsWrong(t *testing.T) { //nolint:paralleltest // i
 	}
 }
 
-func TestQuotaSetAndDoctorWarnOfWhatWouldNotBeCounted(t *testing.T) { //nolint:paralleltest // it runs in this process
+func TestQuotaSetWarnsOfWhatWouldNotBeCounted(t *testing.T) { //nolint:paralleltest // it runs in this process
 	env := goOnly(t)
 	assert.Contains(t, env.Run("quota", "set", "api", "1/1s").Stderr, "no handler is known to declare")
 	assert.Contains(t, env.Run("quota", "set", "api", "1/1s", "--handlers=go,og").Stderr, "name=og")
-	env.Exec("INSERT INTO wp_queuety_worker_workers VALUES (1, 'old', 7, 'default', 4, UTC_TIMESTAMP(), UTC_TIMESTAMP() + INTERVAL 1 HOUR)")
-	env.Exec(`INSERT INTO wp_queuety_worker_state VALUES ('abilities:1', '{"php":true,"go_handlers":null}')`)
-
-	assert.Contains(t, env.Run("quota", "set", "api", "1/1s", "--handlers=go").Stderr, "old:7")
-	doctor(env).require(t, "quotas", "warning", "old:7")
 }

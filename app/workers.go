@@ -21,16 +21,13 @@ func (p *program) workersCommand() *cli.Command {
 }
 
 func listWorkers(c *cli.Context, conn *connection) (*table, error) {
-	store, err := wpdb.ExistingStore(c.Context, conn.db)
+	store, err := wpdb.NewStore(c.Context, conn.db, rows.Scope{})
 	if err != nil {
 		return nil, err
 	}
 	fleet, err := store.Fleet(c.Context)
 	if err != nil {
 		return nil, err
-	}
-	if !fleet.Known && !c.Bool("network") {
-		conn.log.Warn("the worker's own tables are missing: no worker has run here, or it may not create them")
 	}
 	return fleetTable(fleet), nil
 }

@@ -135,9 +135,9 @@ func TestEveryWindowOfALimitHoldsForTheFleet(t *testing.T) {
 	}
 
 	assert.Equal(t, 1, env.Int(`SELECT COUNT(*) = 1 AND MIN(source = 'middleware' AND max_runs = 2 AND window_ms = 60000
-		AND expires_at > UTC_TIMESTAMP() + INTERVAL 1 DAY) FROM wp_queuety_worker_limits`), "an older worker reads the first limit alone")
+		AND expires_at > UTC_TIMESTAMP() + INTERVAL 1 DAY) FROM wp_queuety_worker_limits`), "one row holds both, for as long as the longer")
 	stored := Decision{rate: rows.Rule{Source: rows.FromMiddleware, Limit: burst}}
-	assert.False(t, stored.Covers(burst.And(daily)), "and what it stores admits no job that has both")
+	assert.False(t, stored.Covers(burst.And(daily)), "the first limit alone admits no job that has both")
 }
 
 func TestWaitForAKeyIsNotOverWhileItsWholeHandlerWaits(t *testing.T) {

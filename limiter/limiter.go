@@ -6,7 +6,6 @@ package limiter
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"sync"
 	"time"
@@ -24,7 +23,7 @@ type Limiter struct {
 	inquiry *Admission
 }
 
-// New returns a limiter for the site of db. It creates the worker's own tables if they are missing.
+// New returns a limiter for the site of db. It creates or migrates the worker's own tables.
 func New(ctx context.Context, db *wpdb.DB) (*Limiter, error) {
 	store, err := wpdb.NewStore(ctx, db, rows.Scope{})
 	if err != nil {
@@ -78,9 +77,6 @@ func (l *Limiter) Set(ctx context.Context, rule rows.Rule) error {
 	}
 	if err := rule.Limit.Check(rule.Handler); err != nil {
 		return err
-	}
-	if l.store.Lacking != nil {
-		return fmt.Errorf("limits are kept in a table that the database user may not create: %w", l.store.Lacking)
 	}
 	stored, err := l.store.Rules(ctx)
 	if err == nil {

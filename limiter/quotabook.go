@@ -126,7 +126,7 @@ func (b *quotabook) resolve() {
 
 // DeclareQuotas notes the quotas, or the lack of any, that this worker's code gives a handler, and shares them with the fleet.
 func (a *Admission) DeclareQuotas(ctx context.Context, handler string, quotas []policy.Quota) error {
-	if !a.quotas.declare(handler, quotas) || !a.store.HasQuotaTables() {
+	if !a.quotas.declare(handler, quotas) {
 		return nil
 	}
 	return a.store.SaveQuotaRule(ctx, rows.QuotaRule{Source: rows.FromConfig, Name: handler, Quotas: quotas})
@@ -150,7 +150,7 @@ func (a *Admission) Charges(handler string, payload []byte) (charges []rows.Char
 		if err != nil {
 			return nil, err
 		}
-		if q.Malformed == "" && a.store.HasQuotaTables() {
+		if q.Malformed == "" {
 			charges = append(charges, rows.Charge{Quota: q, Meter: rows.KeyMeter(q.Name, key), Units: units})
 		}
 	}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 // quotaStops returns what holds all jobs of a handler, whatever their keys. It is known without their payloads.
@@ -24,14 +23,10 @@ func (a *Admission) quotaStops(handler string) (waits []Wait) {
 		}
 	}
 	for _, q := range a.quotas.of(handler) {
-		problem := q.Malformed
-		if problem == "" && !a.store.HasQuotaTables() {
-			problem = wpdb.ErrNoQuotaTables.Error()
-		}
 		switch left := time.Until(a.quotas.holds[rows.QuotaMeter(q.Name)]); {
-		case problem != "":
-			a.report("jobs wait for their quota to be mended", handler+": "+problem)
-			stop("quota", 0, "a quota to be mended: "+problem, "No job of its handler can run until this is mended: "+problem+".")
+		case q.Malformed != "":
+			a.report("jobs wait for their quota to be mended", handler+": "+q.Malformed)
+			stop("quota", 0, "a quota to be mended: "+q.Malformed, "No job of its handler can run until this is mended: "+q.Malformed+".")
 		case left > 0:
 			stop("hold", left, "the hold on the quota "+q.Name, "All keys of the quota "+q.Name+" are held.")
 		case a.Contended():

@@ -113,9 +113,6 @@ func (s *Store) Scan(ctx context.Context, lane rows.Lane, after, through int64, 
 // SkipTaken returns how far, from after up to through, the pending jobs of a lane are being claimed by others.
 // It reads what they have not yet committed, which costs far less than trying the jobs' locks.
 func (s *Store) SkipTaken(ctx context.Context, lane rows.Lane, after, through int64) (int64, error) {
-	if !s.ownTables {
-		return after, nil
-	}
 	tx, err := s.db.beginAt(ctx, `READ UNCOMMITTED`)
 	if err != nil {
 		return 0, fmt.Errorf("look past the claims of other workers: %w", err)

@@ -18,7 +18,7 @@ func TestSkipTakenPassesOnlyJobsThatAreBeingClaimed(t *testing.T) {
 	env.AddMany(7, "any", "{}", harness.Columns{"created_at": "2026-01-01"})
 	created := int64(env.Int("SELECT TO_SECONDS('2026-01-01')"))
 	// Job 4 has been in a crash, which leaves it a claim without a worker. The claim on 7 is from before a truncation.
-	env.Exec("INSERT INTO wp_queuety_worker_claims VALUES (4, ?, 0, 0, 1, 1, 0, 0, 0, NOW()), (7, 1, 9, 9, 1, 0, 0, 0, 0, NOW())", created)
+	env.Exec("INSERT INTO wp_queuety_worker_claims VALUES (4, ?, 0, 0, 1, 1, 0, 0, 0, NOW(), 0), (7, 1, 9, 9, 1, 0, 0, 0, 0, NOW(), 0)", created)
 	skip := func(after, through int64) int64 {
 		skipped, err := store.SkipTaken(t.Context(), rows.Lane{}, after, through)
 		require.NoError(t, err)

@@ -9,9 +9,6 @@ import (
 
 // ShareBudgets stores the site's cost budgets, for the workers that have no PHP to read them with.
 func (s *Store) ShareBudgets(ctx context.Context, budgets rows.Budgets) error {
-	if !s.ownTables {
-		return nil
-	}
 	encoded, err := json.Marshal(budgets)
 	if err == nil {
 		_, err = s.db.pool.ExecContext(ctx, `INSERT INTO `+s.db.table("worker_state")+` (name, value) VALUES ('budgets', ?)
@@ -22,9 +19,6 @@ func (s *Store) ShareBudgets(ctx context.Context, budgets rows.Budgets) error {
 
 // SharedBudgets returns what ShareBudgets last stored.
 func (s *Store) SharedBudgets(ctx context.Context) (budgets rows.Budgets, err error) {
-	if !s.ownTables {
-		return budgets, nil
-	}
 	var encoded []byte
 	err = s.db.pool.GetContext(ctx, &encoded, `SELECT IFNULL(MAX(value), '{}') FROM `+s.db.table("worker_state")+` WHERE name = 'budgets'`)
 	if err == nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
@@ -18,13 +17,8 @@ const (
 	burialExpired = `buried_at < UTC_TIMESTAMP() - INTERVAL 1 DAY`
 )
 
-var errNoBurialsTable = errors.New("the table of burials is missing, and the database user may not create it")
-
 // NoteBurialListener tells the fleet whether to store burials.
 func (s *Store) NoteBurialListener(ctx context.Context, listens bool) error {
-	if !s.burialsTable && listens {
-		return errNoBurialsTable
-	}
 	noted, err := s.hasBurialListener(ctx)
 	switch {
 	case err != nil || noted == listens:
@@ -37,9 +31,7 @@ func (s *Store) NoteBurialListener(ctx context.Context, listens bool) error {
 }
 
 func (r Reader) hasBurialListener(ctx context.Context) (listens bool, err error) {
-	if r.burialsTable {
-		err = r.q.QueryRowxContext(ctx, `SELECT COUNT(*) FROM `+r.db.table("worker_state")+` WHERE `+listenerRow).Scan(&listens)
-	}
+	err = r.q.QueryRowxContext(ctx, `SELECT COUNT(*) FROM `+r.db.table("worker_state")+` WHERE `+listenerRow).Scan(&listens)
 	return listens, err
 }
 
@@ -53,7 +45,7 @@ func (s *Store) storeBurials(ctx context.Context, tx *transaction, write *rows.W
 			entries[entry.Job.ID], ids = entry, append(ids, entry.Job.ID)
 		}
 	}
-	if len(ids) == 0 || !s.burialsTable {
+	if len(ids) == 0 {
 		return nil
 	}
 	if !write.HasBurialListener {
@@ -102,9 +94,6 @@ func (s *Store) storeBurials(ctx context.Context, tx *transaction, write *rows.W
 
 // TakeBurials reserves the oldest burials that no other live worker has reserved.
 func (s *Store) TakeBurials(ctx context.Context, workerID int64) ([]attempt.Burial, error) {
-	if !s.burialsTable {
-		return nil, nil
-	}
 	burials, err := s.takeBurials(ctx, workerID)
 	return burials, wrap(err, "take burials")
 }
@@ -154,9 +143,6 @@ func (s *Store) DeleteBurial(ctx context.Context, id int64) error {
 
 // pruneBurials drops the burials that nobody has come for. No more are then stored, until a worker with PHP asks again.
 func (s *Store) pruneBurials(ctx context.Context) error {
-	if !s.burialsTable {
-		return nil
-	}
 	table := s.db.table("worker_burials")
 	var last int64
 	if err := s.db.pool.GetContext(ctx, &last, `SELECT IFNULL(MAX(id), 0) FROM `+table+` WHERE `+burialExpired); err != nil || last == 0 {

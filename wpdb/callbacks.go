@@ -11,9 +11,6 @@ import (
 
 // insertCallbacks stores the callbacks that are owed, so that they outlive a worker that has no PHP or dies.
 func (s *Store) insertCallbacks(ctx context.Context, tx *transaction, entries []*rows.Entry, workerID int64) error {
-	if !s.ownTables {
-		return nil
-	}
 	for _, entry := range entries {
 		for i := range entry.Callbacks {
 			encoded, err := json.Marshal(entry.Callbacks[i])
@@ -36,9 +33,6 @@ func (s *Store) insertCallbacks(ctx context.Context, tx *transaction, entries []
 // TakeCallbacks reserves the oldest callbacks that no member of the fleet has reserved, and those that this worker
 // has reserved but does not have in hand, as after a commit whose reply was lost, or a restore.
 func (s *Store) TakeCallbacks(ctx context.Context, workerID int64, inHand func(attempt.Callback) bool) ([]attempt.Callback, error) {
-	if !s.ownTables {
-		return nil, nil
-	}
 	callbacks, err := s.takeCallbacks(ctx, workerID, inHand)
 	return callbacks, wrap(err, "take owed callbacks")
 }
@@ -94,9 +88,6 @@ func (s *Store) ReleaseCallback(ctx context.Context, workerID int64, callback at
 
 // DeleteCallback notes that a callback has run.
 func (s *Store) DeleteCallback(ctx context.Context, id int64) error {
-	if !s.ownTables {
-		return nil
-	}
 	_, err := s.db.pool.ExecContext(ctx, `DELETE FROM `+s.db.table("worker_callbacks")+` WHERE id = ?`, id)
 	return wrap(err, "delete a callback that has run")
 }

@@ -25,11 +25,8 @@ func (s *Store) BeginClaim(ctx context.Context) (*Claim, error) {
 // It goes by primary key, so it locks no row but these.
 func (c *Claim) Lock(ctx context.Context, jobs []*attempt.Job) (map[int64]rows.Lock, error) {
 	// A subquery, because a join would lock the rows of our own tables as well. It packs two answers, to look only once.
-	claimed := `0`
-	if c.ownTables {
-		claimed = `IFNULL((SELECT ` + c.db.isAlive("claim.worker_id") + ` | crashes << 1
-			FROM ` + c.db.table("worker_claims") + ` claim WHERE ` + sameJob + `), 0)`
-	}
+	claimed := `IFNULL((SELECT ` + c.db.isAlive("claim.worker_id") + ` | crashes << 1
+		FROM ` + c.db.table("worker_claims") + ` claim WHERE ` + sameJob + `), 0)`
 	query := `SELECT id, LEAST(attempts + 1, 255), IFNULL(TO_SECONDS(created_at), 0), ` + claimed + `
 		FROM ` + c.db.table("jobs") + ` job FORCE INDEX (PRIMARY)
 		WHERE id IN ` + idList(idsOf(jobs)) + ` AND status = 'pending' AND available_at <= UTC_TIMESTAMP() FOR UPDATE SKIP LOCKED`

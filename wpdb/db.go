@@ -44,7 +44,6 @@ type DB struct {
 	handlers *sqlx.DB
 	prefix   string
 	tables   map[string]string
-	local    *localRules
 	// tasks has a lock for each task of [Store.Alone].
 	tasks *sync.Map
 	// borrowed reports that the connections are another DB's.
@@ -70,7 +69,7 @@ func Open(ctx context.Context, config Config) (*DB, error) {
 	db := &DB{
 		pool: newPool(connector, mostConnections), reserved: newPool(connector, mostConnections/2), lifeline: newPool(connector, 1),
 		handlers: newPool(connector, 1),
-		prefix:   cmp.Or(config.TablePrefix, "wp_"), tables: config.Tables, local: &localRules{}, tasks: &sync.Map{},
+		prefix:   cmp.Or(config.TablePrefix, "wp_"), tables: config.Tables, tasks: &sync.Map{},
 	}
 	// Not the lifeline, which a server that is out of connections would not give back.
 	db.pool.SetConnMaxLifetime(10 * time.Minute)

@@ -20,8 +20,10 @@ const (
 	errNoIndex                = 1176
 	errNoVariable             = 1193
 	errUserFull               = 1203
+	errLockTimeout            = 1205
 	errDeadlock               = 1213
 	errUserLimit              = 1226
+	errUnsupported            = 1235
 	errOutOfRange             = 1264
 	errOptionPrevents         = 1290
 	errIncorrectString        = 1366

@@ -3,7 +3,6 @@ package wpdb
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
@@ -42,29 +41,24 @@ func (e Examiner) MissingGrants(ctx context.Context) (missing []rows.Grant, err 
 		}
 	}
 
-	var onOwn []rows.Grant
-	for i, table := range slices.Concat(ownTables, quotaTables, burialsTable) {
+	for _, table := range ownTables {
 		name, column := e.db.tableName(table.name), strings.Fields(table.columns)[0]
 		found := e.prepare(ctx, `SELECT 1 FROM `+e.db.table(table.name))
 		if errorNumber(found) == errNoTable {
 			found = e.prepare(ctx, `CREATE TABLE `+e.db.table(table.name)+` (id INT PRIMARY KEY)`)
 		}
 		if errorNumber(found) == errTableDenied {
-			if i >= len(ownTables) {
-				missing = append(missing, onOwn...) // it does without quotas alone
-			}
-			// The worker then does without its own tables, so nothing else on them matters.
-			return append(missing, rows.Grant{Privilege: "CREATE", Table: name}), nil
+			return append(missing, rows.Grant{Privilege: "CREATE", Table: name, Essential: true}), nil
 		}
 		denied, err := e.denied(ctx, table.name, column)
 		if err != nil {
 			return nil, err
 		}
 		for _, privilege := range denied {
-			onOwn = append(onOwn, rows.Grant{Privilege: privilege, Table: name, Essential: true})
+			missing = append(missing, rows.Grant{Privilege: privilege, Table: name, Essential: true})
 		}
 	}
-	return slices.Concat(missing, onOwn), nil
+	return missing, nil
 }
 
 // denied returns the privileges that the server refuses on a table. That it, or the column, is missing is left to Flaws.

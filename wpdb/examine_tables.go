@@ -40,9 +40,14 @@ func (e Examiner) Flaws(ctx context.Context) (flaws []rows.Flaw, err error) {
 		flaws = append(flaws, absent)
 	}
 
-	if _, err := e.db.readFormat(ctx); errors.Is(err, errNewerFormat) {
+	if format, err := e.db.readFormat(ctx, e.db.pool, siteSchema); errors.Is(err, errNewerFormat) {
 		problem, fix, _ := strings.Cut(err.Error(), "; ")
 		flaws = append(flaws, rows.Flaw{Problem: problem, Fix: fix, StopsWork: true})
+	} else if format > 0 && format < ownFormat {
+		flaws = append(flaws, rows.Flaw{
+			Problem: fmt.Sprintf("the worker's own tables have format %d, and a worker needs CREATE and ALTER to migrate them to %d", format, ownFormat),
+			Fix:     "run `queuety-worker schema upgrade`",
+		})
 	} else if err != nil && errorNumber(err) != errTableDenied {
 		return nil, fmt.Errorf("look at the worker's own tables: %w", err)
 	}

@@ -26,9 +26,6 @@ func (s *Store) Beat(ctx context.Context, worker rows.Worker) (unbroken bool, er
 }
 
 func (s *Store) beat(ctx context.Context, worker rows.Worker) (unbroken bool, err error) {
-	if !s.ownTables {
-		return true, s.db.lifeline.PingContext(ctx)
-	}
 	table := s.db.table("worker_workers")
 	result, err := s.db.lifeline.ExecContext(ctx, `UPDATE `+table+` SET beat_at = UTC_TIMESTAMP(3)
 		WHERE id = ? AND beat_at > UTC_TIMESTAMP(3) - INTERVAL ? SECOND`, worker.ID, policy.WholeSeconds(rows.Grace/2))
@@ -46,9 +43,6 @@ func (s *Store) beat(ctx context.Context, worker rows.Worker) (unbroken bool, er
 
 // DeadWorkers returns the workers that have been silent for the grace period, or hold claims without being known.
 func (s *Store) DeadWorkers(ctx context.Context) ([]int64, error) {
-	if !s.ownTables {
-		return nil, nil
-	}
 	var ids []int64
 	err := s.db.pool.SelectContext(ctx, &ids, `SELECT id FROM (SELECT id FROM `+s.db.table("worker_workers")+`
 			UNION SELECT worker_id FROM `+s.db.table("worker_claims")+` WHERE worker_id <> 0) known
@@ -66,11 +60,7 @@ func (s *Store) isStillDead(ctx context.Context, tx *transaction, workerID int64
 
 // Orphans returns the jobs that a worker has claimed, but for those that it is known to hold.
 func (s *Store) Orphans(ctx context.Context, workerID int64, held []int64) ([]rows.Orphan, error) {
-	if !s.ownTables {
-		return nil, nil
-	}
-	query := `SELECT claim.job_id, claim.token, claim.attempt, claim.is_last, claim.retry_seconds, claim.retry_seconds = ` + returnedMark + `,
-			claim.owes_burial, claim.crashes,
+	query := `SELECT claim.job_id, claim.token, claim.attempt, claim.is_last, claim.retry_seconds, claim.returned, claim.owes_burial, claim.crashes,
 			IFNULL(job.handler, ''), IFNULL(job.queue, ''), job.workflow_id, job.step_index, job.batch_id,
 			(SELECT COUNT(*) > 0 FROM ` + s.db.table("logs") + ` log FORCE INDEX (idx_job) WHERE log.job_id = claim.job_id
 				AND log.event = 'started' AND log.attempt = claim.attempt AND log.created_at >= claim.claimed_at)
@@ -104,9 +94,6 @@ func (s *Store) Dismiss(ctx context.Context, workerID int64) error {
 }
 
 func (s *Store) remove(ctx context.Context, workerID int64, condition string) error {
-	if !s.ownTables {
-		return nil
-	}
 	_, err := s.db.pool.ExecContext(ctx, `DELETE FROM `+s.db.table("worker_workers")+` WHERE id = ? AND `+condition, workerID)
 	return wrap(err, "remove a worker from the fleet")
 }

@@ -14,26 +14,18 @@ func (c *Claim) TryGate(ctx context.Context) (bool, error) {
 	return c.tryLock(ctx, "gate")
 }
 
-// tryLock locks the row of that name in our table, or in the plugin's locks table for a worker without tables of its own.
-// Each kind of worker also locks the other kind's row, if there is one, so that the two exclude each other.
-func (c *Claim) tryLock(ctx context.Context, name string) (bool, error) {
-	free, err := c.tryLockRow(ctx, c.db.table("worker_state"), "name", "value", name, true)
-	if number := errorNumber(err); free || (!c.ownTables && (number == errNoTable || number == errTableDenied)) {
-		free, err = c.tryLockRow(ctx, c.db.table("locks"), "lock_key", "owner", "queuety_worker:"+name, !c.ownTables)
-	}
-	return free, wrap(err, "take the lock %s", name)
-}
-
-// tryLockRow reports whether nobody else holds the row.
-func (c *Claim) tryLockRow(ctx context.Context, table, key, other, name string, create bool) (bool, error) {
-	find := `SELECT 1 FROM ` + table + ` WHERE ` + key + ` = ?`
+// tryLock locks the row of that name in worker_state, and reports whether nobody else holds it.
+func (c *Claim) tryLock(ctx context.Context, name string) (free bool, err error) {
+	defer func() { err = wrap(err, "take the lock %s", name) }()
+	table := c.db.table("worker_state")
+	find := `SELECT 1 FROM ` + table + ` WHERE name = ?`
 	var found []int
-	if err := c.tx.SelectContext(ctx, &found, find, name); err != nil || (len(found) == 0 && !create) {
-		return err == nil, err
+	if err := c.tx.SelectContext(ctx, &found, find, name); err != nil {
+		return false, err
 	}
 	if len(found) == 0 {
 		// The row is made outside the transaction, which may be undone.
-		if _, err := c.db.pool.ExecContext(ctx, `INSERT IGNORE INTO `+table+` (`+key+`, `+other+`) VALUES (?, '0')`, name); err != nil {
+		if _, err := c.db.pool.ExecContext(ctx, `INSERT IGNORE INTO `+table+` (name, value) VALUES (?, '0')`, name); err != nil {
 			return false, err
 		}
 	}
@@ -41,9 +33,6 @@ func (c *Claim) tryLockRow(ctx context.Context, table, key, other, name string, 
 		return false, err
 	}
 	// On Galera a lock is local to its node. But of two nodes that change one row at once, only one commits.
-	_, err := c.tx.ExecContext(ctx, `UPDATE `+table+` SET `+other+` = ? WHERE `+key+` = ?`, rand.Text(), name)
-	if errorNumber(err) == errTableDenied {
-		err = nil // one server needs no write
-	}
+	_, err = c.tx.ExecContext(ctx, `UPDATE `+table+` SET value = ? WHERE name = ?`, rand.Text(), name)
 	return err == nil, err
 }

@@ -13,7 +13,7 @@ const goHandlerDays = 30
 
 // ServeGoHandlers records that a worker serves these Go handlers.
 func (s *Store) ServeGoHandlers(ctx context.Context, names []string) error {
-	if !s.ownTables || len(names) == 0 {
+	if len(names) == 0 {
 		return nil
 	}
 	args := make([]any, len(names))
@@ -28,9 +28,6 @@ func (s *Store) ServeGoHandlers(ctx context.Context, names []string) error {
 // GoHandlers returns the names that some worker serves in Go, or lately did.
 func (s *Store) GoHandlers(ctx context.Context) (map[string]bool, error) {
 	served := map[string]bool{}
-	if !s.ownTables {
-		return served, nil
-	}
 	var names []string
 	err := s.db.pool.SelectContext(ctx, &names, `SELECT name FROM `+s.db.table("worker_handlers")+`
 		WHERE seen_at > UTC_TIMESTAMP() - INTERVAL ? DAY`, goHandlerDays)

@@ -19,7 +19,7 @@ func (s *Store) freeLocks(ctx context.Context, tx *transaction, entries []*rows.
 		case job.Token != 0:
 			owners = append(owners, fmt.Sprintf("%016x%016x%%", job.ID, job.Token))
 		case entry.Applied:
-			// A stale job has no claim on record, but its worker may have been one of ours without tables of its own.
+			// A stale job has no claim on record, but a restore may have taken away one of ours.
 			owners = append(owners, fmt.Sprintf("%016x%%", job.ID))
 		}
 	}

@@ -64,10 +64,12 @@ func TestStaleRecoveryFreesTheLocksOfTheJobsThatItTakes(t *testing.T) {
 
 func TestResultIsWrittenWithoutTheRightToFreeItsLock(t *testing.T) {
 	t.Parallel()
-	env := harness.GoOnly(t)
+	env, _ := newStore(t)
 	id := env.Add("h", "{}", harness.Columns{"status": "processing", "attempts": 1})
 	addLock(env, "k", id, 7)
+	env.Exec(`INSERT INTO wp_queuety_worker_claims SELECT id, TO_SECONDS(created_at), 1, 7, 1, 0, TRUE, 0, FALSE, NOW(), FALSE FROM wp_queuety_jobs`)
 	env.GrantOnly("SELECT, INSERT, UPDATE")
+	env.DB.Server.Root.MustExecContext(t.Context(), "GRANT DELETE ON "+env.DB.Name+".wp_queuety_worker_claims TO ?@'%'", env.DB.User)
 	store, err := wpdb.ExistingStore(t.Context(), env.Open())
 	require.NoError(t, err)
 

@@ -19,10 +19,6 @@ const abilitiesName = `CONCAT('abilities:', id)`
 
 // Advertise records what a worker can run, and forgets that of the workers that have left.
 func (s *Store) Advertise(ctx context.Context, workerID int64, abilities rows.Abilities) error {
-	if !s.ownTables {
-		return nil
-	}
-	abilities.Quotas = s.quotaTables
 	return wrap(s.advertise(ctx, workerID, abilities), "record what this worker can run")
 }
 
@@ -48,11 +44,8 @@ func (s *Store) advertise(ctx context.Context, workerID int64, abilities rows.Ab
 
 // Fleet returns the workers, oldest first, and the jobs that are running.
 func (s *Store) Fleet(ctx context.Context) (rows.Fleet, error) {
-	fleet := rows.Fleet{Known: s.ownTables}
-	var err error
-	if s.ownTables {
-		fleet.Members, err = s.members(ctx)
-	}
+	members, err := s.members(ctx)
+	fleet := rows.Fleet{Members: members}
 	if err == nil {
 		err = s.eachRunning(ctx, func(workerID int64, hasReturned bool, job rows.RunningJob) {
 			switch i := slices.IndexFunc(fleet.Members, func(m rows.Member) bool { return m.ID == workerID }); {
@@ -95,15 +88,12 @@ func (s *Store) membersFrom(ctx context.Context, abilities, join string) (member
 
 // eachRunning visits the running jobs by id, with 0 for the worker of one that is not ours.
 func (s *Store) eachRunning(ctx context.Context, visit func(workerID int64, hasReturned bool, job rows.RunningJob)) error {
-	worker, since, join := `0, FALSE`, `job.reserved_at`, ``
-	if s.ownTables {
-		// A heartbeat moves reserved_at, but not the time of the claim.
-		worker, since = `IFNULL(claim.worker_id, 0), claim.retry_seconds <=> `+returnedMark, `IFNULL(claim.claimed_at, job.reserved_at)`
-		join = ` LEFT JOIN ` + s.db.table("worker_claims") + ` claim FORCE INDEX (PRIMARY)
-			ON ` + sameJob + ` AND claim.attempt = job.attempts AND claim.worker_id <> 0`
-	}
-	query := `SELECT ` + worker + `, job.id, job.handler, job.queue, job.attempts, IFNULL(TIMESTAMPDIFF(SECOND, ` + since + `, NOW()), 0)
-		FROM ` + s.db.table("jobs") + ` job FORCE INDEX (idx_status)` + join + ` WHERE job.status = 'processing' ORDER BY job.id LIMIT ?`
+	// A heartbeat moves reserved_at, but not the time of the claim.
+	query := `SELECT IFNULL(claim.worker_id, 0), claim.returned IS TRUE, job.id, job.handler, job.queue, job.attempts,
+			IFNULL(TIMESTAMPDIFF(SECOND, IFNULL(claim.claimed_at, job.reserved_at), NOW()), 0)
+		FROM ` + s.db.table("jobs") + ` job FORCE INDEX (idx_status) LEFT JOIN ` + s.db.table("worker_claims") + ` claim FORCE INDEX (PRIMARY)
+			ON ` + sameJob + ` AND claim.attempt = job.attempts AND claim.worker_id <> 0
+		WHERE job.status = 'processing' ORDER BY job.id LIMIT ?`
 	return s.each(ctx, query, []any{mostRunning}, func(row *sql.Rows) error {
 		var workerID, seconds int64
 		var hasReturned bool

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
@@ -15,7 +14,7 @@ import (
 // It is of no use outside this module.
 func (db *DB) ForSite(prefix string, tables map[string]string) *DB {
 	other := *db
-	other.prefix, other.tables, other.local, other.borrowed = prefix, tables, &localRules{}, true
+	other.prefix, other.tables, other.borrowed = prefix, tables, true
 	return &other
 }
 
@@ -32,17 +31,13 @@ func NewNetwork(db *DB, names site.Network, queues []string) *Network {
 	return &Network{names: names, Roll: &Store{Reader: Reader{db: db, q: db.pool}, queues: queues}}
 }
 
-// OpenRoll creates the table of the network's workers, if the user may, and forgets those that have died.
+// OpenRoll sets up the table of the network's workers, and forgets those that have died.
 func (n *Network) OpenRoll(ctx context.Context) error {
 	db := n.Roll.db
-	i := slices.IndexFunc(ownTables, func(table ownTable) bool { return table.name == "worker_workers" })
-	err := db.openTables(ctx, ownTables[i:i+1], true)
-	if err == nil {
-		_, err = db.pool.ExecContext(ctx, `DELETE FROM `+db.table("worker_workers")+` WHERE beat_at < UTC_TIMESTAMP() - INTERVAL ? SECOND`, rows.Grace.Seconds())
+	if err := db.migrate(ctx, networkSchema); err != nil {
+		return err
 	}
-	if n.Roll.ownTables = err == nil; errorNumber(err) == errTableDenied {
-		return nil
-	}
+	_, err := db.pool.ExecContext(ctx, `DELETE FROM `+db.table("worker_workers")+` WHERE beat_at < UTC_TIMESTAMP() - INTERVAL ? SECOND`, rows.Grace.Seconds())
 	return wrap(err, "open the table of the network's workers")
 }
 
@@ -73,13 +68,8 @@ func (n *Network) Sites(ctx context.Context) (sites []rows.NetworkSite, err erro
 	}
 	selects := make([]string, len(sites))
 	for i, s := range sites {
-		// This is WordPress's rule. Were a drop-in to have another, a change of plugins would only be noticed later.
-		prefix := n.names.Prefix
-		if s.ID != 1 {
-			prefix += fmt.Sprint(s.ID, "_")
-		}
 		selects[i] = `IFNULL(SUM(CRC32(option_value)), 0), IFNULL(MAX(option_value LIKE 'https:%'), 0)
-			FROM ` + quoteName(prefix+"options") + ` WHERE option_name IN ('active_plugins', 'home')`
+			FROM ` + quoteName(n.prefixOf(s.ID)+"options") + ` WHERE option_name IN ('active_plugins', 'home')`
 	}
 	var digest int64
 	var secure bool
@@ -89,6 +79,14 @@ func (n *Network) Sites(ctx context.Context) (sites []rows.NetworkSite, err erro
 		}
 	})
 	return sites, wrap(err, "read the sites' options")
+}
+
+// prefixOf follows WordPress's rule. Were a drop-in to have another, a change of plugins would only be noticed later.
+func (n *Network) prefixOf(siteID int64) string {
+	if siteID == 1 {
+		return n.names.Prefix
+	}
+	return fmt.Sprint(n.names.Prefix, siteID, "_")
 }
 
 // sitesPerQuery keeps a query short, and the tables that it holds open few.

@@ -23,12 +23,8 @@ func (l *Lookout) AddQueue(s *Store, info site.Info, upkeep bool) {
 		l.jobs = append(l.jobs, fmt.Sprintf(`id FROM %s FORCE INDEX (idx_queue_status_available)
 			WHERE queue = _utf8mb4 X'%x' AND status = 'pending' AND available_at <= UTC_TIMESTAMP() ORDER BY available_at DESC`, db.table("jobs"), queue))
 	}
-	if s.ownTables {
-		l.leftovers = append(l.leftovers, `id FROM `+db.table("worker_callbacks")+` owed WHERE `+db.isUnreserved())
-	}
-	if s.burialsTable {
-		l.other = append(l.other, `id FROM `+db.table("worker_burials")+` owed WHERE NOT `+db.isAlive("owed.worker_id"))
-	}
+	l.leftovers = append(l.leftovers, `id FROM `+db.table("worker_callbacks")+` owed WHERE `+db.isUnreserved())
+	l.other = append(l.other, `id FROM `+db.table("worker_burials")+` owed WHERE NOT `+db.isAlive("owed.worker_id"))
 	if !upkeep {
 		return
 	}
@@ -38,10 +34,8 @@ func (l *Lookout) AddQueue(s *Store, info site.Info, upkeep bool) {
 	if info.PluginVersion != "" {
 		l.other = append(l.other, `TO_SECONDS(next_run) FROM `+db.dueSchedules(), `id FROM `+db.dueDeadlines())
 	}
-	if s.ownTables {
-		for _, table := range []string{"worker_claims", "worker_callbacks"} {
-			l.orphans = append(l.orphans, `1 FROM `+db.table(table)+` held WHERE worker_id <> 0 AND NOT `+db.isAlive("held.worker_id"))
-		}
+	for _, table := range []string{"worker_claims", "worker_callbacks"} {
+		l.orphans = append(l.orphans, `1 FROM `+db.table(table)+` held WHERE worker_id <> 0 AND NOT `+db.isAlive("held.worker_id"))
 	}
 }
 

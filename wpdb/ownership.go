@@ -21,9 +21,6 @@ import (
 const sameJob = `claim.job_id = job.id AND claim.job_created = IFNULL(TO_SECONDS(job.created_at), 0)`
 
 func (c *Claim) own(ctx context.Context, workerID int64, jobs []*attempt.Job) error {
-	if !c.ownTables {
-		return nil
-	}
 	claims := insert{verb: "REPLACE", into: c.db.table("worker_claims") +
 		` (job_id, job_created, worker_id, token, attempt, crashes, is_last, retry_seconds, owes_burial, claimed_at)`}
 	for _, job := range jobs {
@@ -36,9 +33,6 @@ func (c *Claim) own(ctx context.Context, workerID int64, jobs []*attempt.Job) er
 
 // disown ends the claims of the entries, whether or not their jobs' rows still showed them.
 func (s *Store) disown(ctx context.Context, tx *transaction, write *rows.Write) error {
-	if !s.ownTables {
-		return nil
-	}
 	// A scan of this small table would look cheaper to the optimizer, but it waits for other workers' rows, and deadlocks.
 	table := s.db.table("worker_claims") + ` FORCE INDEX (PRIMARY)`
 	type group struct {
@@ -95,13 +89,9 @@ func (r Reader) runningJobs(ctx context.Context, ids []int64, more string) (map[
 	if len(ids) == 0 {
 		return running, nil
 	}
-	token, join := `0`, ``
-	if r.ownTables {
-		token = `IFNULL(claim.token, 0)`
-		join = ` LEFT JOIN ` + r.db.table("worker_claims") + ` claim FORCE INDEX (PRIMARY) ON ` + sameJob + ` AND claim.attempt = job.attempts`
-	}
-	query := `SELECT job.id, job.attempts, ` + token + `, job.created_at, IFNULL(TO_SECONDS(job.created_at), 0), job.completed_at IS NOT NULL
-		FROM ` + r.db.table("jobs") + ` job FORCE INDEX (PRIMARY)` + join + `
+	query := `SELECT job.id, job.attempts, IFNULL(claim.token, 0), job.created_at, IFNULL(TO_SECONDS(job.created_at), 0), job.completed_at IS NOT NULL
+		FROM ` + r.db.table("jobs") + ` job FORCE INDEX (PRIMARY)
+		LEFT JOIN ` + r.db.table("worker_claims") + ` claim FORCE INDEX (PRIMARY) ON ` + sameJob + ` AND claim.attempt = job.attempts
 		WHERE job.id IN ` + idList(ids) + ` AND job.status = 'processing' ` + more
 	var id int64
 	var job runningJob

@@ -8,19 +8,14 @@ import (
 // Prune removes the rows of the worker's own tables that have served their purpose. The exact time of a run
 // is dropped after five minutes, when rounding to a second costs its limit no more than a third of a percent.
 func (s *Store) Prune(ctx context.Context) error {
-	if !s.ownTables {
-		return nil
-	}
 	type deletion struct{ table, key, condition string }
 	deletions := []deletion{
 		{"worker_finishes", "job_id", `logged_at < NOW() - INTERVAL 5 MINUTE`},
 		{"worker_limits", "handler, source", `expires_at < UTC_TIMESTAMP()`},
 		{"worker_handlers", "name", fmt.Sprintf(`seen_at < UTC_TIMESTAMP() - INTERVAL %d DAY`, goHandlerDays)},
-	}
-	if s.quotaTables {
-		deletions = append(deletions, deletion{"worker_quota_spends", "expires_at", `expires_at < UTC_TIMESTAMP()`},
-			deletion{"worker_quota_keys", "meter", fmt.Sprintf(`(%s > UTC_TIMESTAMP() OR held_until > UTC_TIMESTAMP() - INTERVAL %.0f SECOND) IS NOT TRUE`,
-				keyExpiry, longestBackoff.Seconds())})
+		{"worker_quota_spends", "expires_at", `expires_at < UTC_TIMESTAMP()`},
+		{"worker_quota_keys", "meter", fmt.Sprintf(`(%s > UTC_TIMESTAMP() OR held_until > UTC_TIMESTAMP() - INTERVAL %.0f SECOND) IS NOT TRUE`,
+			keyExpiry, longestBackoff.Seconds())},
 	}
 	if err := s.SpendAbandoned(ctx, 0, nil); err != nil {
 		return err

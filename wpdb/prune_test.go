@@ -10,7 +10,7 @@ import (
 func TestPruneWaitsForNoClaim(t *testing.T) {
 	t.Parallel()
 	env, store := newStore(t)
-	const insert = "INSERT INTO wp_queuety_worker_claims VALUES (?, 0, ?, 0, 1, 1, 0, 0, 0, NOW())"
+	const insert = "INSERT INTO wp_queuety_worker_claims VALUES (?, 0, ?, 0, 1, 1, 0, 0, 0, NOW(), 0)"
 	for id := range 9 {
 		env.Exec(insert, id+1, 0)
 	}

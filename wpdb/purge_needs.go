@@ -33,10 +33,8 @@ func (r Reader) unneededJobs(ctx context.Context, ids []int64, age time.Duration
 			JOIN ` + r.db.table("state_machines") + ` machine ON machine.id = happened.machine_id
 			WHERE happened.job_id = job.id AND machine.status NOT IN ('completed', 'failed', 'cancelled') LIMIT 1) IS NULL)`
 	}
-	if r.ownTables {
-		// The engine completes a step's row before it is done with it.
-		query += ` AND (SELECT 1 FROM ` + r.db.table("worker_claims") + ` claim WHERE ` + sameJob + ` AND claim.worker_id <> 0) IS NULL`
-	}
+	// The engine completes a step's row before it is done with it.
+	query += ` AND (SELECT 1 FROM ` + r.db.table("worker_claims") + ` claim WHERE ` + sameJob + ` AND claim.worker_id <> 0) IS NULL`
 
 	var unneeded []int64
 	batchOf := map[int64]int64{}
@@ -46,8 +44,8 @@ func (r Reader) unneededJobs(ctx context.Context, ids []int64, age time.Duration
 		unneeded, batchOf[id] = append(unneeded, id), batch
 		return err
 	})
-	if err != nil || !r.ownTables {
-		return unneeded, err
+	if err != nil {
+		return nil, err
 	}
 	// Callbacks are read last, since a batch's are stored in the commit that finishes it.
 	owedJobs, owedBatches, err := r.owedCallbacks(ctx)

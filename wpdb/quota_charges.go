@@ -93,9 +93,6 @@ func newSeries() int64 {
 // SpendAbandoned ends the charges that no worker will: those whose claims are gone, whoever recovered the jobs,
 // and whose workers are dead. The asking worker, if any, adds its own for the jobs that it does not hold.
 func (s *Store) SpendAbandoned(ctx context.Context, workerID int64, holds func(jobID int64) bool) error {
-	if !s.quotaTables {
-		return nil
-	}
 	query := `SELECT token, job_id, worker_id, meter, units, keep_ms * 1000000 FROM ` + s.db.table("worker_quota_running") + ` charge
 		WHERE (worker_id = ? OR NOT ` + s.db.isAlive("charge.worker_id") + `)
 			AND IFNULL((SELECT token <> charge.token FROM ` + s.db.table("worker_claims") + ` WHERE job_id = charge.job_id), TRUE)`

@@ -75,9 +75,6 @@ func (r Reader) Spends(ctx context.Context, queries []rows.SpendQuery, most int)
 
 // BusyMeters returns some of those from first through last that are held or were in use within a time: the held, the running, then the latest.
 func (r Reader) BusyMeters(ctx context.Context, first, last rows.Meter, within time.Duration, most int) (meters []rows.Meter, err error) {
-	if !r.quotaTables {
-		return nil, nil
-	}
 	err = sqlx.SelectContext(ctx, r.q, &meters, `SELECT meter FROM (
 			SELECT meter, IF(held_until > UTC_TIMESTAMP(6), held_until, ended_at) AS busy_until
 				FROM `+r.db.table("worker_quota_keys")+` WHERE meter BETWEEN ? AND ?

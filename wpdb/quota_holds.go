@@ -20,9 +20,6 @@ const heldFor = `IFNULL(GREATEST(TIMESTAMPDIFF(MICROSECOND, UTC_TIMESTAMP(6), he
 
 // Hold stops the jobs of a meter for at least that long, or with zero for a time that grows while it keeps happening.
 func (s *Store) Hold(ctx context.Context, meter rows.Meter, length time.Duration) error {
-	if !s.quotaTables {
-		return ErrNoQuotaTables
-	}
 	const from = `UTC_TIMESTAMP(6) + INTERVAL ? MICROSECOND`
 	update, args := `held_until = GREATEST(IFNULL(held_until, UTC_TIMESTAMP(6)), `+from+`)`, []any{length.Microseconds()}
 	backoff := time.Duration(0)
@@ -42,9 +39,6 @@ func (s *Store) Hold(ctx context.Context, meter rows.Meter, length time.Duration
 
 // Release ends the holds of the meters from first through last, and returns how many there were.
 func (s *Store) Release(ctx context.Context, first, last rows.Meter) (int64, error) {
-	if !s.quotaTables {
-		return 0, ErrNoQuotaTables
-	}
 	result, err := s.db.pool.ExecContext(ctx, `UPDATE `+s.db.table("worker_quota_keys")+` SET held_until = NULL
 		WHERE meter BETWEEN ? AND ? AND held_until > UTC_TIMESTAMP(6)`, []byte(first), []byte(last))
 	if err != nil {

@@ -4,26 +4,14 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
-// ErrNoQuotaTables is of no use outside this module.
-var ErrNoQuotaTables = errors.New("quotas are kept in tables that the database user may not create; grant it CREATE")
-
-// HasQuotaTables reports whether quotas can be counted. A site may have only the tables of an older release.
-func (r Reader) HasQuotaTables() bool {
-	return r.quotaTables
-}
-
 // QuotaRules returns the rules that the fleet shares, and the holds of whole quotas and handlers. Every claim asks, so it is one query.
 func (r Reader) QuotaRules(ctx context.Context) (rules []rows.QuotaRule, holds map[rows.Meter]time.Duration, err error) {
-	if !r.quotaTables {
-		return nil, nil, nil
-	}
 	holds = map[rows.Meter]time.Duration{}
 	query := `SELECT source, CAST(name AS BINARY), definition, 0 FROM ` + r.db.table("worker_quotas") + `
 		UNION ALL SELECT '', meter, '', ` + heldFor + ` FROM ` + r.db.table("worker_quota_keys") + `
@@ -47,9 +35,6 @@ func (r Reader) QuotaRules(ctx context.Context) (rules []rows.QuotaRule, holds m
 
 // SaveQuotaRule shares a rule with the fleet. One without quotas is removed.
 func (s *Store) SaveQuotaRule(ctx context.Context, rule rows.QuotaRule) error {
-	if !s.quotaTables {
-		return ErrNoQuotaTables
-	}
 	query, args := `DELETE FROM `+s.db.table("worker_quotas")+` WHERE source = ? AND name = ?`, []any{string(rule.Source), rule.Name}
 	if len(rule.Quotas) > 0 {
 		definition, _ := json.Marshal(rule) // strings and numbers always encode
@@ -57,13 +42,4 @@ func (s *Store) SaveQuotaRule(ctx context.Context, rule rows.QuotaRule) error {
 	}
 	_, err := s.db.pool.ExecContext(ctx, query, args...)
 	return wrap(err, "store the quota of %s", rule.Name)
-}
-
-// HasQuotas reports whether any is stored.
-func (e Examiner) HasQuotas(ctx context.Context) (bool, error) {
-	rules, _, err := Reader{db: e.db, q: e.db.pool, quotaTables: true}.QuotaRules(ctx)
-	if number := errorNumber(err); number == errNoTable || number == errTableDenied {
-		return false, nil
-	}
-	return len(rules) > 0, err
 }

@@ -89,9 +89,8 @@ func (s *Store) record(ctx context.Context, write *rows.Write, modifier string) 
 // The read locks, so that it waits for a commit that is still under way.
 func (s *Store) wasCommitted(ctx context.Context, tx *transaction, write *rows.Write) (bool, error) {
 	if write.FirstLogID == 0 {
-		// Hand-backs leave no log row. A claim's token makes it safe to write them again. Without tokens,
-		// a second one could undo another worker's new claim, and stale recovery is the safe way.
-		return !s.ownTables, nil
+		// Hand-backs leave no log row. A claim's token makes it safe to write them again.
+		return false, nil
 	}
 	// After a crash the server may give the id to another row, so the row must also be about our first job.
 	var ours []int64
@@ -124,8 +123,7 @@ func (s *Store) verifyClaims(ctx context.Context, tx *transaction, write *rows.W
 		job, running := held[entry.Job.ID]
 		// A restore can take a claim away and leave its job running. Nobody else can have that, unless we were silent.
 		lostClaim := job.token == 0 && entry.Unchallenged && job.createdNumber == entry.Job.Created
-		hasToken := s.ownTables && !lostClaim
-		entry.Applied = !entry.Event.EndsClaim() || (running && job.shows(entry.Job, hasToken))
+		entry.Applied = !entry.Event.EndsClaim() || (running && job.shows(entry.Job, !lostClaim))
 		entry.Callbacks = nil
 		if entry.Applied && entry.OwesBurial {
 			entry.Callbacks = []attempt.Callback{{
@@ -200,7 +198,7 @@ func (s *Store) updateJobs(ctx context.Context, tx *transaction, entries []*rows
 func (s *Store) keepFinishTimes(ctx context.Context, tx *transaction, entries []*rows.Entry) error {
 	finishes := insert{into: s.db.table("worker_finishes") + ` (job_id, logged_at)`, onConflict: `logged_at = NOW(6)`}
 	for _, entry := range entries {
-		if s.ownTables && entry.Limited && entry.Event == rows.Completed {
+		if entry.Limited && entry.Event == rows.Completed {
 			finishes.add(`(?, NOW(6))`, entry.Job.ID)
 		}
 	}

@@ -3,7 +3,6 @@ package wpdb
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/policy"
@@ -12,12 +11,9 @@ import (
 
 // Rules returns the rate limits that the fleet shares.
 func (r Reader) Rules(ctx context.Context) ([]rows.Rule, error) {
-	if !r.ownTables {
-		return r.db.local.list(), nil
-	}
 	var rules []rows.Rule
 	query := `SELECT handler, source, max_runs, window_ms, IFNULL(TIMESTAMPDIFF(MICROSECOND, UTC_TIMESTAMP(3), expires_at), 0),
-			IF(source = 'middleware', IFNULL(origin, ''), '')
+			IFNULL(further_windows, '')
 		FROM ` + r.db.table("worker_limits") + ` WHERE expires_at IS NULL OR expires_at > UTC_TIMESTAMP(3)`
 	err := r.each(ctx, query, nil, func(row *sql.Rows) error {
 		var rule rows.Rule
@@ -35,9 +31,6 @@ func (r Reader) Rules(ctx context.Context) ([]rows.Rule, error) {
 // RulesGiven returns when each stored rule was last given, by its handler and source, as far as that is known.
 func (s *Store) RulesGiven(ctx context.Context) (map[rows.Rule]*time.Time, error) {
 	given := map[rows.Rule]*time.Time{}
-	if !s.ownTables {
-		return given, nil
-	}
 	err := s.each(ctx, `SELECT handler, source, given_at FROM `+s.db.table("worker_limits"), nil, func(row *sql.Rows) error {
 		var rule rows.Rule
 		var at *time.Time
@@ -45,24 +38,14 @@ func (s *Store) RulesGiven(ctx context.Context) (map[rows.Rule]*time.Time, error
 		given[rule] = at
 		return err
 	})
-	if err != nil && errorNumber(err) != errNoColumn {
-		return nil, fmt.Errorf("read the dates of the rate limits: %w", err)
-	}
-	return given, nil
+	return given, wrap(err, "read the dates of the rate limits")
 }
 
 // SaveRule shares a rule with the fleet. A rule without a usable limit is removed.
-//
-// A middleware's further limits go in a column that older workers do not read. A row of their own would
-// need a source of its own, and those workers let a source that they do not know overrule all others.
 func (s *Store) SaveRule(ctx context.Context, rule rows.Rule) error {
-	if !s.ownTables {
-		s.db.local.save(rule)
-		return nil
-	}
 	query, args := `DELETE FROM `+s.db.table("worker_limits")+` WHERE handler = ? AND source = ?`, []any{rule.Handler, string(rule.Source)}
 	if rule.Limit.Max > 0 {
-		query = `REPLACE INTO ` + s.db.table("worker_limits") + ` (handler, source, max_runs, window_ms, origin, expires_at)
+		query = `REPLACE INTO ` + s.db.table("worker_limits") + ` (handler, source, max_runs, window_ms, further_windows, expires_at)
 			VALUES (?, ?, ?, ?, NULLIF(?, ''), UTC_TIMESTAMP(3) + INTERVAL ? MICROSECOND)`
 		args = append(args, rule.Limit.Max, rule.Limit.Window.Milliseconds(), rule.Limit.Further, orNull(rule.Lifetime.Microseconds()))
 	}

@@ -17,7 +17,7 @@ func (s *Store) Renew(ctx context.Context, jobs []*attempt.Job, maxAge time.Dura
 	for chunk := range slices.Chunk(jobs, LongestList) {
 		running, err := s.runningJobs(ctx, idsOf(chunk), "")
 		var tokens map[int64]int64
-		if err == nil && s.ownTables {
+		if err == nil {
 			tokens, err = s.tokens(ctx, idsOf(chunk))
 		}
 		if err != nil {
@@ -26,9 +26,9 @@ func (s *Store) Renew(ctx context.Context, jobs []*attempt.Job, maxAge time.Dura
 		var held []int64
 		for _, job := range chunk {
 			switch {
-			case s.ownTables && tokens[job.ID] != job.Token:
+			case tokens[job.ID] != job.Token:
 				states = append(states, rows.TakenOver)
-			case running[job.ID].shows(job, s.ownTables):
+			case running[job.ID].shows(job, true):
 				states, held = append(states, rows.Held), append(held, job.ID)
 			case job.BelongsToEngine() && s.EngineHasSettled(ctx, job):
 				states = append(states, rows.Held)
@@ -75,14 +75,9 @@ func (s *Store) refresh(ctx context.Context, ids []int64, maxAge time.Duration) 
 
 // SaveProgress stores JSON in the heartbeat_data of a job that is still ours.
 func (s *Store) SaveProgress(ctx context.Context, job *attempt.Job, progress []byte) error {
-	query := `UPDATE ` + s.db.table("jobs") + ` job SET reserved_at = NOW(), heartbeat_data = ?
-		WHERE id = ? AND status = 'processing' AND attempts = ?`
-	args := []any{string(progress), job.ID, job.Attempt}
-	if s.ownTables {
-		query += ` AND (SELECT token FROM ` + s.db.table("worker_claims") + ` claim WHERE ` + sameJob + `) = ?`
-		args = append(args, job.Token)
-	}
-	_, err := s.db.pool.ExecContext(ctx, query, args...)
+	_, err := s.db.pool.ExecContext(ctx, `UPDATE `+s.db.table("jobs")+` job SET reserved_at = NOW(), heartbeat_data = ?
+		WHERE id = ? AND status = 'processing' AND attempts = ? AND (SELECT token FROM `+s.db.table("worker_claims")+` claim WHERE `+sameJob+`) = ?`,
+		string(progress), job.ID, job.Attempt, job.Token)
 	return wrap(err, "store the progress of job %d", job.ID)
 }
 

@@ -2,6 +2,7 @@ package wpdb
 
 import (
 	"context"
+	"errors"
 	"fmt"
 )
 
@@ -32,9 +33,12 @@ func (db *DB) CheckSchema(ctx context.Context) error {
 	return nil
 }
 
+// ErrNoTable is of no use outside this module.
+var ErrNoTable = errors.New("does not exist")
+
 func (db *DB) missingTable(short string) error {
-	return fmt.Errorf("the table %s does not exist; check the table prefix, or create Queuety's tables "+
-		"by activating the plugin or with `queuety-worker schema install`", db.tableName(short))
+	return fmt.Errorf("the table %s %w; check the table prefix, or create Queuety's tables "+
+		"by activating the plugin or with `queuety-worker schema install`", db.tableName(short), ErrNoTable)
 }
 
 // CheckGrants explains what is wrong if the user could not write a job's result. Any other trouble may pass, and is left to the work.
@@ -43,9 +47,7 @@ func (s *Store) CheckGrants(ctx context.Context) error {
 		`UPDATE ` + s.db.table("jobs") + ` SET attempts = attempts WHERE FALSE`,
 		`UPDATE ` + s.db.table("batches") + ` SET pending_jobs = pending_jobs WHERE FALSE`,
 		`INSERT INTO ` + s.db.table("logs") + ` (handler, event) SELECT '', 'debug' FROM DUAL WHERE FALSE`,
-	}
-	if s.ownTables {
-		probes = append(probes, `DELETE FROM `+s.db.table("worker_claims")+` WHERE FALSE`)
+		`DELETE FROM ` + s.db.table("worker_claims") + ` WHERE FALSE`,
 	}
 	for _, probe := range probes {
 		if _, err := s.db.pool.ExecContext(ctx, probe); errorNumber(err) == errTableDenied {

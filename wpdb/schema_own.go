@@ -1,31 +1,21 @@
 package wpdb
 
-import (
-	"context"
-	"errors"
-	"fmt"
-)
-
-// ownFormat is the version of the worker's own tables, stored in worker_state.
-const ownFormat = 1
-
 type ownTable struct{ name, columns string }
 
-// ownTables are the worker's own. None refers to a row of the plugin's by its id alone,
-// because those ids start again when the plugin's tables are truncated.
+// ownTables are the worker's own, in the latest format. A change to one needs a migration.
+// None refers to a row of the plugin's by its id alone, because those ids start again when the plugin's tables are truncated.
 var ownTables = []ownTable{
 	{"worker_state", `
 		name  VARCHAR(64) NOT NULL PRIMARY KEY,
 		value MEDIUMTEXT NOT NULL`},
 	{"worker_limits", `
-		handler    VARCHAR(255) COLLATE utf8mb4_bin NOT NULL,
-		source     VARCHAR(16) NOT NULL,
-		max_runs   BIGINT NOT NULL,
-		window_ms  BIGINT NOT NULL,
-		origin     VARCHAR(1024) NULL COMMENT 'the further limits of a middleware, or what an older companion writes',
-		mentions   INT NULL COMMENT 'written only by older companions',
-		expires_at DATETIME(3) NULL COMMENT 'UTC',
-		` + givenAtColumn + `,
+		handler         VARCHAR(255) COLLATE utf8mb4_bin NOT NULL,
+		source          VARCHAR(16) NOT NULL,
+		max_runs        BIGINT NOT NULL,
+		window_ms       BIGINT NOT NULL,
+		further_windows VARCHAR(1024) NULL COMMENT 'MAX/MILLISECONDS of each, with spaces between',
+		expires_at      DATETIME(3) NULL COMMENT 'UTC',
+		given_at        DATETIME NULL DEFAULT CURRENT_TIMESTAMP COMMENT 'the clock of logs.created_at',
 		PRIMARY KEY (handler, source)`},
 	{"worker_finishes", `
 		job_id    BIGINT UNSIGNED NOT NULL PRIMARY KEY,
@@ -56,11 +46,8 @@ var ownTables = []ownTable{
 		is_last       BOOL NOT NULL,
 		retry_seconds INT UNSIGNED NOT NULL,
 		owes_burial   BOOL NOT NULL,
-		claimed_at    DATETIME NOT NULL COMMENT 'the clock of logs.created_at'`},
-}
-
-// quotaTables came later. A worker that may not create them keeps the use of the others.
-var quotaTables = []ownTable{
+		claimed_at    DATETIME NOT NULL COMMENT 'the clock of logs.created_at',
+		returned      BOOL NOT NULL DEFAULT FALSE COMMENT 'by its handler, ahead of its deferred work'`},
 	{"worker_quotas", `
 		source     VARCHAR(16) NOT NULL,
 		name       VARCHAR(255) COLLATE utf8mb4_bin NOT NULL COMMENT 'of the quota, or of the handler that declares',
@@ -94,59 +81,9 @@ var quotaTables = []ownTable{
 		expires_at DATETIME(6) NOT NULL COMMENT 'UTC',
 		PRIMARY KEY (series, ended_at, spent),
 		KEY idx_expires (expires_at)`},
-}
-
-// burialsTable came later too. It is not that of the callbacks, where an older worker would take its rows and drop them.
-var burialsTable = []ownTable{
 	{"worker_burials", `
 		id        BIGINT UNSIGNED NOT NULL AUTO_INCREMENT PRIMARY KEY,
 		burial    MEDIUMTEXT NOT NULL COMMENT 'JSON',
 		worker_id BIGINT NOT NULL COMMENT 'who has reserved it, or 0',
 		buried_at DATETIME NOT NULL COMMENT 'UTC'`},
-}
-
-var errNewerFormat = errors.New("upgrade queuety-worker")
-
-// readFormat returns that of the worker's own tables, or 0 if there is none yet. It refuses one that is too new.
-func (db *DB) readFormat(ctx context.Context) (format int, err error) {
-	err = db.pool.GetContext(ctx, &format, `SELECT IFNULL(MAX(value), 0) FROM `+db.table("worker_state")+` WHERE name = 'format'`)
-	if format > ownFormat {
-		return format, fmt.Errorf("the worker's own tables have format %d, and this release knows only %d; %w", format, ownFormat, errNewerFormat)
-	} else if errorNumber(err) == errNoTable {
-		return 0, nil
-	}
-	return format, err
-}
-
-// openOwnTables checks that all are there, and may create those that are not.
-func (db *DB) openOwnTables(ctx context.Context, create bool) error {
-	format, err := db.readFormat(ctx)
-	if err != nil {
-		return err
-	}
-	if err := db.openTables(ctx, ownTables, create); err != nil {
-		return err
-	}
-	if create {
-		db.upgradeLimits(ctx)
-	}
-	if create && format != ownFormat {
-		_, err = db.pool.ExecContext(ctx, `INSERT IGNORE INTO `+db.table("worker_state")+` VALUES ('format', ?)`, ownFormat)
-	}
-	return err
-}
-
-func (db *DB) openTables(ctx context.Context, tables []ownTable, create bool) error {
-	for _, table := range tables {
-		// CREATE needs its privilege even for a table that exists, so look first.
-		_, err := db.pool.ExecContext(ctx, `SELECT 1 FROM `+db.table(table.name)+` LIMIT 0`)
-		if errorNumber(err) == errNoTable && create {
-			_, err = db.pool.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS `+db.table(table.name)+` (`+table.columns+`)
-				ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_ci`)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -18,7 +18,7 @@ var addedInV013 = []struct{ probe, addition string }{
 }
 
 // UpgradeSchema gives a jobs table from before Queuety 0.13 the columns and indexes that it lacks, keeping its rows,
-// and creates any missing table. It returns how many columns and indexes it added.
+// creates any missing table, and migrates the worker's own. It returns how many columns and indexes it added.
 func (db *DB) UpgradeSchema(ctx context.Context) (int, error) {
 	var additions []string
 	for _, part := range addedInV013 {
@@ -36,5 +36,8 @@ func (db *DB) UpgradeSchema(ctx context.Context) (int, error) {
 			return 0, fmt.Errorf("upgrade the table %s: %w", db.tableName("jobs"), err)
 		}
 	}
-	return len(additions), db.InstallSchema(ctx)
+	if err := db.InstallSchema(ctx); err != nil {
+		return 0, err
+	}
+	return len(additions), db.migrate(ctx, siteSchema)
 }

@@ -2,8 +2,6 @@ package wpdb
 
 import (
 	"context"
-	"math"
-	"strconv"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
@@ -24,9 +22,6 @@ func (s *Store) NewestPending(ctx context.Context, handler string) (id int64, er
 		WHERE handler = ? AND status = 'pending' ORDER BY id DESC LIMIT 1), 0)`, handler)
 	return id, wrap(err, "look for more jobs of %s", handler)
 }
-
-// returnedMark is the retry_seconds of a claim whose handler has returned. No backoff applies to such a job.
-var returnedMark = strconv.Itoa(math.MaxUint32)
 
 // restoreHash undoes what markReturned does to a unique job.
 const restoreHash = `payload_hash = IF(payload_hash = '', SHA2(payload, 256), payload_hash), `
@@ -50,8 +45,8 @@ func (s *Store) markReturned(ctx context.Context, tx *transaction, entries []*ro
 		_, err = tx.ExecContext(ctx, `UPDATE `+s.db.table("jobs")+` FORCE INDEX (PRIMARY) SET payload_hash = ''
 			WHERE id IN `+idList(unique)+` AND status = 'processing' AND payload_hash = SHA2(payload, 256)`)
 	}
-	if len(ids) > 0 && s.ownTables && err == nil {
-		_, err = tx.ExecContext(ctx, `UPDATE `+s.db.table("worker_claims")+` FORCE INDEX (PRIMARY) SET retry_seconds = `+returnedMark+`
+	if len(ids) > 0 && err == nil {
+		_, err = tx.ExecContext(ctx, `UPDATE `+s.db.table("worker_claims")+` FORCE INDEX (PRIMARY) SET returned = TRUE
 			WHERE job_id IN `+idList(ids)+` AND token IN `+idList(tokens))
 	}
 	return err

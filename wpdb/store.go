@@ -3,7 +3,6 @@ package wpdb
 import (
 	"context"
 	"database/sql"
-	"fmt"
 
 	"github.com/jmoiron/sqlx"
 
@@ -15,45 +14,30 @@ import (
 type Store struct {
 	Reader
 	queues []string
-	// Lacking is why the worker's own tables are not there, or nil.
-	Lacking error
 }
 
 // Reader has the queries that run both inside and outside a claim's transaction.
 type Reader struct {
-	db        *DB
-	q         sqlx.QueryerContext
-	ownTables bool
-	// quotaTables and burialsTable imply ownTables.
-	quotaTables, burialsTable bool
+	db *DB
+	q  sqlx.QueryerContext
 }
 
-// NewStore checks the plugin's tables and sets up the worker's own.
+// NewStore checks the plugin's tables, and creates or migrates the worker's own.
 func NewStore(ctx context.Context, db *DB, scope rows.Scope) (*Store, error) {
-	return openStore(ctx, db, scope.Queues, true)
+	store, err := ExistingStore(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	store.queues = scope.Queues
+	return store, db.migrate(ctx, siteSchema)
 }
 
-// ExistingStore is [NewStore] for an operator's command: it uses the worker's own tables if they are there, and creates none.
+// ExistingStore is for a command that uses only the plugin's tables. The worker's own may be missing, or of any format.
 func ExistingStore(ctx context.Context, db *DB) (*Store, error) {
-	return openStore(ctx, db, nil, false)
-}
-
-func openStore(ctx context.Context, db *DB, queues []string, create bool) (*Store, error) {
 	if err := db.CheckSchema(ctx); err != nil {
 		return nil, err
 	}
-	lacking := db.openOwnTables(ctx, create)
-	noQuotas, noBurials := lacking, lacking
-	if lacking == nil {
-		noQuotas, noBurials = db.openTables(ctx, quotaTables, create), db.openTables(ctx, burialsTable, create)
-	}
-	for _, err := range []error{noQuotas, noBurials} {
-		if number := errorNumber(err); err != nil && number != errTableDenied && (create || number != errNoTable) {
-			return nil, fmt.Errorf("open the worker's own tables: %w", err)
-		}
-	}
-	reader := Reader{db: db, q: db.pool, ownTables: lacking == nil, quotaTables: noQuotas == nil, burialsTable: noBurials == nil}
-	return &Store{Reader: reader, queues: queues, Lacking: lacking}, nil
+	return &Store{Reader: Reader{db: db, q: db.pool}}, nil
 }
 
 // Queues returns those that the store was opened for, in the order in which they are worked.

@@ -18,12 +18,9 @@ import (
 // A row counts as written at the end of its second, unless one of our workers kept its exact time.
 // The age is worked out in two ways, because each overstates it across one of the changes of daylight saving time.
 func (r Reader) logRowsFrom(index string) string {
-	written, join := `log.created_at + INTERVAL 1 SECOND`, ``
-	if r.ownTables {
-		written = `IFNULL(finish.logged_at, ` + written + `)`
-		join = ` LEFT JOIN ` + r.db.table("worker_finishes") + ` finish FORCE INDEX (PRIMARY) ON log.event = 'completed' AND finish.job_id = log.job_id
-			AND finish.logged_at >= log.created_at AND finish.logged_at < log.created_at + INTERVAL 1 SECOND`
-	}
+	written := `IFNULL(finish.logged_at, log.created_at + INTERVAL 1 SECOND)`
+	join := ` LEFT JOIN ` + r.db.table("worker_finishes") + ` finish FORCE INDEX (PRIMARY) ON log.event = 'completed' AND finish.job_id = log.job_id
+		AND finish.logged_at >= log.created_at AND finish.logged_at < log.created_at + INTERVAL 1 SECOND`
 	return `SELECT log.id, IFNULL(log.job_id, 0), log.event = 'completed', IFNULL(TO_SECONDS(log.created_at), 0),
 			IF(log.event <> 'completed', 0, IFNULL(LEAST(TIMESTAMPDIFF(MICROSECOND, ` + written + `, NOW(6)),
 				CAST((UNIX_TIMESTAMP(NOW(6)) - UNIX_TIMESTAMP(` + written + `)) * 1000000 AS SIGNED)), 1 << 52))
@@ -141,12 +138,8 @@ func (r Reader) load(ctx context.Context, index, column, name string) (rows.Load
 
 // loadsBy is a query for the fields of rows.Load, from its columns to its first condition.
 func (r Reader) loadsBy(index string) string {
-	holder, join := `NULL`, ``
-	if r.ownTables {
-		holder = `claim.worker_id`
-		join = ` LEFT JOIN ` + r.db.table("worker_claims") + ` claim FORCE INDEX (PRIMARY)
-			ON ` + sameJob + ` AND claim.attempt = job.attempts AND claim.worker_id <> 0 AND claim.retry_seconds = ` + returnedMark
-	}
-	return `COUNT(*) - COUNT(` + holder + `) AS jobs, IFNULL(SUM(IF(` + holder + ` IS NULL, cost_units, 0)), 0) AS cost, IFNULL(MAX(` + holder + `), 0) AS holder
-		FROM ` + r.db.table("jobs") + ` job FORCE INDEX (` + index + `)` + join + ` WHERE status = 'processing'`
+	return `COUNT(*) - COUNT(claim.worker_id) AS jobs, IFNULL(SUM(IF(claim.worker_id IS NULL, cost_units, 0)), 0) AS cost, IFNULL(MAX(claim.worker_id), 0) AS holder
+		FROM ` + r.db.table("jobs") + ` job FORCE INDEX (` + index + `) LEFT JOIN ` + r.db.table("worker_claims") + ` claim FORCE INDEX (PRIMARY)
+			ON ` + sameJob + ` AND claim.attempt = job.attempts AND claim.worker_id <> 0 AND claim.returned
+		WHERE status = 'processing'`
 }

@@ -53,18 +53,17 @@ func (s *Store) withdraw(ctx context.Context, id int64, statement string, args .
 
 	// The plugin's worker counts a job that it is running, whatever has become of the row.
 	if job.Status == "pending" || job.Status == "failed" || result.Ours {
-		if result.Callbacks, err = s.countAsFailed(ctx, tx, job); err != nil {
+		if err := s.countAsFailed(ctx, tx, job); err != nil {
 			return result, err
 		}
 	}
 	return result, tx.commit(ctx)
 }
 
-func (s *Store) countAsFailed(ctx context.Context, tx *transaction, job *rows.Job) ([]attempt.Callback, error) {
+func (s *Store) countAsFailed(ctx context.Context, tx *transaction, job *rows.Job) error {
 	entries := []*rows.Entry{{Event: rows.Buried, Job: &attempt.Job{ID: job.ID, BatchID: job.BatchID, Attempt: job.Attempts + 1}}}
 	if err := s.countInBatches(ctx, tx, entries, map[int64]runningJob{job.ID: {completedBefore: job.CompletedAt != nil}}); err != nil {
-		return nil, err
+		return err
 	}
-	err := s.insertCallbacks(ctx, tx, entries, 0)
-	return entries[0].Callbacks, err
+	return s.insertCallbacks(ctx, tx, entries, 0)
 }

@@ -32,6 +32,11 @@ final class Cron
         return ['table' => CronOption::isReplaced() ? '' : $GLOBALS['wpdb']->options];
     }
 
+    public static function uninstall(): bool
+    {
+        return CronOption::locked(CronOption::forgetTaken(...));
+    }
+
     /** @param list<string> $except hooks */
     public static function overdue(int $seconds, array $except): int
     {

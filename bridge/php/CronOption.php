@@ -126,6 +126,12 @@ final class CronOption
         _set_cron_array($crons) || throw new \RuntimeException('The option cron cannot be saved.');
     }
 
+    /** Removes what noteTaken() has stored. */
+    public static function forgetTaken(): bool
+    {
+        return wp_unschedule_hook(self::TAKEN) !== false && delete_option(self::TAKEN);
+    }
+
     /** Does to $stored what made $new of $old. Events lie under their time, their hook and their key. */
     private static function merge(array $stored, array $old, array $new, int $depth): array
     {

@@ -157,14 +157,12 @@ final class DispatchLimits
         $this->checked[$handler] = $limit;
         $table = '`' . str_replace('`', '``', Queuety::connection()->prefix()) . 'queuety_worker_limits`';
         $row = [$handler, (int) $limit[0], min((int) $limit[1], 1 << 32) * 1000];
-        // The table may lack given_at. A row with an origin is one that an older companion might delete.
         $select = $pdo->prepare(
-            "SELECT *, NOW() - INTERVAL 1 MINUTE AS lately FROM $table
-            WHERE handler = ? AND source = 'dispatch' AND max_runs = ? AND window_ms = ? AND origin IS NULL"
+            "SELECT 1 FROM $table WHERE handler = ? AND source = 'dispatch' AND max_runs = ? AND window_ms = ?
+            AND given_at >= NOW() - INTERVAL 1 MINUTE"
         );
         $select->execute($row);
-        $stored = $select->fetch();
-        if (!$stored || (array_key_exists('given_at', $stored) && (string) $stored['given_at'] < $stored['lately'])) {
+        if (!$select->fetch()) {
             $pdo->prepare("REPLACE INTO $table (handler, source, max_runs, window_ms) VALUES (?, 'dispatch', ?, ?)")
                 ->execute($row);
         }

@@ -23,8 +23,6 @@ final class Locks
 {
     /** The job's id and the claim's token. The plugin's own 32 digits follow, which fills the column. */
     private const CLAIM = '%016x%016x';
-    /** The server's errors for a table that is denied or missing. */
-    private const NO_TABLE = [1142, 1146];
 
     private readonly Connection $connection;
     private readonly Cache $cache;
@@ -70,7 +68,7 @@ final class Locks
     }
 
     /**
-     * Frees a lock whose claim has ended, as when the plugin or an older worker has recovered its job.
+     * Frees a lock whose claim has ended, as when the plugin has recovered its job.
      * An error here fails the attempt. Were it met while taking the lock, the plugin would skip the job.
      */
     public function freeIfAbandoned(string $key): void
@@ -84,7 +82,7 @@ final class Locks
         }
     }
 
-    /** A worker without tables of its own stores no claims, so another job's row must agree. */
+    /** A restore can take away the claim of a running job, so another job's row must agree. */
     private function hasEnded(int $id, int $token): bool
     {
         $jobs = Engine::table(Config::table_jobs());
@@ -92,14 +90,7 @@ final class Locks
         $isRunning = $id === $this->attempt->id
             ? $token === $this->attempt->token
             : $this->has("$jobs WHERE id = $id AND status = 'processing'");
-        if ($isRunning) {
-            return false;
-        }
-        try {
-            return !$this->has("$claims WHERE job_id = $id AND token = $token");
-        } catch (\PDOException $error) {
-            return in_array($error->errorInfo[1] ?? null, self::NO_TABLE, true) ?: throw $error;
-        }
+        return !$isRunning && !$this->has("$claims WHERE job_id = $id AND token = $token");
     }
 
     private function has(string $rows): bool

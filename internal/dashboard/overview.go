@@ -15,11 +15,10 @@ const (
 )
 
 type overview struct {
-	Now          int64    `json:"now"`
-	Queues       []queue  `json:"queues"`
-	MoreQueues   bool     `json:"moreQueues"`
-	KnowsWorkers bool     `json:"knowsWorkers"`
-	Workers      []worker `json:"workers"`
+	Now        int64    `json:"now"`
+	Queues     []queue  `json:"queues"`
+	MoreQueues bool     `json:"moreQueues"`
+	Workers    []worker `json:"workers"`
 	// Running leaves out the jobs that are claimed ahead of a slot, or by a dead worker.
 	Running  int          `json:"running"`
 	Claimed  int          `json:"claimed"`
@@ -105,7 +104,7 @@ func (d *dashboard) readOverview(ctx context.Context) (o overview, err error) {
 		return o, err
 	}
 	o = overview{
-		Now: clock.Now, KnowsWorkers: fleet.Known, Workers: convert(fleet.Members, workerOf), Failed: summarize(failed, clock),
+		Now: clock.Now, Workers: convert(fleet.Members, workerOf), Failed: summarize(failed, clock),
 		Queues:     convert(gauges, func(q rows.QueueGauges) queue { return queueOf(q, fleet) }),
 		MoreQueues: len(names) > mostQueues,
 	}
@@ -126,7 +125,7 @@ func queueOf(q rows.QueueGauges, fleet rows.Fleet) queue {
 	served := slices.ContainsFunc(fleet.Members, func(m rows.Member) bool { return m.Serves(q.Queue) }) ||
 		slices.ContainsFunc(fleet.Others, func(job rows.RunningJob) bool { return rows.Fold(job.Queue) == rows.Fold(q.Queue) })
 	return queue{
-		Name: q.Queue, Paused: q.Paused, Unserved: fleet.Known && !served, OldestDue: q.OldestDueAt,
+		Name: q.Queue, Paused: q.Paused, Unserved: !served, OldestDue: q.OldestDueAt,
 		Due: countOf(q.Due), Delayed: countOf(q.Delayed), Running: countOf(q.Running), Buried: countOf(q.Buried),
 	}
 }

@@ -144,10 +144,6 @@ func (s *Source) postpone(ctx context.Context, owed []attempt.Callback) {
 	c.mu.Lock()
 	c.backoffUntil = time.Now().Add(siteBackoff)
 	c.mu.Unlock()
-	if s.Store.Lacking != nil {
-		time.AfterFunc(siteBackoff, func() { s.oweCallbacks(owed, false) }) // there is no table to leave them in
-		return
-	}
 	for _, callback := range owed {
 		// If the worker stops first, its reservations end with it.
 		_ = s.health.retry(ctx, func(ctx context.Context) error { return s.Store.ReleaseCallback(ctx, s.self.ID, callback) })

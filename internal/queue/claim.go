@@ -154,18 +154,11 @@ func (r *round) claim() error {
 		delete(r.redescribed, j.ID)
 		r.admission.Start(j.ID, j.decision)
 		r.holdSupply(j)
-		switch {
-		case err == nil:
+		if err == nil {
 			r.batch.Tasks = append(r.batch.Tasks, j)
-		case r.Store.Lacking == nil:
+		} else {
 			// The commit may have happened. By its token, a hand-back applies only if it did.
 			j.Finish(r.ctx, attempt.Result{Verdict: attempt.NotStarted})
-		default:
-			j.dropPayload()
-			r.held.phpLoad.Add(-j.phpLoad)
-			r.held.remove(j)
-			r.dropSupply(j)
-			r.admission.End(j.decision)
 		}
 	}
 	return err

@@ -16,10 +16,8 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/jobs"
-	"github.com/queuety-worker/queuety-worker/limiter"
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/worker"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 type call struct {
@@ -319,20 +317,6 @@ func TestFleetNeverOverfillsAWindow(t *testing.T) {
 		}
 		starts[c.Key] = append(starts[c.Key], c.at)
 	}
-}
-
-func TestWorkerWithoutTheQuotaTablesKeepsItsOthersAndRunsNothingUncounted(t *testing.T) {
-	t.Parallel()
-	f := underQuota(t, Flush, "api 5/1h")
-	f.Exec("DROP TABLE wp_queuety_worker_quota_keys")
-	store, err := wpdb.ExistingStore(t.Context(), f.Open())
-	require.NoError(t, err)
-	require.NoError(t, store.Lacking)
-	admission := limiter.NewAdmission(store, f.config.Log)
-	require.NoError(t, admission.DeclareQuotas(t.Context(), "a", policy.ReadQuotas([]byte(`"api 5/1h"`))))
-
-	assert.Len(t, admission.Decide(rows.Need{Handler: "a"}).Waits, 1)
-	assert.True(t, f.logged("grant it CREATE"))
 }
 
 func TestLockedJobHoldsUpNoOtherUnderAQuota(t *testing.T) {

@@ -184,9 +184,6 @@ func (s *Source) writeRecovery(ctx context.Context, write rows.Write, news strin
 		if entry.Applied && entry.Event == rows.StaleBuried {
 			buried++
 		}
-		if s.Store.Lacking != nil {
-			s.oweCallbacks(entry.Callbacks, false) // there is no table to leave them in
-		}
 	}
 	if recovered > 0 {
 		s.Log.Warn(news, "jobs", recovered, "buried", buried)

@@ -127,7 +127,7 @@ const repeatedNote = "Its PHP process did not finish its deferred work, so this 
 
 // repeat has a job run again at no cost, and alone, if its process died after it had returned. If it was alone for that already, it is to blame.
 func (j *job) repeat(result *attempt.Result) {
-	if result.Crashed = result.Crashed && j.Crashes == 0 && j.source.Store.Lacking == nil; result.Crashed {
+	if result.Crashed = result.Crashed && j.Crashes == 0; result.Crashed {
 		result.Verdict, result.Note = attempt.Snoozed, repeatedNote+result.Failure.Message
 	}
 }

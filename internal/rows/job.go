@@ -3,8 +3,6 @@ package rows
 import (
 	"fmt"
 	"time"
-
-	"github.com/queuety-worker/queuety-worker/internal/attempt"
 )
 
 // Statuses are those that a job can have.
@@ -114,8 +112,6 @@ type Withdrawal struct {
 	Job *Job
 	// Ours reports that one of our workers had claimed it.
 	Ours bool
-	// Callbacks are those that its batch now owes. One without an ID could not be stored, so no worker will run it.
-	Callbacks []attempt.Callback
 }
 
 // Surroundings are the facts outside a pending job's row that decide whether it can be claimed.

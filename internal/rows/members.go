@@ -7,8 +7,6 @@ import (
 
 // Fleet is who is working on a site.
 type Fleet struct {
-	// Known is false without the worker's own tables. There are then no Members, and all running jobs are Others.
-	Known   bool
 	Members []Member
 	// Others are the running jobs that no member holds, such as those of the plugin's workers.
 	Others []RunningJob
@@ -39,8 +37,6 @@ func (m Member) Serves(queue string) bool {
 type Abilities struct {
 	PHP        bool     `json:"php"`
 	GoHandlers []string `json:"go_handlers"`
-	// Quotas is false for a release that does not know them.
-	Quotas bool `json:"quotas"`
 	// Problem says which jobs it cannot run for now, and why.
 	Problem string `json:"problem,omitempty"`
 }

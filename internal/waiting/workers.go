@@ -12,10 +12,6 @@ import (
 // checkWorkers comes last, since it is the job's turn only if nothing else holds it.
 func (in *inquiry) checkWorkers(ctx context.Context) error {
 	job := in.job
-	if !in.fleet.Known {
-		in.add(NoWorker, "No live worker is known: none has run here, or it may not create its tables.").advise("Start one with `work --queue=%s`.", job.Queue)
-		return nil
-	}
 	onQueue := slices.DeleteFunc(slices.Clone(in.fleet.Members), func(m rows.Member) bool { return !m.Serves(job.Queue) })
 	if len(onQueue) == 0 {
 		in.add(NoWorker, "No live worker serves its queue.").advise("Start one with `work --queue=%s`.", job.Queue)

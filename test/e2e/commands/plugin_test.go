@@ -57,15 +57,15 @@ func TestWithThePlugin(t *testing.T) {
 	t.Log("inspect knows the site's budgets before any worker has shared them")
 	assertWhy(ours, env.Add("php", `{}`, columns{"queue": "costly", "cost_units": 3}), "budget no_worker", "whole budget of queue costly is 2")
 
-	t.Log("without the worker's tables, the command runs a batch's callbacks")
+	t.Log("a worker runs the callbacks that a command leaves a batch owing")
 	const batch = `Fleet\batch([Fleet\link('php', [], 'idle')]);`
 	newest := func() int64 { return int64(env.Int("SELECT MAX(id) FROM wp_queuety_jobs")) }
+	worker := env.Work("--workers=1")
 	stock.Run(env, batch)
 	on(ours, "bury", newest())
+	env.WaitForMarks(3)
 	require.Equal(t, []string{"", "catch 1", "finally 1"}, env.Tags())
 
-	t.Log("with them, a worker does")
-	worker := env.Work("--workers=1")
 	stock.Run(env, batch)
 	on(env.WithoutPHP(), "delete", newest())
 	env.WaitForMarks(5)

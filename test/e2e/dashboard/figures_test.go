@@ -26,9 +26,8 @@ type overview struct {
 		Due, Delayed, Buried count
 		OldestDue            int64
 	}
-	KnowsWorkers bool
-	Limits       []struct{ Used int }
-	Failed       []struct{ At int64 }
+	Limits []struct{ Used int }
+	Failed []struct{ At int64 }
 }
 
 type jobPage struct {
@@ -103,21 +102,6 @@ func TestCountingStopsAndListsArePaged(t *testing.T) {
 	}
 	assert.Len(t, seen, 317)
 	assert.Equal(t, []string{"317", "1"}, []string{seen[0], seen[316]})
-}
-
-func TestOverviewWithoutTheWorkersOwnTables(t *testing.T) {
-	t.Parallel()
-	env := harness.GoOnly(t)
-	env.DB.Server.Root.MustExecContext(t.Context(), "REVOKE CREATE ON "+env.DB.Name+".* FROM ?@'%'", env.DB.User)
-	id := env.Add("go_limited", `{}`)
-	worker := serve(env)
-	env.WaitForStatus(id, "completed")
-
-	shown := get[overview](worker, "api/overview")
-
-	assert.False(t, shown.KnowsWorkers)
-	assert.False(t, shown.Queues[0].Unserved)
-	assert.Equal(t, 1, shown.Limits[0].Used)
 }
 
 func TestQuotaKeyAndWindowThatHoldAJobAreNamed(t *testing.T) {

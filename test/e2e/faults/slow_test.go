@@ -53,7 +53,7 @@ func TestOthersUncommittedRowsHoldUpNoResult(t *testing.T) {
 		require.NoError(t, err)
 		for _, statement := range []string{
 			`INSERT INTO wp_queuety_jobs (handler, payload, status) VALUES ('go', '{}', 'processing')`,
-			`INSERT INTO wp_queuety_worker_claims VALUES (LAST_INSERT_ID(), 0, 1, 1, 1, 0, 0, 0, 0, NOW())`,
+			`INSERT INTO wp_queuety_worker_claims VALUES (LAST_INSERT_ID(), 0, 1, 1, 1, 0, 0, 0, 0, NOW(), 0)`,
 		} {
 			_, err = other.ExecContext(t.Context(), statement)
 			require.NoError(t, err)

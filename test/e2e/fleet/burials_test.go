@@ -56,7 +56,7 @@ func TestSiteHearsOfEachKindOfBurial(t *testing.T) {
 	s.MustRun("bury", "4")
 	s.MustRun("bury", "4")
 	s.MustRun("delete", fmt.Sprint(s.Add("deleted", `{}`)))
-	assert.Zero(t, s.Int("SELECT COUNT(*) FROM wp_queuety_worker_callbacks"), "an older worker would drop them")
+	assert.Zero(t, s.Int("SELECT COUNT(*) FROM wp_queuety_worker_callbacks"))
 	s.MustRun("flush")
 
 	assert.ElementsMatch(t, []string{

@@ -108,13 +108,3 @@ func TestPHPHandlerAsksTheFleet(t *testing.T) {
 		ask(env, "php_ask", `{"about":"geocoder","register":[2,3600],"record":2}`).assertFullFor(t, 3600)
 	})
 }
-
-func TestHandlersKnowTheLimitsWithoutCreate(t *testing.T) {
-	t.Parallel()
-	env := with(withPlugin(t), `BOOT_LIMITS={"mail":[2,3600]}`)
-	withoutCreate(env)
-	env.AddMany(4, "mail", "{}")
-	assert.Equal(t, 2, flushed(env, "mail"))
-	ask(env, "php_ask", `{"about":"mail"}`).assertFullFor(t, 3600)
-	ask(env, "ask", `{"about":"mail"}`).assertFullFor(t, 3600)
-}

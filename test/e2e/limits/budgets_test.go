@@ -37,32 +37,23 @@ func TestGroupsAndBudgetsAreExactAcrossWorkers(t *testing.T) {
 		"jobs.Group":   {[]string{"grouped"}, nil, 2},
 		"jobs.Cost":    {[]string{"costly"}, harness.Columns{"queue": "heavy"}, 2},
 	}
-	for name, restrict := range map[string]func(*harness.Env){"with own tables": func(*harness.Env) {}, "without CREATE": withoutCreate} {
-		t.Run(name, func(t *testing.T) {
-			if name == "without CREATE" {
-				rigtest.Slow(t)
-			}
-			t.Parallel()
-			env := onSite(t, rigtest.Database(t), rig.SiteOptions{Config: budgets})
-			restrict(env)
-			for range 3 {
-				env.Work("--queue=heavy,default", "--workers=2")
-			}
-			for tag, c := range cases {
-				// The first jobs keep their places until released, and the rest race for them.
-				started := len(env.Trace())
-				for i := range 40 {
-					env.Add(c.handlers[i%len(c.handlers)], fmt.Sprintf(`{"tag":%q,"until":%[1]q,"sleep_ms":5}`, tag), c.columns)
-				}
-				env.WaitForMarks(started + c.atOnce)
-				letWorkersLook(env)
-				env.Release(tag)
-				env.WaitFor(tag+" to finish", func() bool { return env.Int("SELECT COUNT(*) FROM wp_queuety_jobs WHERE status <> 'completed'") == 0 })
-				assert.Equal(t, c.atOnce, mostAtOnce(env, tag), tag)
-			}
-			assert.Equal(t, 1, env.Int("SELECT MAX(attempts) FROM wp_queuety_jobs"))
-		})
+	env := onSite(t, rigtest.Database(t), rig.SiteOptions{Config: budgets})
+	for range 3 {
+		env.Work("--queue=heavy,default", "--workers=2")
 	}
+	for tag, c := range cases {
+		// The first jobs keep their places until released, and the rest race for them.
+		started := len(env.Trace())
+		for i := range 40 {
+			env.Add(c.handlers[i%len(c.handlers)], fmt.Sprintf(`{"tag":%q,"until":%[1]q,"sleep_ms":5}`, tag), c.columns)
+		}
+		env.WaitForMarks(started + c.atOnce)
+		letWorkersLook(env)
+		env.Release(tag)
+		env.WaitFor(tag+" to finish", func() bool { return env.Int("SELECT COUNT(*) FROM wp_queuety_jobs WHERE status <> 'completed'") == 0 })
+		assert.Equal(t, c.atOnce, mostAtOnce(env, tag), tag)
+	}
+	assert.Equal(t, 1, env.Int("SELECT MAX(attempts) FROM wp_queuety_jobs"))
 }
 
 func TestJobThatCostsMoreThanItsBudgetIsReported(t *testing.T) {

@@ -91,11 +91,6 @@ func TestCompanion(t *testing.T) {
 		assert.Contains(t, env.WithoutPHP().MustRun("limit", "list", "--format=json"), `"last_given":"2020-02-03 04:05:06"`)
 		assert.Equal(t, "1", request(env, dispatchLimited+countWrites))
 		assert.Equal(t, "0", request(env, dispatchLimited+countWrites))
-
-		env.Exec("ALTER TABLE wp_queuety_worker_limits DROP given_at")
-		assert.Equal(t, "0", request(env, dispatchLimited+countWrites))
-		env.Exec("UPDATE wp_queuety_worker_limits SET origin = 'plugins/gone.php', mentions = 1")
-		assert.Equal(t, "1", request(env, dispatchPlain+dispatchLimited+countWrites), "an older companion's note is cleared")
 	})
 
 	t.Run("a deploy changes the limit, and never removes it", func(t *testing.T) {
@@ -125,16 +120,22 @@ func TestCompanion(t *testing.T) {
 		assert.Equal(t, 1, env.Count("pending"))
 	})
 
-	t.Run("doctor tells of another release's", func(t *testing.T) {
+	t.Run("another release's is reported and updated", func(t *testing.T) {
 		env := afresh(t, site)
-		assert.NotContains(t, env.Run("doctor").Stdout, "companion install")
+		assert.NotContains(t, env.Run("doctor").Stdout, "companion update")
 		require.NoError(t, os.WriteFile(file, []byte("<?php"), 0o600))
-		assert.Contains(t, env.Run("doctor").Stdout, "companion install")
+		assert.Contains(t, env.Run("doctor").Stdout, "companion update")
+		assert.Contains(t, env.Run("flush", "--quiet").Stderr, "companion update")
+
+		env.MustRun("companion", "update")
+		request(env, dispatchLimited)
+		assert.Equal(t, []string{"mail: 2 in 3600s from dispatch"}, rules(env.WithoutPHP()))
 	})
 
 	t.Run("removed", func(t *testing.T) {
 		env := afresh(t, site)
 		assert.Contains(t, env.MustRun("companion", "remove"), "Removed the companion")
+		env.MustRun("companion", "update")
 		assert.NoFileExists(t, file)
 		assert.Contains(t, env.MustRun("companion", "remove"), "was not installed")
 	})

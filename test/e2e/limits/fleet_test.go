@@ -72,21 +72,15 @@ func TestFleetIsNeverOver(t *testing.T) {
 
 func TestFleetUsesEveryPlaceAndNoMore(t *testing.T) {
 	t.Parallel()
-	for name, restrict := range map[string]func(*harness.Env){"with own tables": func(*harness.Env) {}, "without CREATE": withoutCreate} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			env := goOnly(t, "GO_LIMIT=150 1h")
-			restrict(env)
-			fleet := []*harness.Process{env.Work(), env.Work("--workers=16"), env.Work("--workers=1")}
-			env.AddMany(400, "limited", "{}")
-			waitForCompleted(env, "limited", 150)
-			letWorkersLook(env)
-			for _, worker := range fleet {
-				worker.Stop()
-			}
-			assert.Equal(t, 150, flushed(env, "limited"), "after a restart too")
-		})
+	env := goOnly(t, "GO_LIMIT=150 1h")
+	fleet := []*harness.Process{env.Work(), env.Work("--workers=16"), env.Work("--workers=1")}
+	env.AddMany(400, "limited", "{}")
+	waitForCompleted(env, "limited", 150)
+	letWorkersLook(env)
+	for _, worker := range fleet {
+		worker.Stop()
 	}
+	assert.Equal(t, 150, flushed(env, "limited"), "after a restart too")
 }
 
 func TestKilledWorkersJobsKeepTheirPlacesUntilRecovered(t *testing.T) {
@@ -120,15 +114,6 @@ func tryGate(env *harness.Env) bool {
 	inside, err := claim.TryGate(t.Context())
 	require.NoError(t, err)
 	return inside
-}
-
-func TestWorkersWithAndWithoutOwnTablesShareOneGate(t *testing.T) {
-	t.Parallel()
-	env := goOnly(t)
-	withoutCreate(env)
-	require.True(t, tryGate(env))
-	asRoot(env, "GRANT CREATE ON "+env.DB.Name+".* TO ?@'%'", env.DB.User)
-	assert.False(t, tryGate(env), "two workers admit limited jobs at once")
 }
 
 func TestBusyGateHoldsUpNoUnlimitedJob(t *testing.T) {

@@ -66,12 +66,6 @@ func afresh(t *testing.T, env *harness.Env) *harness.Env {
 	return &other
 }
 
-// withoutCreate takes the right to create tables from the connections that are made from now on.
-func withoutCreate(env *harness.Env) {
-	env.T.Helper()
-	asRoot(env, "REVOKE CREATE ON "+env.DB.Name+".* FROM ?@'%'", env.DB.User)
-}
-
 func asRoot(env *harness.Env, query string, args ...any) {
 	env.T.Helper()
 	_, err := env.DB.Server.Root.ExecContext(env.T.Context(), query, args...)

@@ -20,37 +20,30 @@ import (
 
 func TestOutageEndsReadinessButNotHealth(t *testing.T) {
 	t.Parallel()
-	for name, privileges := range map[string]string{"with own tables": "ALL", "without": "SELECT, INSERT, UPDATE, DELETE"} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			env := harness.GoOnly(t)
-			db := env.DB
-			db.Server.Root.MustExecContext(t.Context(), "REVOKE ALL ON "+db.Name+".* FROM ?@'%'", db.User)
-			db.Server.Root.MustExecContext(t.Context(), "GRANT "+privileges+" ON "+db.Name+".* TO ?@'%'", db.User)
-			proxy, err := rig.StartProxy(t.Context(), db.Server.Port)
-			require.NoError(t, err)
-			t.Cleanup(proxy.Close)
-			config, err := mysql.ParseDSN(db.DSN)
-			require.NoError(t, err)
-			config.Addr = fmt.Sprint("127.0.0.1:", proxy.Port)
-			worker := watch(env, "--dsn="+config.FormatDSN())
+	env := harness.GoOnly(t)
+	db := env.DB
+	proxy, err := rig.StartProxy(t.Context(), db.Server.Port)
+	require.NoError(t, err)
+	t.Cleanup(proxy.Close)
+	config, err := mysql.ParseDSN(db.DSN)
+	require.NoError(t, err)
+	config.Addr = fmt.Sprint("127.0.0.1:", proxy.Port)
+	worker := watch(env, "--dsn="+config.FormatDSN())
 
-			proxy.Refuse(true)
-			proxy.Cut()
-			worker.waitForReadiness(http.StatusServiceUnavailable)
+	proxy.Refuse(true)
+	proxy.Cut()
+	worker.waitForReadiness(http.StatusServiceUnavailable)
 
-			assert.Equal(t, http.StatusOK, worker.status("/healthz"))
-			_, body := worker.get("/readyz")
-			assert.Equal(t, "not ready\n", body)
-			values := worker.waitForMetrics(map[string]int{"ready": 0, "database_up": 0, "database_metrics_up": 0, "slots": 4})
-			assert.NotContains(t, values, `queue_due_jobs{queue="default"}`)
-			env.WaitFor("errors to be counted", func() bool { return worker.scrape()["errors_total"] > 0 })
+	assert.Equal(t, http.StatusOK, worker.status("/healthz"))
+	_, body := worker.get("/readyz")
+	assert.Equal(t, "not ready\n", body)
+	values := worker.waitForMetrics(map[string]int{"ready": 0, "database_up": 0, "database_metrics_up": 0, "slots": 4})
+	assert.NotContains(t, values, `queue_due_jobs{queue="default"}`)
+	env.WaitFor("errors to be counted", func() bool { return worker.scrape()["errors_total"] > 0 })
 
-			proxy.Refuse(false)
-			worker.waitForReadiness(http.StatusOK)
-			worker.waitForMetrics(map[string]int{"database_metrics_up": 1, `limit_places{handler="go_limited"}`: 2})
-		})
-	}
+	proxy.Refuse(false)
+	worker.waitForReadiness(http.StatusOK)
+	worker.waitForMetrics(map[string]int{"database_metrics_up": 1, `limit_places{handler="go_limited"}`: 2})
 }
 
 func TestDrainingWorkerIsWatchedButNotReady(t *testing.T) {

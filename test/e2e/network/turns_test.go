@@ -139,7 +139,7 @@ func TestJobThatMustRunAloneHoldsAllSitesBack(t *testing.T) {
 	n.add(1, 1, act, `{"tag":"before","until":"go"}`)
 	worker := n.Work("--network")
 	n.WaitForMarks(1)
-	n.Exec(`INSERT INTO wp_2_queuety_worker_claims VALUES (1, TO_SECONDS('2020-01-01'), 0, 0, 0, 2, 1, 0, 0, NOW())`)
+	n.Exec(`INSERT INTO wp_2_queuety_worker_claims VALUES (1, TO_SECONDS('2020-01-01'), 0, 0, 0, 2, 1, 0, 0, NOW(), 0)`)
 	n.Exec(`INSERT INTO wp_2_queuety_jobs (handler, payload, max_attempts, available_at, created_at)
 		VALUES (?, '{"tag":"alone","sleep_ms":500}', 1, UTC_TIMESTAMP(), '2020-01-01')`, act)
 	waitForLog(n, worker, "holding other jobs back")

@@ -37,7 +37,7 @@ function problems({ workers }) {
 		troubled.slice(0, 3).map((w) => html('p', { class: 'error' }, `${w.host}:${w.pid} · ${w.problem}`)));
 }
 
-function headlines({ queues, moreQueues, workers, knowsWorkers, running, claimed, recent }) {
+function headlines({ queues, moreQueues, workers, running, claimed, recent }) {
 	// The newest step is not over yet.
 	const minute = recent.points.slice(-1 - 60 / recent.step, -1);
 	const sum = (rows, valueOf) => rows.reduce((all, row) => all + valueOf(row), 0);
@@ -53,7 +53,7 @@ function headlines({ queues, moreQueues, workers, knowsWorkers, running, claimed
 			onceRead(`and ${plural(sum(minute, (point) => point.failed), 'failed attempt')}`)),
 		tile('Mean wait', onceRead(wait === null ? '–' : duration(wait)), 'in the last minute'),
 		tile('Due', count(all('due')), `and ${count(all('delayed'))} delayed${scope}`),
-		tile(knowsWorkers ? 'Running' : 'Claimed', number(running), [
+		tile('Running', number(running), [
 			alive.length ? `${plural(sum(alive, (w) => w.slots), 'slot')} in ${plural(alive.length, 'worker')}` : 'jobs',
 			claimed > running && `; ${number(claimed - running)} more claimed`]),
 		tile('Failed', count(all('buried')), `buried until retried${scope}`, all('buried').jobs ? 'alarming' : ''));
@@ -89,8 +89,7 @@ function queues({ queues, moreQueues, now }) {
 		moreQueues && note('There are more queues. The status command lists them all.'));
 }
 
-function workers({ workers, knowsWorkers, now }) {
-	if (!knowsWorkers) return card('workers', 'Workers', null, empty('Workers cannot be listed, because the database user may not create their table.'));
+function workers({ workers, now }) {
 	const running = ({ longest, busy, problem }) => (longest
 		? [html('div', { class: 'clip', title: longest.handler }, jobLink(longest.id), ' ', longest.handler), busy > 1 && html('div', { class: 'sub' }, `and ${number(busy - 1)} more`)]
 		: html('span', { class: 'zero' }, problem ? 'nothing' : 'idle'));

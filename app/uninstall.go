@@ -1,0 +1,157 @@
+package app
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/queuety-worker/queuety-worker/bridge"
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/hooks"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/wpdb"
+)
+
+func uninstallCommand() *cli.Command {
+	return command{
+		name: "uninstall", usage: "remove the worker's tables and companion, and leave the plugin's data", example: "uninstall --path=/var/www/site",
+		// No variable sets --yes, so that no leftover setting answers the question.
+		flags: []cli.Flag{&cli.BoolFlag{Name: "yes", Usage: "do not ask", DisableDefaultText: true}, networkFlag("remove them from")},
+		action: func(c *cli.Context) error {
+			if c.Bool("network") {
+				return connectedBy(connectToNetwork, uninstall)(c)
+			}
+			return connected(uninstall)(c)
+		},
+	}.build()
+}
+
+// removal is what uninstall would remove.
+type removal struct {
+	// sites go by their --url.
+	sites     map[string]*wpdb.Installation
+	companion bool
+}
+
+func uninstall(c *cli.Context, conn *connection) error {
+	plan, err := planRemoval(c, conn)
+	if err != nil {
+		return err
+	}
+	losses := plan.describe()
+	if len(losses) == 0 {
+		conn.succeed("There is nothing to remove.")
+		return nil
+	}
+	if !c.Bool("yes") {
+		fmt.Fprintf(conn.stderr, "This removes for good:\n  %s\nThe plugin's jobs, logs and other data stay. Go on? [y/N] ", strings.Join(losses, "\n  "))
+		if !isConfirmed(c) {
+			return errors.New("nothing was removed; answer y, or give --yes")
+		}
+		// A worker may have started meanwhile.
+		if plan, err = planRemoval(c, conn); err != nil {
+			return err
+		}
+	}
+
+	for _, url := range slices.Sorted(maps.Keys(plan.sites)) {
+		if err := plan.sites[url].DropTables(c.Context); err != nil {
+			return err
+		}
+		if plan.sites[url].HasCronMarker {
+			if err := removeCronMarker(c, url); err != nil {
+				conn.log.Warn("the option and the event queuety_worker_cron_taken are left, and do no harm", "site", url, "error", err)
+			}
+		}
+	}
+	if plan.companion {
+		if _, err := bridge.RemoveCompanion(conn.info); err != nil {
+			return fmt.Errorf("the tables are gone, but not the companion: %w", err)
+		}
+	} else if !conn.hasSite {
+		conn.log.Warn("without --path a companion is left, if the site has one")
+	}
+	conn.succeed("Removed %s.", strings.Join(losses, "; "))
+	return nil
+}
+
+// planRemoval refuses while a worker is alive.
+func planRemoval(c *cli.Context, conn *connection) (plan removal, err error) {
+	tables := map[string]*wpdb.DB{text(c, "url"): conn.db}
+	// All sites of a network load the one companion.
+	isShared, isServed := conn.info.Network != nil, false
+	if isShared {
+		network := wpdb.NewNetwork(conn.db, *conn.info.Network, nil)
+		members, err := network.Workers(c.Context)
+		if err == nil && c.Bool("network") {
+			tables, isShared, err = network.EverySite(c.Context)
+		}
+		if err != nil {
+			return plan, err
+		}
+		isServed = slices.ContainsFunc(members, func(m rows.Member) bool { return m.Alive })
+	}
+	plan = removal{sites: map[string]*wpdb.Installation{}, companion: conn.hasSite && !isShared && bridge.HasCompanion(conn.info)}
+	for url, db := range tables {
+		if plan.sites[url], err = db.Installation(c.Context); err != nil {
+			return plan, err
+		}
+		isServed = isServed || plan.sites[url].Alive > 0
+	}
+	if isServed {
+		return plan, fmt.Errorf("a worker is alive; stop those that `workers` lists, or wait %s if one was killed", rows.Grace)
+	}
+	return plan, nil
+}
+
+func (r removal) describe() (losses []string) {
+	var tables []string
+	var limits, quotas, claims, owed, markers int
+	for _, site := range r.sites {
+		tables = append(tables, site.Tables...)
+		limits, quotas, claims, owed = limits+site.Limits, quotas+site.Quotas, claims+site.Claims, owed+site.Owed
+		if site.HasCronMarker {
+			markers++
+		}
+	}
+	if len(tables) > 0 {
+		losses = append(losses, fmt.Sprintf("%s such as %s, with %s and %s", counted(len(tables), "table", "tables"), slices.Min(tables),
+			counted(limits, "rate limit", "rate limits"), counted(quotas, "quota", "quotas")))
+	}
+	if owed > 0 {
+		losses = append(losses, counted(owed, "callback", "callbacks")+" that `flush` would still run")
+	}
+	if claims > 0 {
+		losses = append(losses, "the claims on "+counted(claims, "job", "jobs")+" of dead workers, which `recover` would free at once")
+	}
+	if markers > 0 {
+		losses = append(losses, "the option and the event queuety_worker_cron_taken")
+	}
+	if r.companion {
+		losses = append(losses, "the companion")
+	}
+	return losses
+}
+
+func isConfirmed(c *cli.Context) bool {
+	answer, _ := bufio.NewReader(c.App.Reader).ReadString('\n') // no answer is a no
+	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
+}
+
+// removeCronMarker goes through the site, whose object cache has the schedule too.
+func removeCronMarker(c *cli.Context, url string) error {
+	if !usesSite(c) {
+		return errors.New("only the site can remove them; add --path")
+	}
+	if err := c.Set("url", url); err != nil {
+		return err
+	}
+	return booted(func(c *cli.Context, conn *connection) error {
+		return hooks.Ask(c.Context, conn.pool, attempt.Call{Scheduler: attempt.Cron, Method: "uninstall"}, new(any))
+	})(c)
+}
