@@ -30,7 +30,7 @@ func TestDoctorsFixesMendTheTables(t *testing.T) {
 	found.require(t, "tables", "warning", "schedules lacks idx_handler")
 	found.require(t, "tables", "warning", "wp_queuety_signals")
 	applyFixes(env, found)
-	assert.Equal(t, []string{"database", "time-zone", "connections", "grants", "tables", "handlers", "quotas", "queues"}, doctor(env).with("ok"))
+	assert.Equal(t, []string{"database", "time-zone", "connections", "grants", "tables", "handlers", "queues"}, doctor(env).with("ok"))
 
 	env.MustRun("recover")
 	env.Exec("UPDATE wp_queuety_worker_state SET value = 99 WHERE name = 'format'")

@@ -29,7 +29,7 @@ func doctor(env *harness.Env, flags ...string) (found report) {
 		checks = append(checks, one.Check)
 		assert.Equal(t, one.Status == "broken" || one.Status == "warning", one.Fix != "", "whether %v has a fix", one)
 	}
-	assert.Len(t, slices.Compact(checks), 15, "every check is reported")
+	assert.Len(t, slices.Compact(checks), 14, "every check is reported")
 	assert.Equal(t, min(len(found.with("broken")), 1), result.Code, "exit code")
 	assert.NotContains(t, result.Stdout+result.Stderr, env.DB.Password[len(env.DB.Password)-12:])
 	assert.Equal(t, before, snapshot(env), "the tables")

@@ -86,6 +86,7 @@ func TestSeveralIDs(t *testing.T) {
 
 func TestAStepOfAnEndedWorkflowStaysBuried(t *testing.T) {
 	env := goOnly(t)
+	env.MustRun("schema", "upgrade")
 	for _, status := range []string{"failed", "cancelled", "running"} {
 		workflow := env.Exec(`INSERT INTO wp_queuety_workflows (name, status, state, total_steps) VALUES ('w', ?, '{}', 1)`, status)
 		env.Add("go", `{}`, harness.Columns{"status": "buried", "workflow_id": workflow, "step_index": 0})

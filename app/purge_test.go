@@ -151,6 +151,7 @@ func TestPurgeOfASmallTableWaitsForNoClaim(t *testing.T) {
 
 func TestPurgeWithFewRightsAndOldTables(t *testing.T) {
 	env := goOnly(t)
+	env.MustRun("schema", "upgrade")
 	env.Exec("DROP TABLE wp_queuety_state_machines, wp_queuety_state_machine_events")
 	env.AddHistory(2, 40*day)
 

@@ -14,6 +14,7 @@ import (
 
 func TestBadInputChangesNothing(t *testing.T) {
 	env := goOnly(t)
+	env.MustRun("schema", "upgrade")
 	env.Add("go", `{}`, harness.Columns{"status": "processing"})
 
 	for line, want := range map[string]string{

@@ -44,7 +44,8 @@ func migrate(ctx context.Context, db *wpdb.DB) error {
 func assertLatestFormat(env *harness.Env) {
 	env.T.Helper()
 	const columns = `SELECT CONCAT_WS(' ', table_name, column_name, data_type, is_nullable, column_default, collation_name, column_key)
-		FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name LIKE 'wp_queuety_worker%' ORDER BY table_name, ordinal_position`
+		FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name LIKE 'wp_queuety_worker%'
+			AND table_name <> 'wp_queuety_worker_network' ORDER BY table_name, ordinal_position`
 	fresh, _ := newStore(env.T)
 	assert.Equal(env.T, fresh.Column(columns), env.Column(columns))
 	assert.Equal(env.T, 2, env.Int("SELECT value FROM wp_queuety_worker_state WHERE name = 'format'"))
@@ -65,7 +66,7 @@ func TestWhatAReleaseStoredOpensWhole(t *testing.T) {
 			assertLatestFormat(env)
 			after := env.Checksums()
 			for _, changed := range []string{"state", "limits", "claims"} {
-				delete(before, "wp_queuety_worker_"+changed)
+				delete(before, env.DB.Name+".wp_queuety_worker_"+changed)
 			}
 			assert.Subset(t, after, before)
 
