@@ -83,7 +83,7 @@ func TestWorkersListsTheFleetFromStartToDeath(t *testing.T) {
 	env := harness.GoOnly(t)
 	first := env.Add("go", `{"until":"end"}`)
 	assert.Equal(t, "No workers are running.\n", env.MustRun("workers"))
-	assertWhy(env, first, "no_worker", "none has run here")
+	assertWhy(env, first, "no_worker", "No live worker serves its queue")
 
 	worker, idle := env.Work("--workers=1", "--queue=default,mail"), env.Work("--queue=other")
 	env.WaitForMarks(1)

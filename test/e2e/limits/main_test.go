@@ -66,12 +66,6 @@ func afresh(t *testing.T, env *harness.Env) *harness.Env {
 	return &other
 }
 
-func asRoot(env *harness.Env, query string, args ...any) {
-	env.T.Helper()
-	_, err := env.DB.Server.Root.ExecContext(env.T.Context(), query, args...)
-	require.NoError(env.T, err)
-}
-
 func tagged(tag string) string {
 	return fmt.Sprintf(`{"tag":%q}`, tag)
 }
