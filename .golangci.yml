@@ -63,7 +63,22 @@ linters:
           deny:
             - { pkg: github.com/queuety-worker/queuety-worker, desc: every package's tests import the rig }
 
-        # app -> queue -> limiter -> wpdb -> jobs, queue -> backlog, queue -> worker, and app -> bridge -> jobs.
+        # app -> doctor -> daemon -> queue -> limiter -> wpdb -> jobs, queue -> backlog, queue -> worker, and daemon -> bridge -> jobs.
+        only-app-knows-flags:
+          files: ["${base-path}/{bridge,internal,jobs,limiter,worker,wpdb}/**", "!$test"]
+          deny:
+            - { pkg: github.com/urfave/cli, desc: app parses flags and passes plain options }
+            - { pkg: github.com/queuety-worker/queuety-worker/app, desc: imports point one way }
+        daemon-is-on-top:
+          files: ["${base-path}/{bridge,internal,jobs,limiter,worker,wpdb}/**", "!${base-path}/internal/doctor/**", "!$test"]
+          deny:
+            - { pkg: github.com/queuety-worker/queuety-worker/internal/daemon, desc: imports point one way }
+            - { pkg: github.com/queuety-worker/queuety-worker/internal/doctor, desc: imports point one way }
+        app-wires-no-worker:
+          files: ["${base-path}/app/**", "!$test"]
+          deny:
+            - { pkg: github.com/queuety-worker/queuety-worker/worker, desc: the wiring is in internal/daemon }
+            - { pkg: github.com/queuety-worker/queuety-worker/internal/network, desc: the wiring is in internal/daemon }
         engine-and-finder-know-no-site:
           files: ["${base-path}/{worker,internal/backlog}/**", "!$test"]
           list-mode: strict
@@ -73,33 +88,28 @@ linters:
         queue:
           files: ["${base-path}/internal/queue/**", "!$test"]
           deny:
-            - { pkg: github.com/queuety-worker/queuety-worker/app, desc: imports point one way }
             - { pkg: github.com/queuety-worker/queuety-worker/bridge, desc: imports point one way }
             - { pkg: database/sql, desc: SQL is in wpdb }
         limiter:
           files: ["${base-path}/limiter/**", "!$test"]
           deny:
-            - { pkg: github.com/queuety-worker/queuety-worker/app, desc: imports point one way }
             - { pkg: github.com/queuety-worker/queuety-worker/bridge, desc: imports point one way }
             - { pkg: github.com/queuety-worker/queuety-worker/worker, desc: imports point one way }
         wpdb:
           files: ["${base-path}/wpdb/**", "!$test"]
           deny:
-            - { pkg: github.com/queuety-worker/queuety-worker/app, desc: imports point one way }
             - { pkg: github.com/queuety-worker/queuety-worker/bridge, desc: imports point one way }
             - { pkg: github.com/queuety-worker/queuety-worker/limiter, desc: imports point one way }
             - { pkg: github.com/queuety-worker/queuety-worker/worker, desc: imports point one way }
         bridge:
           files: ["${base-path}/bridge/**", "!$test"]
           deny:
-            - { pkg: github.com/queuety-worker/queuety-worker/app, desc: imports point one way }
             - { pkg: github.com/queuety-worker/queuety-worker/limiter, desc: imports point one way }
             - { pkg: github.com/queuety-worker/queuety-worker/worker, desc: imports point one way }
             - { pkg: github.com/queuety-worker/queuety-worker/wpdb, desc: imports point one way }
         jobs:
           files: ["${base-path}/jobs/**", "!$test"]
           deny:
-            - { pkg: github.com/queuety-worker/queuety-worker/app, desc: imports point one way }
             - { pkg: github.com/queuety-worker/queuety-worker/bridge, desc: imports point one way }
             - { pkg: github.com/queuety-worker/queuety-worker/limiter, desc: imports point one way }
             - { pkg: github.com/queuety-worker/queuety-worker/worker, desc: imports point one way }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/queuety-worker/queuety-worker/internal/words"
 	"github.com/queuety-worker/queuety-worker/jobs"
 )
 
@@ -28,25 +29,30 @@ func Main(registry *jobs.Registry) {
 	status := 0
 	if err := withHeapFloor(func() error { return run(registry, os.Args) }); err != nil {
 		status = 1
-		stderr.flush() // or this line might be among those dropped
+		stderr.Flush() // or this line might be among those dropped
 		printError(err.Error())
 	}
 	var streams sync.WaitGroup
-	streams.Go(stdout.flush)
-	streams.Go(stderr.flush)
+	streams.Go(stdout.Flush)
+	streams.Go(stderr.Flush)
 	streams.Wait()
 	os.Exit(status)
 }
 
 func printError(message string) {
-	fmt.Fprintln(stderr, "Error:", printable(strings.ReplaceAll(message, "\n", "; ")))
+	fmt.Fprintln(stderr, "Error:", words.Printable(strings.ReplaceAll(message, "\n", "; ")))
 }
 
 // program is what every command has to work with.
 type program struct {
 	registry   *jobs.Registry
 	goHandlers []string
+	// repeatsURL is noted here, since the library keeps only a flag's last value.
+	repeatsURL bool
 }
+
+// programKey finds the program in the app's metadata.
+const programKey = "program"
 
 func run(registry *jobs.Registry, args []string) error {
 	goHandlers, err := registry.Names()
@@ -74,7 +80,7 @@ func run(registry *jobs.Registry, args []string) error {
 	if err := prepareEnvironment(app.Commands, ordered); err != nil {
 		return err
 	}
-	app.Metadata = map[string]any{repeatsURL: countFlag(ordered, "url") > 1}
+	p.repeatsURL, app.Metadata = countFlag(ordered, "url") > 1, map[string]any{programKey: p}
 	return app.RunContext(context.Background(), append(args[:1:1], ordered...))
 }
 

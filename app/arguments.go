@@ -83,9 +83,6 @@ func split(commands []*cli.Command, args []string) (words, flags []string, err e
 	return words, flags, nil
 }
 
-// repeatsURL is a key of the app's metadata, since the library keeps only a flag's last value.
-const repeatsURL = "repeats --url"
-
 // countFlag takes a command line that has been reordered.
 func countFlag(ordered []string, name string) (n int) {
 	for _, arg := range ordered {

@@ -18,10 +18,10 @@ func (p *program) companionInstallCommand() *cli.Command {
 }
 
 func installCompanion(_ *cli.Context, conn *connection) error {
-	if !conn.hasSite {
+	if !conn.site.HasWordPress {
 		return errNoSite
 	}
-	path, err := bridge.InstallCompanion(conn.info)
+	path, err := bridge.InstallCompanion(conn.site.Info)
 	if err != nil {
 		return err
 	}
@@ -33,10 +33,10 @@ func (p *program) companionUpdateCommand() *cli.Command {
 	return command{
 		name: "update", usage: "replace another release's must-use plugin, if there is one", example: "companion update --path=/var/www/site",
 		action: connected(func(c *cli.Context, conn *connection) error {
-			if !conn.hasSite {
+			if !conn.site.HasWordPress {
 				return errNoSite
 			}
-			if bridge.CompanionDiffers(conn.info) {
+			if bridge.CompanionDiffers(conn.site.Info) {
 				return installCompanion(c, conn)
 			}
 			conn.succeed("There is no companion to update.")
@@ -49,10 +49,10 @@ func (p *program) companionRemoveCommand() *cli.Command {
 	return command{
 		name: "remove", usage: "delete the must-use plugin", example: "companion remove --path=/var/www/site",
 		action: connected(func(_ *cli.Context, conn *connection) error {
-			if !conn.hasSite {
+			if !conn.site.HasWordPress {
 				return errNoSite
 			}
-			removed, err := bridge.RemoveCompanion(conn.info)
+			removed, err := bridge.RemoveCompanion(conn.site.Info)
 			if err != nil {
 				return err
 			}

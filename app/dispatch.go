@@ -38,13 +38,13 @@ func (p *program) dispatchCommand() *cli.Command {
 }
 
 func (p *program) dispatch(c *cli.Context, conn *connection, request jobs.Request) error {
-	if err := conn.db.CheckSchema(c.Context); err != nil {
+	if err := conn.site.DB.CheckSchema(c.Context); err != nil {
 		return err
 	}
 	// As in the plugin, the handler's defaults go into the row, but for its queue.
 	request = p.registry.WithDefaults(request)
-	if conn.pool != nil && !slices.Contains(p.goHandlers, request.Handler) {
-		handler, err := conn.pool.Describe(c.Context, request.Handler)
+	if conn.site.Pool != nil && !slices.Contains(p.goHandlers, request.Handler) {
+		handler, err := conn.site.Pool.Describe(c.Context, request.Handler)
 		if err != nil {
 			return err
 		}
@@ -54,7 +54,7 @@ func (p *program) dispatch(c *cli.Context, conn *connection, request jobs.Reques
 			request.Group, request.GroupLimit = defaults.Group, defaults.GroupLimit
 		}
 	}
-	id, err := conn.db.Dispatch(c.Context, request)
+	id, err := conn.site.DB.Dispatch(c.Context, request)
 	if err != nil {
 		return err
 	}

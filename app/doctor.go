@@ -2,19 +2,15 @@ package app
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/wpdb"
+	"github.com/queuety-worker/queuety-worker/internal/doctor"
+	"github.com/queuety-worker/queuety-worker/internal/words"
 )
-
-// checkTimeout keeps a locked table or a PHP that hangs from holding up the other checks. The boot has its own.
-const checkTimeout = 30 * time.Second
 
 func (p *program) doctorCommand() *cli.Command {
 	return command{
@@ -28,138 +24,82 @@ func (p *program) doctorCommand() *cli.Command {
 			networkFlag("check"),
 			formatFlag(),
 		},
-		action: p.doctor,
+		action: runDoctor,
 	}.build()
 }
 
-// examination is one run of doctor. Each check leaves behind what the later ones need.
-type examination struct {
-	*connection
-	flags      *cli.Context
-	goHandlers []string
-	queues     []string
-	slots      int
-	// networkSite is set with --network.
-	networkSite *rows.NetworkSite
-
-	// noPHP, noSite, noDatabase and noTables say why the checks that need one cannot be made.
-	noPHP, noSite, noDatabase, noTables string
-
-	examiner wpdb.Examiner
-	server   rows.Server
-	demand   []rows.Demand
-	supply   rows.Supply
-}
-
-func (p *program) doctor(c *cli.Context) error {
-	write, err := parseFormat(c)
-	if err != nil {
+func runDoctor(c *cli.Context) error {
+	write, badFormat := parseFormat(c)
+	out, opts, badCommon := parseCommonFlags(c)
+	_, slots, badWorkers := parseWorkers(c)
+	if err := cmp.Or(badFormat, badCommon, badWorkers); err != nil {
 		return err
 	}
-	e, err := p.newExamination(c)
-	if err != nil {
-		return err
-	}
-	defer e.close()
-	var found findings
+	plan := doctor.Plan{Queues: workedQueues(c), Slots: slots}
+	var broken, warnings int
 	result := &table{}
 	if !c.Bool("network") {
-		found = e.run(c.Context)
-		if result = found.table(); isForPeople(c) {
-			found.print(e.console)
+		report := doctor.Examine(c.Context, opts, plan)
+		if broken, warnings, result = report.Broken, report.Warnings, findingsTable(report); isForPeople(c) {
+			out.printFindings(report.Findings)
 		}
-	} else if err := eachSite(c, nil, func(which rows.NetworkSite) error {
-		ofSite, err := p.examineSite(c, which)
-		found = append(found, ofSite...)
-		result.addSite(which.Address, ofSite.table())
-		return err
-	}); err != nil {
-		return err
+	} else {
+		sites, err := listSites(c.Context, opts, nil)
+		if err != nil {
+			return err
+		}
+		for _, which := range sites {
+			plan.NetworkSite = &which
+			report := doctor.Examine(c.Context, opts.ForSite(which), plan)
+			broken, warnings = broken+report.Broken, warnings+report.Warnings
+			if result.addSite(which.Address, findingsTable(report)); isForPeople(c) {
+				out.printSiteReport(which.Address, report)
+			}
+		}
 	}
 	if !isForPeople(c) {
 		if err := write(result, c.App.Writer); err != nil {
 			return err
 		}
 	}
-	if broken := found.count(verdictBroken); broken > 0 {
-		return fmt.Errorf("%s broken; each is listed with its fix", counted(broken, "thing is", "things are"))
+	if broken > 0 {
+		return fmt.Errorf("%s broken; each is listed with its fix", words.Count(broken, "thing is", "things are"))
 	}
 	if isForPeople(c) {
-		e.succeed("Nothing is broken; %s.", counted(found.count(verdictWarning), "warning", "warnings"))
+		out.succeed("Nothing is broken; %s.", words.Count(warnings, "warning", "warnings"))
 	}
 	return nil
 }
 
-// examineSite checks one site of a network. People are shown only what is amiss with it.
-func (p *program) examineSite(c *cli.Context, which rows.NetworkSite) (findings, error) {
-	e, err := p.newExamination(c)
-	if err != nil {
-		return nil, err
-	}
-	defer e.close()
-	e.networkSite = &which
-	found := e.run(c.Context)
-	if isForPeople(c) {
-		amiss := slices.DeleteFunc(slices.Clone(found), func(f finding) bool { return f.verdict == verdictOK || f.verdict == verdictSkipped })
-		if !e.quiet || amiss.count(verdictBroken) > 0 {
-			fmt.Println(printable(which.Address + ": " + cmp.Or(e.noSite, e.noDatabase, counted(found.count(verdictOK), "check passes", "checks pass"))))
-		}
-		amiss.print(e.console)
-	}
-	return found, nil
+func isForPeople(c *cli.Context) bool {
+	return text(c, "format") == "" || strings.EqualFold(text(c, "format"), "table")
 }
 
-// newExamination refuses bad flags, as work would.
-func (p *program) newExamination(c *cli.Context) (*examination, error) {
-	conn, err := newConnection(c)
-	if err != nil {
-		return nil, err
+// printSiteReport shows only what is amiss with a site of a network.
+func (c *console) printSiteReport(address string, report doctor.Report) {
+	if !c.quiet || report.Broken > 0 {
+		fmt.Println(words.Printable(address + ": " + cmp.Or(report.Obstacle, words.Count(report.Passed, "check passes", "checks pass"))))
 	}
-	e := &examination{connection: conn, flags: c, goHandlers: p.goHandlers, queues: queues(c)}
-	if len(e.queues) == 0 {
-		e.queues = []string{"default"}
-	}
-	if _, e.slots, err = parseWorkers(c); err != nil {
-		return nil, err
-	}
-	if !usesSite(c) {
-		e.noPHP = "no PHP is used with --dsn alone"
-		e.noSite = e.noPHP
-	}
-	return e, nil
+	c.printFindings(slices.DeleteFunc(slices.Clone(report.Findings), func(one doctor.Finding) bool { return one.Fix == "" }))
 }
 
-func (e *examination) run(ctx context.Context) (all findings) {
-	for _, check := range []struct {
-		name    string
-		unless  *string
-		examine func(context.Context) findings
-	}{
-		{"php", &e.noPHP, e.checkPHP},
-		{"boot", &e.noSite, func(context.Context) findings { return e.checkBoot(ctx) }},
-		{"plugin", &e.noSite, e.checkPlugin},
-		{"object-cache", &e.noSite, e.checkObjectCache},
-		{"database", &e.noDatabase, e.checkDatabase},
-		{"time-zone", &e.noDatabase, e.checkClock},
-		{"connections", &e.noDatabase, e.checkConnections},
-		{"grants", &e.noDatabase, e.checkGrants},
-		{"tables", &e.noDatabase, e.checkTables},
-		{"handlers", &e.noTables, e.checkHandlers},
-		{"queues", &e.noTables, e.checkQueues},
-		{"wp-cron", &e.noSite, e.checkCron},
-		{"events", &e.noSite, e.checkEvents},
-		{"actions", &e.noSite, e.checkActions},
-	} {
-		found := findings{{verdict: verdictSkipped, text: *check.unless}}
-		if *check.unless == "" {
-			timed, cancel := context.WithTimeout(ctx, checkTimeout)
-			found = check.examine(timed)
-			cancel()
+// printFindings gives a fix a line of its own, since a column of them would fit no terminal.
+func (c *console) printFindings(all []doctor.Finding) {
+	for _, one := range all {
+		if c.quiet && !one.IsBroken() {
+			continue
 		}
-		for _, one := range found {
-			one.check = check.name
-			all = append(all, one)
+		fmt.Printf("%-8s %-13s %s\n", one.Verdict, one.Check, words.Printable(one.Text))
+		if one.Fix != "" {
+			fmt.Printf("%22s %s\n", "", "Fix: "+words.Printable(one.Fix))
 		}
 	}
-	return all
+}
+
+func findingsTable(report doctor.Report) *table {
+	result := &table{columns: []string{"check", "status", "finding", "fix"}}
+	for _, one := range report.Findings {
+		result.add(one.Check, string(one.Verdict), one.Text, nonZero(one.Fix))
+	}
+	return result
 }

@@ -26,6 +26,7 @@ func commonFlags() []cli.Flag {
 		switchFlag("allow-root", "do not warn about running the site's PHP as root"),
 		textFlag("log-format", "the `FORMAT` of the log on standard error: text or json (default: text, shortened on a terminal)"),
 		switchFlag("quiet", "print errors only"),
+		switchFlag("debug", "also log the details that help to find a fault"),
 	}
 }
 
@@ -62,7 +63,7 @@ func list(value string) []string {
 func queues(c *cli.Context) []string {
 	var names []string
 	for _, name := range list(c.String("queue")) {
-		if !slices.ContainsFunc(names, func(other string) bool { return rows.Fold(other) == rows.Fold(name) }) {
+		if !rows.HasQueue(names, name) {
 			names = append(names, name)
 		}
 	}

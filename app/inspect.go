@@ -69,7 +69,7 @@ func (p *program) inspect(ctx context.Context, conn *connection, id int64) (*ins
 
 	var code waiting.Code
 	if job.Status == "pending" {
-		if code, err = p.codeFor(ctx, conn, job.Handler); err != nil {
+		if code, err = conn.site.CodeFor(ctx, job.Handler); err != nil {
 			return nil, err
 		}
 	}
@@ -79,23 +79,6 @@ func (p *program) inspect(ctx context.Context, conn *connection, id int64) (*ins
 	found.logs, err = conn.store.Logs(ctx, rows.LogQuery{JobID: id, Limit: mostHistory})
 	slices.Reverse(found.logs)
 	return found, err
-}
-
-// codeFor is what this program and the site say about a handler.
-func (p *program) codeFor(ctx context.Context, conn *connection, name string) (code waiting.Code, err error) {
-	if code.Rules, err = p.declaredLimits(ctx, conn, map[string]int64{name: 1}); err != nil {
-		return code, err
-	}
-	if code.Quotas, err = p.declaredQuotas(ctx, conn, name); err != nil {
-		return code, err
-	}
-	// Without a boot, budgets that wp-config.php lacks may be a plugin's, and are left to what the fleet has stored.
-	if constants := conn.info.Constants; conn.pool != nil || len(constants.QueueBudgets)+len(constants.GroupBudgets) > 0 {
-		code.Budgets = &rows.Budgets{Queues: constants.QueueBudgets, Groups: constants.GroupBudgets}
-	}
-	handler, err := p.queueConfig(conn).Go.Describe(ctx, name)
-	code.GoDefaults = handler.Defaults
-	return code, err
 }
 
 // row has the job's columns under their own names.

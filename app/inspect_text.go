@@ -7,6 +7,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/queuety-worker/queuety-worker/internal/words"
 )
 
 // writeText has the lines of `wp queuety inspect`, and the reasons and the trace besides.
@@ -25,7 +27,7 @@ func (in *inspection) writeText(to io.Writer) error {
 		lines = append(lines, "", "Log history:")
 	}
 	for i, line := range lines {
-		lines[i] = printable(line)
+		lines[i] = words.Printable(line)
 	}
 	if _, err := fmt.Fprintln(to, strings.Join(lines, "\n")); err != nil || len(in.logs) == 0 {
 		return err

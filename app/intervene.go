@@ -15,8 +15,8 @@ import (
 
 // withExistingStore runs a command that needs only the plugin's tables.
 func withExistingStore(action func(*cli.Context, *connection) error) func(*cli.Context) error {
-	return connected(func(c *cli.Context, conn *connection) (err error) {
-		if conn.store, err = wpdb.ExistingStore(c.Context, conn.db); err != nil {
+	return connected(func(c *cli.Context, conn *connection) error {
+		if err := conn.openExistingStore(c.Context); err != nil {
 			return err
 		}
 		return action(c, conn)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -22,18 +23,18 @@ func (p *program) limitListCommand() *cli.Command {
 }
 
 func (p *program) listLimits(c *cli.Context, conn *connection) (*table, error) {
-	if err := conn.openStore(c.Context, nil); err != nil {
+	if err := conn.openStore(c.Context); err != nil {
 		return nil, err
 	}
 	pending, err := conn.store.CountPending(c.Context)
 	if err != nil {
 		return nil, err
 	}
-	declared, err := p.declaredLimits(c.Context, conn, pending)
+	declared, err := conn.site.DeclaredLimits(c.Context, slices.Collect(maps.Keys(pending))...)
 	if err != nil {
 		return nil, err
 	}
-	usages, err := conn.limiter.All(c.Context, declared)
+	usages, err := conn.site.Limiter.All(c.Context, declared)
 	if err != nil {
 		return nil, err
 	}
@@ -61,44 +62,6 @@ func (p *program) listLimits(c *cli.Context, conn *connection) (*table, error) {
 	return result, nil
 }
 
-// declaredLimits are those in today's code, which no worker may have stored yet.
-func (p *program) declaredLimits(ctx context.Context, conn *connection, pending map[string]int64) ([]rows.Rule, error) {
-	config := p.queueConfig(conn)
-	stored, err := conn.store.Rules(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var declared []rows.Rule
-	names := slices.Clone(p.goHandlers)
-	if config.PHP != nil {
-		for name := range pending {
-			names = append(names, name)
-		}
-		for _, rule := range stored {
-			names = append(names, rule.Handler)
-			if rule.Source == rows.FromBoot {
-				declared = append(declared, rows.Rule{Handler: rule.Handler, Source: rule.Source}) // unless it is declared below
-			}
-		}
-		for name, limit := range config.PHP.Info().BootLimits {
-			declared = append(declared, rows.Rule{Handler: name, Source: rows.FromBoot, Limit: limit})
-		}
-	}
-	for _, name := range names {
-		handler, err := config.Go.Describe(ctx, name)
-		if !handler.Found && config.PHP != nil {
-			handler, err = config.PHP.Describe(ctx, name)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if handler.Found {
-			declared = append(declared, rows.Rule{Handler: name, Source: rows.FromConfig, Limit: handler.Settings.RateLimit})
-		}
-	}
-	return declared, nil
-}
-
 func (p *program) limitSetCommand() *cli.Command {
 	return command{
 		name: "set", usage: "limit a handler in all workers, whatever its code says", arguments: []string{"HANDLER", "MAX", "WINDOW"},
@@ -121,7 +84,7 @@ func (p *program) setLimit(c *cli.Context, conn *connection, rule rows.Rule) err
 	if err != nil {
 		return err
 	}
-	if err := conn.limiter.Set(c.Context, rule); err != nil {
+	if err := conn.site.Limiter.Set(c.Context, rule); err != nil {
 		return err
 	}
 	conn.succeed("Limited %s to %s.", rule.Handler, rule.Limit)
@@ -130,7 +93,7 @@ func (p *program) setLimit(c *cli.Context, conn *connection, rule rows.Rule) err
 			conn.say("That replaces %s. For two windows at once, use `quota set`.", old.Limit)
 		}
 	}
-	p.warnOfUnknownHandlers(c, conn, rule.Handler)
+	conn.site.WarnOfUnknownHandlers(c.Context, rule.Handler)
 	return nil
 }
 
@@ -164,7 +127,7 @@ func unsetLimit(c *cli.Context, conn *connection) error {
 		}
 		return fmt.Errorf("%s has no %s limit; %s", rule.Handler, rule.Source, advice)
 	}
-	if err := conn.limiter.Set(c.Context, rule); err != nil {
+	if err := conn.site.Limiter.Set(c.Context, rule); err != nil {
 		return err
 	}
 	conn.succeed("Removed the %s limit of %s.", rule.Source, rule.Handler)

@@ -3,11 +3,11 @@ package app
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/queuety-worker/queuety-worker/internal/daemon"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
@@ -16,54 +16,32 @@ func networkFlag(usage string) cli.Flag {
 	return switchFlag("network", usage+" every site of a multisite network")
 }
 
-// connectToNetwork loads no plugin, so that no site's trouble keeps the others from being served.
-func connectToNetwork(c *cli.Context) (*connection, error) {
+func checkNetworkFlags(c *cli.Context, opts daemon.Options) error {
 	switch {
-	case !usesSite(c):
-		return nil, errors.New("--network needs the network's code to boot: add --path")
-	case text(c, "table-prefix") != "" || text(c, "table-names") != "":
-		return nil, errors.New("with --network each site names its own tables; leave out --table-prefix and --table-names")
+	case !c.Bool("network"):
+	case !opts.UsesPHP():
+		return errors.New("--network needs the network's code to boot: add --path")
+	case opts.TablePrefix != "" || text(c, "table-names") != "":
+		return errors.New("with --network each site names its own tables; leave out --table-prefix and --table-names")
 	case c.Bool("once"):
-		return nil, errors.New("--once runs one job of one site; give --url, or use flush --network")
-	}
-	conn, err := connectBySettings(c)
-	if err == nil && conn.info.Network == nil {
-		conn.close()
-		err = errors.New("the site is not a multisite network; leave out --network")
-	}
-	return conn, err
-}
-
-// checkIsSite makes sure that a site's address has led to that site, and not to another one's tables.
-func (conn *connection) checkIsSite(which rows.NetworkSite) error {
-	if booted := conn.info.Network; booted == nil || booted.SiteID != which.ID {
-		return fmt.Errorf("its address leads to another site than number %d; check sunrise.php, and that no two sites have that address", which.ID)
+		return errors.New("--once runs one job of one site; give --url, or use flush --network")
 	}
 	return nil
 }
 
-// currentSite is the key of the app's metadata that has the log name a site.
-const currentSite = "site"
-
-// eachSite runs a command that needs no worker for one site after another, as if --url named it.
-func eachSite(c *cli.Context, first func(*connection, *wpdb.Network) error, do func(rows.NetworkSite) error) error {
-	conn, err := connectToNetwork(c)
+// listSites also calls first, which may be nil, while the network is open.
+func listSites(ctx context.Context, opts daemon.Options, first func(*wpdb.Network) error) ([]rows.NetworkSite, error) {
+	root := daemon.NewSite(opts)
+	defer root.Close()
+	network, err := root.OpenNetwork(ctx, nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	network := wpdb.NewNetwork(conn.db, *conn.info.Network, nil)
-	sites, err := network.Sites(c.Context)
+	sites, err := network.Sites(ctx)
 	if err == nil && first != nil {
-		err = first(conn, network)
+		err = first(network)
 	}
-	conn.close()
-	for i := 0; err == nil && i < len(sites); i++ {
-		c.App.Metadata[currentSite] = sites[i].Address
-		if err = c.Set("url", sites[i].URL()); err == nil {
-			err = do(sites[i])
-		}
-	}
-	return err
+	return sites, err
 }
 
 // addSite appends a site's rows to a table of all, whose first column names the site.
@@ -87,34 +65,40 @@ func tabulatedBySite(build tableBuilder, ofAll func(context.Context, *wpdb.Netwo
 		if err != nil {
 			return err
 		}
-		var out *console
+		out, opts, err := parseCommonFlags(c)
+		if err != nil {
+			return err
+		}
 		all := &table{whenEmpty: "No site of the network could be read."}
-		err = eachSite(c, func(conn *connection, network *wpdb.Network) error {
-			if out = conn.console; ofAll == nil {
+		sites, err := listSites(c.Context, opts, func(network *wpdb.Network) error {
+			if ofAll == nil {
 				return nil
 			}
 			part, err := ofAll(c.Context, network)
 			all.addSite("all", part)
 			return err
-		}, func(which rows.NetworkSite) error {
-			err := connected(func(c *cli.Context, conn *connection) error {
-				if err := conn.checkIsSite(which); err != nil {
-					return err
-				}
-				part, err := build(c, conn)
-				if err == nil {
-					all.addSite(which.Address, part)
-				}
-				return err
-			})(c)
-			if err != nil {
-				out.log.Warn("the site is left out", "site", which.Address, "error", err)
-			}
-			return nil
 		})
 		if err != nil {
 			return err
 		}
+		for _, which := range sites {
+			if part, err := tabulateSite(c, &connection{console: out, site: daemon.NewSite(opts.ForSite(which))}, which, build); err != nil {
+				out.log.Warn("the site is left out", "site", which.Address, "error", err)
+			} else {
+				all.addSite(which.Address, part)
+			}
+		}
 		return write(all, c.App.Writer)
 	}
+}
+
+func tabulateSite(c *cli.Context, conn *connection, which rows.NetworkSite, build tableBuilder) (*table, error) {
+	defer conn.site.Close()
+	if err := conn.site.OpenWithoutBoot(c.Context); err != nil {
+		return nil, err
+	}
+	if err := conn.site.CheckIs(which); err != nil {
+		return nil, err
+	}
+	return build(c, conn)
 }

@@ -1,25 +1,23 @@
 package app
 
 import (
+	"bytes"
 	"context"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
-)
 
-// statFields returns the fields of a stat file from the third on: those after the command's name, which may hold anything.
-func statFields(path string) []string {
-	stat, _ := os.ReadFile(path) // the process may be gone
-	return strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-}
+	"github.com/prometheus/procfs"
+)
 
 // hideArguments blanks out what ps shows of the arguments that isSecret picks. It must have its own copy of them.
 func hideArguments(args []string, isSecret func(i int) bool) {
 	const argumentsStart = 48 - 3
-	fields := statFields("/proc/self/stat")
+	// procfs does not parse that far. The fields from the third on follow the command's name, which may hold anything.
+	stat, _ := os.ReadFile("/proc/self/stat")
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
 	shown, _ := os.ReadFile("/proc/self/cmdline")
 	if len(fields) <= argumentsStart || string(shown) != strings.Join(args, "\x00")+"\x00" {
 		return
@@ -49,12 +47,11 @@ func reapOrphans(ctx context.Context) {
 			return
 		}
 		zombies := map[int]int{}
-		stats, _ := filepath.Glob("/proc/[0-9]*/stat") // the pattern is valid
-		for _, stat := range stats {
-			if fields := statFields(stat); len(fields) > 2 && fields[0] == "Z" && fields[1] == "1" {
-				pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(stat)))
-				patience := 1
-				if fields[2] == strconv.Itoa(syscall.Getpgrp()) {
+		processes, _ := procfs.AllProcs() // without /proc there is nothing to find
+		for _, process := range processes {
+			if stat, err := process.Stat(); err == nil && stat.State == "Z" && stat.PPID == 1 {
+				pid, patience := process.PID, 1
+				if stat.PGRP == syscall.Getpgrp() {
 					patience = 300
 				}
 				if zombies[pid] = lingering[pid] + 1; zombies[pid] > patience {

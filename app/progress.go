@@ -9,24 +9,25 @@ import (
 	"golang.org/x/term"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
-// showProgress keeps a line on a terminal up to date. Anywhere else, update is nil.
-func showProgress(ctx context.Context, conn *connection) (update func(int, *rows.Entry), finish func()) {
-	if conn.quiet || !term.IsTerminal(int(os.Stderr.Fd())) {
-		return nil, func() {}
+// trackProgress returns what keeps a line on a terminal up to date, and anywhere else nil.
+func (c *console) trackProgress(ctx context.Context, store *wpdb.Store) func(int, *rows.Entry) {
+	if c.quiet || !term.IsTerminal(int(os.Stderr.Fd())) {
+		return nil
 	}
 	var expected int64
-	due, _ := conn.store.CountDue(ctx) // the total is only a courtesy, and the worker reports a broken database
+	due, _ := store.CountDue(ctx) // the total is only a courtesy, and the worker reports a broken database
 	for _, count := range due {
 		expected += count.Jobs
 	}
-	conn.showProgress(fmt.Sprintf("Flushing: 0 of %d jobs", expected))
+	c.showProgress(fmt.Sprintf("Flushing: 0 of %d jobs", expected))
 
 	began := time.Now()
 	var drawnAt time.Time
 	var attempts, failures int64
-	update = func(_ int, ending *rows.Entry) {
+	return func(_ int, ending *rows.Entry) {
 		if attempts++; ending.Event == rows.Retried || ending.Event == rows.Buried {
 			failures++
 		}
@@ -34,8 +35,7 @@ func showProgress(ctx context.Context, conn *connection) (update func(int, *rows
 			return
 		}
 		drawnAt = time.Now()
-		conn.showProgress(fmt.Sprintf("Flushing: %d of %d jobs, %d failed, %.0f a second",
+		c.showProgress(fmt.Sprintf("Flushing: %d of %d jobs, %d failed, %.0f a second",
 			attempts, max(expected, attempts), failures, float64(attempts)/time.Since(began).Seconds()))
 	}
-	return update, func() { conn.showProgress("") }
 }

@@ -2,10 +2,16 @@ package app
 
 import (
 	"fmt"
+	"regexp"
+	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/queuety-worker/queuety-worker/internal/daemon"
 )
+
+const day = 24 * time.Hour
 
 func (p *program) purgeCommand() *cli.Command {
 	return command{
@@ -25,10 +31,10 @@ func (p *program) purge(c *cli.Context) error {
 		return err
 	}
 	return booted(withStore(func(c *cli.Context, conn *connection) error {
-		if siteDays := conn.info.Constants.RetentionDays; given == "" && siteDays < 0 {
+		if siteDays := conn.site.Info.Constants.RetentionDays; given == "" && siteDays < 0 {
 			return fmt.Errorf("the site's QUEUETY_RETENTION_DAYS is %d; make it 0 or more, or give --older-than", siteDays)
 		} else if given == "" {
-			age = days(siteDays)
+			age = daemon.Days(siteDays)
 		}
 		jobs, err := conn.store.PurgeJobs(c.Context, age)
 		if err != nil {
@@ -38,11 +44,11 @@ func (p *program) purge(c *cli.Context) error {
 		if c.Bool("keep-logs") {
 			return nil
 		}
-		logs, err := p.purgeLogs(c.Context, conn, age)
+		logs, err := conn.site.PurgeLogs(c.Context, age)
 		if err != nil {
 			return afterDeleting(logs, "log entries", err)
 		}
-		conn.succeed("Purged %d log entries older than %s.", logs, describeAge(conn.logAge(age)))
+		conn.succeed("Purged %d log entries older than %s.", logs, describeAge(conn.site.LogAge(age)))
 		return nil
 	}))(c)
 }
@@ -62,4 +68,15 @@ func describeAge(age time.Duration) string {
 		return fmt.Sprintf("%dh", age/time.Hour)
 	}
 	return age.String()
+}
+
+var wholeDays = regexp.MustCompile(`^([0-9.]+) *(days?)?$`)
+
+// parseAge takes a bare number for days, as the plugin does. Taking it for seconds would delete nearly everything.
+func parseAge(what, value string) (time.Duration, error) {
+	age, err := parseDuration(what, wholeDays.ReplaceAllString(strings.ToLower(value), "${1}d"))
+	if err != nil {
+		return 0, fmt.Errorf("%s is %q, but must be a number of days such as 30, or a time such as 30d or 12h", what, value)
+	}
+	return age, nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/words"
 )
 
 func (p *program) quotaCommands() *cli.Command {
@@ -81,7 +82,7 @@ func (p *program) setQuota(c *cli.Context) error {
 		if len(rule.Handlers) == 0 && !slices.ContainsFunc(before, isDeclared) {
 			conn.log.Warn("no handler is known to declare this quota, so it may hold nothing; name them with --handlers")
 		}
-		p.warnOfUnknownHandlers(c, conn, rule.Handlers...)
+		conn.site.WarnOfUnknownHandlers(c.Context, rule.Handlers...)
 		return nil
 	}))(c)
 }
@@ -196,23 +197,23 @@ func releaseQuota(c *cli.Context, conn *connection) error {
 	if err != nil || (released == 0 && unknown != nil) {
 		return cmp.Or(err, unknown)
 	}
-	conn.succeed("Ended %s of %s.", counted(released, "hold", "holds"), subject)
+	conn.succeed("Ended %s of %s.", words.Count(released, "hold", "holds"), subject)
 	return nil
 }
 
 func (p *program) listQuotas(c *cli.Context, conn *connection) (*table, error) {
-	if err := conn.openStore(c.Context, nil); err != nil {
+	if err := conn.openStore(c.Context); err != nil {
 		return nil, err
 	}
 	pending, err := conn.store.CountPending(c.Context)
 	if err != nil {
 		return nil, err
 	}
-	declared, err := p.declaredQuotas(c.Context, conn, slices.Concat(p.goHandlers, slices.Collect(maps.Keys(pending)))...)
+	declared, err := conn.site.DeclaredQuotas(c.Context, slices.Concat(p.goHandlers, slices.Collect(maps.Keys(pending)))...)
 	if err != nil {
 		return nil, err
 	}
-	usages, err := conn.limiter.Quotas(c.Context, declared)
+	usages, err := conn.site.Limiter.Quotas(c.Context, declared)
 	if err != nil {
 		return nil, err
 	}
@@ -242,22 +243,4 @@ func nonZero[T comparable](value T) any {
 		return nil
 	}
 	return value
-}
-
-// declaredQuotas are those that today's code gives the named handlers, which no worker may have stored yet.
-func (p *program) declaredQuotas(ctx context.Context, conn *connection, handlers ...string) (declared []rows.QuotaRule, err error) {
-	config := p.queueConfig(conn)
-	for _, name := range handlers {
-		handler, err := config.Go.Describe(ctx, name)
-		if !handler.Found && config.PHP != nil {
-			handler, err = config.PHP.Describe(ctx, name)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if handler.Found {
-			declared = append(declared, rows.QuotaRule{Source: rows.FromConfig, Name: name, Quotas: handler.Quotas})
-		}
-	}
-	return declared, nil
 }

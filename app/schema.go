@@ -6,6 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/queuety-worker/queuety-worker/internal/daemon"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
@@ -14,7 +15,7 @@ func (p *program) schemaInstallCommand() *cli.Command {
 	return command{
 		name: "install", usage: "create those of the plugin's tables that are missing", example: "schema install --path=/var/www/site",
 		action: bootedIfAble(func(c *cli.Context, conn *connection) error {
-			if err := conn.db.InstallSchema(c.Context); err != nil {
+			if err := conn.site.DB.InstallSchema(c.Context); err != nil {
 				return err
 			}
 			conn.succeed("The tables are in place.")
@@ -28,31 +29,47 @@ func (p *program) schemaUpgradeCommand() *cli.Command {
 		name: "upgrade", usage: "create or migrate the worker's tables, and add what a jobs table from before Queuety 0.13 lacks",
 		example: "schema upgrade --path=/var/www/site", flags: []cli.Flag{networkFlag("upgrade")},
 		action: func(c *cli.Context) error {
-			if !c.Bool("network") {
-				return bootedIfAble(upgradeSchema)(c)
+			if c.Bool("network") {
+				return upgradeNetwork(c)
 			}
-			var failures []error
-			openRoll := func(_ *connection, network *wpdb.Network) error { return network.OpenRoll(c.Context) }
-			err := eachSite(c, openRoll, func(which rows.NetworkSite) error {
-				err := bootedIfAble(func(c *cli.Context, conn *connection) error {
-					if err := conn.checkIsSite(which); err != nil {
-						return err
-					}
-					return upgradeSchema(c, conn)
-				})(c)
-				// A site that has never had the plugin has nothing to upgrade.
-				if err != nil && !errors.Is(err, wpdb.ErrNoTable) {
-					failures = append(failures, fmt.Errorf("%s: %w", which.Address, err))
-				}
-				return nil
-			})
-			return errors.Join(append(failures, err)...)
+			return bootedIfAble(upgradeSchema)(c)
 		},
 	}.build()
 }
 
+func upgradeNetwork(c *cli.Context) error {
+	out, opts, err := parseCommonFlags(c)
+	if err != nil {
+		return err
+	}
+	sites, err := listSites(c.Context, opts, func(network *wpdb.Network) error { return network.OpenRoll(c.Context) })
+	if err != nil {
+		return err
+	}
+	var failures []error
+	for _, which := range sites {
+		err := upgradeSite(c, &connection{console: out, site: daemon.NewSite(opts.ForSite(which))}, which)
+		// A site that has never had the plugin has nothing to upgrade.
+		if err != nil && !errors.Is(err, wpdb.ErrNoTable) {
+			failures = append(failures, fmt.Errorf("%s: %w", which.Address, err))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func upgradeSite(c *cli.Context, conn *connection, which rows.NetworkSite) error {
+	defer conn.site.Close()
+	if err := conn.site.OpenBootedIfAble(c.Context); err != nil {
+		return err
+	}
+	if err := conn.site.CheckIs(which); err != nil {
+		return err
+	}
+	return upgradeSchema(c, conn)
+}
+
 func upgradeSchema(c *cli.Context, conn *connection) error {
-	added, err := conn.db.UpgradeSchema(c.Context)
+	added, err := conn.site.DB.UpgradeSchema(c.Context)
 	if err == nil {
 		conn.succeed("The tables are up to date; added %d columns and indexes to the plugin's.", added)
 	}

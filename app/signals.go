@@ -7,6 +7,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/output"
 )
 
 // abortLimit is how long the process outlives a second signal. Handing its jobs back can take five seconds.
@@ -46,16 +48,8 @@ func watchSignals(parent context.Context, drainTime time.Duration) *signals {
 // exitAfter ends the process whatever is stuck. Its PHP processes die with it, and its jobs are recovered as after a crash.
 func exitAfter(limit time.Duration) {
 	time.AfterFunc(limit, func() {
-		time.AfterFunc(2*writePatience, func() { os.Exit(1) })
+		time.AfterFunc(2*output.WritePatience, func() { os.Exit(1) })
 		printError("the worker did not stop within " + limit.String() + " of the second signal; jobs that it still held will be recovered")
-	})
-}
-
-func (s *signals) onHangUp(do func()) {
-	s.watchers.Go(func() {
-		for range s.hangUps {
-			do()
-		}
 	})
 }
 

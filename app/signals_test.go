@@ -22,7 +22,7 @@ func TestSecondSignalEndsAStuckProcess(t *testing.T) {
 		<-s.abort
 		fmt.Println("the time to drain is up")
 		for {
-			writeKilobytes(os.Stderr, 1)
+			fmt.Fprintf(os.Stderr, "%1023d\n", 0)
 		}
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 4*abortLimit)

@@ -15,10 +15,10 @@ func (p *program) statusCommand() *cli.Command {
 }
 
 func status(c *cli.Context, conn *connection) (*table, error) {
-	if err := conn.db.CheckSchema(c.Context); err != nil {
+	if err := conn.site.DB.CheckSchema(c.Context); err != nil {
 		return nil, err
 	}
-	counts, err := conn.db.Counts(c.Context, rows.Scope{Queues: queues(c)})
+	counts, err := conn.site.DB.Counts(c.Context, rows.Scope{Queues: queues(c)})
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/queuety-worker/queuety-worker/wpdb"
+	"github.com/queuety-worker/queuety-worker/internal/words"
 )
 
 // table is a command's result. A nil cell has no value.
@@ -81,8 +81,8 @@ func tabulated(with func(action) func(*cli.Context) error, build func(*cli.Conte
 
 // tabulatedFromStore is tabulated, for a command that reads through the store and creates no table.
 func tabulatedFromStore(build func(*cli.Context, *connection) (*table, error)) func(*cli.Context) error {
-	return tabulated(connected, func(c *cli.Context, conn *connection) (_ *table, err error) {
-		if conn.store, err = wpdb.ExistingStore(c.Context, conn.db); err != nil {
+	return tabulated(connected, func(c *cli.Context, conn *connection) (*table, error) {
+		if err := conn.openExistingStore(c.Context); err != nil {
 			return nil, err
 		}
 		return build(c, conn)
@@ -112,7 +112,7 @@ func (t *table) writeAligned(to io.Writer) error {
 			case true:
 				cells[i] = "yes"
 			default:
-				cells[i] = printable(fmt.Sprint(cell))
+				cells[i] = words.Printable(fmt.Sprint(cell))
 			}
 		}
 		fmt.Fprintln(aligned, strings.Join(cells, "\t"))

@@ -2,6 +2,7 @@ package app
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,8 +13,10 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/bridge"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/daemon"
 	"github.com/queuety-worker/queuety-worker/internal/hooks"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/words"
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
@@ -24,11 +27,16 @@ func uninstallCommand() *cli.Command {
 		flags: []cli.Flag{&cli.BoolFlag{Name: "yes", Usage: "do not ask", DisableDefaultText: true}, networkFlag("remove them from")},
 		action: func(c *cli.Context) error {
 			if c.Bool("network") {
-				return connectedBy(connectToNetwork, uninstall)(c)
+				return connectedBy(openNetwork, uninstall)(c)
 			}
 			return connected(uninstall)(c)
 		},
 	}.build()
+}
+
+func openNetwork(site *daemon.Site, ctx context.Context) error { //nolint:revive // it has the shape of the site's methods
+	_, err := site.OpenNetwork(ctx, nil)
+	return err
 }
 
 // removal is what uninstall would remove.
@@ -64,16 +72,16 @@ func uninstall(c *cli.Context, conn *connection) error {
 			return err
 		}
 		if plan.sites[url].HasCronMarker {
-			if err := removeCronMarker(c, url); err != nil {
+			if err := removeCronMarker(c, conn, url); err != nil {
 				conn.log.Warn("the option and the event queuety_worker_cron_taken are left, and do no harm", "site", url, "error", err)
 			}
 		}
 	}
 	if plan.companion {
-		if _, err := bridge.RemoveCompanion(conn.info); err != nil {
+		if _, err := bridge.RemoveCompanion(conn.site.Info); err != nil {
 			return fmt.Errorf("the tables are gone, but not the companion: %w", err)
 		}
-	} else if !conn.hasSite {
+	} else if !conn.site.HasWordPress {
 		conn.log.Warn("without --path a companion is left, if the site has one")
 	}
 	conn.succeed("Removed %s.", strings.Join(losses, "; "))
@@ -82,11 +90,11 @@ func uninstall(c *cli.Context, conn *connection) error {
 
 // planRemoval refuses while a worker is alive.
 func planRemoval(c *cli.Context, conn *connection) (plan removal, err error) {
-	tables := map[string]*wpdb.DB{text(c, "url"): conn.db}
+	tables := map[string]*wpdb.DB{text(c, "url"): conn.site.DB}
 	// All sites of a network load the one companion.
-	isShared, isServed := conn.info.Network != nil, false
+	isShared, isServed := conn.site.Info.Network != nil, false
 	if isShared {
-		network := wpdb.NewNetwork(conn.db, *conn.info.Network, nil)
+		network := wpdb.NewNetwork(conn.site.DB, *conn.site.Info.Network, nil)
 		members, err := network.Workers(c.Context)
 		if err == nil && c.Bool("network") {
 			tables, isShared, err = network.EverySite(c.Context)
@@ -96,7 +104,7 @@ func planRemoval(c *cli.Context, conn *connection) (plan removal, err error) {
 		}
 		isServed = slices.ContainsFunc(members, func(m rows.Member) bool { return m.Alive })
 	}
-	plan = removal{sites: map[string]*wpdb.Installation{}, companion: conn.hasSite && !isShared && bridge.HasCompanion(conn.info)}
+	plan = removal{sites: map[string]*wpdb.Installation{}, companion: conn.site.HasWordPress && !isShared && bridge.HasCompanion(conn.site.Info)}
 	for url, db := range tables {
 		if plan.sites[url], err = db.Installation(c.Context); err != nil {
 			return plan, err
@@ -120,14 +128,14 @@ func (r removal) describe() (losses []string) {
 		}
 	}
 	if len(tables) > 0 {
-		losses = append(losses, fmt.Sprintf("%s such as %s, with %s and %s", counted(len(tables), "table", "tables"), slices.Min(tables),
-			counted(limits, "rate limit", "rate limits"), counted(quotas, "quota", "quotas")))
+		losses = append(losses, fmt.Sprintf("%s such as %s, with %s and %s", words.Count(len(tables), "table", "tables"), slices.Min(tables),
+			words.Count(limits, "rate limit", "rate limits"), words.Count(quotas, "quota", "quotas")))
 	}
 	if owed > 0 {
-		losses = append(losses, counted(owed, "callback", "callbacks")+" that `flush` would still run")
+		losses = append(losses, words.Count(owed, "callback", "callbacks")+" that `flush` would still run")
 	}
 	if claims > 0 {
-		losses = append(losses, "the claims on "+counted(claims, "job", "jobs")+" of dead workers, which `recover` would free at once")
+		losses = append(losses, "the claims on "+words.Count(claims, "job", "jobs")+" of dead workers, which `recover` would free at once")
 	}
 	if markers > 0 {
 		losses = append(losses, "the option and the event queuety_worker_cron_taken")
@@ -144,14 +152,14 @@ func isConfirmed(c *cli.Context) bool {
 }
 
 // removeCronMarker goes through the site, whose object cache has the schedule too.
-func removeCronMarker(c *cli.Context, url string) error {
-	if !usesSite(c) {
+func removeCronMarker(c *cli.Context, conn *connection, url string) error {
+	if !conn.site.UsesPHP() {
 		return errors.New("only the site can remove them; add --path")
 	}
 	if err := c.Set("url", url); err != nil {
 		return err
 	}
 	return booted(func(c *cli.Context, conn *connection) error {
-		return hooks.Ask(c.Context, conn.pool, attempt.Call{Scheduler: attempt.Cron, Method: "uninstall"}, new(any))
+		return hooks.Ask(c.Context, conn.site.Pool, attempt.Call{Scheduler: attempt.Cron, Method: "uninstall"}, new(any))
 	})(c)
 }

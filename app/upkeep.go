@@ -7,21 +7,16 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
-	"github.com/queuety-worker/queuety-worker/internal/queue"
-	"github.com/queuety-worker/queuety-worker/worker"
 )
 
 func (p *program) recoverCommand() *cli.Command {
 	return command{
 		name: "recover", usage: "retry or bury the jobs of workers that have died", example: "recover",
 		action: booted(withStore(func(c *cli.Context, conn *connection) error {
-			config := p.queueConfig(conn)
-			config.Mode, config.Slots = queue.Recover, 1
-			source := queue.New(config)
-			if err := worker.New(config.Slots, source).Run(c.Context, nil); err != nil {
+			recovered, err := conn.site.Recover(c.Context)
+			if err != nil {
 				return err
 			}
-			_, recovered := source.Totals()
 			conn.succeed("Recovered %d stale jobs.", recovered)
 			return nil
 		})),
@@ -32,10 +27,10 @@ func (p *program) scheduleRunCommand() *cli.Command {
 	return command{
 		name: "run", usage: "enqueue a job for each schedule that is due", example: "schedule run",
 		action: booted(withStore(func(c *cli.Context, conn *connection) error {
-			if conn.info.PluginVersion == "" {
+			if conn.site.Info.PluginVersion == "" {
 				return errors.New("schedules are worked out by the Queuety plugin; give --path a site that has it")
 			}
-			enqueued, err := conn.pool.Upkeep(c.Context, attempt.TickSchedules)
+			enqueued, err := conn.site.Pool.Upkeep(c.Context, attempt.TickSchedules)
 			if err != nil {
 				return err
 			}

@@ -1,177 +1,93 @@
 package app
 
 import (
-	"context"
-	"errors"
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/queuety-worker/queuety-worker/internal/monitor"
+	"github.com/queuety-worker/queuety-worker/internal/daemon"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
-	"github.com/queuety-worker/queuety-worker/worker"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/words"
+	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 func (p *program) workCommand() *cli.Command {
 	return command{
 		name: "work", usage: "run jobs until stopped", example: "work --path=/var/www/site --queue=critical,default --workers=8",
-		flags:  slices.Concat(workFlags(), []cli.Flag{retentionFlag()}, listenFlags()),
-		action: func(c *cli.Context) error { return p.work(c, queue.Forever) },
+		flags:  slices.Concat(workFlags(), []cli.Flag{textFlag("retain", "delete completed jobs and log rows older than `DAYS`, or a time such as 12h (default: keep all)")}, listenFlags()),
+		action: func(c *cli.Context) error { return work(c, queue.Forever) },
 	}.build()
 }
 
 func (p *program) flushCommand() *cli.Command {
 	return command{
 		name: "flush", usage: "run jobs until none can run now", example: "flush --queue=mail",
-		flags: workFlags(), action: func(c *cli.Context) error { return p.work(c, queue.Flush) },
+		flags: workFlags(), action: func(c *cli.Context) error { return work(c, queue.Flush) },
 	}.build()
 }
 
-func (p *program) work(c *cli.Context, mode queue.Mode) error {
-	settings, err := parseWorkSettings(c, mode)
+func work(c *cli.Context, mode queue.Mode) error {
+	out, w, err := parseWork(c, mode)
 	if err != nil {
 		return err
 	}
-	signals := watchSignals(c.Context, settings.drainTime)
+	signals := watchSignals(c.Context, w.DrainTime)
 	defer signals.release()
 	ctx := signals.ctx
 	signals.watchers.Go(func() { reapOrphans(ctx) })
-
-	server, err := listen(ctx, c)
-	if err != nil {
+	if w.Server, err = listen(ctx, c, out); err != nil {
 		return err
 	}
-	if server != nil {
-		defer server.Close()
-	}
-	settings.php.Abort = signals.abort
-	if c.Bool("network") {
-		return unlessStopped(ctx, p.workNetwork(c, settings, signals, server))
-	}
-	conn, err := connect(ctx, c, settings.php)
-	if err != nil {
-		return unlessStopped(ctx, err)
-	}
-	defer conn.close()
-	if err := conn.prepareToWork(ctx, settings.queues); err != nil {
-		return unlessStopped(ctx, err)
-	}
-	if err := p.giveNotices(ctx, c, conn, settings.queues); err != nil {
-		return unlessStopped(ctx, err)
-	}
 
-	rationing := conn.newRationing(settings.slots)
-	mostSlots, err := rationing.start(ctx)
-	if err != nil {
-		return unlessStopped(ctx, err)
+	w.Abort, w.Reloads, w.DroppedLines = signals.abort, signals.hangUps, droppedLines
+	w.Progress = func(store *wpdb.Store) func(int, *rows.Entry) { return out.trackProgress(ctx, store) }
+	if mode != queue.Flush {
+		w.Started = func() { out.say("Starting worker on queue: %s%s", strings.Join(w.Queues, ","), describeScope(w)) }
 	}
-	if len(p.goHandlers) == 0 {
-		settings.slots = mostSlots // Go handlers need no connection, and would keep theirs
-	}
-
-	signals.onHangUp(func() {
-		if conn.pool != nil {
-			conn.log.Info("reloading PHP")
-			conn.pool.Reload()
-		}
-	})
-	var metrics *monitor.Metrics
-	if server != nil {
-		if metrics, err = conn.publish(ctx, server, settings.queues); err != nil {
-			return unlessStopped(ctx, err)
-		}
-		defer server.Close() // before the connection that its pages use
-	}
-	return p.runWorker(signals, rationing, settings, metrics, c.Command.Name == "flush")
-}
-
-func (conn *connection) prepareToWork(ctx context.Context, queues []string) error {
-	if conn.info.Unsupported != "" {
-		return fmt.Errorf("the plugin's release %s is not supported, because its rate limits cannot be read (%s); upgrade queuety-worker",
-			conn.info.PluginVersion, conn.info.Unsupported)
-	}
-	if err := conn.openStore(ctx, queues); err != nil {
+	summary, err := daemon.Run(ctx, w)
+	if out.showProgress(""); summary == nil {
 		return err
 	}
-	return conn.store.CheckGrants(ctx)
+	return cmp.Or(err, out.sumUp(summary, mode == queue.Flush))
 }
 
-// runWorker takes nil for the metrics of a worker that is not monitored.
-func (p *program) runWorker(signals *signals, rationing *rationing, settings workSettings, metrics *monitor.Metrics, isFlush bool) error {
-	ctx, conn := signals.ctx, rationing.conn
-	config := p.queueConfig(conn)
-	config.Mode, config.Slots, config.PHPSlots = settings.mode, settings.slots, &rationing.phpSlots
-	config.SharesWorker = settings.schedulers != schedulers{}
+func describeScope(w daemon.Work) string {
+	switch {
+	case w.Network:
+		return " (all sites of the network)"
+	case w.Mode == queue.Once:
+		return " (once)"
+	}
+	return ""
+}
+
+// sumUp fails a flush that could not drain every site.
+func (c *console) sumUp(summary *daemon.Summary, isFlush bool) error {
 	if !isFlush {
-		suffix := map[bool]string{true: " (once)"}[config.Mode == queue.Once]
-		config.Started = func() { conn.say("Starting worker on queue: %s%s", strings.Join(settings.queues, ","), suffix) }
+		c.succeed("Worker stopped.")
+	} else if len(summary.Failed) == 0 {
+		c.succeed("Flushed %d jobs.", summary.Attempts)
 	}
-	clearProgress := func() {}
-	if metrics != nil {
-		config.Ended = metrics.Ended
-	} else if config.Mode == queue.Flush {
-		config.Ended, clearProgress = showProgress(ctx, conn)
+	for _, address := range slices.Sorted(maps.Keys(summary.Waiting)) {
+		for _, waiting := range summary.Waiting[address] {
+			if address == "" {
+				c.say("%s", describeWaiting(waiting))
+			} else {
+				c.say("%s: %s", address, describeWaiting(waiting))
+			}
+		}
 	}
-	source := queue.New(config)
-	engine := worker.New(settings.slots, append(conn.schedulerSources(settings, metrics), source)...)
-	if metrics != nil {
-		metrics.Watch(func() monitor.Vitals {
-			busy, slots := engine.Slots()
-			return monitor.Vitals{Vitals: source.Vitals(), Slots: slots, BusySlots: busy}
-		})
+	if failed := summary.Failed; len(failed) > 0 {
+		return fmt.Errorf("flushed %d jobs, but %s; the log says why: %.400s",
+			summary.Attempts, words.Count(len(failed), "site could not be served", "sites could not be served"), strings.Join(failed, ", "))
 	}
-	err := runEngine(ctx, engine, signals, rationing, settings)
-	clearProgress()
-	if err = unlessStopped(ctx, err); err != nil {
-		return err
-	}
-	return unlessStopped(ctx, conn.sumUp(ctx, source, isFlush))
-}
-
-// runEngine runs a worker with its helpers. On a network, each site does its own retention.
-func runEngine(ctx context.Context, engine *worker.Worker, signals *signals, rationing *rationing, settings workSettings) error {
-	conn := rationing.conn
-	defer context.AfterFunc(ctx, func() {
-		conn.log.Info("stopping once the running jobs are done; a second signal stops them now", "at_most", settings.drainTime)
-	})()
-	var helpers sync.WaitGroup
-	defer helpers.Wait()
-	working, stopHelpers := context.WithCancel(ctx)
-	defer stopHelpers()
-	if conn.store != nil {
-		helpers.Go(func() { conn.retain(working, settings.retention) })
-	}
-	helpers.Go(func() { rationing.follow(working) })
-	return engine.Run(ctx, signals.abort)
-}
-
-func (conn *connection) sumUp(ctx context.Context, source *queue.Source, isFlush bool) error {
-	attempts, _ := source.Totals()
-	if isFlush {
-		conn.succeed("Flushed %d jobs.", attempts)
-	} else {
-		conn.succeed("Worker stopped.")
-	}
-	if source.Mode == queue.Forever || (source.Mode == queue.Once && attempts > 0) {
-		return nil
-	}
-	left, err := source.Waiting(ctx)
-	for _, waiting := range left {
-		conn.say("%s", describeWaiting(waiting))
-	}
-	return err
-}
-
-// unlessStopped drops the error of a start-up that a signal cut short.
-func unlessStopped(ctx context.Context, err error) error {
-	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
-		return nil
-	}
-	return err
+	return nil
 }
 
 func describeWaiting(waiting queue.Waiting) string {

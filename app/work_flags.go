@@ -7,17 +7,12 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/queuety-worker/queuety-worker/internal/daemon"
 	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
 )
 
-const (
-	mostWorkers = 100_000
-	// spareProcesses may be started beyond --workers, so that schedules, deadlines and descriptions never wait for a job.
-	spareProcesses = 3
-	// idleProcesses more may be, where connections abound, so that handlers whose jobs alternate each keep their process.
-	idleProcesses = 20
-)
+const mostWorkers = 100_000
 
 func workFlags() []cli.Flag {
 	return []cli.Flag{
@@ -36,45 +31,43 @@ func workFlags() []cli.Flag {
 	}
 }
 
-// workSettings are the flags of work and flush, checked.
-type workSettings struct {
-	mode       queue.Mode
-	queues     []string
-	slots      int
-	drainTime  time.Duration
-	retention  time.Duration
-	php        options.Bridge
-	schedulers schedulers
-}
-
-func parseWorkSettings(c *cli.Context, mode queue.Mode) (workSettings, error) {
+// parseWork checks the flags of work and flush.
+func parseWork(c *cli.Context, mode queue.Mode) (*console, daemon.Work, error) {
+	out, opts, badCommon := parseCommonFlags(c)
 	least, slots, badWorkers := parseWorkers(c)
 	drainTime, badDrain := parseDuration("--shutdown-timeout", cmp.Or(text(c, "shutdown-timeout"), "25s"))
-	maxAge, badAge := parseDuration("--max-process-age", cmp.Or(text(c, "max-process-age"), defaultProcessAge.String()))
-	retention, badRetention := parseRetention(c)
-	schedulers, badSchedulers := parseSchedulers(c)
-	if err := cmp.Or(badWorkers, badDrain, badAge, badRetention, badSchedulers); err != nil {
-		return workSettings{}, err
-	}
-	if maxAge < time.Second {
-		return workSettings{}, errors.New("--max-process-age must be at least a second")
-	}
+	maxAge, badAge := parseDuration("--max-process-age", cmp.Or(text(c, "max-process-age"), daemon.DefaultProcessAge.String()))
+	retention, badRetention := parseAge("--retain", text(c, "retain"))
 	if c.Bool("once") {
 		mode, slots = queue.Once, 1
 	}
-	settings := workSettings{
-		mode: mode, queues: queues(c), slots: slots, drainTime: drainTime, schedulers: schedulers,
+	w := daemon.Work{
+		Options: opts, Network: c.Bool("network"), Mode: mode, Queues: workedQueues(c), Slots: slots, DrainTime: drainTime,
+		Schedulers: daemon.Schedulers{Cron: c.Bool("cron"), Actions: c.Bool("action-scheduler")},
 		// The pool may grow once the database has said how many connections it has.
-		php: options.Bridge{Most: 1, Fork: !c.Bool("no-fork") && mode != queue.Once, MaxAge: maxAge},
+		Pool: options.Bridge{Most: 1, Fork: !c.Bool("no-fork") && mode != queue.Once, MaxAge: maxAge, Isolate: c.Bool("isolate")},
 	}
-	settings.php.Isolate, settings.php.MayBeInactive = c.Bool("isolate"), mode == queue.Forever
 	if mode == queue.Forever {
-		settings.php.Least, settings.retention = least, retention
+		w.Pool.Least, w.Pool.MayBeInactive, w.Retention = least, true, retention
 	}
-	if len(settings.queues) == 0 {
-		settings.queues = []string{"default"}
+	err := cmp.Or(badWorkers, badDrain, badAge, badRetention, badCommon)
+	switch hasSchedulers := w.Cron || w.Actions; {
+	case err != nil:
+	case hasSchedulers && !w.UsesPHP():
+		err = errors.New("--cron and --action-scheduler need a site to boot: add --path")
+	case hasSchedulers && mode == queue.Once:
+		err = errors.New("--once runs one of Queuety's jobs; for --cron and --action-scheduler, use flush without it")
+	case maxAge < time.Second:
+		err = errors.New("--max-process-age must be at least a second")
 	}
-	return settings, nil
+	return out, w, err
+}
+
+func workedQueues(c *cli.Context) []string {
+	if named := queues(c); len(named) > 0 {
+		return named
+	}
+	return []string{"default"}
 }
 
 // parseWorkers returns how many PHP processes are kept when idle, and how many jobs run at once.

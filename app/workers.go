@@ -21,7 +21,7 @@ func (p *program) workersCommand() *cli.Command {
 }
 
 func listWorkers(c *cli.Context, conn *connection) (*table, error) {
-	store, err := wpdb.NewStore(c.Context, conn.db, rows.Scope{})
+	store, err := wpdb.NewStore(c.Context, conn.site.DB, rows.Scope{})
 	if err != nil {
 		return nil, err
 	}

@@ -1,11 +1,13 @@
 package bridge
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/advice"
 	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/site"
@@ -45,8 +47,10 @@ func (s *Site) boot(proc *process, since time.Time) (err error) {
 	return nil
 }
 
+const checkPHP = "check that --php is the PHP CLI, 8.2 or later"
+
 func cannotRun(err error) error {
-	return fmt.Errorf("cannot run PHP: %w; install the PHP CLI (on Debian, php-cli) or give --php its path", err)
+	return advice.With(fmt.Errorf("cannot run PHP: %w", err), "install the PHP CLI (on Debian, php-cli) or give --php its path")
 }
 
 func explainBoot(opts options.Bridge, death *deathError) error {
@@ -58,10 +62,9 @@ func explainBoot(opts options.Bridge, death *deathError) error {
 	case death.interruption != nil:
 		return fmt.Errorf("the site failed to boot: %w%s", death.interruption, printed)
 	case death.Class == diedClass:
-		return fmt.Errorf("%s ended before the site had booted: %s%s; check that --php is the PHP CLI, 8.2 or later",
-			opts.PHP, death.Message, printed)
+		return advice.With(fmt.Errorf("%s ended before the site had booted: %s%s", opts.PHP, death.Message, printed), cmp.Or(death.fix, checkPHP))
 	case death.Class == exitedClass:
-		return errors.New(death.Message + printed)
+		return advice.With(errors.New(death.Message+printed), death.fix)
 	}
-	return errors.New(death.Message)
+	return advice.With(errors.New(death.Message), death.fix)
 }

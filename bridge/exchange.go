@@ -25,6 +25,8 @@ type deathError struct {
 	attempt.Failure
 	// interruption is why we killed it, if we did.
 	interruption error
+	// fix is what to do about a boot that failed.
+	fix string
 }
 
 func (e *deathError) Error() string {
@@ -77,7 +79,7 @@ func (p *process) receive(ctx context.Context, hold func(attempt.RetryAfter)) (r
 		p.abandoned, death.interruption = true, context.Cause(ctx)
 		death.Message = "PHP was stopped: " + death.interruption.Error()
 	case rep.Died != nil:
-		death.Failure = *rep.Died
+		death.Failure, death.fix = *rep.Died, p.output.conceal(rep.Fix)
 	case errors.Is(err, errProtocol):
 		p.kill()
 		death.Message = err.Error()

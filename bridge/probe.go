@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/queuety-worker/queuety-worker/internal/advice"
 	"github.com/queuety-worker/queuety-worker/internal/site"
 )
 
@@ -29,8 +30,8 @@ func ProbePHP(ctx context.Context, binary string) (php site.PHP, err error) {
 		return php, cannotRun(err)
 	}
 	if cmd.Wait() != nil || json.Unmarshal([]byte(answer.String()), &php) != nil || php.Version == "" {
-		return php, fmt.Errorf("%s does not answer as PHP does (%s, and it printed %.200q); check that --php is the PHP CLI, 8.2 or later",
-			binary, cmd.ProcessState, strings.TrimSpace(answer.String()+complaint.String()))
+		return php, advice.With(fmt.Errorf("%s does not answer as PHP does (%s, and it printed %.200q)",
+			binary, cmd.ProcessState, strings.TrimSpace(answer.String()+complaint.String())), checkPHP)
 	}
 	php.Complaint, _, _ = strings.Cut(strings.TrimSpace(complaint.String()), "\n")
 	return php, nil

@@ -87,7 +87,9 @@ type reply struct {
 	RetryAfter *attempt.RetryAfter `json:"retry_after"`
 	// Died is why a process is ending in the middle of its work. Last reports that it can take no more, which is no fault.
 	Died *attempt.Failure `json:"died"`
-	Last bool             `json:"last"`
+	// Fix comes with a death during the boot.
+	Fix  string `json:"fix"`
+	Last bool   `json:"last"`
 	// Ended follows the shutdown work, with the Failure that cut it short, if any.
 	Ended bool `json:"ended"`
 	// Spent reports that the process must be replaced, and Memory how many bytes it holds.

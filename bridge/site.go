@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/advice"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/internal/site"
@@ -19,7 +20,7 @@ const (
 	bootRetry = 5 * time.Second
 )
 
-var errInactive = errors.New("the Queuety plugin is installed but not active on this site; run `wp plugin activate queuety`")
+var errInactive = advice.With(errors.New("the Queuety plugin is installed but not active on this site"), "run `wp plugin activate queuety`")
 
 // Site is one site's use of a pool, and implements attempt.Site. It is of no use outside this module.
 type Site struct {

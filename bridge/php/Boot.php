@@ -18,7 +18,8 @@ final class Boot
         self::$request = $request += ['url' => '', 'settings_only' => false, 'cron' => false];
         if (!extension_loaded('mysqli')) {
             throw new Refusal(
-                PHP_BINARY . ' lacks the mysqli extension; install it (on Debian, php-mysql) or give --php'
+                PHP_BINARY . ' lacks the mysqli extension',
+                'install it (on Debian, php-mysql) or give --php'
             );
         }
         chdir($request['path']);
@@ -108,24 +109,25 @@ final class Boot
     }
 
     /** Says why the site did not boot, and what to do about it. */
-    public static function explain(string $cause): string
+    public static function explain(string $cause): Refusal
     {
         $path = realpath(self::$request['path']) ?: self::$request['path'];
         if (!is_file("$path/wp-config.php") && !is_file(dirname($path) . '/wp-config.php')) {
-            return "there is no wp-config.php in $path or the folder above it; set the site up, or check --path";
+            $cause = "there is no wp-config.php in $path or the folder above it";
+            return new Refusal($cause, 'set the site up, or check --path');
         }
         if (function_exists('apply_filters') && function_exists('wp_is_maintenance_mode') && wp_is_maintenance_mode()) {
-            return "the site failed to boot: it is in maintenance; "
-                . "run this again after the update, or remove $path/.maintenance";
+            $fix = "run this again after the update, or remove $path/.maintenance";
+            return new Refusal('the site failed to boot: it is in maintenance', $fix);
         }
         // $wpdb connects in its constructor, so it is not there if that failed.
         $isConnected = !empty($GLOBALS['wpdb']->ready) || !empty($GLOBALS['wpdb']->num_queries);
         $trouble = function_exists('require_wp_db') && !$isConnected ? self::databaseTrouble() : null;
         $excerpt = strlen($cause) > 600 ? substr($cause, 0, 300) . ' ... ' . substr($cause, -300) : $cause;
-        return $trouble ?? "the site failed to boot: $excerpt; mend that, or check --path and --url";
+        return $trouble ?? new Refusal("the site failed to boot: $excerpt", 'mend that, or check --path and --url');
     }
 
-    private static function databaseTrouble(): ?string
+    private static function databaseTrouble(): ?Refusal
     {
         if (!class_exists('wpdb', false) || !defined('DB_HOST') || !defined('DB_NAME')) {
             return null;
@@ -134,15 +136,16 @@ final class Boot
             if (is_file(WP_CONTENT_DIR . '/db.php')) {
                 return null; // it may connect only on demand, or have failed before that
             }
-            return 'WordPress cannot use the database ' . DB_NAME
-                . '; check DB_NAME in wp-config.php, and the grants of DB_USER';
+            $fix = 'check DB_NAME in wp-config.php, and the grants of DB_USER';
+            return new Refusal('WordPress cannot use the database ' . DB_NAME, $fix);
         }
         $fix = match (mysqli_connect_errno()) {
             1045, 1698 => 'check DB_USER and DB_PASSWORD in wp-config.php',
             1040, 1203, 1226 => 'check who holds its connections, or raise that limit',
             default => 'check that the server is running, and DB_HOST in wp-config.php',
         };
-        return 'WordPress cannot connect to its database at ' . DB_HOST . ': ' . mysqli_connect_error() . "; $fix";
+        $cause = 'WordPress cannot connect to its database at ' . DB_HOST . ': ' . mysqli_connect_error();
+        return new Refusal($cause, $fix);
     }
 
     /** During the boot, a redirect is followed by a silent exit. */
@@ -150,10 +153,11 @@ final class Boot
     {
         if (str_ends_with((string) $location, '/wp-admin/install.php')) {
             throw new Refusal(
-                'WordPress is not installed in its database; install it, or check $table_prefix in wp-config.php'
+                'WordPress is not installed in its database',
+                'install it, or check $table_prefix in wp-config.php'
             );
         }
-        throw new Refusal("the site failed to boot: it redirects to $location; check --url");
+        throw new Refusal("the site failed to boot: it redirects to $location", 'check --url');
     }
 
     /** Before the first query. A replica may not yet have what was written before the work was dispatched. */
@@ -170,7 +174,7 @@ final class Boot
     {
         $noSite = static function (): never {
             $url = $_SERVER['HTTP_HOST'] . $_SERVER['REQUEST_URI'];
-            throw new Refusal("the network has no site at $url; give --url the address of one of its sites");
+            throw new Refusal("the network has no site at $url", 'give --url the address of one of its sites');
         };
         $hooks = [
             'ms_site_check' => static fn (): bool => true,
@@ -210,7 +214,7 @@ final class Boot
     {
         $parts = parse_url(str_contains($url, '://') ? $url : "http://$url");
         if (empty($parts['host'])) {
-            throw new Refusal("--url=$url is not an address; write it as example.com/blog");
+            throw new Refusal("--url=$url is not an address", 'write it as example.com/blog');
         }
         $secure = strtolower($parts['scheme']) === 'https';
         $_SERVER['SERVER_NAME'] = strtolower($parts['host']);

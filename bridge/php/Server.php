@@ -79,19 +79,22 @@ final class Server
         }
         if (!self::$booted) {
             $where = $failure['trace'] ? " in {$failure['trace']}" : '';
-            $failure['message'] = Boot::explain($failure['message'] . $where);
+            $refusal = Boot::explain($failure['message'] . $where);
+            $failure['message'] = $refusal->getMessage();
         }
         $failure['trace'] = $failure['trace'] ?: Printed::take();
-        self::$channel->send(['died' => $failure, 'secret' => self::secret()] + Code::report());
+        $reply = ['died' => $failure, 'fix' => $refusal->fix ?? '', 'secret' => self::secret()];
+        self::$channel->send($reply + Code::report());
     }
 
     public static function refuse(\Throwable $error): never
     {
         self::$finished && throw $error; // nothing is waiting for an answer
         $where = $error instanceof WpDie ? '' : ' (' . $error::class . " in {$error->getFile()}:{$error->getLine()})";
-        $message = $error instanceof Refusal ? $error->getMessage() : Boot::explain($error->getMessage() . $where);
+        $refusal = $error instanceof Refusal ? $error : Boot::explain($error->getMessage() . $where);
         self::$finished = true;
-        self::$channel->send(['died' => Failure::make($error::class, $message), 'secret' => self::secret()]);
+        $failure = Failure::make($error::class, $refusal->getMessage());
+        self::$channel->send(['died' => $failure, 'fix' => $refusal->fix, 'secret' => self::secret()]);
         exit(1);
     }
 

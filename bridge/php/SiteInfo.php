@@ -23,7 +23,7 @@ final class SiteInfo
                 $installed = true;
             }
         } elseif (defined('QUEUETY_VERSION') && !Boot::isForCron()) {
-            throw new Refusal('the Queuety plugin cannot load its classes; run `composer install` in its folder');
+            throw new Refusal('the Queuety plugin cannot load its classes', 'run `composer install` in its folder');
         } else {
             $folders = is_dir(WP_PLUGIN_DIR) ? scandir(WP_PLUGIN_DIR) : [];
             $holdsPlugin = static fn (string $dir): bool => is_file(WP_PLUGIN_DIR . "/$dir/queuety.php");

@@ -3,6 +3,7 @@
 package rows
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
@@ -115,4 +116,9 @@ type Counts struct {
 	Completed  int64
 	Failed     int64
 	Buried     int64
+}
+
+// HasQueue compares names as the database does.
+func HasQueue(queues []string, name string) bool {
+	return slices.ContainsFunc(queues, func(queue string) bool { return Fold(queue) == Fold(name) })
 }

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/queuety-worker/queuety-worker/internal/advice"
 )
 
 // coreFolders are the places of WordPress below a project's root: the root itself, the usual names of
@@ -23,12 +25,12 @@ func Locate(path string) (string, error) {
 		dir = throughReleaseLink(absolute)
 	}
 	if _, err := os.Stat(dir); err != nil {
-		return "", fmt.Errorf("cannot use --path: %w; give the folder that holds wp-load.php", err)
+		return "", advice.With(fmt.Errorf("cannot use --path: %w", err), "give the folder that holds wp-load.php")
 	}
 	if core, ok := coreIn(dir); ok {
 		return core, nil
 	}
-	return "", fmt.Errorf("%s is not a WordPress site; give --path the folder that holds wp-load.php", dir)
+	return "", advice.With(fmt.Errorf("%s is not a WordPress site", dir), "give --path the folder that holds wp-load.php")
 }
 
 // LocateUpward finds the site that the current folder is in.
@@ -42,7 +44,7 @@ func LocateUpward() (string, error) {
 			return throughReleaseLink(core), nil
 		}
 		if dir == filepath.Dir(dir) {
-			return "", fmt.Errorf("found no WordPress site in %s or above it; give --path, or --dsn for Go handlers alone", start)
+			return "", advice.With(fmt.Errorf("found no WordPress site in %s or above it", start), "give --path, or --dsn for Go handlers alone")
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package app
+package output
 
 import (
 	"fmt"
@@ -26,9 +26,9 @@ func (r *slowReader) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func newTestOutlet(delay time.Duration) (*outlet, *slowReader) {
+func newTestOutlet(delay time.Duration) (*Outlet, *slowReader) {
 	reader := &slowReader{open: make(chan struct{}), delay: delay}
-	return &outlet{to: reader, describeGap: func(lines int) []byte { return fmt.Append(nil, "gap of ", lines) }}, reader
+	return &Outlet{to: reader, describeGap: func(lines int) []byte { return fmt.Append(nil, "gap of ", lines) }}, reader
 }
 
 func writeKilobytes(to io.Writer, lines int) {
@@ -43,12 +43,12 @@ func TestStalledReaderCostsOneWaitAndIsToldOfTheGap(t *testing.T) {
 		out, reader := newTestOutlet(0)
 		began := time.Now()
 		writeKilobytes(out, 3000)
-		assert.Equal(t, writePatience, time.Since(began))
-		out.flush()
-		assert.Equal(t, writePatience+exitPatience, time.Since(began))
+		assert.Equal(t, WritePatience, time.Since(began))
+		out.Flush()
+		assert.Equal(t, WritePatience+exitPatience, time.Since(began))
 
 		close(reader.open)
-		out.flush()
+		out.Flush()
 		fmt.Fprintln(out, "later")
 
 		assert.Equal(t, []string{"256", "gap of 2743", "later"}, reader.lines[256:])
@@ -62,7 +62,7 @@ func TestExitWaitsForAReaderThatGoesOnReading(t *testing.T) {
 		out, reader := newTestOutlet(time.Second)
 		close(reader.open)
 		writeKilobytes(out, 200)
-		out.flush()
+		out.Flush()
 		assert.Len(t, reader.lines, 200)
 	})
 }
@@ -78,7 +78,7 @@ func TestReaderThatKeepsUpLosesNothing(t *testing.T) {
 			writers.Go(func() { writeKilobytes(out, 200) })
 		}
 		writers.Wait()
-		out.flush()
+		out.Flush()
 		assert.Len(t, reader.lines, 1600)
 	})
 }

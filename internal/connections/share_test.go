@@ -1,4 +1,4 @@
-package app
+package connections
 
 import (
 	"fmt"
@@ -11,32 +11,32 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
-func TestRationsLeaveTheSiteItsRoom(t *testing.T) {
+func TestSharesLeaveTheSiteItsRoom(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		limit := rows.Cap{Setting: "cap", Most: rapid.IntRange(1, 300).Draw(t, "most"), Used: rapid.IntRange(0, 40).Draw(t, "used")}
-		fleet := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) claimant {
-			return claimant{
-				idle: idleProcesses, slots: rapid.IntRange(1, 100).Draw(t, "slots"), perProcess: rapid.IntRange(0, 2).Draw(t, "perProcess"),
+		fleet := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) Demand {
+			return Demand{
+				Idle: IdleProcesses, Slots: rapid.IntRange(1, 100).Draw(t, "slots"), PerProcess: rapid.IntRange(0, 2).Draw(t, "perProcess"),
 				forHandlers: rapid.IntRange(0, 1).Draw(t, "forHandlers"),
 			}
 		}), 1, 4).Draw(t, "fleet")
 
 		opened := 0
-		for i, w := range fleet {
+		for i, d := range fleet {
 			peers := slices.Delete(slices.Clone(fleet), i, i+1)
-			r := w.rationUnder(limit, peers)
+			r := d.shareUnder(limit, peers)
 			require.Positive(t, r.phpSlots)
-			if r.share >= w.least() {
-				opens := r.opens() + w.forHandlers*(r.handlerConnections()-1)
+			if r.allowed >= d.least() {
+				opens := r.Opens() + d.forHandlers*(r.handlerConnections()-1)
 				opened += opens
-				require.LessOrEqual(t, opens+limit.Used+pageConnections, limit.Most)
+				require.LessOrEqual(t, opens+limit.Used+PerPage, limit.Most)
 			}
-			if !r.isEnough() {
+			if !r.IsEnough() {
 				raised := limit
-				_, err := fmt.Sscanf(r.fix(), "raise cap to %d", &raised.Most)
+				_, err := fmt.Sscanf(r.Fix(), "raise cap to %d", &raised.Most)
 				require.NoError(t, err)
 				require.Greater(t, raised.Most, limit.Most)
-				require.True(t, w.rationUnder(raised, peers).isEnough())
+				require.True(t, d.shareUnder(raised, peers).IsEnough())
 			}
 		}
 		require.LessOrEqual(t, opened, max(limit.Most-siteRoom(limit.Most), 0))

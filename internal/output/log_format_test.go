@@ -1,4 +1,4 @@
-package app
+package output
 
 import (
 	"log/slog"

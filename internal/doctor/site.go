@@ -1,13 +1,13 @@
-package app
+package doctor
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/queuety-worker/queuety-worker/bridge"
+	"github.com/queuety-worker/queuety-worker/internal/daemon"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
@@ -20,7 +20,7 @@ const (
 )
 
 func (e *examination) checkPHP(ctx context.Context) (found findings) {
-	php, err := bridge.ProbePHP(ctx, cmp.Or(text(e.flags, "php"), "php"))
+	php, err := bridge.ProbePHP(ctx, e.PHPBinary)
 	if err != nil {
 		e.loseSite("PHP does not run")
 		return failure(err, "give --php the path of the PHP CLI")
@@ -47,66 +47,66 @@ func (e *examination) checkPHP(ctx context.Context) (found findings) {
 
 // loseSite gives up the database too, unless there is another way to it than the site's word.
 func (e *examination) loseSite(why string) {
-	if e.noSite = why; text(e.flags, "dsn") == "" {
+	if e.noSite = why; e.DSN == "" {
 		e.loseDatabase("without the site the database is unknown; give --dsn")
 	}
 }
 
 func (e *examination) checkBoot(ctx context.Context) findings {
-	php := oneProcess
-	php.MayBeInactive = e.networkSite != nil
-	err := e.bootSite(ctx, e.flags, php)
-	if err == nil && e.networkSite != nil {
-		err = e.checkIsSite(*e.networkSite)
+	php := daemon.OneProcess()
+	php.MayBeInactive = e.NetworkSite != nil
+	err := e.Boot(ctx, php)
+	if err == nil && e.NetworkSite != nil {
+		err = e.CheckIs(*e.NetworkSite)
 	}
 	if err != nil {
 		e.loseSite("the site does not boot")
 		return failure(err, "mend that, or check --path and --url")
 	}
-	if e.info.PluginInactive {
+	if e.Info.PluginInactive {
 		e.loseDatabase(pluginInactive)
 	}
-	found := healthy("WordPress %s boots, as %s", e.info.WordPressVersion, e.info.Home)
-	if runsAsRoot(e.flags, e.connection) {
+	found := healthy("WordPress %s boots, as %s", e.Info.WordPressVersion, e.Info.Home)
+	if e.RunsAsRoot() {
 		found.add(verdictWarning, "the site's PHP runs as root", "run the worker as the web server's user, or give --allow-root")
 	}
 	return found
 }
 
 func (e *examination) checkPlugin(context.Context) (found findings) {
-	switch version := e.info.PluginVersion; {
-	case e.info.PluginInactive:
+	switch version := e.Info.PluginVersion; {
+	case e.Info.PluginInactive:
 		found.add(verdictSkipped, pluginInactive, "")
 	case version == "":
 		found.add(verdictWarning, "the Queuety plugin is not installed, so PHP handlers are plain classes with handle(array) and config()",
 			"install and activate Queuety, for job classes, workflows and schedules")
-	case e.info.Unsupported != "":
-		found.add(verdictBroken, fmt.Sprintf("Queuety %s is not supported, because its rate limits cannot be read (%s)", version, e.info.Unsupported),
+	case e.Info.Unsupported != "":
+		found.add(verdictBroken, fmt.Sprintf("Queuety %s is not supported, because its rate limits cannot be read (%s)", version, e.Info.Unsupported),
 			"upgrade queuety-worker, or install Queuety "+testedPlugin)
 	case !strings.HasPrefix(version+".", testedPlugin+"."):
 		found.add(verdictWarning, fmt.Sprintf("Queuety %s is active, but this worker is tested with %s", version, testedPlugin),
 			"try your jobs on a copy of the site first, or install Queuety "+testedPlugin)
 	}
-	if e.info.PluginVersion != "" && !bridge.HasCompanion(e.info) {
+	if e.Info.PluginVersion != "" && !bridge.HasCompanion(e.Info) {
 		found.add(verdictWarning, "the companion is not installed, so a limit that a web request gives with ->rate_limit() is ignored",
 			"run `companion install`, unless no code gives a limit as it dispatches")
 	}
-	if bridge.CompanionDiffers(e.info) {
+	if bridge.CompanionDiffers(e.Info) {
 		found.add(verdictWarning, "the companion is from another release, so limits given at dispatch may be ignored",
 			"run `companion update`")
 	}
-	return found.orHealthy("Queuety %s is active", e.info.PluginVersion)
+	return found.orHealthy("Queuety %s is active", e.Info.PluginVersion)
 }
 
 func (e *examination) checkObjectCache(context.Context) (found findings) {
-	if e.info.CacheUsesAPCu {
+	if e.Info.CacheUsesAPCu {
 		found.add(verdictWarning, "the drop-in can keep its data in APCu, which is not shared with the web server; "+
 			"if it does, the site serves stale copies of what jobs change", "use an object cache in Redis or Memcached, or none")
 	}
-	if !e.info.HasObjectCache {
+	if !e.Info.HasObjectCache {
 		return found.orHealthy("WordPress's own, which is emptied before each job")
 	}
-	if e.info.KeepsCache {
+	if e.Info.KeepsCache {
 		found.add(verdictWarning, "the drop-in cannot empty its memory, so every PHP job needs a new process",
 			"update wp-content/object-cache.php to a release that supports flush_runtime")
 	}
@@ -114,7 +114,7 @@ func (e *examination) checkObjectCache(context.Context) (found findings) {
 }
 
 func (e *examination) checkCron(context.Context) (found findings) {
-	if !e.info.CronFallback {
+	if !e.Info.CronFallback {
 		return healthy("the plugin's fallback is off")
 	}
 	const (
@@ -123,9 +123,9 @@ func (e *examination) checkCron(context.Context) (found findings) {
 	)
 	goJobsOnDefault := slices.ContainsFunc(e.demand, func(d rows.Demand) bool {
 		_, inFleet := e.supply.GoHandlers[d.Handler]
-		return rows.Fold(d.Queue) == "default" && (inFleet || slices.Contains(e.goHandlers, d.Handler))
+		return rows.Fold(d.Queue) == "default" && (inFleet || slices.Contains(e.GoHandlers, d.Handler))
 	})
-	if goJobsOnDefault || (len(e.goHandlers) > 0 && namesQueue(e.queues, "default")) {
+	if goJobsOnDefault || (len(e.GoHandlers) > 0 && rows.HasQueue(e.Queues, "default")) {
 		found.add(verdictWarning, fallback+", and fails those of Go handlers", "dispatch Go jobs to a queue of their own, or "+turnOff)
 	}
 	if e.server.Offset != 0 {

@@ -1,4 +1,4 @@
-package app
+package output
 
 import (
 	"bytes"
@@ -11,10 +11,13 @@ import (
 	"time"
 
 	"golang.org/x/term"
+
+	"github.com/queuety-worker/queuety-worker/internal/words"
 )
 
+// NewLogHandler takes text, json, or no format for what suits standard error.
 // Every format quotes what is not printable, so a job's text can forge no line and move no cursor.
-func newLogHandler(format string, out io.Writer, level slog.Level) slog.Handler {
+func NewLogHandler(format string, out io.Writer, level slog.Level) slog.Handler {
 	switch {
 	case format == "json":
 		return slog.NewJSONHandler(out, &slog.HandlerOptions{Level: level, ReplaceAttr: durationInSeconds})
@@ -55,7 +58,7 @@ func (h terminalHandler) Handle(ctx context.Context, record slog.Record) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.line.Reset()
-	fmt.Fprintf(h.line, "%s %-5s %s  ", record.Time.Format(time.TimeOnly), record.Level, printable(record.Message))
+	fmt.Fprintf(h.line, "%s %-5s %s  ", record.Time.Format(time.TimeOnly), record.Level, words.Printable(record.Message))
 	if err := h.Handler.Handle(ctx, record); err != nil {
 		return err
 	}

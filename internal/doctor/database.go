@@ -1,13 +1,17 @@
-package app
+package doctor
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/advice"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/words"
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
@@ -22,14 +26,14 @@ func (e *examination) loseDatabase(why string) {
 }
 
 func (e *examination) checkDatabase(ctx context.Context) (found findings) {
-	err := e.openDatabase(ctx, e.flags)
+	err := e.OpenDatabase(ctx)
 	if err == nil {
-		e.examiner = wpdb.NewExaminer(e.db)
+		e.examiner = wpdb.NewExaminer(e.DB)
 		e.server, err = e.examiner.Server(ctx)
 	}
 	if err != nil {
 		e.loseDatabase("the database cannot be used")
-		return failure(err, "check --dsn, --tls-ca and --table-names, or the site's wp-config.php")
+		return connectFailure(err)
 	}
 
 	name, skipsLocked := describeServer(e.server.Version)
@@ -47,6 +51,15 @@ func (e *examination) checkDatabase(ctx context.Context) (found findings) {
 		encryption = "over TLS"
 	}
 	return found.orHealthy("%s, database %s, as %s, %s", name, e.server.Database, e.server.Account, encryption)
+}
+
+// connectFailure also finds the fix in an error of wpdb.Open, which has it after the last semicolon and not as a value.
+func connectFailure(err error) findings {
+	cause, fix := advice.Split(err)
+	if at := strings.LastIndex(cause, "; "); fix == "" && at > 0 {
+		cause, fix = cause[:at], cause[at+2:]
+	}
+	return failure(errors.New(cause), cmp.Or(fix, "check --dsn, --tls-ca and --table-names, or the site's wp-config.php"))
 }
 
 // describeServer reads the result of VERSION(), and reports whether that release has SKIP LOCKED.
@@ -79,23 +92,16 @@ func (e *examination) checkClock(context.Context) (found findings) {
 }
 
 func (e *examination) checkConnections(ctx context.Context) (found findings) {
-	rationing := e.newRationing(e.slots)
-	if e.pool == nil && usesSite(e.flags) {
-		rationing.perProcess = pageConnections // the site did not boot, and may well have the plugin
-	}
-	ration, err := rationing.measure(ctx)
-	if err == nil {
-		err = rationing.refusal(rationing.caps)
-	}
+	share, err := e.ConnectionBudget(e.Slots).Check(ctx)
 	if err != nil {
 		return failure(err, askTheServer)
 	}
-	if !ration.isEnough() {
-		found.add(verdictWarning, ration.String(), ration.fix())
+	if !share.IsEnough() {
+		found.add(verdictWarning, share.String(), share.Fix())
 	}
-	limit := ration.under
+	limit := share.Cap
 	return found.orHealthy("--workers=%d opens up to %d connections, and %d of %d are free (%s)",
-		e.slots, ration.opens(), limit.Most-limit.Used, limit.Most, limit.Setting)
+		e.Slots, share.Opens(), limit.Most-limit.Used, limit.Most, limit.Setting)
 }
 
 func brokenIf(stopsWork bool) verdict {
@@ -121,7 +127,7 @@ func (e *examination) checkGrants(ctx context.Context) (found findings) {
 		essential := slices.IndexFunc(lacks, func(grant rows.Grant) bool { return grant.Essential })
 		problem := fmt.Sprintf("%s lacks %s on %s", e.server.Account, privilege, lacks[max(essential, 0)].Table)
 		if len(lacks) > 1 {
-			problem += " and " + counted(len(lacks)-1, "other table", "other tables")
+			problem += " and " + words.Count(len(lacks)-1, "other table", "other tables")
 		}
 		switch {
 		case privilege == "CREATE":
@@ -145,7 +151,7 @@ func grantStatement(privilege string, server rows.Server) string {
 
 func (e *examination) checkTables(ctx context.Context) (found findings) {
 	if e.noTables != "" {
-		return findings{{verdict: verdictSkipped, text: e.noTables}}
+		return findings{{Verdict: verdictSkipped, Text: e.noTables}}
 	}
 	flaws, err := e.examiner.Flaws(ctx)
 	if err != nil {

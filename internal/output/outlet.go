@@ -1,28 +1,26 @@
-package app
+// Package output has the log's formats, and streams whose reader cannot hold up a worker.
+package output
 
 import (
 	"bytes"
 	"io"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 )
 
 const (
-	// writePatience is how long a line may hold up its writer before the reader counts as behind.
-	writePatience = 100 * time.Millisecond
+	// WritePatience is how long a line may hold up its writer before the reader counts as behind.
+	WritePatience = 100 * time.Millisecond
 	// mostBuffered is how many bytes are kept for a reader that is behind.
 	mostBuffered = 256 << 10
 	// exitPatience is how long the exit waits for a reader that takes nothing.
 	exitPatience = 2 * time.Second
 )
 
-var stdout, stderr = &outlet{to: os.Stdout}, &outlet{to: os.Stderr}
-
-// outlet writes lines to a stream whose reader may stall. While the reader keeps up, a line is
+// Outlet writes lines to a stream whose reader may stall. While the reader keeps up, a line is
 // written when Write returns, so the two streams keep their order and a crash loses nothing.
-type outlet struct {
+type Outlet struct {
 	to               io.Writer
 	written, dropped atomic.Int64
 
@@ -38,21 +36,31 @@ type outlet struct {
 	describeGap func(lines int) []byte
 }
 
+// NewOutlet wraps a stream.
+func NewOutlet(to io.Writer) *Outlet {
+	return &Outlet{to: to}
+}
+
+// Dropped counts the lines that the reader did not get.
+func (o *Outlet) Dropped() int64 {
+	return o.dropped.Load()
+}
+
 // Write takes one line, and never fails.
-func (o *outlet) Write(line []byte) (int, error) {
+func (o *Outlet) Write(line []byte) (int, error) {
 	o.turn.Lock()
 	defer o.turn.Unlock()
 	if idle := o.add(line); idle != nil {
 		select {
 		case <-idle:
-		case <-time.After(writePatience):
+		case <-time.After(WritePatience):
 		}
 	}
 	return len(line), nil
 }
 
 // add returns what to wait for, or nil if the reader is already behind.
-func (o *outlet) add(line []byte) <-chan struct{} {
+func (o *Outlet) add(line []byte) <-chan struct{} {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	switch {
@@ -69,7 +77,7 @@ func (o *outlet) add(line []byte) <-chan struct{} {
 	return nil
 }
 
-func (o *outlet) drain(line []byte) {
+func (o *Outlet) drain(line []byte) {
 	for more := true; more; line, more = o.next() {
 		if _, err := o.to.Write(line); err != nil {
 			o.dropped.Add(1)
@@ -78,7 +86,7 @@ func (o *outlet) drain(line []byte) {
 	}
 }
 
-func (o *outlet) next() (line []byte, ok bool) {
+func (o *Outlet) next() (line []byte, ok bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	switch {
@@ -95,8 +103,8 @@ func (o *outlet) next() (line []byte, ok bool) {
 	return line, true
 }
 
-// flush waits for the buffered lines, for as long as the reader goes on taking them.
-func (o *outlet) flush() {
+// Flush waits for the buffered lines, for as long as the reader goes on taking them.
+func (o *Outlet) Flush() {
 	o.mu.Lock()
 	idle := o.idle
 	o.mu.Unlock()
@@ -110,7 +118,8 @@ func (o *outlet) flush() {
 	}
 }
 
-func (o *outlet) onGap(describe func(lines int) []byte) {
+// OnGap sets what gives the line that stands in for dropped ones.
+func (o *Outlet) OnGap(describe func(lines int) []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.describeGap = describe

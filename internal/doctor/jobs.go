@@ -1,13 +1,15 @@
-package app
+package doctor
 
 import (
 	"context"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/words"
 )
 
 // goHandlerSilence is a few times the minute in which a worker renews the record of its Go handlers.
@@ -33,14 +35,14 @@ func (e *examination) checkHandlers(ctx context.Context) (found findings) {
 		subject := fmt.Sprintf("%s (%s)", name, describeDemand(pending[name]))
 		silence, inFleet := e.supply.GoHandlers[name]
 		switch {
-		case slices.Contains(e.goHandlers, name) || (inFleet && silence < goHandlerSilence && len(e.supply.Queues) > 0):
+		case slices.Contains(e.GoHandlers, name) || (inFleet && silence < goHandlerSilence && len(e.supply.Queues) > 0):
 		case inFleet:
 			found.add(verdictWarning, fmt.Sprintf("%s is kept for a Go worker that last reported %s ago", subject, silence),
 				"start that worker, or give the name to PHP with `queuety-worker handler forget NAME`")
-		case e.pool == nil:
+		case e.Pool == nil:
 			unknown = append(unknown, name)
 		default:
-			handler, err := e.pool.Describe(ctx, name)
+			handler, err := e.Pool.Describe(ctx, name)
 			if err != nil {
 				return append(found, failure(err, "mend that, and run doctor again")...)
 			}
@@ -65,13 +67,13 @@ func (e *examination) checkHandlers(ctx context.Context) (found findings) {
 }
 
 func (e *examination) checkQueues(context.Context) (found findings) {
-	worked := slices.Clone(e.queues)
+	worked := slices.Clone(e.Queues)
 	for _, queues := range e.supply.Queues {
-		worked = append(worked, list(queues)...)
+		worked = append(worked, strings.Split(queues, ",")...)
 	}
 	pending := map[string]int64{}
 	for _, demand := range e.demand {
-		if !namesQueue(worked, demand.Queue) {
+		if !rows.HasQueue(worked, demand.Queue) {
 			pending[demand.Queue] += demand.Jobs
 		}
 	}
@@ -79,16 +81,12 @@ func (e *examination) checkQueues(context.Context) (found findings) {
 		found.add(verdictWarning, fmt.Sprintf("the queue %s (%s) is not in --queue, and no live queuety-worker works it", queue, describeDemand(pending[queue])),
 			"add it to a worker's --queue, unless the plugin's own workers have it")
 	}
-	return found.abridged("`queuety-worker status` lists all queues").orHealthy("each queue with pending jobs is in --queue or has a worker (%s)", counted(len(e.supply.Queues), "is alive", "are alive"))
+	return found.abridged("`queuety-worker status` lists all queues").orHealthy("each queue with pending jobs is in --queue or has a worker (%s)", words.Count(len(e.supply.Queues), "is alive", "are alive"))
 }
 
 func describeDemand(jobs int64) string {
 	if jobs == 0 {
 		return "a schedule"
 	}
-	return counted(jobs, "pending job", "pending jobs")
-}
-
-func namesQueue(queues []string, name string) bool {
-	return slices.ContainsFunc(queues, func(queue string) bool { return rows.Fold(queue) == rows.Fold(name) })
+	return words.Count(jobs, "pending job", "pending jobs")
 }

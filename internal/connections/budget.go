@@ -1,0 +1,143 @@
+package connections
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/bridge"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/wpdb"
+)
+
+const (
+	renewInterval = 5 * time.Second
+	// logSilence keeps a share that wavers from filling the log.
+	logSilence = time.Minute
+)
+
+// Budget keeps a worker within the database's caps, as other workers and the site's load come and go.
+type Budget struct {
+	Demand
+	DB *wpdb.DB
+	// PHP is nil for a worker without it. Store has the worker's own connections, and Workers returns the fleet.
+	PHP     *bridge.Pool
+	Store   *wpdb.Store
+	Workers func(context.Context) ([]rows.Member, error)
+	Log     *slog.Logger
+	// PHPSlots is how many PHP jobs may run at once. The budget keeps it up to date.
+	PHPSlots atomic.Int64
+
+	// caps are as last read, with what others hold as their use.
+	caps      []rows.Cap
+	toldSlots int
+	toldAt    time.Time
+}
+
+// Check returns the share that the worker would get, or why it would refuse to start. It applies nothing.
+func (b *Budget) Check(ctx context.Context) (Share, error) {
+	share, err := b.measure(ctx)
+	return share, cmp.Or(err, b.refusal(b.caps))
+}
+
+func (b *Budget) measure(ctx context.Context) (Share, error) {
+	examiner := wpdb.NewExaminer(b.DB)
+	before := b.mostHeldByPHP()
+	caps, err := examiner.Caps(ctx)
+	if err != nil {
+		return Share{}, err
+	}
+	// Ours are taken to hold their most. If they hold less, the share grows only into what is really free.
+	ours := max(before, b.mostHeldByPHP())
+	for i := range caps {
+		caps[i].Used = max(caps[i].Used-ours, 0)
+	}
+	b.caps = caps
+
+	members, err := b.Workers(ctx)
+	host, _ := os.Hostname() // as the fleet has it
+	var peers []Demand
+	for _, m := range members {
+		peer := Demand{Slots: m.Slots}
+		if m.Abilities == nil || m.Abilities.PHP {
+			peer.PerProcess = max(b.PerProcess, 1)
+		}
+		if m.Alive && (m.Host != host || m.PID != os.Getpid()) {
+			peers = append(peers, peer)
+		}
+	}
+	return b.shareUnderAll(caps, peers), err
+}
+
+func (b *Budget) mostHeldByPHP() int {
+	if b.PHP == nil {
+		return 0
+	}
+	return b.PerProcess * b.PHP.Connected()
+}
+
+// Start applies the first share. It returns how many slots the PHP jobs could have with the database to themselves.
+func (b *Budget) Start(ctx context.Context) (mostSlots int, err error) {
+	first, err := b.measure(ctx)
+	if err != nil && ctx.Err() == nil {
+		// A proxy may not answer such questions.
+		b.Log.Warn("this worker may exceed the database's caps on connections", "error", err)
+		first = b.shareUnder(rows.Cap{Most: beyondAnyCap}, nil)
+	}
+	if err := cmp.Or(ctx.Err(), b.refusal(b.caps)); err != nil {
+		return 0, err
+	}
+	b.toldSlots = b.Slots
+	b.apply(first)
+	b.Log.Debug("took a share of the database's connections", "connections", first.Opens(), "php_processes", first.processes, "php_slots", first.phpSlots)
+	mostSlots = b.Slots
+	for _, limit := range b.caps {
+		limit.Used = 0
+		mostSlots = min(mostSlots, b.shareUnder(limit, nil).phpSlots)
+	}
+	return mostSlots, nil
+}
+
+// Follow renews the share until ctx ends.
+func (b *Budget) Follow(ctx context.Context) {
+	for {
+		select {
+		case <-time.After(renewInterval):
+		case <-ctx.Done():
+			return
+		}
+		if b.Store.HandlersHaveConnected() {
+			b.forHandlers = 1
+		}
+		timed, cancel := context.WithTimeout(ctx, renewInterval)
+		if next, err := b.measure(timed); err == nil {
+			b.apply(next)
+		} else {
+			b.Log.Debug("cannot renew the share of connections", "error", err) // the claiming reports an outage
+		}
+		cancel()
+	}
+}
+
+func (b *Budget) apply(next Share) {
+	b.Store.LimitConnections(next.connections)
+	b.Store.LimitHandlers(next.handlerConnections())
+	if b.PHP != nil {
+		b.PHP.SetMost(next.processes)
+	}
+	b.PHPSlots.Store(int64(next.phpSlots))
+
+	isNews := next.phpSlots != b.toldSlots || (b.toldAt.IsZero() && !next.IsEnough())
+	if !isNews || time.Since(b.toldAt) < logSilence {
+		return
+	}
+	b.toldSlots, b.toldAt = next.phpSlots, time.Now()
+	if next.IsEnough() {
+		b.Log.Info("the database has connections for all slots again")
+	} else {
+		b.Log.Warn(next.String() + "; " + next.Fix())
+	}
+}

@@ -1,0 +1,104 @@
+package daemon
+
+import (
+	"context"
+	"slices"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/waiting"
+)
+
+// GoRunner runs and describes the program's Go handlers. It needs the store.
+func (s *Site) GoRunner() attempt.Runner {
+	return siteRunner{Runner: s.Registry.Runner(s.Store), site: s.Store.Site(), limiter: s.Limiter}
+}
+
+// describe asks the program for a handler, and then the site if that is booted.
+func (s *Site) describe(ctx context.Context, name string) (attempt.Handler, error) {
+	handler, err := s.GoRunner().Describe(ctx, name)
+	if !handler.Found && s.Pool != nil {
+		return s.Pool.Describe(ctx, name)
+	}
+	return handler, err
+}
+
+// DeclaredLimits are those in today's code, which no worker may have stored yet: of the Go handlers,
+// of those that have a stored limit, and of the named ones.
+func (s *Site) DeclaredLimits(ctx context.Context, handlers ...string) (declared []rows.Rule, err error) {
+	stored, err := s.Store.Rules(ctx)
+	if err != nil {
+		return nil, err
+	}
+	names := slices.Clone(s.GoHandlers)
+	if s.Pool != nil {
+		names = append(names, handlers...)
+		for _, rule := range stored {
+			names = append(names, rule.Handler)
+			if rule.Source == rows.FromBoot {
+				declared = append(declared, rows.Rule{Handler: rule.Handler, Source: rule.Source}) // unless it is declared below
+			}
+		}
+		for name, limit := range s.Pool.Info().BootLimits {
+			declared = append(declared, rows.Rule{Handler: name, Source: rows.FromBoot, Limit: limit})
+		}
+	}
+	for _, name := range names {
+		if handler, err := s.describe(ctx, name); err != nil {
+			return nil, err
+		} else if handler.Found {
+			declared = append(declared, rows.Rule{Handler: name, Source: rows.FromConfig, Limit: handler.Settings.RateLimit})
+		}
+	}
+	return declared, nil
+}
+
+// DeclaredQuotas are those that today's code gives the named handlers, which no worker may have stored yet.
+func (s *Site) DeclaredQuotas(ctx context.Context, handlers ...string) (declared []rows.QuotaRule, err error) {
+	for _, name := range handlers {
+		if handler, err := s.describe(ctx, name); err != nil {
+			return nil, err
+		} else if handler.Found {
+			declared = append(declared, rows.QuotaRule{Source: rows.FromConfig, Name: name, Quotas: handler.Quotas})
+		}
+	}
+	return declared, nil
+}
+
+// CodeFor is what the program and the site say about a handler.
+func (s *Site) CodeFor(ctx context.Context, name string) (code waiting.Code, err error) {
+	if code.Rules, err = s.DeclaredLimits(ctx, name); err != nil {
+		return code, err
+	}
+	if code.Quotas, err = s.DeclaredQuotas(ctx, name); err != nil {
+		return code, err
+	}
+	// Without a boot, budgets that wp-config.php lacks may be a plugin's, and are left to what the fleet has stored.
+	if constants := s.Info.Constants; s.Pool != nil || len(constants.QueueBudgets)+len(constants.GroupBudgets) > 0 {
+		code.Budgets = &rows.Budgets{Queues: constants.QueueBudgets, Groups: constants.GroupBudgets}
+	}
+	handler, err := s.GoRunner().Describe(ctx, name)
+	code.GoDefaults = handler.Defaults
+	return code, err
+}
+
+// WarnOfUnknownHandlers catches a mistyped name, whose limit or quota would bind nothing. It needs the store.
+// The site is booted only for a name that the program and the database do not know.
+func (s *Site) WarnOfUnknownHandlers(ctx context.Context, names ...string) {
+	var siteErr error
+	for _, name := range names {
+		if seen, err := s.Store.HasSeenHandler(ctx, name); seen || err != nil || slices.Contains(s.GoHandlers, name) {
+			continue
+		}
+		if s.HasWordPress && s.Pool == nil && siteErr == nil {
+			siteErr = s.Boot(ctx, OneProcess())
+		}
+		details := []any{"name", name}
+		if s.Pool == nil {
+			details = append(details, "note", "PHP was not asked, since there is no --path or the site does not boot")
+		} else if handler, _ := s.Pool.Describe(ctx, name); handler.Found {
+			continue
+		}
+		s.Log.Warn("no handler or job has that name; check its spelling", details...)
+	}
+}

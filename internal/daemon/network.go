@@ -1,0 +1,87 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+
+	"github.com/queuety-worker/queuety-worker/bridge"
+	"github.com/queuety-worker/queuety-worker/internal/connections"
+	"github.com/queuety-worker/queuety-worker/internal/network"
+	"github.com/queuety-worker/queuety-worker/internal/queue"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/site"
+	"github.com/queuety-worker/queuety-worker/worker"
+)
+
+// openNetwork leaves it to package network when each site is booted, served and let go.
+func (r *run) openNetwork(ctx context.Context) error {
+	db, err := r.root.OpenNetwork(ctx, r.Queues)
+	if err != nil {
+		return err
+	}
+	if r.Pool, err = r.root.locate(r.Pool); err != nil {
+		return err
+	}
+	// Every site is taken to have the plugin, and the other workers of the whole network are the peers.
+	if err := r.startBudget(ctx, &connections.Budget{
+		Demand: connections.Demand{Slots: r.Slots, PerProcess: connections.PerPage, Idle: network.SpareSites},
+		DB:     r.root.DB, PHP: bridge.NewPool(r.Pool), Store: db.Roll, Workers: db.Workers, Log: r.Log,
+	}); err != nil {
+		return err
+	}
+	r.sites = network.New(network.Config{
+		DB: db, Boot: r.boot, Join: func(sources ...worker.Source) (*worker.Set, error) { return r.engine.Join(sources...) },
+		InMaintenance: r.php.InMaintenance, GoHandlers: r.GoHandlers, Slots: r.Slots, Flush: r.Mode == queue.Flush, Log: r.Log,
+	})
+	r.engine = worker.New(r.Slots, r.sites)
+	r.measureNetwork(ctx)
+	if r.watchVitals(r.networkVitals); r.Started != nil {
+		r.Started()
+	}
+	return nil
+}
+
+// boot is that of network.Config.
+func (r *run) boot(ctx context.Context, which rows.NetworkSite, known *site.Info) (*network.Booted, error) {
+	s := NewSite(r.ForSite(which))
+	php := s.addressed(r.Pool)
+	php.MayBeInactive = true
+	if err := s.bootBy(ctx, r.php.Open, php); err != nil {
+		return nil, err
+	}
+	booted := &network.Booted{Close: s.Close}
+	schedulers, err := r.ask(ctx, s, which, &booted.Known, known == nil)
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	if known != nil {
+		served := r.serve(ctx, s, which.Address, schedulers)
+		booted.Sources, booted.Close = served.sources, func() { r.release(served) }
+	} else if s.Store != nil && s.Info.HasBurialListener {
+		_ = s.Store.NoteBurialListener(ctx, true) // for burials while it is idle; its source tries again, and reports
+	}
+	return booted, nil
+}
+
+// ask fills in what is known of a site that has just booted, opens its tables if the plugin is active, and returns its schedulers.
+func (r *run) ask(ctx context.Context, s *Site, which rows.NetworkSite, known *network.Known, warns bool) (Schedulers, error) {
+	if err := s.CheckIs(which); err != nil {
+		return Schedulers{}, err
+	}
+	if s.Info.Database != r.root.Info.Database {
+		return Schedulers{}, errors.New("it has another database, or another login, than the network's main site; give it a worker of its own with --url")
+	}
+	known.Info, s.DB = s.Info, r.root.DB.ForSite(s.Info.TablePrefix, s.Info.Tables)
+	// This comes first, while the boot's process is still there.
+	schedulers, err := s.watchSchedulers(ctx, r.Schedulers, r.Queues, known, warns)
+	if err != nil || s.Info.PluginInactive {
+		return schedulers, err
+	}
+	if err := r.prepare(ctx, s); err != nil {
+		return schedulers, err
+	}
+	known.Store = s.Store
+	known.Lookout.AddQueue(s.Store, s.Info, r.Mode == queue.Forever)
+	return schedulers, nil
+}

@@ -1,0 +1,98 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/queuety-worker/queuety-worker/internal/monitor"
+	"github.com/queuety-worker/queuety-worker/internal/queue"
+	"github.com/queuety-worker/queuety-worker/worker"
+)
+
+// servedSite is a site whose sources are in the worker.
+type servedSite struct {
+	*Site
+	sources []worker.Source
+	// queue is among the sources, and nil on a network's site where the plugin is not active.
+	queue         *queue.Source
+	stopRetention context.CancelFunc
+	retention     sync.WaitGroup
+}
+
+// prepare opens a site's tables for work. Only the first site gets the notices.
+func (r *run) prepare(ctx context.Context, s *Site) error {
+	if s.Info.Unsupported != "" {
+		return fmt.Errorf("the plugin's release %s is not supported, because its rate limits cannot be read (%s); upgrade queuety-worker",
+			s.Info.PluginVersion, s.Info.Unsupported)
+	}
+	if err := s.OpenStore(ctx, r.Queues); err != nil {
+		return err
+	}
+	if err := s.Store.CheckGrants(ctx); err != nil || r.noticed.Swap(true) {
+		return err
+	}
+	return s.giveNotices(ctx, r.Queues)
+}
+
+// serve builds a site's sources and starts its retention. A single site has no address. It must be released.
+func (r *run) serve(ctx context.Context, s *Site, address string, schedulers Schedulers) *servedSite {
+	metrics := r.metrics
+	if metrics != nil && r.Network {
+		metrics = metrics.ForSite(address)
+	}
+	served := &servedSite{Site: s, sources: r.schedulerSources(s, schedulers, metrics)}
+	ctx, served.stopRetention = context.WithCancel(ctx)
+	if s.Store != nil {
+		served.queue = r.queueSource(s, metrics)
+		served.sources = append(served.sources, served.queue)
+		if r.Retention > 0 {
+			served.retention.Go(func() { s.retain(ctx, r.Retention) })
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.served[served] = true; served.queue != nil && r.Mode != queue.Forever {
+		r.lastQueues[address] = served.queue
+	}
+	return served
+}
+
+// release is for a site whose sources have stopped. A single site stays open, since it is the root.
+func (r *run) release(served *servedSite) {
+	served.stopRetention()
+	if served.retention.Wait(); r.Network {
+		served.Close()
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if delete(r.served, served); served.queue != nil {
+		attempts, _ := served.queue.Totals()
+		r.attempts += attempts
+		r.errors += served.queue.Vitals().Errors
+	}
+}
+
+func (r *run) queueSource(s *Site, metrics *monitor.Metrics) *queue.Source {
+	config := s.queueConfig()
+	config.Mode, config.Slots, config.PHPSlots = r.Mode, r.Slots, &r.budget.PHPSlots
+	config.SharesWorker = r.Network || r.Schedulers != Schedulers{}
+	if !r.Network {
+		config.Started = r.Started
+	}
+	if metrics != nil {
+		config.Ended = metrics.Ended
+	} else if r.Mode == queue.Flush && !r.Network {
+		config.Ended = r.Progress(s.Store)
+	}
+	return queue.New(config)
+}
+
+// queueConfig has the parts that come from the site and the program.
+func (s *Site) queueConfig() queue.Config {
+	config := queue.Config{Store: s.Store, Info: s.Info, Go: s.GoRunner(), GoHandlers: s.GoHandlers, Log: s.Log}
+	if s.Pool != nil {
+		config.PHP = s.Pool
+	}
+	return config
+}

@@ -1,0 +1,179 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/bridge"
+	"github.com/queuety-worker/queuety-worker/internal/connections"
+	"github.com/queuety-worker/queuety-worker/internal/monitor"
+	"github.com/queuety-worker/queuety-worker/internal/network"
+	"github.com/queuety-worker/queuety-worker/internal/options"
+	"github.com/queuety-worker/queuety-worker/internal/queue"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/worker"
+	"github.com/queuety-worker/queuety-worker/wpdb"
+)
+
+// Work says what a worker is to do.
+type Work struct {
+	Options
+	Schedulers
+	// Network has all sites of the network served.
+	Network bool
+	Mode    queue.Mode
+	Queues  []string
+	Slots   int
+	// Pool has the size and the lifetimes of the PHP pool.
+	Pool options.Bridge
+	// Retention is zero if nothing is to be deleted.
+	Retention time.Duration
+
+	// Abort is closed DrainTime after the stop began, at the latest. Each of Reloads has PHP's code read again.
+	Abort     <-chan struct{}
+	DrainTime time.Duration
+	Reloads   <-chan os.Signal
+
+	// Server is nil unless the worker is monitored. Run closes it, before the connections that its pages use.
+	Server       *monitor.Server
+	DroppedLines func() int64
+	// Started, if set, is called when the work begins.
+	Started func()
+	// Progress is asked, at the start of a single site's flush, whom to tell of each attempt. It may return nil.
+	Progress func(*wpdb.Store) func(int, *rows.Entry)
+}
+
+// run is one call of [Run].
+type run struct {
+	Work
+	// root is the single site, or has the connections that the sites of a network share.
+	root *Site
+	// php is shared by all sites, and nil in a Go-only worker.
+	php    *bridge.Pool
+	budget *connections.Budget
+	engine *worker.Worker
+	// sites is nil for a single site, and metrics unless the worker is monitored.
+	sites   *network.Network
+	metrics *monitor.Metrics
+	noticed atomic.Bool
+
+	mu sync.Mutex
+	// served are the sites that are yet to be closed.
+	served map[*servedSite]bool
+	// attempts and errors are those of the sites that have been.
+	attempts, errors int64
+	// lastQueues has each site's by its address, unless the worker runs forever.
+	lastQueues map[string]*queue.Source
+}
+
+// Run works until ctx ends or the mode is done. The summary is nil if the work did not end in order.
+func Run(ctx context.Context, work Work) (*Summary, error) {
+	work.Pool.Abort = work.Abort
+	r := &run{Work: work, root: NewSite(work.Options), served: map[*servedSite]bool{}, lastQueues: map[string]*queue.Source{}}
+	defer r.close()
+	open := r.openSingle
+	if r.Network {
+		open = r.openNetwork
+	}
+	if err := open(ctx); err != nil {
+		return nil, unlessStopped(ctx, err)
+	}
+	err := r.runEngine(ctx)
+	for served := range maps.Clone(r.served) {
+		r.release(served)
+	}
+	if unlessStopped(ctx, err) != nil {
+		return nil, err
+	}
+	summary, err := r.sumUp(ctx)
+	return summary, unlessStopped(ctx, err)
+}
+
+// openSingle serves one site for as long as the worker runs, where a network's come and go.
+func (r *run) openSingle(ctx context.Context) error {
+	if err := r.root.openWith(ctx, r.Pool); err != nil {
+		return err
+	}
+	if err := r.prepare(ctx, r.root); err != nil {
+		return err
+	}
+	if err := r.startBudget(ctx, r.root.ConnectionBudget(r.Slots)); err != nil {
+		return err
+	}
+	if err := r.measureSingle(ctx); err != nil {
+		return err
+	}
+	served := r.serve(ctx, r.root, "", r.Schedulers)
+	r.engine = worker.New(r.Slots, served.sources...)
+	r.watchVitals(func() monitor.Vitals { return monitor.Vitals{Vitals: served.queue.Vitals()} })
+	return nil
+}
+
+func (r *run) startBudget(ctx context.Context, budget *connections.Budget) error {
+	r.budget, r.php = budget, budget.PHP
+	mostSlots, err := budget.Start(ctx)
+	if len(r.GoHandlers) == 0 {
+		r.Slots = mostSlots // Go handlers need no connection, and would keep theirs
+	}
+	return err
+}
+
+func (r *run) runEngine(ctx context.Context) error {
+	defer context.AfterFunc(ctx, func() {
+		r.Log.Info("stopping once the running jobs are done; a second signal stops them now", "at_most", r.DrainTime)
+	})()
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	working, stopHelpers := context.WithCancel(ctx)
+	defer stopHelpers()
+	helpers.Go(func() { r.budget.Follow(working) })
+	helpers.Go(func() { r.followReloads(working) })
+	return r.engine.Run(ctx, r.Abort)
+}
+
+func (r *run) followReloads(ctx context.Context) {
+	for r.php != nil {
+		select {
+		case <-r.Reloads:
+		case <-ctx.Done():
+			return
+		}
+		r.Log.Info("reloading PHP")
+		if r.php.Reload(); r.Network {
+			r.sites.Reload()
+		}
+	}
+}
+
+func (r *run) close() {
+	if r.Server != nil {
+		r.Server.Close()
+	}
+	if r.Network && r.php != nil {
+		r.php.Close()
+	}
+	r.root.Close()
+}
+
+// unlessStopped drops the error of a start-up that a signal cut short.
+func unlessStopped(ctx context.Context, err error) error {
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
+}
+
+// Recover retries or buries the jobs of workers that have died, and counts them.
+func (s *Site) Recover(ctx context.Context) (int64, error) {
+	config := s.queueConfig()
+	config.Mode, config.Slots = queue.Recover, 1
+	source := queue.New(config)
+	err := worker.New(config.Slots, source).Run(ctx, nil)
+	_, recovered := source.Totals()
+	return recovered, err
+}
