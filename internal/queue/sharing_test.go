@@ -115,7 +115,7 @@ func (s *standIn) awaitReturns(n int) {
 	s.f.T.Helper()
 	s.f.WaitFor(fmt.Sprint(n, " returns"), func() (has bool) {
 		s.locked(func() { has = len(s.returned) == n })
-		return has && s.f.Int("SELECT COUNT(*) FROM wp_queuety_worker_claims WHERE worker_id <> 0 AND retry_seconds = 0xFFFFFFFF") >= n
+		return has && s.f.Int("SELECT COUNT(*) FROM wp_queuety_worker_claims WHERE worker_id <> 0 AND returned") >= n
 	})
 }
 
