@@ -54,7 +54,7 @@ linters:
         test-tooling-is-not-shipped:
           files:
             - "${base-path}/*.go"
-            - "${base-path}/{app,bridge,examples,internal,jobs,limiter,worker,wpdb}/**"
+            - "${base-path}/{app,bridge,examples,internal,jobs,limiter,wpdb}/**"
             - "!$test"
           deny:
             - { pkg: github.com/queuety-worker/queuety-worker/test, desc: not part of the product }
@@ -65,22 +65,22 @@ linters:
 
         # app -> doctor -> daemon -> queue -> limiter -> wpdb -> jobs, queue -> backlog, queue -> worker, and daemon -> bridge -> jobs.
         only-app-knows-flags:
-          files: ["${base-path}/{bridge,internal,jobs,limiter,worker,wpdb}/**", "!$test"]
+          files: ["${base-path}/{bridge,internal,jobs,limiter,wpdb}/**", "!$test"]
           deny:
             - { pkg: github.com/urfave/cli, desc: app parses flags and passes plain options }
             - { pkg: github.com/queuety-worker/queuety-worker/app, desc: imports point one way }
         daemon-is-on-top:
-          files: ["${base-path}/{bridge,internal,jobs,limiter,worker,wpdb}/**", "!${base-path}/internal/doctor/**", "!$test"]
+          files: ["${base-path}/{bridge,internal,jobs,limiter,wpdb}/**", "!${base-path}/internal/doctor/**", "!$test"]
           deny:
             - { pkg: github.com/queuety-worker/queuety-worker/internal/daemon, desc: imports point one way }
             - { pkg: github.com/queuety-worker/queuety-worker/internal/doctor, desc: imports point one way }
         app-wires-no-worker:
           files: ["${base-path}/app/**", "!$test"]
           deny:
-            - { pkg: github.com/queuety-worker/queuety-worker/worker, desc: the wiring is in internal/daemon }
+            - { pkg: github.com/queuety-worker/queuety-worker/internal/engine, desc: the wiring is in internal/daemon }
             - { pkg: github.com/queuety-worker/queuety-worker/internal/network, desc: the wiring is in internal/daemon }
         engine-and-finder-know-no-site:
-          files: ["${base-path}/{worker,internal/backlog}/**", "!$test"]
+          files: ["${base-path}/{internal/engine,internal/backlog}/**", "!$test"]
           list-mode: strict
           allow: [$gostd, github.com/queuety-worker/queuety-worker/internal/attempt, github.com/queuety-worker/queuety-worker/internal/rows]
           deny:
@@ -94,25 +94,25 @@ linters:
           files: ["${base-path}/limiter/**", "!$test"]
           deny:
             - { pkg: github.com/queuety-worker/queuety-worker/bridge, desc: imports point one way }
-            - { pkg: github.com/queuety-worker/queuety-worker/worker, desc: imports point one way }
+            - { pkg: github.com/queuety-worker/queuety-worker/internal/engine, desc: imports point one way }
         wpdb:
           files: ["${base-path}/wpdb/**", "!$test"]
           deny:
             - { pkg: github.com/queuety-worker/queuety-worker/bridge, desc: imports point one way }
             - { pkg: github.com/queuety-worker/queuety-worker/limiter, desc: imports point one way }
-            - { pkg: github.com/queuety-worker/queuety-worker/worker, desc: imports point one way }
+            - { pkg: github.com/queuety-worker/queuety-worker/internal/engine, desc: imports point one way }
         bridge:
           files: ["${base-path}/bridge/**", "!$test"]
           deny:
             - { pkg: github.com/queuety-worker/queuety-worker/limiter, desc: imports point one way }
-            - { pkg: github.com/queuety-worker/queuety-worker/worker, desc: imports point one way }
+            - { pkg: github.com/queuety-worker/queuety-worker/internal/engine, desc: imports point one way }
             - { pkg: github.com/queuety-worker/queuety-worker/wpdb, desc: imports point one way }
         jobs:
           files: ["${base-path}/jobs/**", "!$test"]
           deny:
             - { pkg: github.com/queuety-worker/queuety-worker/bridge, desc: imports point one way }
             - { pkg: github.com/queuety-worker/queuety-worker/limiter, desc: imports point one way }
-            - { pkg: github.com/queuety-worker/queuety-worker/worker, desc: imports point one way }
+            - { pkg: github.com/queuety-worker/queuety-worker/internal/engine, desc: imports point one way }
             - { pkg: github.com/queuety-worker/queuety-worker/wpdb, desc: imports point one way }
             - { pkg: database/sql, desc: jobs has no SQL }
             - { pkg: github.com/go-sql-driver/mysql, desc: jobs has no SQL }

@@ -6,11 +6,11 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/bridge"
 	"github.com/queuety-worker/queuety-worker/internal/connections"
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/network"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/site"
-	"github.com/queuety-worker/queuety-worker/worker"
 )
 
 // openNetwork leaves it to package network when each site is booted, served and let go.
@@ -30,10 +30,10 @@ func (r *run) openNetwork(ctx context.Context) error {
 		return err
 	}
 	r.sites = network.New(network.Config{
-		DB: db, Boot: r.boot, Join: func(sources ...worker.Source) (*worker.Set, error) { return r.engine.Join(sources...) },
+		DB: db, Boot: r.boot, Join: func(sources ...engine.Source) (*engine.Set, error) { return r.engine.Join(sources...) },
 		InMaintenance: r.php.InMaintenance, GoHandlers: r.GoHandlers, Slots: r.Slots, Flush: r.Mode == queue.Flush, Log: r.Log,
 	})
-	r.engine = worker.New(r.Slots, r.sites)
+	r.engine = engine.New(r.Slots, r.sites)
 	r.measureNetwork(ctx)
 	if r.watchVitals(r.networkVitals); r.Started != nil {
 		r.Started()

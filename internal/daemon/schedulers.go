@@ -3,11 +3,11 @@ package daemon
 import (
 	"github.com/queuety-worker/queuety-worker/internal/actions"
 	"github.com/queuety-worker/queuety-worker/internal/cron"
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/hooks"
 	"github.com/queuety-worker/queuety-worker/internal/monitor"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/worker"
 )
 
 // PluginRunnerHook is the WP-Cron event in which the plugin works the queue default.
@@ -20,7 +20,7 @@ type Schedulers struct {
 
 // schedulerSources returns a site's sources beside its queue. They must drain before that closes the site's PHP.
 // The metrics may be nil.
-func (r *run) schedulerSources(s *Site, chosen Schedulers, metrics *monitor.Metrics) (sources []worker.Source) {
+func (r *run) schedulerSources(s *Site, chosen Schedulers, metrics *monitor.Metrics) (sources []engine.Source) {
 	config := hooks.Config{PHP: s.Pool, Slots: r.Slots, Flush: r.Mode != queue.Forever, Log: s.Log}
 	if metrics != nil {
 		config.Ran = metrics.HookRan

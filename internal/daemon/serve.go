@@ -5,15 +5,15 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/monitor"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
-	"github.com/queuety-worker/queuety-worker/worker"
 )
 
 // servedSite is a site whose sources are in the worker.
 type servedSite struct {
 	*Site
-	sources []worker.Source
+	sources []engine.Source
 	// queue is among the sources, and nil on a network's site where the plugin is not active.
 	queue         *queue.Source
 	stopRetention context.CancelFunc

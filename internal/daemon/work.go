@@ -11,12 +11,12 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/bridge"
 	"github.com/queuety-worker/queuety-worker/internal/connections"
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/monitor"
 	"github.com/queuety-worker/queuety-worker/internal/network"
 	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/worker"
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
@@ -56,7 +56,7 @@ type run struct {
 	// php is shared by all sites, and nil in a Go-only worker.
 	php    *bridge.Pool
 	budget *connections.Budget
-	engine *worker.Worker
+	engine *engine.Worker
 	// sites is nil for a single site, and metrics unless the worker is monitored.
 	sites   *network.Network
 	metrics *monitor.Metrics
@@ -109,7 +109,7 @@ func (r *run) openSingle(ctx context.Context) error {
 		return err
 	}
 	served := r.serve(ctx, r.root, "", r.Schedulers)
-	r.engine = worker.New(r.Slots, served.sources...)
+	r.engine = engine.New(r.Slots, served.sources...)
 	r.watchVitals(func() monitor.Vitals { return monitor.Vitals{Vitals: served.queue.Vitals()} })
 	return nil
 }
@@ -173,7 +173,7 @@ func (s *Site) Recover(ctx context.Context) (int64, error) {
 	config := s.queueConfig()
 	config.Mode, config.Slots = queue.Recover, 1
 	source := queue.New(config)
-	err := worker.New(config.Slots, source).Run(ctx, nil)
+	err := engine.New(config.Slots, source).Run(ctx, nil)
 	_, recovered := source.Totals()
 	return recovered, err
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
-	"github.com/queuety-worker/queuety-worker/worker"
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 )
 
 const (
@@ -31,7 +31,7 @@ const (
 	noneTaken
 )
 
-// Source implements worker.Source. Its tasks are all alike: each runs the next hook, and takes more if there is none.
+// Source implements engine.Source. Its tasks are all alike: each runs the next hook, and takes more if there is none.
 // So the asking happens in a slot, where it holds up no other source and cannot lose its turn to one.
 type Source struct {
 	Config
@@ -63,15 +63,15 @@ func New(config Config, kind string, scheduler Scheduler) *Source {
 	return &Source{Config: config, kind: kind, scheduler: scheduler}
 }
 
-// Start implements worker.Source.
+// Start implements engine.Source.
 func (s *Source) Start(claiming, _ context.Context, wake func()) error {
 	s.claiming, s.wake = claiming, wake
 	return nil
 }
 
-// Claim implements worker.Source.
-func (s *Source) Claim(room func() worker.Room) (worker.Batch, error) {
-	batch := worker.Batch{Wait: pollInterval}
+// Claim implements engine.Source.
+func (s *Source) Claim(room func() engine.Room) (engine.Batch, error) {
+	batch := engine.Batch{Wait: pollInterval}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.Flush && s.trouble != nil {
@@ -217,7 +217,7 @@ func (s *Source) report(err error) {
 	}
 }
 
-// Heartbeat implements worker.Source. It settles what has failed before, or has come up while a hook runs.
+// Heartbeat implements engine.Source. It settles what has failed before, or has come up while a hook runs.
 func (s *Source) Heartbeat(context.Context) error {
 	s.beating.Lock()
 	defer s.beating.Unlock()
@@ -227,13 +227,13 @@ func (s *Source) Heartbeat(context.Context) error {
 	return nil
 }
 
-// Drain implements worker.Source. The site's PHP must still be open.
+// Drain implements engine.Source. The site's PHP must still be open.
 func (s *Source) Drain(ctx context.Context) {
 	s.timers.Wait()
 	_ = s.Heartbeat(ctx) // it has no error
 }
 
-// Close implements worker.Source.
+// Close implements engine.Source.
 func (s *Source) Close(context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

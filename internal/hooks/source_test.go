@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
-	"github.com/queuety-worker/queuety-worker/worker"
 )
 
 // memory is a scheduler and its site. What did not start is due again once it is settled.
@@ -97,22 +97,22 @@ func TestFlushRunsWhatAnotherSourceSchedules(t *testing.T) {
 	first.run = func(context.Context) {
 		second.locked(func() bool { second.due = append(second.due, Hook{}); return true })
 	}
-	require.NoError(t, worker.New(4, second.source(true), first.source(true)).Run(t.Context(), nil))
+	require.NoError(t, engine.New(4, second.source(true), first.source(true)).Run(t.Context(), nil))
 	assert.Equal(t, []int{1000, 1000, 0, 0}, []int{first.ran, second.ran, first.held, second.held})
 }
 
 func TestFlushAsksPHPOnlyForWhatIsDueAndEndsOnAnError(t *testing.T) {
 	idle, broken := newMemory(0), newMemory(1)
-	require.NoError(t, worker.New(1, idle.source(true)).Run(t.Context(), nil))
+	require.NoError(t, engine.New(1, idle.source(true)).Run(t.Context(), nil))
 	assert.Zero(t, idle.takes)
 	broken.takeErr = errors.New("no boot")
-	require.EqualError(t, worker.New(1, broken.source(true)).Run(t.Context(), nil), "cannot run actions: no boot")
+	require.EqualError(t, engine.New(1, broken.source(true)).Run(t.Context(), nil), "cannot run actions: no boot")
 }
 
 func TestHooksBehindASlowOneAreFreedAfterAnOutage(t *testing.T) {
 	m, abort, stopped := newMemory(10), make(chan struct{}), make(chan error)
 	m.run, m.denied = func(ctx context.Context) { <-ctx.Done() }, 1
-	go func() { stopped <- worker.New(1, m.source(false)).Run(t.Context(), abort) }()
+	go func() { stopped <- engine.New(1, m.source(false)).Run(t.Context(), abort) }()
 	rigtest.WaitFor(t, "the others to be freed", func() bool { return m.locked(func() bool { return len(m.due) == 9 }) })
 	close(abort)
 	require.NoError(t, <-stopped)
@@ -129,7 +129,7 @@ func TestFlushWaitsForWhatItIsFreeing(t *testing.T) {
 			time.Sleep(300 * time.Millisecond) // the source finds nothing due meanwhile
 		}
 	}
-	require.NoError(t, worker.New(1, m.source(true)).Run(t.Context(), nil))
+	require.NoError(t, engine.New(1, m.source(true)).Run(t.Context(), nil))
 	assert.Equal(t, 2, m.ran)
 }
 
@@ -137,7 +137,7 @@ func TestStopFreesWhatHasNotStarted(t *testing.T) {
 	m := newMemory(10)
 	ctx, stop := context.WithCancel(t.Context())
 	m.run = func(context.Context) { stop() }
-	require.NoError(t, worker.New(1, m.source(false)).Run(ctx, nil))
+	require.NoError(t, engine.New(1, m.source(false)).Run(ctx, nil))
 	assert.Len(t, m.due, 9)
 }
 

@@ -5,22 +5,22 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
-	"github.com/queuety-worker/queuety-worker/worker"
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 )
 
-// task implements worker.Task.
+// task implements engine.Task.
 type task struct {
 	*Source
 	// isTaker has it take hooks before it runs the first.
 	isTaker, started bool
 }
 
-// Weight implements worker.Task.
-func (t *task) Weight() worker.Weight {
-	return worker.Weight{}
+// Weight implements engine.Task.
+func (t *task) Weight() engine.Weight {
+	return engine.Weight{}
 }
 
-// Run implements worker.Task.
+// Run implements engine.Task.
 func (t *task) Run(ctx context.Context) attempt.Result {
 	if t.isTaker {
 		t.take(ctx)
@@ -66,7 +66,7 @@ func (t *task) next() (hook Hook, found bool) {
 	return hook, true
 }
 
-// Finish implements worker.Task.
+// Finish implements engine.Task.
 func (t *task) Finish(context.Context, attempt.Result) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

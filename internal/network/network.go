@@ -15,9 +15,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/site"
-	"github.com/queuety-worker/queuety-worker/worker"
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
@@ -27,7 +27,7 @@ type Config struct {
 	// Boot boots a site. Given what the site said before, it does so for work; given nil, only to ask it.
 	Boot func(ctx context.Context, which rows.NetworkSite, known *site.Info) (*Booted, error)
 	// Join is the worker's.
-	Join          func(...worker.Source) (*worker.Set, error)
+	Join          func(...engine.Source) (*engine.Set, error)
 	InMaintenance func() bool
 	GoHandlers    []string
 	Slots         int
@@ -49,11 +49,11 @@ type Known struct {
 // Booted is a site whose PHP is up.
 type Booted struct {
 	Known
-	Sources []worker.Source
+	Sources []engine.Source
 	Close   func()
 }
 
-// Network implements worker.Source. It has no tasks of its own.
+// Network implements engine.Source. It has no tasks of its own.
 type Network struct {
 	Config
 	self rows.Worker
@@ -85,7 +85,7 @@ type member struct {
 	surveyAt time.Time
 	// isBusy is set from the decision to boot it until it has been let go, and set while its sources are in the worker.
 	isBusy bool
-	set    *worker.Set
+	set    *engine.Set
 	isGone bool
 
 	hasOrphans bool
@@ -118,7 +118,7 @@ func New(config Config) *Network {
 	}
 }
 
-// Start implements worker.Source.
+// Start implements engine.Source.
 func (n *Network) Start(claiming, _ context.Context, wake func()) error {
 	n.claiming = claiming
 	if err := n.DB.OpenRoll(claiming); err != nil {
@@ -134,28 +134,28 @@ func (n *Network) Start(claiming, _ context.Context, wake func()) error {
 	return n.Heartbeat(claiming)
 }
 
-// Claim implements worker.Source.
-func (n *Network) Claim(func() worker.Room) (worker.Batch, error) {
+// Claim implements engine.Source.
+func (n *Network) Claim(func() engine.Room) (engine.Batch, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return worker.Batch{Wait: time.Hour, Done: n.done}, n.err
+	return engine.Batch{Wait: time.Hour, Done: n.done}, n.err
 }
 
-// Heartbeat implements worker.Source. Each booted site has its own too, which is the one that keeps its claims.
+// Heartbeat implements engine.Source. Each booted site has its own too, which is the one that keeps its claims.
 func (n *Network) Heartbeat(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*worker.HeartbeatInterval)
+	ctx, cancel := context.WithTimeout(ctx, 2*engine.HeartbeatInterval)
 	defer cancel()
 	_, err := n.DB.Roll.Beat(ctx, n.self)
 	n.reachesDatabase.Store(err == nil)
 	return nil
 }
 
-// Drain implements worker.Source. It waits for the sites that are coming or going; the worker stops the others.
+// Drain implements engine.Source. It waits for the sites that are coming or going; the worker stops the others.
 func (n *Network) Drain(context.Context) {
 	n.background.Wait()
 }
 
-// Close implements worker.Source.
+// Close implements engine.Source.
 func (n *Network) Close(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()

@@ -5,10 +5,10 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/site"
-	"github.com/queuety-worker/queuety-worker/worker"
 )
 
 // survey boots a site to learn its tables and whether the plugin is active, which only its own code can say.
@@ -124,7 +124,7 @@ func (n *Network) visit(m *member, signs rows.Signs) {
 type stay struct {
 	*Network
 	m               *member
-	set             *worker.Set
+	set             *engine.Set
 	joinedAt        time.Time
 	idleGrace, turn time.Duration
 	// stayUntil follows a try to leave for which its jobs took too long.

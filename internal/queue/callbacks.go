@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/jobs"
-	"github.com/queuety-worker/queuety-worker/worker"
 )
 
 // callbacks are the PHP callbacks that this worker has to run. Their table lets them outlive it.
@@ -73,14 +73,14 @@ func (s *Source) adoptCallbacks(ctx context.Context) (bool, error) {
 	return len(owed) > 0, err
 }
 
-// callbackTask implements worker.Task.
+// callbackTask implements engine.Task.
 type callbackTask struct {
 	source *Source
 	owed   []attempt.Callback
 }
 
-func (*callbackTask) Weight() worker.Weight {
-	return worker.Weight{}
+func (*callbackTask) Weight() engine.Weight {
+	return engine.Weight{}
 }
 
 func (t *callbackTask) Run(ctx context.Context) attempt.Result {

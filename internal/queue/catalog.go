@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/limiter"
-	"github.com/queuety-worker/queuety-worker/worker"
 )
 
 // handler is a handler that this worker can run.
@@ -23,7 +23,7 @@ type handler struct {
 	isGo   bool
 	// goDefaults are zero for a PHP handler, whose own are applied as it is dispatched.
 	goDefaults attempt.RowDefaults
-	pace       *worker.Pace
+	pace       *engine.Pace
 	// supply is nil for a Go handler. Like pace, it outlasts a description.
 	supply *supply
 }
@@ -69,7 +69,7 @@ func newCatalog(claiming context.Context, config Config, admission *limiter.Admi
 		if err != nil {
 			return nil, fmt.Errorf("describe %s: %w", name, err)
 		}
-		c.inGo[name] = &handler{Handler: described, runner: config.Go, isGo: true, goDefaults: described.Defaults, pace: &worker.Pace{}}
+		c.inGo[name] = &handler{Handler: described, runner: config.Go, isGo: true, goDefaults: described.Defaults, pace: &engine.Pace{}}
 		c.goLimits[name] = described.Settings.RateLimit
 	}
 	return c, nil
@@ -193,7 +193,7 @@ func (c *catalog) takeAnswer(ctx context.Context, name string) (h *handler, know
 
 // learn takes a PHP handler's description, unless it has that of a newer boot.
 func (c *catalog) learn(ctx context.Context, described attempt.Handler) error {
-	name, h := described.Name, &handler{Handler: described, runner: c.PHP, pace: &worker.Pace{}, supply: &supply{}}
+	name, h := described.Name, &handler{Handler: described, runner: c.PHP, pace: &engine.Pace{}, supply: &supply{}}
 	if old := c.php[name]; old != nil && old.BootBegan.After(described.BootBegan) && time.Since(old.DescribedAt) < attempt.DescriptionMaxAge {
 		return nil
 	} else if old != nil {

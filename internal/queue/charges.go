@@ -4,10 +4,10 @@ import (
 	"math"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/jobs"
 	"github.com/queuety-worker/queuety-worker/limiter"
-	"github.com/queuety-worker/queuety-worker/worker"
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
@@ -79,6 +79,6 @@ func (s *Source) measure(handler string, stored []byte) (charges []rows.Charge) 
 
 // mayWaitInLine reports whether a job may be claimed ahead of a free slot. One under a quota
 // has to be too quick to be calling anything far away, or it might start long after a 429.
-func mayWaitInLine(d limiter.Decision, weight worker.Weight) bool {
+func mayWaitInLine(d limiter.Decision, weight engine.Weight) bool {
 	return !d.Counted() || (d.OnlyWindows() && weight.Load() <= int64(quotaPrefetchPace))
 }

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/worker"
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
@@ -17,13 +17,13 @@ import (
 type round struct {
 	*Source
 	ctx         context.Context
-	measureRoom func() worker.Room
+	measureRoom func() engine.Room
 	// quiet reports that nothing is running or unwritten.
 	quiet bool
 
 	jobs []*job
 	// room and bytes are what is left and what is used after jobs.
-	room  worker.Room
+	room  engine.Room
 	bytes int64
 	// phpLoad is that of the jobs that find has picked.
 	phpLoad int64
@@ -37,7 +37,7 @@ type round struct {
 	// waiting are the handlers all of whose jobs have to wait.
 	waiting map[string]bool
 
-	batch worker.Batch
+	batch engine.Batch
 	// exhausted reports that no further job can run now.
 	exhausted bool
 }

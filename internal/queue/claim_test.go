@@ -10,11 +10,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/queuety-worker/queuety-worker/internal/backlog"
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/jobs"
 	"github.com/queuety-worker/queuety-worker/limiter"
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
-	"github.com/queuety-worker/queuety-worker/worker"
 )
 
 func TestLargePayloadsAreBoundedInAClaimAndInMemoryAndHoldUpNoSmallJob(t *testing.T) {
@@ -44,7 +44,7 @@ func TestJobThatChangesBetweenItsReadAndItsLockIsNotClaimed(t *testing.T) {
 	first := f.AddMany(len(changes), "quick", "{}")
 	s := New(f.config)
 	require.NoError(t, s.joinFleet(t.Context()))
-	r := &round{Source: s, ctx: t.Context(), measureRoom: func() worker.Room { return worker.Room{Idle: len(changes)} }}
+	r := &round{Source: s, ctx: t.Context(), measureRoom: func() engine.Room { return engine.Room{Idle: len(changes)} }}
 	require.NoError(t, r.find())
 	require.NoError(t, r.load())
 
@@ -115,7 +115,7 @@ func TestNoModeSpinsOnceTheJobsThatWaitedAreGone(t *testing.T) {
 	require.Zero(t, admission.NextChance(time.Hour), "the meter is due to be read")
 
 	for _, mode := range []Mode{Forever, Flush, Once} {
-		var batch worker.Batch
+		var batch engine.Batch
 		(&Source{Config: Config{Mode: mode}, admission: admission, backlog: backlog.New(nil, 1)}).rest(&batch, false)
 		assert.Equal(t, pollInterval, batch.Wait, mode)
 	}

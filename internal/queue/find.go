@@ -1,8 +1,8 @@
 package queue
 
 import (
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/worker"
 )
 
 // find has the backlog offer its jobs, and picks those that look runnable by the counts as last read.
@@ -43,7 +43,7 @@ func (r *round) Wants() int {
 	case r.Slots == 1 || r.suspects > 0:
 		return 1 - len(r.jobs)
 	}
-	var like worker.Weight
+	var like engine.Weight
 	if n := len(r.jobs); n > 0 && r.jobs[n-1].mayPrefetch {
 		like = r.jobs[n-1].weight
 	}
@@ -88,7 +88,7 @@ func (r *round) Offer(row *rows.Stored) (unmet *rows.Need, full bool) {
 	}
 	r.admission.Reserve(decision)
 	if !h.isGo {
-		if j.phpLoad = worker.WholeSlot; j.mayPrefetch {
+		if j.phpLoad = engine.WholeSlot; j.mayPrefetch {
 			j.phpLoad = j.weight.Load()
 		}
 		r.phpLoad += j.phpLoad
@@ -140,7 +140,7 @@ func (r *round) outOfSlotsFor(h *handler) bool {
 		return false
 	}
 	most := r.PHPSlots.Load()
-	return most < int64(r.Slots) && r.held.phpLoad.Load()+r.phpLoad >= most*worker.WholeSlot
+	return most < int64(r.Slots) && r.held.phpLoad.Load()+r.phpLoad >= most*engine.WholeSlot
 }
 
 func (r *round) outOfMemoryFor(id int64) bool {

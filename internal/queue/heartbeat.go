@@ -7,13 +7,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/worker"
 )
 
-// Heartbeat implements worker.Source. It shares its connection with nothing that could wait for a job's row.
+// Heartbeat implements engine.Source. It shares its connection with nothing that could wait for a job's row.
 func (s *Source) Heartbeat(ctx context.Context) error {
-	trying, cancel := context.WithTimeout(ctx, 2*worker.HeartbeatInterval)
+	trying, cancel := context.WithTimeout(ctx, 2*engine.HeartbeatInterval)
 	defer cancel()
 	for s.beat(trying) != nil && trying.Err() == nil && !s.hasGivenUp() {
 		sleep(trying, retryInterval)
@@ -96,5 +96,5 @@ func (l *lease) covers(claimedAt time.Time) bool {
 func (l *lease) mayJudge() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return !l.since.IsZero() && time.Since(l.last) <= 2*worker.HeartbeatInterval && l.last.Sub(l.since) >= rows.Grace
+	return !l.since.IsZero() && time.Since(l.last) <= 2*engine.HeartbeatInterval && l.last.Sub(l.since) >= rows.Grace
 }

@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/worker"
 )
 
 // heldJobs are the jobs that this worker has claimed, until their results are written.
@@ -83,7 +83,7 @@ func (h *heldJobs) allSettled() bool {
 func (s *Source) renewClaims() {
 	// The plugin's stale recovery goes by reserved_at alone.
 	maxAge := min(policy.Seconds(s.info().Constants.StaleTimeout)/3, patience)
-	interval := min(worker.HeartbeatInterval, max(maxAge, retryInterval))
+	interval := min(engine.HeartbeatInterval, max(maxAge, retryInterval))
 	every(s.recording, interval, func() {
 		long := slices.DeleteFunc(slices.Collect(maps.Values(s.held.snapshot())), func(j *job) bool {
 			age := time.Since(j.claimedAt)

@@ -9,14 +9,14 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/jobs"
 	"github.com/queuety-worker/queuety-worker/limiter"
-	"github.com/queuety-worker/queuety-worker/worker"
 )
 
-// job implements worker.Task. It carries a job through its three shapes: stored, running and finished.
+// job implements engine.Task. It carries a job through its three shapes: stored, running and finished.
 type job struct {
 	row *rows.Stored
 	attempt.Job
@@ -24,7 +24,7 @@ type job struct {
 
 	source   *Source
 	handler  *handler
-	weight   worker.Weight
+	weight   engine.Weight
 	decision limiter.Decision
 	charges  []rows.Charge
 	// isHeld is set once an API's request to retry later has been stored.
@@ -133,14 +133,14 @@ func (j *job) refuse(class, why string) {
 	j.refusal = &attempt.Result{Verdict: attempt.Hopeless, Failure: attempt.Failure{Class: `QueuetyWorker\` + class, Message: "Not run: " + why}}
 }
 
-// Weight implements worker.Task.
-func (j *job) Weight() worker.Weight {
+// Weight implements engine.Task.
+func (j *job) Weight() engine.Weight {
 	return j.weight
 }
 
 var errClaimLost = errors.New("the job's row no longer shows this worker's claim")
 
-// Run implements worker.Task.
+// Run implements engine.Task.
 func (j *job) Run(ctx context.Context) attempt.Result {
 	s := j.source
 	if j.refusal != nil {
@@ -226,7 +226,7 @@ func (j *job) start(declared policy.Settings) bool {
 	return true
 }
 
-// Finish implements worker.Task.
+// Finish implements engine.Task.
 func (j *job) Finish(ctx context.Context, result attempt.Result) {
 	j.stop.Store(nil)
 	j.source.held.phpLoad.Add(-j.phpLoad)

@@ -10,12 +10,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/site"
 	"github.com/queuety-worker/queuety-worker/jobs"
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
-	"github.com/queuety-worker/queuety-worker/worker"
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
@@ -69,7 +69,7 @@ func (f *fixture) logged(text string) bool {
 func (f *fixture) run() *Source {
 	f.T.Helper()
 	source := New(f.config)
-	require.NoError(f.T, worker.New(f.config.Slots, source).Run(f.T.Context(), nil))
+	require.NoError(f.T, engine.New(f.config.Slots, source).Run(f.T.Context(), nil))
 	return source
 }
 
@@ -78,7 +78,7 @@ func (f *fixture) start() *Source {
 	started, abort, done := make(chan struct{}), make(chan struct{}), make(chan error)
 	f.config.Started = func() { close(started) }
 	source := New(f.config)
-	go func() { done <- worker.New(f.config.Slots, source).Run(context.Background(), abort) }()
+	go func() { done <- engine.New(f.config.Slots, source).Run(context.Background(), abort) }()
 	f.T.Cleanup(func() {
 		close(abort)
 		require.NoError(f.T, <-done)

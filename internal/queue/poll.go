@@ -8,13 +8,13 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/worker"
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
-// Claim implements worker.Source.
-func (s *Source) Claim(room func() worker.Room) (worker.Batch, error) {
+// Claim implements engine.Source.
+func (s *Source) Claim(room func() engine.Room) (engine.Batch, error) {
 	batch, err := s.poll(room)
 	batch.Alone = s.isolation.isOn()
 	batch.Busy = !s.held.allSettled() || s.engineTasks.Load() > 0 ||
@@ -23,30 +23,30 @@ func (s *Source) Claim(room func() worker.Room) (worker.Batch, error) {
 }
 
 // poll says when a round is due, and claim.go is the round.
-func (s *Source) poll(room func() worker.Room) (worker.Batch, error) {
+func (s *Source) poll(room func() engine.Room) (engine.Batch, error) {
 	if s.Mode == Recover && !s.hasRecovered {
 		s.hasRecovered = true
-		return worker.Batch{}, s.recoverOnce(s.claiming)
+		return engine.Batch{}, s.recoverOnce(s.claiming)
 	}
 	if s.collectSettled() {
 		s.idleUntil, s.confirming = time.Time{}, false
 	}
 	quiet := room().Empty && s.held.allSettled()
 	if owed := s.nextCallbacks(); owed != nil {
-		return worker.Batch{Tasks: []worker.Task{&callbackTask{source: s, owed: owed}}}, nil
+		return engine.Batch{Tasks: []engine.Task{&callbackTask{source: s, owed: owed}}}, nil
 	}
 	if s.Mode == Once && s.attempts.Load() > 0 && quiet {
-		return worker.Batch{Done: true, Wait: pollInterval}, nil
+		return engine.Batch{Done: true, Wait: pollInterval}, nil
 	}
 	if wait := time.Until(s.idleUntil); wait > 0 && (!quiet || !s.endsWhenQuiet) {
-		return worker.Batch{Wait: wait}, nil
+		return engine.Batch{Wait: wait}, nil
 	}
 	s.idleUntil, s.endsWhenQuiet = time.Time{}, false
 	if s.holdsBack(quiet, room().Empty) {
-		return worker.Batch{Wait: pollInterval}, nil
+		return engine.Batch{Wait: pollInterval}, nil
 	}
 
-	var batch worker.Batch
+	var batch engine.Batch
 	err := s.health.claims.try(func() (err error) {
 		batch, err = s.tryRound(room, quiet)
 		return err
@@ -92,20 +92,20 @@ func (s *Source) mayOverlap() bool {
 }
 
 // tryRound does not end with the claiming: a claim that is under way must finish, or its rows would be stranded.
-func (s *Source) tryRound(room func() worker.Room, quiet bool) (worker.Batch, error) {
+func (s *Source) tryRound(room func() engine.Room, quiet bool) (engine.Batch, error) {
 	ctx, cancel := context.WithTimeout(s.running, patience)
 	defer cancel()
 	if !s.lease.mayClaim() {
-		return worker.Batch{}, fmt.Errorf("this worker's heartbeat does not reach the database: %w", s.health.beats.cause())
+		return engine.Batch{}, fmt.Errorf("this worker's heartbeat does not reach the database: %w", s.health.beats.cause())
 	}
 	if s.Slots == 1 && (len(s.settled) > 0 || !quiet) {
 		s.backlog.Forget(serialRereads)
 	}
 	if err := s.learnFromSettled(ctx); err != nil {
-		return worker.Batch{}, err
+		return engine.Batch{}, err
 	}
 	if adopted, err := s.adoptCallbacks(ctx); adopted || err != nil {
-		return worker.Batch{}, err
+		return engine.Batch{}, err
 	}
 	r := &round{Source: s, ctx: ctx, measureRoom: room, quiet: quiet}
 	err := r.run()
@@ -114,7 +114,7 @@ func (s *Source) tryRound(room func() worker.Room, quiet bool) (worker.Batch, er
 	}
 	if s.freed = nil; err != nil {
 		s.endSupply()
-		return worker.Batch{}, err
+		return engine.Batch{}, err
 	}
 	s.recorder.hasBacklog.Store(!r.exhausted)
 	// The next job finds the last one's row as it would under the plugin's worker, unless that waits for its process.
@@ -137,7 +137,7 @@ func (s *Source) tryRound(room func() worker.Room, quiet bool) (worker.Batch, er
 }
 
 // rest says when to look again after a round that has seen every job.
-func (s *Source) rest(batch *worker.Batch, quiet bool) {
+func (s *Source) rest(batch *engine.Batch, quiet bool) {
 	mayEnd := s.Mode != Forever && len(batch.Tasks) == 0
 	switch {
 	case s.backlog.Empty():

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/queuety-worker/queuety-worker/worker"
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 )
 
 // besideOthers is a source whose first claim finds a slot in use by another.
@@ -16,11 +16,11 @@ type besideOthers struct {
 	hasClaimed, rested bool
 }
 
-func (s *besideOthers) Claim(room func() worker.Room) (worker.Batch, error) {
+func (s *besideOthers) Claim(room func() engine.Room) (engine.Batch, error) {
 	if s.hasClaimed {
 		return s.Source.Claim(room)
 	}
-	batch, err := s.Source.Claim(func() worker.Room { return worker.Room{Idle: 1} })
+	batch, err := s.Source.Claim(func() engine.Room { return engine.Room{Idle: 1} })
 	s.hasClaimed, s.rested, s.idleUntil = true, !s.idleUntil.IsZero(), time.Now().Add(time.Hour)
 	return batch, err
 }
@@ -30,7 +30,7 @@ func TestFlushRestsBesideOtherSourcesAndEndsWithThem(t *testing.T) {
 	f := newFixture(t, Flush)
 	source := &besideOthers{Source: New(f.config)}
 
-	require.NoError(t, worker.New(f.config.Slots, source).Run(t.Context(), nil))
+	require.NoError(t, engine.New(f.config.Slots, source).Run(t.Context(), nil))
 
 	assert.True(t, source.rested)
 }

@@ -13,11 +13,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/jobs"
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
-	"github.com/queuety-worker/queuety-worker/worker"
 )
 
 type call struct {
@@ -75,10 +75,10 @@ func (f *quotaFixture) flushed() int {
 }
 
 // claimed has a worker claim what it can, and neither run nor record it.
-func (f *quotaFixture) claimed() (*Source, []worker.Task) {
+func (f *quotaFixture) claimed() (*Source, []engine.Task) {
 	s := New(f.config)
 	require.NoError(f.T, s.joinFleet(f.T.Context()))
-	r := &round{Source: s, ctx: f.T.Context(), measureRoom: func() worker.Room { return worker.Room{Idle: 10} }}
+	r := &round{Source: s, ctx: f.T.Context(), measureRoom: func() engine.Room { return engine.Room{Idle: 10} }}
 	require.NoError(f.T, r.run())
 	return s, r.batch.Tasks
 }
@@ -271,11 +271,11 @@ func TestHeavyJobIsNotOvertakenForEverByAWorkerThatCannotSeeIt(t *testing.T) {
 	id := f.Add("b", `{"n":10}`)
 	s := New(heavy)
 	require.NoError(t, s.joinFleet(t.Context()))
-	look := func() []worker.Task {
+	look := func() []engine.Task {
 		s.admission.Invalidate()
-		var tasks []worker.Task
+		var tasks []engine.Task
 		for range 3 {
-			r := &round{Source: s, ctx: t.Context(), measureRoom: func() worker.Room { return worker.Room{Idle: 1} }}
+			r := &round{Source: s, ctx: t.Context(), measureRoom: func() engine.Room { return engine.Room{Idle: 1} }}
 			require.NoError(t, r.run())
 			tasks = append(tasks, r.batch.Tasks...)
 		}

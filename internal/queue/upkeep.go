@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
-	"github.com/queuety-worker/queuety-worker/worker"
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 )
 
 const tidyTask = "tidy the worker's tables"
@@ -16,8 +16,8 @@ func (s *Source) startUpkeep() {
 	start := func(name string, interval time.Duration, task func(context.Context) error) {
 		s.upkeep.Go(func() { every(s.claiming, interval, func() { s.runUpkeep(s.claiming, name, task) }) })
 	}
-	start("recover the jobs of dead workers", worker.HeartbeatInterval, s.recoverDeadWorkers)
-	start("report this worker's problem", worker.HeartbeatInterval, s.problemReporter())
+	start("recover the jobs of dead workers", engine.HeartbeatInterval, s.recoverDeadWorkers)
+	start("report this worker's problem", engine.HeartbeatInterval, s.problemReporter())
 	start("check this worker's claims", staleInterval, s.recoverOwn)
 	start("recover stale jobs", staleInterval, func(ctx context.Context) error {
 		_, err := s.recoverStale(ctx)
