@@ -11,15 +11,12 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/queuety-worker/queuety-worker/internal/daemon"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 // connection is a command's console, and its way to the site.
 type connection struct {
 	*console
 	site *daemon.Site
-	// store is the site's, once the command has opened it.
-	store *wpdb.Store
 }
 
 // action is the body of a command that has its connection.
@@ -58,24 +55,11 @@ func connectedBy(open func(*daemon.Site, context.Context) error, do action) func
 // withStore is for a command that also needs the tables to be in order.
 func withStore(do action) action {
 	return func(c *cli.Context, conn *connection) error {
-		if err := conn.openStore(c.Context); err != nil {
+		if err := conn.site.OpenStore(c.Context, nil); err != nil {
 			return err
 		}
 		return do(c, conn)
 	}
-}
-
-func (conn *connection) openStore(ctx context.Context) error {
-	err := conn.site.OpenStore(ctx, nil)
-	conn.store = conn.site.Store
-	return err
-}
-
-// openExistingStore creates no table.
-func (conn *connection) openExistingStore(ctx context.Context) (err error) {
-	conn.site.Store, err = wpdb.ExistingStore(ctx, conn.site.DB)
-	conn.store = conn.site.Store
-	return err
 }
 
 // parseCommonFlags connects to nothing yet.

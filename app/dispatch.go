@@ -13,7 +13,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/queuety-worker/queuety-worker/internal/schema"
 	"github.com/queuety-worker/queuety-worker/jobs"
+	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 func (p *program) dispatchCommand() *cli.Command {
@@ -38,7 +40,7 @@ func (p *program) dispatchCommand() *cli.Command {
 }
 
 func (p *program) dispatch(c *cli.Context, conn *connection, request jobs.Request) error {
-	if err := conn.site.DB.CheckSchema(c.Context); err != nil {
+	if err := schema.Check(c.Context, conn.site.DB); err != nil {
 		return err
 	}
 	// As in the plugin, the handler's defaults go into the row, but for its queue.
@@ -54,7 +56,7 @@ func (p *program) dispatch(c *cli.Context, conn *connection, request jobs.Reques
 			request.Group, request.GroupLimit = defaults.Group, defaults.GroupLimit
 		}
 	}
-	id, err := conn.site.DB.Dispatch(c.Context, request)
+	id, err := (*wpdb.DB)(conn.site.DB).Dispatch(c.Context, request)
 	if err != nil {
 		return err
 	}

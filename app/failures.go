@@ -5,14 +5,14 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/admin"
 )
 
 func (p *program) failuresCommand() *cli.Command {
 	return command{
 		name: "failures", usage: "group the buried jobs by handler and cause", example: "failures --since=12h",
 		flags:  append(filterFlags(), textFlag("limit", "at most `N` groups (default: 50)"), formatFlag()),
-		action: tabulatedFromStore(listFailures),
+		action: tabulatedFromPluginTables(listFailures),
 	}.build()
 }
 
@@ -22,8 +22,8 @@ func listFailures(c *cli.Context, conn *connection) (*table, error) {
 	if err := cmp.Or(badFilter, badLimit); err != nil {
 		return nil, err
 	}
-	var failures rows.Failures
-	if _, err := conn.store.Walk(c.Context, query, 0, failures.Add); err != nil {
+	var failures admin.Failures
+	if _, err := admin.Walk(c.Context, conn.site.DB, query, 0, failures.Add); err != nil {
 		return nil, err
 	}
 	groups, others := failures.Largest(limit)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/admin"
 )
 
 // filterFlags read no variables: one that is meant for `work` or `log` would narrow a retry unseen.
@@ -23,12 +23,12 @@ func filterFlags() []cli.Flag {
 	}
 }
 
-func parseFilter(c *cli.Context, conn *connection, statuses ...string) (rows.JobQuery, error) {
-	query := rows.JobQuery{Statuses: statuses, Queues: queues(c), Handler: text(c, "handler"), Search: text(c, "search"), Cause: text(c, "cause")}
+func parseFilter(c *cli.Context, conn *connection, statuses ...string) (admin.JobQuery, error) {
+	query := admin.JobQuery{Statuses: statuses, Queues: queues(c), Handler: text(c, "handler"), Search: text(c, "search"), Cause: text(c, "cause")}
 	if !utf8.ValidString(query.Handler + query.Search + query.Cause) {
 		return query, fmt.Errorf("--handler, --search and --cause must be UTF-8, but have %q", query.Handler+query.Search+query.Cause)
 	}
-	clock, err := conn.store.ReadClock(c.Context)
+	clock, err := admin.ReadClock(c.Context, conn.site.DB)
 	if err == nil {
 		err = query.SetPeriod("--", text(c, "since"), text(c, "until"), clock)
 	}

@@ -9,13 +9,15 @@ import (
 	"time"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/queuety-worker/queuety-worker/internal/admin"
 )
 
 func (p *program) metricsCommand() *cli.Command {
 	return command{
 		name: "metrics", usage: "show each handler's runs, times and error rate", example: "metrics --minutes=15",
 		flags:  []cli.Flag{textFlag("minutes", "look back `N` minutes, or a time such as 2h (default: 60)"), formatFlag()},
-		action: tabulatedFromStore(handlerMetrics),
+		action: tabulatedFromPluginTables(handlerMetrics),
 	}.build()
 }
 
@@ -29,11 +31,11 @@ func handlerMetrics(c *cli.Context, conn *connection) (*table, error) {
 	if err != nil || window == 0 {
 		return nil, fmt.Errorf("--minutes is %q, but must be a number above 0, or a time such as 90s or 2h", given)
 	}
-	clock, err := conn.store.ReadClock(c.Context)
+	clock, err := admin.ReadClock(c.Context, conn.site.DB)
 	if err != nil {
 		return nil, err
 	}
-	all, err := conn.store.HandlerMetrics(c.Context, clock.Shown().Add(-window).Truncate(time.Second))
+	all, err := admin.MeasureHandlers(c.Context, conn.site.DB, clock.Shown().Add(-window).Truncate(time.Second))
 	result := &table{
 		columns:   []string{"handler", "completed", "failed", "avg_ms", "p95_ms", "error_rate"},
 		whenEmpty: fmt.Sprintf("No metrics data found for the last %s minutes.", rounded(window.Minutes(), 2)),

@@ -10,7 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/admin"
 	"github.com/queuety-worker/queuety-worker/internal/waiting"
 	"github.com/queuety-worker/queuety-worker/jobs"
 )
@@ -20,9 +20,9 @@ const mostHistory = 1000
 
 // inspection is all that is known of one job.
 type inspection struct {
-	job     *rows.JobDetail
+	job     *admin.JobDetail
 	reasons []waiting.Reason
-	logs    []rows.Log // oldest first
+	logs    []admin.Log // oldest first
 	// payload is JSON, as the handler would get it, unless unreadable says why not.
 	payload    []byte
 	unreadable error
@@ -54,7 +54,7 @@ func (p *program) inspectCommand() *cli.Command {
 }
 
 func (p *program) inspect(ctx context.Context, conn *connection, id int64) (*inspection, error) {
-	job, err := conn.store.Job(ctx, id, jobs.MaxPayloadSize)
+	job, err := admin.ReadJob(ctx, conn.site.DB, id, jobs.MaxPayloadSize)
 	if err != nil {
 		return nil, err
 	} else if job == nil {
@@ -73,10 +73,10 @@ func (p *program) inspect(ctx context.Context, conn *connection, id int64) (*ins
 			return nil, err
 		}
 	}
-	if found.reasons, err = waiting.Explain(ctx, conn.store, job, code); err != nil {
+	if found.reasons, err = waiting.Explain(ctx, conn.site.Store, job, code); err != nil {
 		return nil, err
 	}
-	found.logs, err = conn.store.Logs(ctx, rows.LogQuery{JobID: id, Limit: mostHistory})
+	found.logs, err = admin.Logs(ctx, conn.site.DB, admin.LogQuery{JobID: id, Limit: mostHistory})
 	slices.Reverse(found.logs)
 	return found, err
 }

@@ -9,14 +9,16 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/queuety-worker/queuety-worker/internal/admin"
+	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/wpdb"
+	"github.com/queuety-worker/queuety-worker/internal/schema"
 )
 
-// withExistingStore runs a command that needs only the plugin's tables.
-func withExistingStore(action func(*cli.Context, *connection) error) func(*cli.Context) error {
+// withPluginTables runs a command that needs only the plugin's tables.
+func withPluginTables(action func(*cli.Context, *connection) error) func(*cli.Context) error {
 	return connected(func(c *cli.Context, conn *connection) error {
-		if err := conn.openExistingStore(c.Context); err != nil {
+		if err := schema.Check(c.Context, conn.site.DB); err != nil {
 			return err
 		}
 		return action(c, conn)
@@ -64,12 +66,12 @@ func (p *program) retryCommand() *cli.Command {
 	return command{
 		name: "retry", usage: "make jobs pending and due now", arguments: []string{"ID..."}, example: "retry 42 43",
 		action: onJobs(func(c *cli.Context, conn *connection, id int64) error {
-			if job, err := conn.store.Job(c.Context, id, 0); err != nil {
+			if job, err := admin.ReadJob(c.Context, conn.site.DB, id, 0); err != nil {
 				return err
 			} else if job != nil && job.WhyNoRetry() != "" {
 				return errors.New(job.WhyNoRetry())
 			}
-			switch was, err := conn.store.Retry(c.Context, id, "pending", "completed", "failed", "buried"); {
+			switch was, err := admin.Retry(c.Context, conn.site.DB, id, "pending", "completed", "failed", "buried"); {
 			case err != nil:
 				return err
 			case was == "":
@@ -89,7 +91,7 @@ func (p *program) retryBuriedCommand() *cli.Command {
 	return command{
 		name: "retry-buried", usage: "retry all buried jobs, or all that match", example: "retry-buried --handler=send_email --since=12h --dry-run",
 		flags:  append(filterFlags(), switchFlag("dry-run", "say how many match, and change nothing")),
-		action: withExistingStore(retryBuried),
+		action: withPluginTables(retryBuried),
 	}.build()
 }
 
@@ -102,7 +104,7 @@ func retryBuried(c *cli.Context, conn *connection) error {
 	var ids []int64
 	var steps int
 	var advice string
-	_, err = conn.store.Walk(c.Context, query, 0, func(job rows.Job) {
+	_, err = admin.Walk(c.Context, conn.site.DB, query, 0, func(job admin.Job) {
 		if why := job.WhyNoRetry(); why != "" {
 			steps, advice = steps+1, cmp.Or(advice, why)
 		} else {
@@ -119,7 +121,7 @@ func retryBuried(c *cli.Context, conn *connection) error {
 		conn.succeed("Would retry %d buried jobs.", len(ids))
 		return nil
 	}
-	retried, err := conn.store.RetryBuried(c.Context, ids)
+	retried, err := admin.RetryBuried(c.Context, conn.site.DB, ids)
 	if err == nil {
 		conn.succeed("Retried %d buried jobs.", retried)
 	}
@@ -129,8 +131,8 @@ func retryBuried(c *cli.Context, conn *connection) error {
 func (p *program) buryCommand() *cli.Command {
 	return command{
 		name: "bury", usage: "keep jobs from running until they are retried, and stop those that run", arguments: []string{"ID..."}, example: "bury 42",
-		action: withdrawing("buried", func(ctx context.Context, store *wpdb.Store, id int64) (rows.Withdrawal, error) {
-			return store.Bury(ctx, id, rows.BuriedByHand)
+		action: withdrawing("buried", func(ctx context.Context, db *database.DB, id int64) (admin.Withdrawal, error) {
+			return admin.Bury(ctx, db, id, rows.BuriedByHand)
 		}),
 	}.build()
 }
@@ -138,20 +140,20 @@ func (p *program) buryCommand() *cli.Command {
 func (p *program) deleteCommand() *cli.Command {
 	return command{
 		name: "delete", usage: "delete jobs, and stop those that run", arguments: []string{"ID..."}, example: "delete 42",
-		action: withdrawing("deleted", func(ctx context.Context, store *wpdb.Store, id int64) (rows.Withdrawal, error) {
-			return store.Delete(ctx, id)
+		action: withdrawing("deleted", func(ctx context.Context, db *database.DB, id int64) (admin.Withdrawal, error) {
+			return admin.Delete(ctx, db, id)
 		}),
 	}.build()
 }
 
 // withdrawing runs a command that ends a job, and warns of what that leaves waiting.
-func withdrawing(done string, withdraw func(context.Context, *wpdb.Store, int64) (rows.Withdrawal, error)) func(*cli.Context) error {
+func withdrawing(done string, withdraw func(context.Context, *database.DB, int64) (admin.Withdrawal, error)) func(*cli.Context) error {
 	return onJobs(func(c *cli.Context, conn *connection, id int64) error {
-		dependents, err := conn.store.Dependents(c.Context, []int64{id})
+		dependents, err := conn.site.Store.Dependents(c.Context, []int64{id})
 		if err != nil {
 			return err
 		}
-		result, err := withdraw(c.Context, conn.store, id)
+		result, err := withdraw(c.Context, conn.site.DB, id)
 		if err != nil {
 			return err
 		}

@@ -11,6 +11,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/queuety-worker/queuety-worker/internal/admin"
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
@@ -23,10 +25,10 @@ func (p *program) limitListCommand() *cli.Command {
 }
 
 func (p *program) listLimits(c *cli.Context, conn *connection) (*table, error) {
-	if err := conn.openStore(c.Context); err != nil {
+	if err := conn.site.OpenStore(c.Context, nil); err != nil {
 		return nil, err
 	}
-	pending, err := conn.store.CountPending(c.Context)
+	pending, err := admin.CountPending(c.Context, conn.site.DB)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +40,7 @@ func (p *program) listLimits(c *cli.Context, conn *connection) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	given, err := conn.store.RulesGiven(c.Context)
+	given, err := admission.RulesGiven(c.Context, conn.site.DB)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +100,7 @@ func (p *program) setLimit(c *cli.Context, conn *connection, rule rows.Rule) err
 }
 
 func storedLimits(ctx context.Context, conn *connection, handler string) ([]rows.Rule, error) {
-	stored, err := conn.store.Rules(ctx)
+	stored, err := admission.Rules(ctx, conn.site.DB)
 	return slices.DeleteFunc(stored, func(r rows.Rule) bool { return rows.Fold(r.Handler) != rows.Fold(handler) }), err
 }
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/admin"
 )
 
 // mostRows is the highest --limit. A result is held in memory, to be aligned.
@@ -30,7 +30,7 @@ func (p *program) listCommand() *cli.Command {
 			textFlag("limit", "at most `N` jobs (default: 50)"),
 			formatFlag(),
 		),
-		action: tabulatedFromStore(listJobs),
+		action: tabulatedFromPluginTables(listJobs),
 	}.build()
 }
 
@@ -43,13 +43,13 @@ func listJobs(c *cli.Context, conn *connection) (*table, error) {
 	}
 	query.Before, query.Limit = before, limit
 	for _, given := range list(c.String("status")) {
-		status, err := parseChoice("--status", given, rows.Statuses)
+		status, err := parseChoice("--status", given, admin.Statuses)
 		if err != nil {
 			return nil, err
 		}
 		query.Statuses = append(query.Statuses, status)
 	}
-	found, err := conn.store.Search(c.Context, query, searchTime)
+	found, err := admin.Search(c.Context, conn.site.DB, query, searchTime)
 	result := &table{columns: []string{"id", "queue", "handler", "status", "attempts", "priority", "created_at"}, whenEmpty: "No jobs found."}
 	if found.OutOfTime {
 		result.whenEmpty = fmt.Sprintf("No jobs found from #%d up.", found.Next)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/admin"
 )
 
 func (p *program) logCommand() *cli.Command {
@@ -21,12 +21,12 @@ func (p *program) logCommand() *cli.Command {
 			textFlag("limit", "at most `N` rows (default: 50, or all of a job or workflow)"),
 			formatFlag(),
 		},
-		action: tabulatedFromStore(showLog),
+		action: tabulatedFromPluginTables(showLog),
 	}.build()
 }
 
 func showLog(c *cli.Context, conn *connection) (*table, error) {
-	clock, err := conn.store.ReadClock(c.Context)
+	clock, err := admin.ReadClock(c.Context, conn.site.DB)
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +35,7 @@ func showLog(c *cli.Context, conn *connection) (*table, error) {
 		return nil, err
 	}
 	query.Limit++
-	logs, err := conn.store.Logs(c.Context, query)
+	logs, err := admin.Logs(c.Context, conn.site.DB, query)
 	if len(logs) == query.Limit {
 		logs = logs[:len(logs)-1]
 		conn.log.Info("more rows match; raise --limit, or filter")
@@ -51,13 +51,13 @@ func showLog(c *cli.Context, conn *connection) (*table, error) {
 	return result, err
 }
 
-func parseLogQuery(c *cli.Context, clock rows.Clock) (rows.LogQuery, error) {
-	query := rows.LogQuery{Handler: text(c, "handler")}
+func parseLogQuery(c *cli.Context, clock admin.Clock) (admin.LogQuery, error) {
+	query := admin.LogQuery{Handler: text(c, "handler")}
 	var badJob, badWorkflow, badEvent, badSince, badLimit error
 	query.JobID, badJob = optionalID(c, "job")
 	query.WorkflowID, badWorkflow = optionalID(c, "workflow")
 	if event := text(c, "event"); event != "" {
-		query.Event, badEvent = parseChoice("--event", event, rows.LogEvents)
+		query.Event, badEvent = parseChoice("--event", event, admin.LogEvents)
 	}
 	limit := 50
 	if query.JobID != 0 || query.WorkflowID != 0 {

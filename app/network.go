@@ -8,8 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/queuety-worker/queuety-worker/internal/daemon"
-	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/wpdb"
+	"github.com/queuety-worker/queuety-worker/internal/network"
 )
 
 func networkFlag(usage string) cli.Flag {
@@ -30,16 +29,16 @@ func checkNetworkFlags(c *cli.Context, opts daemon.Options) error {
 }
 
 // listSites also calls first, which may be nil, while the network is open.
-func listSites(ctx context.Context, opts daemon.Options, first func(*wpdb.Network) error) ([]rows.NetworkSite, error) {
+func listSites(ctx context.Context, opts daemon.Options, first func(*network.Tables) error) ([]network.ListedSite, error) {
 	root := daemon.NewSite(opts)
 	defer root.Close()
-	network, err := root.OpenNetwork(ctx, nil)
+	tables, err := root.OpenNetwork(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
-	sites, err := network.Sites(ctx)
+	sites, err := tables.Sites(ctx)
 	if err == nil && first != nil {
-		err = first(network)
+		err = first(tables)
 	}
 	return sites, err
 }
@@ -56,7 +55,7 @@ type tableBuilder = func(*cli.Context, *connection) (*table, error)
 
 // tabulatedBySite is tabulated, for a command that takes --network. A site that cannot be read is reported and left out.
 // The rows of ofAll, which may be nil, come first.
-func tabulatedBySite(build tableBuilder, ofAll func(context.Context, *wpdb.Network) (*table, error)) func(*cli.Context) error {
+func tabulatedBySite(build tableBuilder, ofAll func(context.Context, *network.Tables) (*table, error)) func(*cli.Context) error {
 	return func(c *cli.Context) error {
 		if !c.Bool("network") {
 			return tabulated(connected, build)(c)
@@ -70,11 +69,11 @@ func tabulatedBySite(build tableBuilder, ofAll func(context.Context, *wpdb.Netwo
 			return err
 		}
 		all := &table{whenEmpty: "No site of the network could be read."}
-		sites, err := listSites(c.Context, opts, func(network *wpdb.Network) error {
+		sites, err := listSites(c.Context, opts, func(tables *network.Tables) error {
 			if ofAll == nil {
 				return nil
 			}
-			part, err := ofAll(c.Context, network)
+			part, err := ofAll(c.Context, tables)
 			all.addSite("all", part)
 			return err
 		})
@@ -92,7 +91,7 @@ func tabulatedBySite(build tableBuilder, ofAll func(context.Context, *wpdb.Netwo
 	}
 }
 
-func tabulateSite(c *cli.Context, conn *connection, which rows.NetworkSite, build tableBuilder) (*table, error) {
+func tabulateSite(c *cli.Context, conn *connection, which network.ListedSite, build tableBuilder) (*table, error) {
 	defer conn.site.Close()
 	if err := conn.site.OpenWithoutBoot(c.Context); err != nil {
 		return nil, err

@@ -5,7 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/admin"
 	"github.com/queuety-worker/queuety-worker/jobs"
 )
 
@@ -13,9 +13,9 @@ func (p *program) pauseCommand() *cli.Command {
 	return command{
 		name: "pause", usage: "keep all workers from starting the jobs of a queue", arguments: []string{"QUEUE"}, example: "pause mail",
 		action: onQueues(func(c *cli.Context, conn *connection, queue string) error {
-			found, err := conn.store.Search(c.Context, rows.JobQuery{Queues: []string{queue}, Limit: 1}, 0)
+			found, err := admin.Search(c.Context, conn.site.DB, admin.JobQuery{Queues: []string{queue}, Limit: 1}, 0)
 			if err == nil {
-				err = conn.store.Pause(c.Context, queue)
+				err = admin.Pause(c.Context, conn.site.DB, queue)
 			}
 			if err != nil {
 				return err
@@ -33,7 +33,7 @@ func (p *program) resumeCommand() *cli.Command {
 	return command{
 		name: "resume", usage: "end the pause of a queue", arguments: []string{"QUEUE"}, example: "resume mail",
 		action: onQueues(func(c *cli.Context, conn *connection, queue string) error {
-			if wasPaused, err := conn.store.Resume(c.Context, queue); err != nil {
+			if wasPaused, err := admin.Resume(c.Context, conn.site.DB, queue); err != nil {
 				return err
 			} else if !wasPaused {
 				conn.log.Warn("the queue was not paused; check its name with `status`", "queue", queue)
@@ -56,7 +56,7 @@ func onQueues(action func(c *cli.Context, conn *connection, queue string) error)
 				return err
 			}
 		}
-		return withExistingStore(func(c *cli.Context, conn *connection) error {
+		return withPluginTables(func(c *cli.Context, conn *connection) error {
 			for _, queue := range names {
 				if err := action(c, conn, queue); err != nil {
 					return err

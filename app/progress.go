@@ -8,12 +8,12 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 // trackProgress returns what keeps a line on a terminal up to date, and anywhere else nil.
-func (c *console) trackProgress(ctx context.Context, store *wpdb.Store) func(int, *rows.Entry) {
+func (c *console) trackProgress(ctx context.Context, store *queue.Store) func(int, *rows.Entry) {
 	if c.quiet || !term.IsTerminal(int(os.Stderr.Fd())) {
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/queuety-worker/queuety-worker/internal/admin"
 	"github.com/queuety-worker/queuety-worker/internal/daemon"
 )
 
@@ -36,7 +37,7 @@ func (p *program) purge(c *cli.Context) error {
 		} else if given == "" {
 			age = daemon.Days(siteDays)
 		}
-		jobs, err := conn.store.PurgeJobs(c.Context, age)
+		jobs, err := admin.PurgeJobs(c.Context, conn.site.DB, age)
 		if err != nil {
 			return afterDeleting(jobs, "jobs", err)
 		}

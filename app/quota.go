@@ -12,6 +12,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/queuety-worker/queuety-worker/internal/admin"
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/words"
@@ -64,13 +66,13 @@ func (p *program) setQuota(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	rule := rows.QuotaRule{Source: rows.FromOperator, Name: quota.Name, Quotas: []policy.Quota{quota}, Handlers: list(c.String("handlers"))}
+	rule := admission.QuotaRule{Source: rows.FromOperator, Name: quota.Name, Quotas: []policy.Quota{quota}, Handlers: list(c.String("handlers"))}
 	return connected(withStore(func(c *cli.Context, conn *connection) error {
 		before, err := storedQuotas(c.Context, conn, quota.Name)
 		if err != nil {
 			return err
 		}
-		if err := conn.store.SaveQuotaRule(c.Context, rule); err != nil {
+		if err := admission.SaveQuotaRule(c.Context, conn.site.DB, rule); err != nil {
 			return err
 		}
 		conn.succeed("Set the quota %s.", describeQuota(rule, quota.Name))
@@ -87,21 +89,21 @@ func (p *program) setQuota(c *cli.Context) error {
 	}))(c)
 }
 
-func isDeclared(rule rows.QuotaRule) bool {
+func isDeclared(rule admission.QuotaRule) bool {
 	return rule.Source == rows.FromConfig
 }
 
 // storedQuotas returns the rules that define a name.
-func storedQuotas(ctx context.Context, conn *connection, name string) ([]rows.QuotaRule, error) {
-	rules, _, err := conn.store.QuotaRules(ctx)
-	return slices.DeleteFunc(rules, func(rule rows.QuotaRule) bool { return !slices.ContainsFunc(rule.Quotas, isNamed(name)) }), err
+func storedQuotas(ctx context.Context, conn *connection, name string) ([]admission.QuotaRule, error) {
+	rules, _, err := admission.QuotaRules(ctx, conn.site.DB)
+	return slices.DeleteFunc(rules, func(rule admission.QuotaRule) bool { return !slices.ContainsFunc(rule.Quotas, isNamed(name)) }), err
 }
 
 func isNamed(name string) func(policy.Quota) bool {
 	return func(q policy.Quota) bool { return q.Name == rows.Fold(strings.TrimSpace(name)) }
 }
 
-func describeQuota(rule rows.QuotaRule, name string) string {
+func describeQuota(rule admission.QuotaRule, name string) string {
 	described := rule.Quotas[slices.IndexFunc(rule.Quotas, isNamed(name))].String()
 	if isDeclared(rule) {
 		return described + " of " + rule.Name
@@ -130,7 +132,7 @@ func unsetQuota(c *cli.Context, conn *connection) error {
 	for _, rule := range rules {
 		described := describeQuota(rule, name)
 		rule.Quotas = slices.DeleteFunc(rule.Quotas, isNamed(name))
-		if err := conn.store.SaveQuotaRule(c.Context, rule); err != nil {
+		if err := admission.SaveQuotaRule(c.Context, conn.site.DB, rule); err != nil {
 			return err
 		}
 		conn.succeed("Removed the quota %s.", described)
@@ -153,13 +155,13 @@ func heldMeter(c *cli.Context, conn *connection) (rows.Meter, string, error) {
 	case len(rules) == 0:
 		return "", "", cmp.Or(err, noSuchQuota(c.Args().First()))
 	case !c.IsSet("key"):
-		return rows.QuotaMeter(name), "the quota " + name, nil
-	case !slices.ContainsFunc(rules, func(rule rows.QuotaRule) bool { return slices.ContainsFunc(rule.Quotas, hasKeys) }):
+		return admission.QuotaMeter(name), "the quota " + name, nil
+	case !slices.ContainsFunc(rules, func(rule admission.QuotaRule) bool { return slices.ContainsFunc(rule.Quotas, hasKeys) }):
 		return "", "", fmt.Errorf("the quota %s has no --per, and so no keys; leave out --key", name)
 	case !listedKey.MatchString(key):
 		key = policy.ShortKey(key)
 	}
-	return rows.KeyMeter(name, key), fmt.Sprintf("the key %q of the quota %s", key, name), nil
+	return admission.KeyMeter(name, key), fmt.Sprintf("the key %q of the quota %s", key, name), nil
 }
 
 func holdQuota(c *cli.Context) error {
@@ -170,7 +172,7 @@ func holdQuota(c *cli.Context) error {
 	return connected(withStore(func(c *cli.Context, conn *connection) error {
 		meter, subject, err := heldMeter(c, conn)
 		if err == nil {
-			err = conn.store.Hold(c.Context, meter, length)
+			err = admission.Hold(c.Context, conn.site.DB, meter, length)
 		}
 		if err == nil {
 			conn.succeed("Holding %s for at least %s.", subject, policy.FormatDuration(length))
@@ -185,13 +187,13 @@ func releaseQuota(c *cli.Context, conn *connection) error {
 	if unknown != nil && c.IsSet("key") {
 		return unknown
 	} else if unknown != nil {
-		meter, subject = rows.HandlerMeter(name), "the handler "+name
+		meter, subject = admission.HandlerMeter(name), "the handler "+name
 	}
-	released, err := conn.store.Release(c.Context, meter, meter)
+	released, err := admission.Release(c.Context, conn.site.DB, meter, meter)
 	if err == nil && unknown == nil && !c.IsSet("key") {
 		var keys int64
-		first, last := rows.KeyMeters(rows.Fold(name))
-		keys, err = conn.store.Release(c.Context, first, last)
+		first, last := admission.KeyMeters(rows.Fold(name))
+		keys, err = admission.Release(c.Context, conn.site.DB, first, last)
 		released += keys
 	}
 	if err != nil || (released == 0 && unknown != nil) {
@@ -202,10 +204,10 @@ func releaseQuota(c *cli.Context, conn *connection) error {
 }
 
 func (p *program) listQuotas(c *cli.Context, conn *connection) (*table, error) {
-	if err := conn.openStore(c.Context); err != nil {
+	if err := conn.site.OpenStore(c.Context, nil); err != nil {
 		return nil, err
 	}
-	pending, err := conn.store.CountPending(c.Context)
+	pending, err := admin.CountPending(c.Context, conn.site.DB)
 	if err != nil {
 		return nil, err
 	}

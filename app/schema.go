@@ -7,15 +7,15 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/queuety-worker/queuety-worker/internal/daemon"
-	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/wpdb"
+	"github.com/queuety-worker/queuety-worker/internal/network"
+	"github.com/queuety-worker/queuety-worker/internal/schema"
 )
 
 func (p *program) schemaInstallCommand() *cli.Command {
 	return command{
 		name: "install", usage: "create those of the plugin's tables that are missing", example: "schema install --path=/var/www/site",
 		action: bootedIfAble(func(c *cli.Context, conn *connection) error {
-			if err := conn.site.DB.InstallSchema(c.Context); err != nil {
+			if err := schema.Install(c.Context, conn.site.DB); err != nil {
 				return err
 			}
 			conn.succeed("The tables are in place.")
@@ -42,7 +42,7 @@ func upgradeNetwork(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	sites, err := listSites(c.Context, opts, func(network *wpdb.Network) error { return network.OpenRoll(c.Context) })
+	sites, err := listSites(c.Context, opts, func(tables *network.Tables) error { return tables.OpenRoll(c.Context) })
 	if err != nil {
 		return err
 	}
@@ -50,14 +50,14 @@ func upgradeNetwork(c *cli.Context) error {
 	for _, which := range sites {
 		err := upgradeSite(c, &connection{console: out, site: daemon.NewSite(opts.ForSite(which))}, which)
 		// A site that has never had the plugin has nothing to upgrade.
-		if err != nil && !errors.Is(err, wpdb.ErrNoTable) {
+		if err != nil && !errors.Is(err, schema.ErrNoTable) {
 			failures = append(failures, fmt.Errorf("%s: %w", which.Address, err))
 		}
 	}
 	return errors.Join(failures...)
 }
 
-func upgradeSite(c *cli.Context, conn *connection, which rows.NetworkSite) error {
+func upgradeSite(c *cli.Context, conn *connection, which network.ListedSite) error {
 	defer conn.site.Close()
 	if err := conn.site.OpenBootedIfAble(c.Context); err != nil {
 		return err
@@ -69,7 +69,7 @@ func upgradeSite(c *cli.Context, conn *connection, which rows.NetworkSite) error
 }
 
 func upgradeSchema(c *cli.Context, conn *connection) error {
-	added, err := conn.site.DB.UpgradeSchema(c.Context)
+	added, err := schema.Upgrade(c.Context, conn.site.DB)
 	if err == nil {
 		conn.succeed("The tables are up to date; added %d columns and indexes to the plugin's.", added)
 	}

@@ -3,7 +3,8 @@ package app
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/admin"
+	"github.com/queuety-worker/queuety-worker/internal/schema"
 )
 
 func (p *program) statusCommand() *cli.Command {
@@ -15,15 +16,15 @@ func (p *program) statusCommand() *cli.Command {
 }
 
 func status(c *cli.Context, conn *connection) (*table, error) {
-	if err := conn.site.DB.CheckSchema(c.Context); err != nil {
+	if err := schema.Check(c.Context, conn.site.DB); err != nil {
 		return nil, err
 	}
-	counts, err := conn.site.DB.Counts(c.Context, rows.Scope{Queues: queues(c)})
+	counts, err := admin.CountJobs(c.Context, conn.site.DB, queues(c))
 	if err != nil {
 		return nil, err
 	}
 	if len(queues(c)) == 0 {
-		total := rows.Counts{Queue: "all"}
+		total := admin.Counts{Queue: "all"}
 		for _, queue := range counts {
 			total.Pending += queue.Pending
 			total.Processing += queue.Processing

@@ -12,6 +12,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/queuety-worker/queuety-worker/internal/schema"
 	"github.com/queuety-worker/queuety-worker/internal/words"
 )
 
@@ -79,10 +80,10 @@ func tabulated(with func(action) func(*cli.Context) error, build func(*cli.Conte
 	}
 }
 
-// tabulatedFromStore is tabulated, for a command that reads through the store and creates no table.
-func tabulatedFromStore(build func(*cli.Context, *connection) (*table, error)) func(*cli.Context) error {
+// tabulatedFromPluginTables is tabulated, for a command that reads only the plugin's tables, and creates none.
+func tabulatedFromPluginTables(build func(*cli.Context, *connection) (*table, error)) func(*cli.Context) error {
 	return tabulated(connected, func(c *cli.Context, conn *connection) (*table, error) {
-		if err := conn.openExistingStore(c.Context); err != nil {
+		if err := schema.Check(c.Context, conn.site.DB); err != nil {
 			return nil, err
 		}
 		return build(c, conn)

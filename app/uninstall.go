@@ -14,10 +14,12 @@ import (
 	"github.com/queuety-worker/queuety-worker/bridge"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/daemon"
+	"github.com/queuety-worker/queuety-worker/internal/database"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/hooks"
-	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/network"
+	"github.com/queuety-worker/queuety-worker/internal/schema"
 	"github.com/queuety-worker/queuety-worker/internal/words"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 func uninstallCommand() *cli.Command {
@@ -42,7 +44,7 @@ func openNetwork(site *daemon.Site, ctx context.Context) error { //nolint:revive
 // removal is what uninstall would remove.
 type removal struct {
 	// sites go by their --url.
-	sites     map[string]*wpdb.Installation
+	sites     map[string]*schema.Installation
 	companion bool
 }
 
@@ -90,29 +92,29 @@ func uninstall(c *cli.Context, conn *connection) error {
 
 // planRemoval refuses while a worker is alive.
 func planRemoval(c *cli.Context, conn *connection) (plan removal, err error) {
-	tables := map[string]*wpdb.DB{text(c, "url"): conn.site.DB}
+	tables := map[string]*database.DB{text(c, "url"): conn.site.DB}
 	// All sites of a network load the one companion.
 	isShared, isServed := conn.site.Info.Network != nil, false
 	if isShared {
-		network := wpdb.NewNetwork(conn.site.DB, *conn.site.Info.Network, nil)
-		members, err := network.Workers(c.Context)
+		whole := network.NewTables(conn.site.DB, *conn.site.Info.Network, nil)
+		members, err := whole.Workers(c.Context)
 		if err == nil && c.Bool("network") {
-			tables, isShared, err = network.EverySite(c.Context)
+			tables, isShared, err = whole.EverySite(c.Context)
 		}
 		if err != nil {
 			return plan, err
 		}
-		isServed = slices.ContainsFunc(members, func(m rows.Member) bool { return m.Alive })
+		isServed = slices.ContainsFunc(members, func(m fleet.Member) bool { return m.Alive })
 	}
-	plan = removal{sites: map[string]*wpdb.Installation{}, companion: conn.site.HasWordPress && !isShared && bridge.HasCompanion(conn.site.Info)}
+	plan = removal{sites: map[string]*schema.Installation{}, companion: conn.site.HasWordPress && !isShared && bridge.HasCompanion(conn.site.Info)}
 	for url, db := range tables {
-		if plan.sites[url], err = db.Installation(c.Context); err != nil {
+		if plan.sites[url], err = schema.FindInstallation(c.Context, db); err != nil {
 			return plan, err
 		}
 		isServed = isServed || plan.sites[url].Alive > 0
 	}
 	if isServed {
-		return plan, fmt.Errorf("a worker is alive; stop those that `workers` lists, or wait %s if one was killed", rows.Grace)
+		return plan, fmt.Errorf("a worker is alive; stop those that `workers` lists, or wait %s if one was killed", fleet.Grace)
 	}
 	return plan, nil
 }

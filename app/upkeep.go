@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
 )
 
 func (p *program) recoverCommand() *cli.Command {
@@ -46,7 +47,7 @@ func (p *program) handlerForgetCommand() *cli.Command {
 		example: "handler forget resize",
 		action: connected(withStore(func(c *cli.Context, conn *connection) error {
 			name := c.Args().First()
-			if known, err := conn.store.ForgetGoHandler(c.Context, name); err != nil {
+			if known, err := fleet.ForgetGoHandler(c.Context, conn.site.DB, name); err != nil {
 				return err
 			} else if !known {
 				return fmt.Errorf("no worker has served %q in Go; names are exact", name)

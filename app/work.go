@@ -14,7 +14,6 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/words"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 func (p *program) workCommand() *cli.Command {
@@ -46,7 +45,7 @@ func work(c *cli.Context, mode queue.Mode) error {
 	}
 
 	w.Abort, w.Reloads, w.DroppedLines = signals.abort, signals.hangUps, droppedLines
-	w.Progress = func(store *wpdb.Store) func(int, *rows.Entry) { return out.trackProgress(ctx, store) }
+	w.Progress = func(store *queue.Store) func(int, *rows.Entry) { return out.trackProgress(ctx, store) }
 	if mode != queue.Flush {
 		w.Started = func() { out.say("Starting worker on queue: %s%s", strings.Join(w.Queues, ","), describeScope(w)) }
 	}

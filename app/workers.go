@@ -9,8 +9,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/wpdb"
+	"github.com/queuety-worker/queuety-worker/internal/admin"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
+	"github.com/queuety-worker/queuety-worker/internal/network"
+	"github.com/queuety-worker/queuety-worker/internal/schema"
 )
 
 func (p *program) workersCommand() *cli.Command {
@@ -21,33 +23,32 @@ func (p *program) workersCommand() *cli.Command {
 }
 
 func listWorkers(c *cli.Context, conn *connection) (*table, error) {
-	store, err := wpdb.NewStore(c.Context, conn.site.DB, rows.Scope{})
+	if err := schema.Prepare(c.Context, conn.site.DB); err != nil {
+		return nil, err
+	}
+	workers, err := admin.ReadFleet(c.Context, conn.site.DB)
 	if err != nil {
 		return nil, err
 	}
-	fleet, err := store.Fleet(c.Context)
-	if err != nil {
-		return nil, err
-	}
-	return fleetTable(fleet), nil
+	return fleetTable(workers), nil
 }
 
 // listNetworkWorkers lists those that serve all sites. Each is also listed, with its jobs, at the sites that it has booted.
-func listNetworkWorkers(ctx context.Context, network *wpdb.Network) (*table, error) {
-	members, err := network.Workers(ctx)
-	result := fleetTable(rows.Fleet{Members: members})
+func listNetworkWorkers(ctx context.Context, tables *network.Tables) (*table, error) {
+	members, err := tables.Workers(ctx)
+	result := fleetTable(admin.Fleet{Members: members})
 	for _, row := range result.rows {
 		row[slices.Index(result.columns, "jobs")] = nil
 	}
 	return result, err
 }
 
-func fleetTable(fleet rows.Fleet) *table {
+func fleetTable(workers admin.Fleet) *table {
 	result := &table{
 		columns:   []string{"host", "pid", "state", "queues", "slots", "started_at", "last_seen", "jobs", "problem"},
 		whenEmpty: "No workers are running.",
 	}
-	for _, m := range fleet.Members {
+	for _, m := range workers.Members {
 		state := "alive"
 		if !m.Alive {
 			state = "dead"
@@ -58,8 +59,8 @@ func fleetTable(fleet rows.Fleet) *table {
 		}
 		result.add(m.Host, m.PID, state, strings.Join(m.Queues, ","), m.Slots, timeCell(&m.StartedAt), int64(m.Silence/time.Second), runningCell(m.Jobs, m.Returned), problem)
 	}
-	if len(fleet.Others) > 0 {
-		result.add(nil, nil, "other", nil, nil, nil, nil, runningCell(fleet.Others, nil), nil)
+	if len(workers.Others) > 0 {
+		result.add(nil, nil, "other", nil, nil, nil, nil, runningCell(workers.Others, nil), nil)
 	}
 	return result
 }
@@ -77,7 +78,7 @@ type runningJob struct {
 	Returned bool `json:"returned,omitempty"`
 }
 
-func runningCell(running, returned []rows.RunningJob) runningJobs {
+func runningCell(running, returned []fleet.RunningJob) runningJobs {
 	listed := runningJobs{}
 	for i, job := range slices.Concat(running, returned) {
 		listed = append(listed, runningJob{job.ID, job.Handler, job.Queue, job.Attempt, int64(job.For / time.Second), i >= len(running)})

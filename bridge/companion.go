@@ -35,7 +35,7 @@ func companion() []byte {
 	return slices.Concat([]byte(companionHeader), body(class), body(companionHooks))
 }
 
-// InstallCompanion writes the must-use plugin and returns its path. It is of no use outside this module.
+// InstallCompanion writes the must-use plugin and returns its path.
 func InstallCompanion(info site.Info) (string, error) {
 	path := filepath.Join(info.MustUseDir, companionFile)
 	// The file appears whole or not at all, because a page that loaded half of it would break.
@@ -55,19 +55,19 @@ func InstallCompanion(info site.Info) (string, error) {
 	return path, nil
 }
 
-// CompanionDiffers reports an installed companion that is not this release's. It is of no use outside this module.
+// CompanionDiffers reports an installed companion that is not this release's.
 func CompanionDiffers(info site.Info) bool {
 	installed, err := os.ReadFile(filepath.Join(info.MustUseDir, companionFile))
 	return err == nil && !bytes.Equal(installed, companion())
 }
 
-// HasCompanion reports whether any release's is installed. It is of no use outside this module.
+// HasCompanion reports whether any release's is installed.
 func HasCompanion(info site.Info) bool {
 	_, err := os.Stat(filepath.Join(info.MustUseDir, companionFile))
 	return err == nil
 }
 
-// RemoveCompanion deletes the must-use plugin, and reports whether it was there. It is of no use outside this module.
+// RemoveCompanion deletes the must-use plugin, and reports whether it was there.
 func RemoveCompanion(info site.Info) (bool, error) {
 	err := os.Remove(filepath.Join(info.MustUseDir, companionFile))
 	if errors.Is(err, fs.ErrNotExist) {

@@ -13,7 +13,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/watch"
 )
 
-// Pool is the PHP processes of a worker, for one site or all of a network's. It is of no use outside this module.
+// Pool is the PHP processes of a worker, for one site or all of a network's.
 type Pool struct {
 	opts     options.Bridge
 	code     *watch.Code

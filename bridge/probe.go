@@ -20,7 +20,7 @@ const probe = `$missing = array_filter(
 echo json_encode(['binary' => PHP_BINARY, 'version' => PHP_VERSION, 'version_id' => PHP_VERSION_ID,
 	'has_mysqli' => extension_loaded('mysqli'), 'cannot_fork' => array_values($missing)]);`
 
-// ProbePHP asks a PHP binary about itself, and boots no site. It is of no use outside this module.
+// ProbePHP asks a PHP binary about itself, and boots no site.
 func ProbePHP(ctx context.Context, binary string) (php site.PHP, err error) {
 	var answer, complaint strings.Builder
 	cmd := exec.CommandContext(ctx, binary, "-d", "display_errors=stderr", "-r", probe)

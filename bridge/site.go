@@ -22,7 +22,7 @@ const (
 
 var errInactive = advice.With(errors.New("the Queuety plugin is installed but not active on this site"), "run `wp plugin activate queuety`")
 
-// Site is one site's use of a pool, and implements attempt.Site. It is of no use outside this module.
+// Site is one site's use of a pool, and implements attempt.Site.
 type Site struct {
 	*Pool
 	opts     options.Bridge
@@ -75,7 +75,7 @@ func (p *Pool) Open(ctx context.Context, opts options.Bridge) (*Site, error) {
 }
 
 // ReadSettings runs wp-config.php, and as much of WordPress as picks a network's site. It loads no plugin, so it
-// gives only the database, the tables, the constants and the must-use folder. It is of no use outside this module.
+// gives only the database, the tables, the constants and the must-use folder.
 func ReadSettings(ctx context.Context, opts options.Bridge) (site.Info, error) {
 	opts.SettingsOnly = true
 	s, err := Start(ctx, opts)

@@ -12,7 +12,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 )
 
-// Runner is how the worker calls the handlers. It is of no use outside this module.
+// Runner is how the worker calls the handlers.
 func (r *Registry) Runner(host attempt.Host[Request]) attempt.Runner {
 	if r == nil {
 		r = NewRegistry()

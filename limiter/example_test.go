@@ -6,6 +6,8 @@ import (
 	"log"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/database"
+	"github.com/queuety-worker/queuety-worker/internal/schema"
 	"github.com/queuety-worker/queuety-worker/limiter"
 	"github.com/queuety-worker/queuety-worker/test/rig"
 	"github.com/queuety-worker/queuety-worker/wpdb"
@@ -41,7 +43,7 @@ func siteThatHasJustSentAnEmail(ctx context.Context) (dsn string, stop func()) {
 	db, err := wpdb.Open(ctx, wpdb.Config{DSN: site.DSN})
 	check(err)
 	defer db.Close()
-	check(db.InstallSchema(ctx))
+	check(schema.Install(ctx, (*database.DB)(db)))
 	_, err = site.SQL.ExecContext(ctx, `INSERT INTO wp_queuety_logs (handler, event) VALUES ('send_email', 'completed')`)
 	check(err)
 	return site.DSN, func() {

@@ -3,7 +3,6 @@ package wpdb
 import (
 	"context"
 	"database/sql"
-	"errors"
 )
 
 // Site is the WordPress site of a running job, for a handler's own queries.
@@ -28,38 +27,4 @@ func NewContext(ctx context.Context, site *Site) context.Context {
 func FromContext(ctx context.Context) *Site {
 	site, _ := ctx.Value(siteKey{}).(*Site)
 	return site
-}
-
-// Site returns what Go handlers get.
-func (s *Store) Site() *Site {
-	return &Site{DB: s.db.handlers.DB, Prefix: s.db.prefix}
-}
-
-// HandlersHaveConnected reports whether a Go handler has ever made a query of its own.
-func (s *Store) HandlersHaveConnected() bool {
-	stats := s.db.handlers.Stats()
-	return stats.OpenConnections > 0 || stats.MaxIdleTimeClosed > 0
-}
-
-// LimitHandlers bounds the connections of [Site.DB].
-func (s *Store) LimitHandlers(most int) {
-	resize(s.db.handlers, most)
-}
-
-// Option implements attempt.Host.
-func (s *Store) Option(ctx context.Context, name string) (stored []byte, found bool, err error) {
-	return s.storedValue(ctx, `SELECT option_value FROM `+quoteName(s.db.prefix+"options")+` WHERE option_name = ?`, name)
-}
-
-// PostMeta implements attempt.Host. Unlike the column, WordPress tells keys apart by their letter case.
-func (s *Store) PostMeta(ctx context.Context, postID int64, key string) (stored []byte, found bool, err error) {
-	return s.storedValue(ctx, `SELECT meta_value FROM `+quoteName(s.db.prefix+"postmeta")+`
-		WHERE post_id = ? AND CONVERT(meta_key USING utf8mb4) COLLATE utf8mb4_bin = ? ORDER BY meta_id LIMIT 1`, postID, key)
-}
-
-func (s *Store) storedValue(ctx context.Context, query string, args ...any) (stored []byte, found bool, err error) {
-	if err = s.db.pool.GetContext(ctx, &stored, query, args...); errors.Is(err, sql.ErrNoRows) {
-		return nil, false, nil
-	}
-	return stored, err == nil, err
 }

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/hooks"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 const (
@@ -34,7 +34,7 @@ type ending struct {
 
 type scheduler struct {
 	hooks.Config
-	db *wpdb.DB
+	db *database.DB
 	// last is the last listing, if any.
 	last     *hooks.Listing
 	arrivals attempt.Arrivals
@@ -51,7 +51,7 @@ type scheduler struct {
 }
 
 // New returns the source of a site's actions.
-func New(config hooks.Config, db *wpdb.DB) *hooks.Source {
+func New(config hooks.Config, db *database.DB) *hooks.Source {
 	return hooks.New(config, "action", &scheduler{Config: config, db: db, open: map[string]int{}})
 }
 
@@ -64,7 +64,7 @@ func (s *scheduler) Due(ctx context.Context) (bool, error) {
 	case s.last.Table == "":
 		return true, nil
 	}
-	due, newest, err := s.db.HasDueAction(ctx, s.last.Table)
+	due, newest, err := hasDueAction(ctx, s.db, s.last.Table)
 	if err == nil {
 		s.arrivals.Note(newest)
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
-// Table is where a backlog reads from. The methods are those of wpdb.Store.
+// Table is where a backlog reads from. The methods are those of queue.Store.
 type Table interface {
 	Survey(ctx context.Context, last rows.Survey) (rows.Survey, error)
 	Scan(ctx context.Context, lane rows.Lane, after, through int64, most int) ([]rows.Stored, error)

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/bridge"
-	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/wpdb"
+	"github.com/queuety-worker/queuety-worker/internal/database"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
 )
 
 const (
@@ -22,17 +22,16 @@ const (
 // Budget keeps a worker within the database's caps, as other workers and the site's load come and go.
 type Budget struct {
 	Demand
-	DB *wpdb.DB
-	// PHP is nil for a worker without it. Store has the worker's own connections, and Workers returns the fleet.
+	DB *database.DB
+	// PHP is nil for a worker without it. Workers returns the fleet.
 	PHP     *bridge.Pool
-	Store   *wpdb.Store
-	Workers func(context.Context) ([]rows.Member, error)
+	Workers func(context.Context) ([]fleet.Member, error)
 	Log     *slog.Logger
 	// PHPSlots is how many PHP jobs may run at once. The budget keeps it up to date.
 	PHPSlots atomic.Int64
 
 	// caps are as last read, with what others hold as their use.
-	caps      []rows.Cap
+	caps      []Cap
 	toldSlots int
 	toldAt    time.Time
 }
@@ -44,9 +43,8 @@ func (b *Budget) Check(ctx context.Context) (Share, error) {
 }
 
 func (b *Budget) measure(ctx context.Context) (Share, error) {
-	examiner := wpdb.NewExaminer(b.DB)
 	before := b.mostHeldByPHP()
-	caps, err := examiner.Caps(ctx)
+	caps, err := readCaps(ctx, b.DB)
 	if err != nil {
 		return Share{}, err
 	}
@@ -85,7 +83,7 @@ func (b *Budget) Start(ctx context.Context) (mostSlots int, err error) {
 	if err != nil && ctx.Err() == nil {
 		// A proxy may not answer such questions.
 		b.Log.Warn("this worker may exceed the database's caps on connections", "error", err)
-		first = b.shareUnder(rows.Cap{Most: beyondAnyCap}, nil)
+		first = b.shareUnder(Cap{Most: beyondAnyCap}, nil)
 	}
 	if err := cmp.Or(ctx.Err(), b.refusal(b.caps)); err != nil {
 		return 0, err
@@ -109,7 +107,7 @@ func (b *Budget) Follow(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		if b.Store.HandlersHaveConnected() {
+		if b.DB.HandlersHaveConnected() {
 			b.forHandlers = 1
 		}
 		timed, cancel := context.WithTimeout(ctx, renewInterval)
@@ -123,8 +121,8 @@ func (b *Budget) Follow(ctx context.Context) {
 }
 
 func (b *Budget) apply(next Share) {
-	b.Store.LimitConnections(next.connections)
-	b.Store.LimitHandlers(next.handlerConnections())
+	b.DB.LimitConnections(next.connections)
+	b.DB.LimitHandlers(next.handlerConnections())
 	if b.PHP != nil {
 		b.PHP.SetMost(next.processes)
 	}

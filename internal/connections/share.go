@@ -6,7 +6,7 @@ import (
 	"sort"
 
 	"github.com/queuety-worker/queuety-worker/internal/advice"
-	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/words"
 )
 
@@ -22,19 +22,19 @@ type Demand struct {
 }
 
 func (d Demand) most() int {
-	return rows.UsualConnections + d.forHandlers + d.PerProcess*(d.Slots+spareProcesses)
+	return database.UsualConnections + d.forHandlers + d.PerProcess*(d.Slots+spareProcesses)
 }
 
 // least is what it takes to run one job at a time.
 func (d Demand) least() int {
-	return rows.FewestConnections + d.forHandlers + d.PerProcess
+	return database.FewestConnections + d.forHandlers + d.PerProcess
 }
 
 // Share is what a cap leaves to a worker. work obeys it, and doctor reports it.
 type Share struct {
 	Demand
 	// Cap is the cap, of which Used is what others hold. peers are the site's other workers.
-	Cap   rows.Cap
+	Cap   Cap
 	peers []Demand
 	// allowed may be below the demand's least, which it gets all the same.
 	allowed                          int
@@ -56,7 +56,7 @@ func siteRoom(most int) int {
 	return max(most/5, PerPage)
 }
 
-func (d Demand) shareUnder(limit rows.Cap, peers []Demand) Share {
+func (d Demand) shareUnder(limit Cap, peers []Demand) Share {
 	room := siteRoom(limit.Most)
 	forWorkers := max(limit.Most-room, 1)
 	// An idle worker holds next to nothing, so peers count by what they may open.
@@ -70,13 +70,13 @@ func (d Demand) shareUnder(limit rows.Cap, peers []Demand) Share {
 
 	s := Share{
 		Demand: d, Cap: limit, peers: peers, allowed: min(forWorkers*ours/all, unused),
-		connections: rows.UsualConnections, processes: d.Slots + spareProcesses, phpSlots: d.Slots,
+		connections: database.UsualConnections, processes: d.Slots + spareProcesses, phpSlots: d.Slots,
 	}
 	if d.PerProcess > 0 {
 		s.processes += min(max(s.allowed-d.most(), 0)/d.PerProcess, d.Idle)
 	}
 	if s.allowed < d.most() {
-		s.connections = rows.FewestConnections
+		s.connections = database.FewestConnections
 		if d.PerProcess > 0 {
 			s.processes = min(max((s.allowed-s.connections-d.forHandlers)/d.PerProcess, 1), s.processes)
 			s.phpSlots = min(max(s.processes-1, 1), d.Slots) // one spare, where there were three
@@ -86,7 +86,7 @@ func (d Demand) shareUnder(limit rows.Cap, peers []Demand) Share {
 }
 
 // shareUnderAll returns that of the tightest cap.
-func (d Demand) shareUnderAll(caps []rows.Cap, peers []Demand) (tightest Share) {
+func (d Demand) shareUnderAll(caps []Cap, peers []Demand) (tightest Share) {
 	for i, limit := range caps {
 		if s := d.shareUnder(limit, peers); i == 0 || s.allowed < tightest.allowed {
 			tightest = s
@@ -140,7 +140,7 @@ func (s Share) Fix() string {
 }
 
 // refusal is an error if a cap could never hold the worker beside the site. What others hold may pass, and does not count.
-func (d Demand) refusal(caps []rows.Cap) error {
+func (d Demand) refusal(caps []Cap) error {
 	for _, limit := range caps {
 		if limit.Most-siteRoom(limit.Most) < d.least() {
 			return advice.With(fmt.Errorf("%s is %d, but a worker needs %d connections and the site %d", limit.Setting, limit.Most, d.least(), PerPage),

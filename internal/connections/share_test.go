@@ -7,13 +7,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
-
-	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
 func TestSharesLeaveTheSiteItsRoom(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		limit := rows.Cap{Setting: "cap", Most: rapid.IntRange(1, 300).Draw(t, "most"), Used: rapid.IntRange(0, 40).Draw(t, "used")}
+		limit := Cap{Setting: "cap", Most: rapid.IntRange(1, 300).Draw(t, "most"), Used: rapid.IntRange(0, 40).Draw(t, "used")}
 		fleet := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) Demand {
 			return Demand{
 				Idle: IdleProcesses, Slots: rapid.IntRange(1, 100).Draw(t, "slots"), PerProcess: rapid.IntRange(0, 2).Draw(t, "perProcess"),

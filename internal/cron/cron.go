@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/hooks"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 // retryDelay is for an event that failed before it had left the schedule.
@@ -20,7 +20,7 @@ const retryDelay = time.Minute
 
 type scheduler struct {
 	hooks.Config
-	db      *wpdb.DB
+	db      *database.DB
 	leftOut []string
 	// last is the last listing, if any.
 	last *hooks.Listing
@@ -36,7 +36,7 @@ type scheduler struct {
 }
 
 // New returns the source of a site's events. Those of the hooks in leftOut are rescheduled, but not fired.
-func New(config hooks.Config, db *wpdb.DB, leftOut []string) *hooks.Source {
+func New(config hooks.Config, db *database.DB, leftOut []string) *hooks.Source {
 	return hooks.New(config, "event", &scheduler{Config: config, db: db, leftOut: leftOut, taken: map[string]bool{}, failedAt: map[string]time.Time{}})
 }
 
@@ -44,7 +44,7 @@ func (s *scheduler) Due(ctx context.Context) (bool, error) {
 	if s.last.IsOutdated() || s.last.Table == "" {
 		return true, nil
 	}
-	return s.db.HasDueEvent(ctx, s.last.Table)
+	return hasDueEvent(ctx, s.db, s.last.Table)
 }
 
 func (s *scheduler) Take(ctx context.Context) (due []hooks.Hook, err error) {

@@ -8,13 +8,13 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/jobs"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 // UntilNext returns, without PHP, how long it is until a site has an event that is not left out. It is zero if one is due.
-func UntilNext(ctx context.Context, db *wpdb.DB, table string, leftOut []string) (time.Duration, error) {
-	stored, err := db.Schedule(ctx, table)
+func UntilNext(ctx context.Context, db *database.DB, table string, leftOut []string) (time.Duration, error) {
+	stored, err := readSchedule(ctx, db, table)
 	if err != nil {
 		return 0, err
 	}

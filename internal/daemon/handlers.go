@@ -4,14 +4,18 @@ import (
 	"context"
 	"slices"
 
+	"github.com/queuety-worker/queuety-worker/internal/admin"
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/waiting"
+	"github.com/queuety-worker/queuety-worker/limiter"
+	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 // GoRunner runs and describes the program's Go handlers. It needs the store.
 func (s *Site) GoRunner() attempt.Runner {
-	return siteRunner{Runner: s.Registry.Runner(s.Store), site: s.Store.Site(), limiter: s.Limiter}
+	return siteRunner{Runner: s.Registry.Runner(s.Store), site: &wpdb.Site{DB: s.DB.HandlerPool(), Prefix: s.DB.Prefix()}, limiter: (*limiter.Limiter)(s.Limiter)}
 }
 
 // describe asks the program for a handler, and then the site if that is booted.
@@ -26,7 +30,7 @@ func (s *Site) describe(ctx context.Context, name string) (attempt.Handler, erro
 // DeclaredLimits are those in today's code, which no worker may have stored yet: of the Go handlers,
 // of those that have a stored limit, and of the named ones.
 func (s *Site) DeclaredLimits(ctx context.Context, handlers ...string) (declared []rows.Rule, err error) {
-	stored, err := s.Store.Rules(ctx)
+	stored, err := admission.Rules(ctx, s.DB)
 	if err != nil {
 		return nil, err
 	}
@@ -54,12 +58,12 @@ func (s *Site) DeclaredLimits(ctx context.Context, handlers ...string) (declared
 }
 
 // DeclaredQuotas are those that today's code gives the named handlers, which no worker may have stored yet.
-func (s *Site) DeclaredQuotas(ctx context.Context, handlers ...string) (declared []rows.QuotaRule, err error) {
+func (s *Site) DeclaredQuotas(ctx context.Context, handlers ...string) (declared []admission.QuotaRule, err error) {
 	for _, name := range handlers {
 		if handler, err := s.describe(ctx, name); err != nil {
 			return nil, err
 		} else if handler.Found {
-			declared = append(declared, rows.QuotaRule{Source: rows.FromConfig, Name: name, Quotas: handler.Quotas})
+			declared = append(declared, admission.QuotaRule{Source: rows.FromConfig, Name: name, Quotas: handler.Quotas})
 		}
 	}
 	return declared, nil
@@ -75,7 +79,7 @@ func (s *Site) CodeFor(ctx context.Context, name string) (code waiting.Code, err
 	}
 	// Without a boot, budgets that wp-config.php lacks may be a plugin's, and are left to what the fleet has stored.
 	if constants := s.Info.Constants; s.Pool != nil || len(constants.QueueBudgets)+len(constants.GroupBudgets) > 0 {
-		code.Budgets = &rows.Budgets{Queues: constants.QueueBudgets, Groups: constants.GroupBudgets}
+		code.Budgets = &admission.Budgets{Queues: constants.QueueBudgets, Groups: constants.GroupBudgets}
 	}
 	handler, err := s.GoRunner().Describe(ctx, name)
 	code.GoDefaults = handler.Defaults
@@ -87,7 +91,7 @@ func (s *Site) CodeFor(ctx context.Context, name string) (code waiting.Code, err
 func (s *Site) WarnOfUnknownHandlers(ctx context.Context, names ...string) {
 	var siteErr error
 	for _, name := range names {
-		if seen, err := s.Store.HasSeenHandler(ctx, name); seen || err != nil || slices.Contains(s.GoHandlers, name) {
+		if seen, err := admin.HasSeenHandler(ctx, s.DB, name); seen || err != nil || slices.Contains(s.GoHandlers, name) {
 			continue
 		}
 		if s.HasWordPress && s.Pool == nil && siteErr == nil {

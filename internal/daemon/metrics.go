@@ -5,30 +5,27 @@ import (
 	"log/slog"
 	"net/http"
 
+	"github.com/queuety-worker/queuety-worker/internal/admin"
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/dashboard"
 	"github.com/queuety-worker/queuety-worker/internal/monitor"
 	"github.com/queuety-worker/queuety-worker/internal/network"
+	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/limiter"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 // measureSingle sets up the metrics of a monitored worker. It counts as draining once ctx ends.
-func (r *run) measureSingle(ctx context.Context) error {
+func (r *run) measureSingle(ctx context.Context) {
 	if r.Server == nil {
-		return nil
+		return
 	}
 	// A limiter of its own, since handlers would wait for the lock of a shared one.
-	limits, err := limiter.New(ctx, r.root.DB)
-	if err != nil {
-		return err
-	}
+	limits := admission.NewLimits(r.root.DB)
 	sources := monitor.Sources{Database: *gauges(r.root.Store, limits, r.Log)}
 	if r.root.Pool != nil {
 		sources.PHP = r.root.Pool.Vitals
 	}
 	r.measure(ctx, sources, dashboard.New(r.root.Store, limits))
-	return nil
 }
 
 func (r *run) measureNetwork(ctx context.Context) {
@@ -59,7 +56,7 @@ func (r *run) monitoredSites() (all []monitor.Site) {
 	for _, s := range r.sites.Sites() {
 		one := monitor.Site{Address: s.Address, IsFailing: s.Err != nil, Booted: s.State == network.Working}
 		if s.Store != nil {
-			one.Database = gauges(s.Store, limiter.Over(s.Store), r.Log.With("site", s.Address))
+			one.Database = gauges(s.Store, admission.NewLimits(s.Store.DB), r.Log.With("site", s.Address))
 		}
 		all = append(all, one)
 	}
@@ -79,13 +76,13 @@ func (r *run) networkVitals() (vitals monitor.Vitals) {
 	return vitals
 }
 
-func gauges(store *wpdb.Store, limits *limiter.Limiter, log *slog.Logger) *monitor.Database {
+func gauges(store *queue.Store, limits *admission.Limits, log *slog.Logger) *monitor.Database {
 	return &monitor.Database{
-		Queues: func(ctx context.Context) ([]rows.QueueGauges, error) {
-			return store.QueueGauges(ctx, store.Queues(), rows.MostCounted)
+		Queues: func(ctx context.Context) ([]admin.QueueGauges, error) {
+			return admin.MeasureQueues(ctx, store.DB, store.Queues(), admin.MostCounted)
 		},
 		Limits: func(ctx context.Context) ([]rows.Usage, error) { return limits.All(ctx, nil) },
-		Quotas: func(ctx context.Context) ([]rows.QuotaUsage, error) { return limits.Quotas(ctx, nil) },
+		Quotas: func(ctx context.Context) ([]admission.QuotaUsage, error) { return limits.Quotas(ctx, nil) },
 		Log:    log,
 	}
 }

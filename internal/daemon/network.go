@@ -9,7 +9,6 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/network"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
-	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/site"
 )
 
@@ -25,7 +24,7 @@ func (r *run) openNetwork(ctx context.Context) error {
 	// Every site is taken to have the plugin, and the other workers of the whole network are the peers.
 	if err := r.startBudget(ctx, &connections.Budget{
 		Demand: connections.Demand{Slots: r.Slots, PerProcess: connections.PerPage, Idle: network.SpareSites},
-		DB:     r.root.DB, PHP: bridge.NewPool(r.Pool), Store: db.Roll, Workers: db.Workers, Log: r.Log,
+		DB:     r.root.DB, PHP: bridge.NewPool(r.Pool), Workers: db.Workers, Log: r.Log,
 	}); err != nil {
 		return err
 	}
@@ -42,7 +41,7 @@ func (r *run) openNetwork(ctx context.Context) error {
 }
 
 // boot is that of network.Config.
-func (r *run) boot(ctx context.Context, which rows.NetworkSite, known *site.Info) (*network.Booted, error) {
+func (r *run) boot(ctx context.Context, which network.ListedSite, known *site.Info) (*network.Booted, error) {
 	s := NewSite(r.ForSite(which))
 	php := s.addressed(r.Pool)
 	php.MayBeInactive = true
@@ -65,7 +64,7 @@ func (r *run) boot(ctx context.Context, which rows.NetworkSite, known *site.Info
 }
 
 // ask fills in what is known of a site that has just booted, opens its tables if the plugin is active, and returns its schedulers.
-func (r *run) ask(ctx context.Context, s *Site, which rows.NetworkSite, known *network.Known, warns bool) (Schedulers, error) {
+func (r *run) ask(ctx context.Context, s *Site, which network.ListedSite, known *network.Known, warns bool) (Schedulers, error) {
 	if err := s.CheckIs(which); err != nil {
 		return Schedulers{}, err
 	}

@@ -4,12 +4,13 @@ import (
 	"context"
 
 	"github.com/queuety-worker/queuety-worker/bridge"
+	"github.com/queuety-worker/queuety-worker/internal/admin"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
 // giveNotices tells the operator, before any job runs, what about this set-up may surprise them.
 func (s *Site) giveNotices(ctx context.Context, queues []string) error {
-	clock, err := s.Store.ReadClock(ctx)
+	clock, err := admin.ReadClock(ctx, s.DB)
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,8 @@ import (
 	"strings"
 
 	"github.com/queuety-worker/queuety-worker/bridge"
-	"github.com/queuety-worker/queuety-worker/wpdb"
+	"github.com/queuety-worker/queuety-worker/internal/network"
+	"github.com/queuety-worker/queuety-worker/internal/schema"
 )
 
 // OpenWithoutBoot goes by what wp-config.php defines, so that it is quick and no broken plugin stops it.
@@ -27,12 +28,12 @@ func (s *Site) openLeniently(ctx context.Context, alwaysTry bool) error {
 		// A full boot may define what was missing, or else explains more.
 		return s.Open(ctx)
 	}
-	lookalikes, err := wpdb.NewExaminer(s.DB).Lookalikes(ctx)
+	lookalikes, err := schema.Lookalikes(ctx, s.DB)
 	if err != nil {
 		return err
 	}
 	named := len(s.TableNames) > 0 || cmp.Or(s.TablePrefix, s.Info.TablePrefix) != s.Info.TablePrefix
-	if !alwaysTry && !named && len(lookalikes) == 0 && !s.Info.MayRenameTables() && s.DB.CheckSchema(ctx) == nil {
+	if !alwaysTry && !named && len(lookalikes) == 0 && !s.Info.MayRenameTables() && schema.Check(ctx, s.DB) == nil {
 		return nil
 	}
 
@@ -50,14 +51,14 @@ func (s *Site) openLeniently(ctx context.Context, alwaysTry bool) error {
 }
 
 // OpenNetwork loads no plugin, so that no site's trouble keeps the others from being served.
-func (s *Site) OpenNetwork(ctx context.Context, queues []string) (*wpdb.Network, error) {
+func (s *Site) OpenNetwork(ctx context.Context, queues []string) (*network.Tables, error) {
 	if err := s.openBySettings(ctx); err != nil {
 		return nil, err
 	}
 	if s.Info.Network == nil {
 		return nil, errors.New("the site is not a multisite network; leave out --network")
 	}
-	return wpdb.NewNetwork(s.DB, *s.Info.Network, queues), nil
+	return network.NewTables(s.DB, *s.Info.Network, queues), nil
 }
 
 func (s *Site) openBySettings(ctx context.Context) error {

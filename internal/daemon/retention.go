@@ -6,8 +6,8 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/admin"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
-	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
 const (
@@ -31,7 +31,7 @@ func (s *Site) retain(ctx context.Context, age time.Duration) {
 		if s.Pool != nil && s.Pool.InMaintenance() {
 			continue // the site's limits cannot be read
 		}
-		err := s.Store.Alone(ctx, retentionTask, func() error { return s.purgeOnce(ctx, age) })
+		err := s.DB.Alone(ctx, retentionTask, func() error { return s.purgeOnce(ctx, age) })
 		if err != nil && ctx.Err() == nil {
 			s.Log.Warn("cannot delete old jobs and log rows; will try again", "error", err)
 		}
@@ -40,7 +40,7 @@ func (s *Site) retain(ctx context.Context, age time.Duration) {
 
 func (s *Site) purgeOnce(ctx context.Context, age time.Duration) error {
 	var logs int64
-	jobs, err := s.Store.PurgeJobs(ctx, age)
+	jobs, err := admin.PurgeJobs(ctx, s.DB, age)
 	if err == nil {
 		withoutGo := *s // the worker has stored the limits of its Go handlers
 		withoutGo.Registry, withoutGo.GoHandlers = nil, nil
@@ -54,7 +54,7 @@ func (s *Site) purgeOnce(ctx context.Context, age time.Duration) error {
 
 // PurgeLogs first asks today's code for its limits, so that it keeps what they will count.
 func (s *Site) PurgeLogs(ctx context.Context, age time.Duration) (int64, error) {
-	names, err := s.Store.LoggedHandlers(ctx)
+	names, err := admin.LoggedHandlers(ctx, s.DB)
 	if err != nil {
 		return 0, err
 	}
@@ -62,7 +62,7 @@ func (s *Site) PurgeLogs(ctx context.Context, age time.Duration) (int64, error) 
 	if err != nil {
 		return 0, fmt.Errorf("read the handlers' rate limits: %w", err)
 	}
-	return s.Store.PurgeLogs(ctx, rows.PurgeQuery{Age: s.LogAge(age), Declared: declared})
+	return admin.PurgeLogs(ctx, s.DB, admin.PurgeQuery{Age: s.LogAge(age), Declared: declared})
 }
 
 // LogAge lets a site keep its log for longer than its jobs.

@@ -8,6 +8,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/monitor"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
+	"github.com/queuety-worker/queuety-worker/internal/schema"
 )
 
 // servedSite is a site whose sources are in the worker.
@@ -29,7 +30,7 @@ func (r *run) prepare(ctx context.Context, s *Site) error {
 	if err := s.OpenStore(ctx, r.Queues); err != nil {
 		return err
 	}
-	if err := s.Store.CheckGrants(ctx); err != nil || r.noticed.Swap(true) {
+	if err := schema.CheckGrants(ctx, s.DB); err != nil || r.noticed.Swap(true) {
 		return err
 	}
 	return s.giveNotices(ctx, r.Queues)

@@ -13,14 +13,18 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/bridge"
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/advice"
 	"github.com/queuety-worker/queuety-worker/internal/connections"
+	"github.com/queuety-worker/queuety-worker/internal/database"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
+	"github.com/queuety-worker/queuety-worker/internal/network"
 	"github.com/queuety-worker/queuety-worker/internal/options"
+	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/schema"
 	"github.com/queuety-worker/queuety-worker/internal/site"
 	"github.com/queuety-worker/queuety-worker/jobs"
-	"github.com/queuety-worker/queuety-worker/limiter"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 // Options say where a site is, and which program opens it.
@@ -43,7 +47,7 @@ func (o Options) UsesPHP() bool {
 }
 
 // ForSite returns the options for one site of a network.
-func (o Options) ForSite(which rows.NetworkSite) Options {
+func (o Options) ForSite(which network.ListedSite) Options {
 	o.URL, o.Log = which.URL(), o.Log.With("site", which.Address)
 	return o
 }
@@ -56,10 +60,10 @@ type Site struct {
 	// Info holds only defaults unless HasWordPress is set.
 	Info         site.Info
 	HasWordPress bool
-	DB           *wpdb.DB
+	DB           *database.DB
 	// Store and Limiter are set by OpenStore.
-	Store   *wpdb.Store
-	Limiter *limiter.Limiter
+	Store   *queue.Store
+	Limiter *admission.Limits
 }
 
 // DefaultProcessAge is when PHP's parent process is replaced.
@@ -140,7 +144,7 @@ func (s *Site) usage(ctx context.Context, query rows.UsageQuery) (rows.Usage, er
 // OpenDatabase lets the options overrule the site, but not part it from the tables that its plugin uses.
 func (s *Site) OpenDatabase(ctx context.Context) (err error) {
 	info := s.Info
-	config := wpdb.Config{DSN: s.DSN, CAFile: s.CAFile, TablePrefix: cmp.Or(s.TablePrefix, info.TablePrefix), Tables: map[string]string{}}
+	config := database.Config{DSN: s.DSN, CAFile: s.CAFile, TablePrefix: cmp.Or(s.TablePrefix, info.TablePrefix), Tables: map[string]string{}}
 	if s.HasWordPress {
 		config.Site = &info.Database
 	}
@@ -152,17 +156,20 @@ func (s *Site) OpenDatabase(ctx context.Context) (err error) {
 		return advice.With(fmt.Errorf("the site's plugin keeps its jobs in %s", info.Tables["jobs"]),
 			"leave out --table-prefix and --table-names, and pick a network's site with --url")
 	}
-	s.DB, err = wpdb.Open(ctx, config)
+	if err := schema.CheckShortNames(config.Tables); err != nil {
+		return err
+	}
+	s.DB, err = database.Open(ctx, config)
 	return err
 }
 
 // OpenStore also creates the worker's own tables.
 func (s *Site) OpenStore(ctx context.Context, queues []string) (err error) {
-	if s.Store, err = wpdb.NewStore(ctx, s.DB, rows.Scope{Queues: queues}); err != nil {
+	if s.Store, err = queue.NewStore(ctx, s.DB, queues); err != nil {
 		return err
 	}
-	s.Limiter, err = limiter.New(ctx, s.DB)
-	return err
+	s.Limiter = admission.NewLimits(s.DB)
+	return nil
 }
 
 // Close ends the site's PHP processes and its connections.
@@ -181,7 +188,7 @@ func (s *Site) RunsAsRoot() bool {
 }
 
 // CheckIs makes sure that a site's address has led to that site, and not to another one's tables.
-func (s *Site) CheckIs(which rows.NetworkSite) error {
+func (s *Site) CheckIs(which network.ListedSite) error {
 	if booted := s.Info.Network; booted == nil || booted.SiteID != which.ID {
 		return advice.With(fmt.Errorf("its address leads to another site than number %d", which.ID),
 			"check sunrise.php, and that no two sites have that address")
@@ -193,7 +200,8 @@ func (s *Site) CheckIs(which rows.NetworkSite) error {
 func (s *Site) ConnectionBudget(slots int) *connections.Budget {
 	budget := &connections.Budget{
 		Demand: connections.Demand{Slots: slots, Idle: connections.IdleProcesses},
-		DB:     s.DB, Store: s.Store, Workers: wpdb.NewExaminer(s.DB).LiveWorkers, Log: s.Log,
+		DB:     s.DB, Log: s.Log,
+		Workers: func(ctx context.Context) ([]fleet.Member, error) { return fleet.Live(ctx, s.DB) },
 	}
 	switch {
 	case !s.UsesPHP():

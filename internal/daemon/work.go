@@ -17,7 +17,6 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 // Work says what a worker is to do.
@@ -45,7 +44,7 @@ type Work struct {
 	// Started, if set, is called when the work begins.
 	Started func()
 	// Progress is asked, at the start of a single site's flush, whom to tell of each attempt. It may return nil.
-	Progress func(*wpdb.Store) func(int, *rows.Entry)
+	Progress func(*queue.Store) func(int, *rows.Entry)
 }
 
 // run is one call of [Run].
@@ -105,9 +104,7 @@ func (r *run) openSingle(ctx context.Context) error {
 	if err := r.startBudget(ctx, r.root.ConnectionBudget(r.Slots)); err != nil {
 		return err
 	}
-	if err := r.measureSingle(ctx); err != nil {
-		return err
-	}
+	r.measureSingle(ctx)
 	served := r.serve(ctx, r.root, "", r.Schedulers)
 	r.engine = engine.New(r.Slots, served.sources...)
 	r.watchVitals(func() monitor.Vitals { return monitor.Vitals{Vitals: served.queue.Vitals()} })

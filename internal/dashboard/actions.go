@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/admin"
 	"github.com/queuety-worker/queuety-worker/jobs"
 )
 
@@ -49,7 +50,7 @@ func (d *dashboard) retry(r *http.Request) (string, error) {
 		return "", refuse(http.StatusConflict, "%s", why)
 	}
 	// A page that is out of date must not run a completed job again.
-	was, err := d.store.Retry(r.Context(), job.ID, failedStatuses...)
+	was, err := admin.Retry(r.Context(), d.store.DB, job.ID, failedStatuses...)
 	if err == nil && !slices.Contains(failedStatuses, was) {
 		err = refuse(http.StatusConflict, "Job #%d is %s, so it was not retried.", job.ID, cmp.Or(was, "gone"))
 	}
@@ -61,7 +62,7 @@ func (d *dashboard) pause(r *http.Request) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("Queue '%s' paused.", queue), d.store.Pause(r.Context(), queue)
+	return fmt.Sprintf("Queue '%s' paused.", queue), admin.Pause(r.Context(), d.store.DB, queue)
 }
 
 func (d *dashboard) resume(r *http.Request) (string, error) {
@@ -69,7 +70,7 @@ func (d *dashboard) resume(r *http.Request) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	_, err = d.store.Resume(r.Context(), queue)
+	_, err = admin.Resume(r.Context(), d.store.DB, queue)
 	return fmt.Sprintf("Queue '%s' resumed.", queue), err
 }
 

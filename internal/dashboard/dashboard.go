@@ -10,8 +10,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/queuety-worker/queuety-worker/limiter"
-	"github.com/queuety-worker/queuety-worker/wpdb"
+	"github.com/queuety-worker/queuety-worker/internal/admission"
+	"github.com/queuety-worker/queuety-worker/internal/queue"
 )
 
 //go:embed web
@@ -25,15 +25,15 @@ const (
 )
 
 type dashboard struct {
-	store       *wpdb.Store
-	limiter     *limiter.Limiter
+	store       *queue.Store
+	limiter     *admission.Limits
 	connections semaphore
 	overview    *cache[overview]
 	histories   map[string]*cache[history]
 }
 
 // New returns the dashboard. It reads the database only while it answers a request.
-func New(store *wpdb.Store, limits *limiter.Limiter) http.Handler {
+func New(store *queue.Store, limits *admission.Limits) http.Handler {
 	return newRoutes(store, limits, make(semaphore, mostConnections))
 }
 
@@ -41,7 +41,7 @@ func serveAsset(w http.ResponseWriter, r *http.Request) {
 	http.ServeFileFS(w, r, web, "web"+r.URL.Path)
 }
 
-func newRoutes(store *wpdb.Store, limits *limiter.Limiter, connections semaphore) *http.ServeMux {
+func newRoutes(store *queue.Store, limits *admission.Limits, connections semaphore) *http.ServeMux {
 	d := &dashboard{store: store, limiter: limits, connections: connections, histories: map[string]*cache[history]{}}
 	d.overview = newCache(d.connections, d.readOverview)
 	for name, span := range spans {

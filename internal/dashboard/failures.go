@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/admin"
 )
 
 const groupsShown = 10
@@ -32,8 +32,8 @@ type failureGroup struct {
 }
 
 // readFailed returns the matches with the latest failure first. No index has that order, so it reads them all.
-func (d *dashboard) readFailed(ctx context.Context, query rows.JobQuery, clock rows.Clock, within time.Duration, visit func(rows.Job)) (jobs []jobSummary, next int64, err error) {
-	next, err = d.store.Walk(ctx, query, within, func(job rows.Job) {
+func (d *dashboard) readFailed(ctx context.Context, query admin.JobQuery, clock admin.Clock, within time.Duration, visit func(admin.Job)) (jobs []jobSummary, next int64, err error) {
+	next, err = admin.Walk(ctx, d.store.DB, query, within, func(job admin.Job) {
 		visit(job)
 		jobs = append(jobs, summaryOf(job, clock))
 	})
@@ -41,20 +41,20 @@ func (d *dashboard) readFailed(ctx context.Context, query rows.JobQuery, clock r
 	return jobs, next, err
 }
 
-func (d *dashboard) listFailed(r *http.Request, query rows.JobQuery, clock rows.Clock) (any, error) {
+func (d *dashboard) listFailed(r *http.Request, query admin.JobQuery, clock admin.Clock) (any, error) {
 	skip, err := strconv.Atoi(cmp.Or(r.FormValue("skip"), "0"))
 	if err != nil || skip < 0 {
 		return nil, refuse(http.StatusBadRequest, "A page skips a number of jobs, not %q.", r.FormValue("skip"))
 	}
-	var grouped rows.Failures
-	query.Limit = rows.MostCounted
+	var grouped admin.Failures
+	query.Limit = admin.MostCounted
 	jobs, next, err := d.readFailed(r.Context(), query, clock, searchTime, grouped.Add)
 	groups, others := grouped.Largest(groupsShown)
 	rest := jobs[min(skip, len(jobs)):]
 	page := jobPage{Now: clock.Now, Jobs: append([]jobSummary{}, rest[:min(len(rest), pageSize)]...), More: len(rest) > pageSize, StoppedAt: next}
 	page.Failures = &failures{
 		Jobs: len(jobs), Others: others, Retryable: len(retryable(jobs)),
-		Groups: convert(groups, func(g rows.Failure) failureGroup {
+		Groups: convert(groups, func(g admin.Failure) failureGroup {
 			return failureGroup{g.Handler, g.Cause, g.Jobs, unix(&g.First, clock.Offset), unix(&g.Last, clock.Offset)}
 		}),
 	}
@@ -84,13 +84,13 @@ func (d *dashboard) retryAll(r *http.Request) (string, error) {
 	if query.From, err = strconv.ParseInt(cmp.Or(r.URL.Query().Get("from"), "0"), 10, 64); err != nil {
 		return "", refuse(http.StatusBadRequest, "A retry starts from a job's id, not from %q.", r.URL.Query().Get("from"))
 	}
-	jobs, _, err := d.readFailed(r.Context(), query, clock, 0, func(rows.Job) {})
+	jobs, _, err := d.readFailed(r.Context(), query, clock, 0, func(admin.Job) {})
 	if err != nil {
 		return "", err
 	}
 	ids := retryable(jobs)
 	left := max(len(ids)-shown, 0)
-	retried, err := d.store.RetryBuried(r.Context(), ids[left:])
+	retried, err := admin.RetryBuried(r.Context(), d.store.DB, ids[left:])
 	message := fmt.Sprintf("Retried %d of the %d jobs that were counted.", retried, shown)
 	if left > 0 {
 		message += fmt.Sprintf(" Left alone, having failed since: %d.", left)

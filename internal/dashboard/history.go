@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/wpdb"
+	"github.com/queuety-worker/queuety-worker/internal/admin"
+	"github.com/queuety-worker/queuety-worker/internal/queue"
 )
 
 // span is the time that a chart covers.
@@ -51,23 +51,23 @@ func (d *dashboard) history(r *http.Request) (any, error) {
 
 // timeline remembers what it has read of the log, so that a refresh costs only the seconds since the last.
 type timeline struct {
-	store *wpdb.Store
+	store *queue.Store
 	span
 	// known has the steps by their first second.
 	known map[int64]step
 }
 
 type step struct {
-	rows.Traffic
+	admin.Traffic
 	secondsRead int64
 }
 
-func newTimeline(store *wpdb.Store, span span) *timeline {
+func newTimeline(store *queue.Store, span span) *timeline {
 	return &timeline{store: store, span: span, known: map[int64]step{}}
 }
 
 func (t *timeline) read(ctx context.Context) (history, error) {
-	clock, err := t.store.ReadClock(ctx)
+	clock, err := admin.ReadClock(ctx, t.store.DB)
 	if err != nil {
 		return history{}, err
 	}
@@ -80,7 +80,7 @@ func (t *timeline) read(ctx context.Context) (history, error) {
 		s := t.known[at]
 		from, to := at+s.secondsRead, min(at+t.stepSeconds, settled)
 		if from < to && time.Now().Before(stopAt) {
-			traffic, err := t.store.Traffic(ctx, from, to)
+			traffic, err := admin.MeasureTraffic(ctx, t.store.DB, from, to)
 			if err != nil {
 				return history{}, err
 			}

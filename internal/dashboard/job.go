@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/admin"
 	"github.com/queuety-worker/queuety-worker/internal/waiting"
 )
 
@@ -66,9 +66,9 @@ type logRow struct {
 }
 
 // findJob reads the job that the path names.
-func (d *dashboard) findJob(r *http.Request, mostBytes int64) (*rows.JobDetail, error) {
+func (d *dashboard) findJob(r *http.Request, mostBytes int64) (*admin.JobDetail, error) {
 	if id, err := strconv.ParseInt(r.PathValue("id"), 10, 64); err == nil {
-		if job, err := d.store.Job(r.Context(), id, mostBytes); job != nil || err != nil {
+		if job, err := admin.ReadJob(r.Context(), d.store.DB, id, mostBytes); job != nil || err != nil {
 			return job, err
 		}
 	}
@@ -81,18 +81,18 @@ func (d *dashboard) showJob(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	clock, err := d.store.ReadClock(ctx)
+	clock, err := admin.ReadClock(ctx, d.store.DB)
 	if err != nil {
 		return nil, err
 	}
-	logs, err := d.store.Logs(ctx, rows.LogQuery{JobID: job.ID, Limit: historyRows + 1})
+	logs, err := admin.Logs(ctx, d.store.DB, admin.LogQuery{JobID: job.ID, Limit: historyRows + 1})
 	if err != nil {
 		return nil, err
 	}
 	detail := detailOf(job, logs, clock)
 	if detail.PayloadCut {
 		// A character has up to four bytes.
-		if detail.Payload, err = d.store.PayloadStart(ctx, job.ID, payloadBytes/4); err != nil {
+		if detail.Payload, err = admin.PayloadStart(ctx, d.store.DB, job.ID, payloadBytes/4); err != nil {
 			return nil, err
 		}
 	}
@@ -107,8 +107,8 @@ func (d *dashboard) showJob(r *http.Request) (any, error) {
 }
 
 // detailOf takes the log rows newest first.
-func detailOf(job *rows.JobDetail, logs []rows.Log, clock rows.Clock) jobDetail {
-	history := convert(logs[:min(len(logs), historyRows)], func(log rows.Log) logRow {
+func detailOf(job *admin.JobDetail, logs []admin.Log, clock admin.Clock) jobDetail {
+	history := convert(logs[:min(len(logs), historyRows)], func(log admin.Log) logRow {
 		return logRow{
 			ID: log.ID, At: unix(log.CreatedAt, clock.Offset), Event: log.Event, Attempt: log.Attempt, DurationMS: log.DurationMS,
 			Class: orZero(log.ErrorClass), Message: cut(log.Error, messageBytes), Trace: cut(log.Trace, traceBytes),
@@ -129,6 +129,6 @@ func detailOf(job *rows.JobDetail, logs []rows.Log, clock rows.Clock) jobDetail 
 
 var failedStatuses = []string{"buried", "failed"}
 
-func hasFailed(job rows.Job) bool {
+func hasFailed(job admin.Job) bool {
 	return slices.Contains(failedStatuses, job.Status)
 }

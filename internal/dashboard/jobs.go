@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/admin"
 )
 
 const (
@@ -40,10 +40,10 @@ type jobSummary struct {
 }
 
 // filterIn reads the filter in a request's address.
-func (d *dashboard) filterIn(r *http.Request) (query rows.JobQuery, clock rows.Clock, err error) {
+func (d *dashboard) filterIn(r *http.Request) (query admin.JobQuery, clock admin.Clock, err error) {
 	field := func(name string) string { return strings.ToValidUTF8(r.URL.Query().Get(name), "\uFFFD") }
 	status := field("status")
-	query = rows.JobQuery{
+	query = admin.JobQuery{
 		Statuses: []string{status}, Due: status == "due", Delayed: status == "delayed",
 		Handler: field("handler"), Search: strings.TrimSpace(field("search")), Cause: field("cause"),
 	}
@@ -52,8 +52,8 @@ func (d *dashboard) filterIn(r *http.Request) (query rows.JobQuery, clock rows.C
 		query.Statuses[0] = "pending"
 	case status == "all":
 		query.Statuses = nil
-	case !slices.Contains(rows.Statuses, status):
-		return query, clock, refuse(http.StatusBadRequest, "The status must be one of %s, due, delayed or all.", strings.Join(rows.Statuses, ", "))
+	case !slices.Contains(admin.Statuses, status):
+		return query, clock, refuse(http.StatusBadRequest, "The status must be one of %s, due, delayed or all.", strings.Join(admin.Statuses, ", "))
 	}
 	if queue := field("queue"); queue != "" {
 		query.Queues = []string{queue}
@@ -61,7 +61,7 @@ func (d *dashboard) filterIn(r *http.Request) (query rows.JobQuery, clock rows.C
 	if query.Before, err = strconv.ParseInt(cmp.Or(field("before"), "0"), 10, 64); err != nil {
 		return query, clock, refuse(http.StatusBadRequest, "A page starts before a job's id, not before %q.", field("before"))
 	}
-	if clock, err = d.store.ReadClock(r.Context()); err != nil {
+	if clock, err = admin.ReadClock(r.Context(), d.store.DB); err != nil {
 		return query, clock, err
 	}
 	if err := query.SetPeriod("", field("since"), field("until"), clock); err != nil {
@@ -78,7 +78,7 @@ func (d *dashboard) listJobs(r *http.Request) (any, error) {
 		return d.listFailed(r, query, clock)
 	}
 	query.Limit = pageSize
-	found, err := d.store.Search(r.Context(), query, searchTime)
+	found, err := admin.Search(r.Context(), d.store.DB, query, searchTime)
 	page := jobPage{Now: clock.Now, Jobs: summarize(found.Jobs, clock)}
 	if found.OutOfTime {
 		page.StoppedAt = found.Next
@@ -88,11 +88,11 @@ func (d *dashboard) listJobs(r *http.Request) (any, error) {
 	return page, err
 }
 
-func summarize(jobs []rows.Job, clock rows.Clock) []jobSummary {
-	return convert(jobs, func(job rows.Job) jobSummary { return summaryOf(job, clock) })
+func summarize(jobs []admin.Job, clock admin.Clock) []jobSummary {
+	return convert(jobs, func(job admin.Job) jobSummary { return summaryOf(job, clock) })
 }
 
-func summaryOf(job rows.Job, clock rows.Clock) jobSummary {
+func summaryOf(job admin.Job, clock admin.Clock) jobSummary {
 	summary := jobSummary{
 		ID: job.ID, Handler: job.Handler, Queue: job.Queue, Status: job.Status, Attempts: job.Attempts,
 		Error: cut(job.Error, errorExcerptBytes), Stranded: job.WorkflowEnd != "",

@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/network"
-	"github.com/queuety-worker/queuety-worker/limiter"
-	"github.com/queuety-worker/queuety-worker/wpdb"
+	"github.com/queuety-worker/queuety-worker/internal/queue"
 )
 
 var sitesPage = template.Must(template.ParseFS(web, "web/sites.html"))
@@ -18,7 +18,7 @@ var sitesPage = template.Must(template.ParseFS(web, "web/sites.html"))
 func ForNetwork(sites func() []network.Site) http.Handler {
 	type opened struct {
 		http.Handler
-		store *wpdb.Store
+		store *queue.Store
 	}
 	var mu sync.Mutex
 	dashboards, connections := map[int64]opened{}, make(semaphore, mostConnections)
@@ -41,7 +41,7 @@ func ForNetwork(sites func() []network.Site) http.Handler {
 		mu.Lock()
 		d := dashboards[site.ID]
 		if d.store != site.Store {
-			routes := newRoutes(site.Store, limiter.Over(site.Store), connections)
+			routes := newRoutes(site.Store, admission.NewLimits(site.Store.DB), connections)
 			routes.Handle("GET /api/site", endpoint(func(*http.Request) (any, error) { return map[string]string{"site": site.Address}, nil }))
 			d = opened{http.StripPrefix("/sites/"+id, routes), site.Store}
 			dashboards[site.ID] = d

@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/queuety-worker/queuety-worker/internal/admin"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
@@ -15,10 +17,10 @@ const (
 )
 
 type overview struct {
-	Now        int64    `json:"now"`
-	Queues     []queue  `json:"queues"`
-	MoreQueues bool     `json:"moreQueues"`
-	Workers    []worker `json:"workers"`
+	Now        int64       `json:"now"`
+	Queues     []queueView `json:"queues"`
+	MoreQueues bool        `json:"moreQueues"`
+	Workers    []worker    `json:"workers"`
 	// Running leaves out the jobs that are claimed ahead of a slot, or by a dead worker.
 	Running  int          `json:"running"`
 	Claimed  int          `json:"claimed"`
@@ -33,12 +35,12 @@ type count struct {
 	More bool  `json:"more"`
 }
 
-// countOf takes a number that was counted up to rows.MostCounted+1.
+// countOf takes a number that was counted up to admin.MostCounted+1.
 func countOf(jobs int64) count {
-	return count{min(jobs, rows.MostCounted), jobs > rows.MostCounted}
+	return count{min(jobs, admin.MostCounted), jobs > admin.MostCounted}
 }
 
-type queue struct {
+type queueView struct {
 	Name   string `json:"name"`
 	Paused bool   `json:"paused"`
 	// Unserved reports that none of our live workers has the queue, and that nobody else is running its jobs.
@@ -83,33 +85,33 @@ type limit struct {
 }
 
 func (d *dashboard) readOverview(ctx context.Context) (o overview, err error) {
-	clock, err := d.store.ReadClock(ctx)
+	clock, err := admin.ReadClock(ctx, d.store.DB)
 	if err != nil {
 		return o, err
 	}
-	fleet, err := d.store.Fleet(ctx)
+	workers, err := admin.ReadFleet(ctx, d.store.DB)
 	if err != nil {
 		return o, err
 	}
-	names, err := d.store.QueueNames(ctx, mostQueues+1)
+	names, err := admin.QueueNames(ctx, d.store.DB, d.store.Queues(), mostQueues+1)
 	if err != nil {
 		return o, err
 	}
-	gauges, err := d.store.QueueGauges(ctx, names[:min(len(names), mostQueues)], rows.MostCounted+1)
+	gauges, err := admin.MeasureQueues(ctx, d.store.DB, names[:min(len(names), mostQueues)], admin.MostCounted+1)
 	if err != nil {
 		return o, err
 	}
-	failed, err := d.store.NewestFailures(ctx, newestFailed)
+	failed, err := admin.NewestFailures(ctx, d.store.DB, newestFailed)
 	if err != nil {
 		return o, err
 	}
 	o = overview{
-		Now: clock.Now, Workers: convert(fleet.Members, workerOf), Failed: summarize(failed, clock),
-		Queues:     convert(gauges, func(q rows.QueueGauges) queue { return queueOf(q, fleet) }),
+		Now: clock.Now, Workers: convert(workers.Members, workerOf), Failed: summarize(failed, clock),
+		Queues:     convert(gauges, func(q admin.QueueGauges) queueView { return queueOf(q, workers) }),
 		MoreQueues: len(names) > mostQueues,
 	}
-	o.Running, o.Claimed = len(fleet.Others), len(fleet.Others)
-	for _, m := range fleet.Members {
+	o.Running, o.Claimed = len(workers.Others), len(workers.Others)
+	for _, m := range workers.Members {
 		if o.Claimed += len(m.Jobs) + len(m.Returned); m.Alive {
 			o.Running += min(len(m.Jobs), m.Slots)
 		}
@@ -121,22 +123,22 @@ func (d *dashboard) readOverview(ctx context.Context) (o overview, err error) {
 	return o, err
 }
 
-func queueOf(q rows.QueueGauges, fleet rows.Fleet) queue {
-	served := slices.ContainsFunc(fleet.Members, func(m rows.Member) bool { return m.Serves(q.Queue) }) ||
-		slices.ContainsFunc(fleet.Others, func(job rows.RunningJob) bool { return rows.Fold(job.Queue) == rows.Fold(q.Queue) })
-	return queue{
+func queueOf(q admin.QueueGauges, workers admin.Fleet) queueView {
+	served := slices.ContainsFunc(workers.Members, func(m fleet.Member) bool { return m.Serves(q.Queue) }) ||
+		slices.ContainsFunc(workers.Others, func(job fleet.RunningJob) bool { return rows.Fold(job.Queue) == rows.Fold(q.Queue) })
+	return queueView{
 		Name: q.Queue, Paused: q.Paused, Unserved: !served, OldestDue: q.OldestDueAt,
 		Due: countOf(q.Due), Delayed: countOf(q.Delayed), Running: countOf(q.Running), Buried: countOf(q.Buried),
 	}
 }
 
-func workerOf(m rows.Member) worker {
+func workerOf(m fleet.Member) worker {
 	w := worker{
 		ID: m.ID, Host: m.Host, PID: m.PID, Queues: append([]string{}, m.Queues...), Started: m.StartedAt.Unix(), Alive: m.Alive, Problem: m.Problem(),
 		Slots: m.Slots, Busy: min(len(m.Jobs), m.Slots), // the others are claimed ahead
 	}
 	if len(m.Jobs) > 0 {
-		job := slices.MaxFunc(m.Jobs, func(a, b rows.RunningJob) int { return cmp.Compare(a.For, b.For) })
+		job := slices.MaxFunc(m.Jobs, func(a, b fleet.RunningJob) int { return cmp.Compare(a.For, b.For) })
 		w.Longest = &runningJob{job.ID, job.Handler}
 	}
 	return w
@@ -150,7 +152,7 @@ func (d *dashboard) readLimits(ctx context.Context) ([]limit, error) {
 	limits := make([]limit, len(usages))
 	for i, usage := range usages {
 		rule := usage.Rule
-		pending, err := d.store.CountPendingOf(ctx, rule.Handler, rows.MostCounted+1)
+		pending, err := admin.CountPendingOf(ctx, d.store.DB, rule.Handler, admin.MostCounted+1)
 		if err != nil {
 			return nil, err
 		}

@@ -1,18 +1,13 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/queuety-worker/queuety-worker/internal/advice"
-	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/words"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 const (
@@ -28,12 +23,11 @@ func (e *examination) loseDatabase(why string) {
 func (e *examination) checkDatabase(ctx context.Context) (found findings) {
 	err := e.OpenDatabase(ctx)
 	if err == nil {
-		e.examiner = wpdb.NewExaminer(e.DB)
-		e.server, err = e.examiner.Server(ctx)
+		e.server, err = readServer(ctx, e.DB)
 	}
 	if err != nil {
 		e.loseDatabase("the database cannot be used")
-		return connectFailure(err)
+		return failure(err, "check --dsn, --tls-ca and --table-names, or the site's wp-config.php")
 	}
 
 	name, skipsLocked := describeServer(e.server.Version)
@@ -51,15 +45,6 @@ func (e *examination) checkDatabase(ctx context.Context) (found findings) {
 		encryption = "over TLS"
 	}
 	return found.orHealthy("%s, database %s, as %s, %s", name, e.server.Database, e.server.Account, encryption)
-}
-
-// connectFailure also finds the fix in an error of wpdb.Open, which has it after the last semicolon and not as a value.
-func connectFailure(err error) findings {
-	cause, fix := advice.Split(err)
-	if at := strings.LastIndex(cause, "; "); fix == "" && at > 0 {
-		cause, fix = cause[:at], cause[at+2:]
-	}
-	return failure(errors.New(cause), cmp.Or(fix, "check --dsn, --tls-ca and --table-names, or the site's wp-config.php"))
 }
 
 // describeServer reads the result of VERSION(), and reports whether that release has SKIP LOCKED.
@@ -112,7 +97,7 @@ func brokenIf(stopsWork bool) verdict {
 }
 
 func (e *examination) checkGrants(ctx context.Context) (found findings) {
-	missing, err := e.examiner.MissingGrants(ctx)
+	missing, err := missingGrants(ctx, e.DB)
 	if err != nil {
 		return failure(err, askTheServer)
 	}
@@ -123,8 +108,8 @@ func (e *examination) checkGrants(ctx context.Context) (found findings) {
 		}
 	}
 	for _, privilege := range privileges {
-		lacks := slices.DeleteFunc(slices.Clone(missing), func(grant rows.Grant) bool { return grant.Privilege != privilege })
-		essential := slices.IndexFunc(lacks, func(grant rows.Grant) bool { return grant.Essential })
+		lacks := slices.DeleteFunc(slices.Clone(missing), func(grant Grant) bool { return grant.Privilege != privilege })
+		essential := slices.IndexFunc(lacks, func(grant Grant) bool { return grant.Essential })
 		problem := fmt.Sprintf("%s lacks %s on %s", e.server.Account, privilege, lacks[max(essential, 0)].Table)
 		if len(lacks) > 1 {
 			problem += " and " + words.Count(len(lacks)-1, "other table", "other tables")
@@ -142,7 +127,7 @@ func (e *examination) checkGrants(ctx context.Context) (found findings) {
 	return found.orHealthy("%s has the privileges that a worker needs", e.server.Account)
 }
 
-func grantStatement(privilege string, server rows.Server) string {
+func grantStatement(privilege string, server Server) string {
 	quote := func(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
 	at := max(strings.LastIndexByte(server.Account, '@'), 0)
 	return fmt.Sprintf("GRANT %s ON %s.* TO %s@%s",
@@ -153,7 +138,7 @@ func (e *examination) checkTables(ctx context.Context) (found findings) {
 	if e.noTables != "" {
 		return findings{{Verdict: verdictSkipped, Text: e.noTables}}
 	}
-	flaws, err := e.examiner.Flaws(ctx)
+	flaws, err := findFlaws(ctx, e.DB)
 	if err != nil {
 		found = failure(err, askTheServer)
 	}

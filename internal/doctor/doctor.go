@@ -7,8 +7,7 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/daemon"
-	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/wpdb"
+	"github.com/queuety-worker/queuety-worker/internal/network"
 )
 
 // checkTimeout keeps a locked table or a PHP that hangs from holding up the other checks. The boot has its own.
@@ -19,7 +18,7 @@ type Plan struct {
 	Queues []string
 	Slots  int
 	// NetworkSite is set if that worker serves a whole network.
-	NetworkSite *rows.NetworkSite
+	NetworkSite *network.ListedSite
 }
 
 // Report is the findings in the order of the checks, and their numbers.
@@ -38,10 +37,9 @@ type examination struct {
 	// noPHP, noSite, noDatabase and noTables say why the checks that need one cannot be made.
 	noPHP, noSite, noDatabase, noTables string
 
-	examiner wpdb.Examiner
-	server   rows.Server
-	demand   []rows.Demand
-	supply   rows.Supply
+	server Server
+	demand []Demand
+	supply Supply
 }
 
 // Examine makes all checks that can be made.

@@ -17,8 +17,8 @@ const goHandlerSilence = 3 * time.Minute
 
 func (e *examination) checkHandlers(ctx context.Context) (found findings) {
 	var err error
-	if e.demand, err = e.examiner.Demand(ctx); err == nil {
-		e.supply, err = e.examiner.Supply(ctx)
+	if e.demand, err = readDemand(ctx, e.DB); err == nil {
+		e.supply, err = readSupply(ctx, e.DB)
 	}
 	if err != nil {
 		e.noTables = "the pending jobs cannot be read"

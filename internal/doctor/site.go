@@ -121,7 +121,7 @@ func (e *examination) checkCron(context.Context) (found findings) {
 		fallback = "the plugin's fallback runs one job from the queue default each minute"
 		turnOff  = "put add_action('plugins_loaded', fn () => remove_all_actions('queuety_cron_process'), 20); in a must-use plugin"
 	)
-	goJobsOnDefault := slices.ContainsFunc(e.demand, func(d rows.Demand) bool {
+	goJobsOnDefault := slices.ContainsFunc(e.demand, func(d Demand) bool {
 		_, inFleet := e.supply.GoHandlers[d.Handler]
 		return rows.Fold(d.Queue) == "default" && (inFleet || slices.Contains(e.GoHandlers, d.Handler))
 	})

@@ -1,7 +1,6 @@
 // Package engine is the engine. It takes tasks from sources, runs them in a fixed number of slots, keeps
 // the sources' heartbeats going, and stops in an order that loses nothing. It knows no site and no table.
 //
-// It is of no use outside this module: see app.Main.
 package engine
 
 import (

@@ -8,6 +8,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/queuety-worker/queuety-worker/internal/admin"
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
@@ -20,9 +22,9 @@ const (
 
 // Database reads the figures that all workers share.
 type Database struct {
-	Queues func(context.Context) ([]rows.QueueGauges, error)
+	Queues func(context.Context) ([]admin.QueueGauges, error)
 	Limits func(context.Context) ([]rows.Usage, error)
-	Quotas func(context.Context) ([]rows.QuotaUsage, error)
+	Quotas func(context.Context) ([]admission.QuotaUsage, error)
 	Log    *slog.Logger
 }
 

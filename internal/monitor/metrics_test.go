@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 	"github.com/stretchr/testify/assert"
 
+	"github.com/queuety-worker/queuety-worker/internal/admin"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
@@ -51,9 +52,9 @@ func TestScrapesShareOneReading(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var readings atomic.Int64
 		collector := &databaseCollector{source: Database{
-			Queues: func(context.Context) ([]rows.QueueGauges, error) {
+			Queues: func(context.Context) ([]admin.QueueGauges, error) {
 				readings.Add(1)
-				return []rows.QueueGauges{{Queue: "default"}}, nil
+				return []admin.QueueGauges{{Queue: "default"}}, nil
 			},
 			Limits: func(context.Context) ([]rows.Usage, error) { return nil, nil },
 			Log:    slog.New(slog.DiscardHandler),

@@ -3,7 +3,7 @@ package monitor
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 )
 
 // Keys are users' text, and so never labels.
@@ -14,7 +14,7 @@ var (
 	quotaWait    = describe("quota_wait_seconds", "How long it is until the last of those keys is free.", "quota")
 )
 
-func quotaMetrics(usages []rows.QuotaUsage) (metrics []prometheus.Metric) {
+func quotaMetrics(usages []admission.QuotaUsage) (metrics []prometheus.Metric) {
 	// Handlers may declare one name in several ways, and a series may appear only once.
 	type series struct {
 		desc         *prometheus.Desc

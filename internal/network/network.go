@@ -16,16 +16,16 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/engine"
-	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
+	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/site"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 // Config is a network, and how it is to be worked.
 type Config struct {
-	DB *wpdb.Network
+	DB *Tables
 	// Boot boots a site. Given what the site said before, it does so for work; given nil, only to ask it.
-	Boot func(ctx context.Context, which rows.NetworkSite, known *site.Info) (*Booted, error)
+	Boot func(ctx context.Context, which ListedSite, known *site.Info) (*Booted, error)
 	// Join is the worker's.
 	Join          func(...engine.Source) (*engine.Set, error)
 	InMaintenance func() bool
@@ -40,8 +40,8 @@ type Config struct {
 type Known struct {
 	Info site.Info
 	// Store is nil where the plugin is not active.
-	Store   *wpdb.Store
-	Lookout wpdb.Lookout
+	Store   *queue.Store
+	Lookout Lookout
 	// UntilEvent returns how long it is until an event of WP-Cron is worth a boot, if the Lookout looks for those.
 	UntilEvent func(context.Context) (time.Duration, error)
 }
@@ -56,7 +56,7 @@ type Booted struct {
 // Network implements engine.Source. It has no tasks of its own.
 type Network struct {
 	Config
-	self rows.Worker
+	self fleet.Worker
 	// claiming ends when the worker begins to stop.
 	claiming   context.Context
 	background sync.WaitGroup
@@ -77,7 +77,7 @@ type Network struct {
 
 // member is a site of the network. Its fields are guarded by the network's mutex.
 type member struct {
-	rows.NetworkSite
+	ListedSite
 	// known is from its last boot, and nil if that has failed with err.
 	known *Known
 	err   error
@@ -100,11 +100,11 @@ type member struct {
 
 // lull is signs that are ignored for a while.
 type lull struct {
-	signs rows.Signs
+	signs Signs
 	until time.Time
 }
 
-func (l lull) covers(signs rows.Signs) bool {
+func (l lull) covers(signs Signs) bool {
 	return l.signs == signs && time.Now().Before(l.until)
 }
 
@@ -112,7 +112,7 @@ func (l lull) covers(signs rows.Signs) bool {
 func New(config Config) *Network {
 	host, _ := os.Hostname() // it is only shown to people
 	return &Network{
-		Config: config, self: rows.Worker{ID: rand.Int64N(math.MaxInt64) + 1, Host: host, PID: os.Getpid(), Slots: config.Slots},
+		Config: config, self: fleet.Worker{ID: rand.Int64N(math.MaxInt64) + 1, Host: host, PID: os.Getpid(), Slots: config.Slots, Queues: config.DB.queues},
 		places: make(chan struct{}, config.Slots+SpareSites), surveys: make(chan struct{}, surveyors),
 		sites: map[int64]*member{}, queued: map[*member]time.Time{},
 	}
@@ -145,7 +145,7 @@ func (n *Network) Claim(func() engine.Room) (engine.Batch, error) {
 func (n *Network) Heartbeat(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*engine.HeartbeatInterval)
 	defer cancel()
-	_, err := n.DB.Roll.Beat(ctx, n.self)
+	_, err := fleet.Beat(ctx, n.DB.Roll, n.self)
 	n.reachesDatabase.Store(err == nil)
 	return nil
 }
@@ -159,7 +159,7 @@ func (n *Network) Drain(context.Context) {
 func (n *Network) Close(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	_ = n.DB.Roll.Leave(ctx, n.self.ID) // or else it is shown as dead
+	_ = fleet.Leave(ctx, n.DB.Roll, n.self.ID) // or else it is shown as dead
 	return nil
 }
 
@@ -187,10 +187,10 @@ const (
 
 // Site is a site as it stands.
 type Site struct {
-	rows.NetworkSite
+	ListedSite
 	State State
 	// Store is nil unless the site has jobs' tables that can be read. Err is why it is failing.
-	Store *wpdb.Store
+	Store *queue.Store
 	Err   error
 }
 
@@ -199,7 +199,7 @@ func (n *Network) Sites() (sites []Site) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for m := range maps.Values(n.sites) {
-		s := Site{NetworkSite: m.NetworkSite, State: Idle, Err: m.err}
+		s := Site{ListedSite: m.ListedSite, State: Idle, Err: m.err}
 		if m.known != nil {
 			s.Store = m.known.Store
 		}

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/engine"
-	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
 )
 
 // Watching the sites that are not booted.
@@ -45,6 +45,6 @@ const (
 	// leavePatience is how long it stops claiming for that. If its jobs take longer, it stays.
 	leavePatience = time.Second
 	// recoveryTime is what a booted site needs to judge a silent worker, and is not cut short.
-	recoveryTime = rows.Grace + 4*engine.HeartbeatInterval
+	recoveryTime = fleet.Grace + 4*engine.HeartbeatInterval
 	stayInterval = 50 * time.Millisecond
 )

@@ -7,7 +7,6 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
-	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/site"
 )
 
@@ -34,7 +33,7 @@ func (n *Network) enter(room chan struct{}) bool {
 // boot returns nil for a site that has failed or gone.
 func (n *Network) boot(m *member, forWork bool) *Booted {
 	n.mu.Lock()
-	which, isWanted := m.NetworkSite, !m.isGone && (!forWork || !m.surveyAt.IsZero())
+	which, isWanted := m.ListedSite, !m.isGone && (!forWork || !m.surveyAt.IsZero())
 	var known *site.Info
 	if forWork {
 		known = &m.known.Info
@@ -65,7 +64,7 @@ func (n *Network) boot(m *member, forWork bool) *Booted {
 }
 
 // visit boots a site once there is a place for it, and has it worked until it is let go.
-func (n *Network) visit(m *member, signs rows.Signs) {
+func (n *Network) visit(m *member, signs Signs) {
 	n.mu.Lock()
 	n.queued[m] = time.Now()
 	n.mu.Unlock()

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/queue"
-	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 // watch looks for work until the claiming ends, or a flush is done.
@@ -70,9 +68,9 @@ func (n *Network) list(ctx context.Context) error {
 	for _, s := range listed {
 		isListed[s.ID] = true
 		if m := n.sites[s.ID]; m == nil {
-			n.sites[s.ID] = &member{NetworkSite: s}
-		} else if m.NetworkSite != s {
-			m.NetworkSite, m.surveyAt, m.rest = s, time.Time{}, 0
+			n.sites[s.ID] = &member{ListedSite: s}
+		} else if m.ListedSite != s {
+			m.ListedSite, m.surveyAt, m.rest = s, time.Time{}, 0
 		}
 	}
 	for id, m := range n.sites {
@@ -92,7 +90,7 @@ func (n *Network) look(ctx context.Context, thorough bool) error {
 		return nil
 	}
 	var watched []*member
-	var lookouts []wpdb.Lookout
+	var lookouts []Lookout
 	n.mu.Lock()
 	for _, id := range slices.Sorted(maps.Keys(n.sites)) {
 		m := n.sites[id]
@@ -106,7 +104,7 @@ func (n *Network) look(ctx context.Context, thorough bool) error {
 	n.mu.Unlock()
 
 	all, err := n.DB.Signs(ctx, lookouts, thorough)
-	if err == nil && slices.ContainsFunc(all, func(signs rows.Signs) bool { return signs.Err != nil }) {
+	if err == nil && slices.ContainsFunc(all, func(signs Signs) bool { return signs.Err != nil }) {
 		err = n.list(ctx) // a site that has been deleted is not at fault
 	}
 	if err != nil {
@@ -130,7 +128,7 @@ func (n *Network) begin(m *member, task func(*member)) {
 }
 
 // heed boots a site if its signs call for that.
-func (n *Network) heed(ctx context.Context, m *member, signs rows.Signs, thorough bool) {
+func (n *Network) heed(ctx context.Context, m *member, signs Signs, thorough bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if thorough {
@@ -145,7 +143,7 @@ func (n *Network) heed(ctx context.Context, m *member, signs rows.Signs, thoroug
 		}
 		return
 	}
-	if m.isBusy || m.isGone || m.known == nil || signs == (rows.Signs{}) || m.vain.covers(signs) {
+	if m.isBusy || m.isGone || m.known == nil || signs == (Signs{}) || m.vain.covers(signs) {
 		return
 	}
 
@@ -169,7 +167,7 @@ func (n *Network) heed(ctx context.Context, m *member, signs rows.Signs, thoroug
 }
 
 // untilWork returns zero if a due job or event is worth a boot, and else when to look again.
-func (n *Network) untilWork(ctx context.Context, known *Known, signs rows.Signs) (wait time.Duration, err error) {
+func (n *Network) untilWork(ctx context.Context, known *Known, signs Signs) (wait time.Duration, err error) {
 	wait = settingsMaxAge
 	if signs.Jobs != "" {
 		found, limited, err := queue.AnyRunnable(ctx, known.Store, n.GoHandlers)

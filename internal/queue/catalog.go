@@ -9,11 +9,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/engine"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/limiter"
 )
 
 // handler is a handler that this worker can run.
@@ -40,14 +41,14 @@ type question struct {
 type catalog struct {
 	Config
 	claiming  context.Context
-	admission *limiter.Admission
+	admission *admission.Admission
 	inGo, php map[string]*handler
 	goLimits  map[string]policy.Limit
 	questions map[string]*question
 	asking    sync.WaitGroup
 
 	// budgets are the site's, as the limiter was last told.
-	budgets    *rows.Budgets
+	budgets    *admission.Budgets
 	declaredAt time.Time
 	// unanswered reports that jobs were stepped over in this round for want of a description.
 	unanswered bool
@@ -59,7 +60,7 @@ type catalog struct {
 	siteRetryAt time.Time
 }
 
-func newCatalog(claiming context.Context, config Config, admission *limiter.Admission) (*catalog, error) {
+func newCatalog(claiming context.Context, config Config, admission *admission.Admission) (*catalog, error) {
 	c := &catalog{
 		Config: config, claiming: claiming, admission: admission,
 		inGo: map[string]*handler{}, php: map[string]*handler{}, goLimits: map[string]policy.Limit{}, questions: map[string]*question{},
@@ -97,7 +98,7 @@ func (c *catalog) beginRound(ctx context.Context) error {
 		return nil
 	}
 	info := c.PHP.Info()
-	if budgets := (rows.Budgets{Queues: info.Constants.QueueBudgets, Groups: info.Constants.GroupBudgets}); !reflect.DeepEqual(&budgets, c.budgets) {
+	if budgets := (admission.Budgets{Queues: info.Constants.QueueBudgets, Groups: info.Constants.GroupBudgets}); !reflect.DeepEqual(&budgets, c.budgets) {
 		if err := c.admission.SetBudgets(ctx, budgets); err != nil {
 			return err
 		}
@@ -211,7 +212,7 @@ func (c *catalog) learn(ctx context.Context, described attempt.Handler) error {
 
 func (c *catalog) servedByGo(ctx context.Context, name string, maxAge time.Duration) (bool, error) {
 	if time.Since(c.fleetReadAt) >= maxAge {
-		names, err := c.Store.GoHandlers(ctx)
+		names, err := fleet.GoHandlers(ctx, c.Store.DB)
 		if err != nil {
 			return false, err
 		}

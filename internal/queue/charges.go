@@ -4,11 +4,11 @@ import (
 	"math"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/admission"
+	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/jobs"
-	"github.com/queuety-worker/queuety-worker/limiter"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 // knownCharges remembers what pending jobs take from their quotas, since only their payloads can tell.
@@ -56,7 +56,7 @@ func (r *round) chargesOf(row *rows.Stored) []rows.Charge {
 	}
 
 	ids := []int64{row.ID}
-	for len(r.page) > 0 && len(ids) < wpdb.LongestList {
+	for len(r.page) > 0 && len(ids) < database.LongestList {
 		next := &r.page[0]
 		if _, byPayload := r.admission.QuotasOf(next.Need.Handler); byPayload && next.ID > row.ID && !isKnown(next) {
 			ids = append(ids, next.ID)
@@ -79,6 +79,6 @@ func (s *Source) measure(handler string, stored []byte) (charges []rows.Charge) 
 
 // mayWaitInLine reports whether a job may be claimed ahead of a free slot. One under a quota
 // has to be too quick to be calling anything far away, or it might start long after a 429.
-func mayWaitInLine(d limiter.Decision, weight engine.Weight) bool {
+func mayWaitInLine(d admission.Decision, weight engine.Weight) bool {
 	return !d.Counted() || (d.OnlyWindows() && weight.Load() <= int64(quotaPrefetchPace))
 }

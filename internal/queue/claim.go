@@ -7,10 +7,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 // round is one claim. Each of its steps leaves in jobs those that go on to the next.
@@ -135,9 +136,9 @@ func (r *round) claim() error {
 		err = tx.Take(r.ctx, r.self.ID, attempts(r.jobs))
 	}
 	if err == nil {
-		err = tx.Charge(r.ctx, r.self.ID, charges)
+		err = admission.StoreCharges(r.ctx, tx.Tx, r.self.ID, charges)
 	}
-	if wpdb.IsRefusal(err) {
+	if database.IsRefusal(err) {
 		r.singleOut(err)
 		return nil
 	} else if err != nil {
@@ -177,7 +178,7 @@ func (r *round) singleOut(refusal error) {
 	r.backlog.Expect(r.jobs[0].row.Lane, r.jobs[0].ID, patience)
 }
 
-func (r *round) lock(tx *wpdb.Claim) error {
+func (r *round) lock(tx *Claim) error {
 	locks, err := tx.Lock(r.ctx, attempts(r.jobs))
 	if err != nil {
 		return err
@@ -196,7 +197,7 @@ func (r *round) lock(tx *wpdb.Claim) error {
 }
 
 // admit keeps the jobs that the limiter lets start on exact counts, that may run beside the others, and that there is room for now.
-func (r *round) admit(tx *wpdb.Claim) error {
+func (r *round) admit(tx *Claim) error {
 	locked := r.jobs
 	needs := make([]rows.Need, len(locked))
 	// A claim is checked against one limit for each handler, so a job that carries another waits for the next claim.
@@ -209,7 +210,7 @@ func (r *round) admit(tx *wpdb.Claim) error {
 			carried[name] = cmp.Or(carried[name], rows.Rule{Handler: j.Handler.Name, Limit: j.carried})
 		}
 	}
-	if err := r.admission.Verify(r.ctx, tx, needs, carried, charges...); err != nil {
+	if err := r.admission.Verify(r.ctx, tx.Tx, needs, carried, charges...); err != nil {
 		return err
 	}
 	if r.admission.QuotaEdition() != r.edition {

@@ -9,11 +9,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/backlog"
 	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/jobs"
-	"github.com/queuety-worker/queuety-worker/limiter"
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 )
 
@@ -108,7 +108,7 @@ func TestFlushNamesWhatTheOldestJobOfEachHandlerWaitsFor(t *testing.T) {
 
 func TestNoModeSpinsOnceTheJobsThatWaitedAreGone(t *testing.T) {
 	t.Parallel()
-	admission := limiter.NewAdmission(nil, slog.New(slog.DiscardHandler))
+	admission := admission.New(nil, slog.New(slog.DiscardHandler))
 	need := rows.Need{Group: "g", GroupLimit: 1}
 	admission.Start(1, admission.Decide(need))
 	admission.Decide(need)

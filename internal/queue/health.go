@@ -11,7 +11,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"github.com/queuety-worker/queuety-worker/wpdb"
+	"github.com/queuety-worker/queuety-worker/internal/database"
 )
 
 // Vitals are a source's state.
@@ -78,7 +78,7 @@ const databaseTrouble = "the database keeps failing; finished jobs are kept unti
 
 // noteDatabase is silent about the first few tries, since a dropped connection is routine, and about conflicts, which are on Galera.
 func (h *health) noteDatabase(err error, nextWait time.Duration) {
-	if nextWait > 200*time.Millisecond && !wpdb.IsConflict(err) {
+	if nextWait > 200*time.Millisecond && !database.IsConflict(err) {
 		h.report(databaseTrouble, err)
 	}
 }

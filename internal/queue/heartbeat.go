@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/engine"
-	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
 )
 
 // Heartbeat implements engine.Source. It shares its connection with nothing that could wait for a job's row.
@@ -35,7 +35,7 @@ func (s *Source) hasGivenUp() bool {
 func (s *Source) beat(ctx context.Context) error {
 	return s.health.beats.try(func() error {
 		sentAt := time.Now()
-		unbroken, err := s.Store.Beat(ctx, s.self)
+		unbroken, err := fleet.Beat(ctx, s.Store.DB, s.self)
 		s.lease.note(sentAt, err == nil, unbroken)
 		return err
 	})
@@ -56,7 +56,7 @@ type lease struct {
 func (l *lease) note(sentAt time.Time, arrived, unbroken bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if time.Since(l.last) > rows.Grace/2 {
+	if time.Since(l.last) > fleet.Grace/2 {
 		l.silentUntil, unbroken = time.Now(), false
 	}
 	if !unbroken {
@@ -78,17 +78,17 @@ func (l *lease) reachesDatabase() bool {
 func (l *lease) mayClaim() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return time.Since(l.last) < rows.Grace/2
+	return time.Since(l.last) < fleet.Grace/2
 }
 
 // covers reports whether nobody can have taken this worker for dead since a claim was made.
 func (l *lease) covers(claimedAt time.Time) bool {
-	if time.Since(claimedAt) <= rows.Grace/2 {
+	if time.Since(claimedAt) <= fleet.Grace/2 {
 		return true
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.silentUntil.Before(claimedAt) && time.Since(l.last) < rows.Grace/2
+	return l.silentUntil.Before(claimedAt) && time.Since(l.last) < fleet.Grace/2
 }
 
 // mayJudge reports whether the others have had a whole grace period in which they could have reported, as we did.
@@ -96,5 +96,5 @@ func (l *lease) covers(claimedAt time.Time) bool {
 func (l *lease) mayJudge() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return !l.since.IsZero() && time.Since(l.last) <= 2*engine.HeartbeatInterval && l.last.Sub(l.since) >= rows.Grace
+	return !l.since.IsZero() && time.Since(l.last) <= 2*engine.HeartbeatInterval && l.last.Sub(l.since) >= fleet.Grace
 }

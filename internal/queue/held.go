@@ -10,7 +10,6 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
-	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
 // heldJobs are the jobs that this worker has claimed, until their results are written.
@@ -95,10 +94,10 @@ func (s *Source) renewClaims() {
 		for i, state := range states {
 			j := long[i]
 			// The engine changes its job's row a moment before it is done, so a change must be seen twice.
-			if stop := j.stop.Load(); stop != nil && (state == rows.TakenOver || (state == rows.Changed && j.seenChanged)) {
+			if stop := j.stop.Load(); stop != nil && (state == TakenOver || (state == Changed && j.seenChanged)) {
 				(*stop)(errClaimLost)
 			}
-			j.seenChanged = state == rows.Changed
+			j.seenChanged = state == Changed
 		}
 	})
 }

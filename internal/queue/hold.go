@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
@@ -21,7 +22,7 @@ func (j *job) hold(retry attempt.RetryAfter) {
 	ctx, cancel := context.WithTimeout(s.running, patience)
 	defer cancel()
 	for _, meter := range j.meters() {
-		if err := s.Store.Hold(ctx, meter, min(max(retry.Delay, 0), longestHold)); err != nil {
+		if err := admission.Hold(ctx, s.Store.DB, meter, min(max(retry.Delay, 0), longestHold)); err != nil {
 			s.health.report("cannot hold the jobs that were told to retry later", err)
 			return
 		}
@@ -34,7 +35,7 @@ func (j *job) meters() (meters []rows.Meter) {
 		meters = append(meters, charge.Meter)
 	}
 	if len(meters) == 0 {
-		meters = append(meters, rows.HandlerMeter(j.Handler.Name))
+		meters = append(meters, admission.HandlerMeter(j.Handler.Name))
 	}
 	return meters
 }

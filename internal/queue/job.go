@@ -8,12 +8,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/jobs"
-	"github.com/queuety-worker/queuety-worker/limiter"
 )
 
 // job implements engine.Task. It carries a job through its three shapes: stored, running and finished.
@@ -25,7 +25,7 @@ type job struct {
 	source   *Source
 	handler  *handler
 	weight   engine.Weight
-	decision limiter.Decision
+	decision admission.Decision
 	charges  []rows.Charge
 	// isHeld is set once an API's request to retry later has been stored.
 	isHeld atomic.Bool

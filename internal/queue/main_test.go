@@ -11,12 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/queuety-worker/queuety-worker/internal/engine"
-	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/site"
 	"github.com/queuety-worker/queuety-worker/jobs"
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 func TestMain(m *testing.M) { rigtest.Main(m) }
@@ -34,7 +32,7 @@ type fixture struct {
 func newFixture(t *testing.T, mode Mode) *fixture {
 	t.Helper()
 	f := &fixture{Env: harness.GoOnly(t), release: make(chan struct{})}
-	store, err := wpdb.NewStore(t.Context(), f.Open(), rows.Scope{Queues: []string{"default"}})
+	store, err := NewStore(t.Context(), f.Database(), []string{"default"})
 	require.NoError(t, err)
 	registry := jobs.NewRegistry()
 	jobs.Register(registry, "quick", func(context.Context, *jobs.Job, struct{}) error { return nil })

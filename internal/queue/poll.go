@@ -8,9 +8,9 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 // Claim implements engine.Source.
@@ -51,7 +51,7 @@ func (s *Source) poll(room func() engine.Room) (engine.Batch, error) {
 		batch, err = s.tryRound(room, quiet)
 		return err
 	})
-	if wpdb.IsConflict(err) {
+	if database.IsConflict(err) {
 		s.delays.Reset() // or a node of Galera that has lost a few times would leave its queues waiting
 	}
 	if err != nil {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
 )
 
 // problemReporter returns the task that tells the fleet when the site keeps this worker from running jobs, and when that is over.
@@ -15,7 +15,7 @@ func (s *Source) problemReporter() func(context.Context) error {
 		if problem == reported {
 			return nil
 		}
-		err := s.Store.Advertise(ctx, s.self.ID, rows.Abilities{PHP: true, GoHandlers: s.GoHandlers, Problem: problem})
+		err := fleet.Advertise(ctx, s.Store.DB, s.self.ID, fleet.Abilities{PHP: true, GoHandlers: s.GoHandlers, Problem: problem})
 		if err == nil {
 			reported = problem
 		}
@@ -27,7 +27,7 @@ func (s *Source) problem() string {
 	if s.PHP == nil {
 		return ""
 	} else if s.PHP.InMaintenance() {
-		return rows.InMaintenance
+		return fleet.InMaintenance
 	} else if err := s.PHP.BootError(); err != nil {
 		return fmt.Sprintf("It runs no PHP jobs: %.500s", err)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
@@ -152,7 +153,7 @@ func TestOperatorsQuotaTakesThePlaceOfTheDeclaredOne(t *testing.T) {
 	f := underQuota(t, Flush, "api 1/1h")
 	quotas, err := policy.AddQuota(nil, "api 9/1h --concurrent=3")
 	require.NoError(t, err)
-	require.NoError(t, f.config.Store.SaveQuotaRule(t.Context(), rows.QuotaRule{Source: rows.FromOperator, Name: "api", Quotas: quotas}))
+	require.NoError(t, admission.SaveQuotaRule(t.Context(), f.config.Store.DB, admission.QuotaRule{Source: rows.FromOperator, Name: "api", Quotas: quotas}))
 	f.AddMany(20, "a", "{}")
 
 	_, first := f.claimed()

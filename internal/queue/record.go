@@ -11,8 +11,8 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 // recorder keeps events, in the order in which they happened, until they are written.
@@ -167,7 +167,7 @@ func (s *Source) writeBatch(batch []record) bool {
 // blamesOneJob takes the outcome of a write. Once the database refuses result after result, it is at fault itself, and they are kept.
 func (r *recorder) blamesOneJob(write *rows.Write, err error) bool {
 	isResult := func(e *rows.Entry) bool { return e.Event.ChangesJob() && e.Failure.Class != refusedClass }
-	refused, hasResult := wpdb.IsRefusal(err), slices.ContainsFunc(write.Entries, isResult)
+	refused, hasResult := database.IsRefusal(err), slices.ContainsFunc(write.Entries, isResult)
 	switch {
 	case hasResult && err == nil:
 		r.refusals = 0
@@ -190,7 +190,7 @@ func (s *Source) write(write rows.Write, commit func(*rows.Write) error) error {
 	if err == nil {
 		s.webhooks.Announce(&tried)
 	}
-	if !wpdb.IsRefusal(err) {
+	if !database.IsRefusal(err) {
 		return err
 	}
 	if entries := write.Entries; len(entries) > 1 {

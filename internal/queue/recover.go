@@ -6,7 +6,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
@@ -17,11 +19,11 @@ func (s *Source) recoverOnce(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	dead, err := s.Store.DeadWorkers(ctx)
+	dead, err := fleet.DeadWorkers(ctx, s.Store.DB)
 	if err != nil || (!anyOurs && len(dead) == 0) {
 		return err
 	}
-	s.Log.Info("waiting to see whether a silent worker reports back", "for", rows.Grace)
+	s.Log.Info("waiting to see whether a silent worker reports back", "for", fleet.Grace)
 	for ctx.Err() == nil && !s.lease.mayJudge() {
 		sleep(ctx, retryInterval)
 	}
@@ -33,7 +35,7 @@ func (s *Source) recoverDeadWorkers(ctx context.Context) error {
 	if !s.lease.mayJudge() {
 		return nil
 	}
-	dead, err := s.Store.DeadWorkers(ctx)
+	dead, err := fleet.DeadWorkers(ctx, s.Store.DB)
 	if err != nil || slices.Contains(dead, s.self.ID) {
 		return err // if we look dead ourselves, the table has gone back in time
 	}
@@ -60,7 +62,7 @@ func (s *Source) recoverDeadWorkers(ctx context.Context) error {
 		if !s.lease.mayJudge() {
 			break
 		}
-		if err := cmp.Or(s.Store.SpendAbandoned(ctx, s.self.ID, s.held.has), s.Store.Dismiss(ctx, id)); err != nil {
+		if err := cmp.Or(admission.SpendAbandoned(ctx, s.Store.DB, s.self.ID, s.held.has), fleet.Dismiss(ctx, s.Store.DB, id)); err != nil {
 			return err
 		}
 	}
@@ -69,14 +71,14 @@ func (s *Source) recoverDeadWorkers(ctx context.Context) error {
 
 // recoveryBatches puts the short batch first. Were a single job left for last, a worker that looked
 // between two batches would think that it had been alone in its worker, and might bury it.
-func recoveryBatches(orphans []rows.Orphan) [][]rows.Orphan {
+func recoveryBatches(orphans []Orphan) [][]Orphan {
 	batches := slices.Collect(slices.Chunk(orphans, batchJobs))
 	slices.Reverse(batches)
 	return batches
 }
 
 // orphanEntry buries a job only if it had started and was alone in its worker. Any other may be innocent of the death.
-func orphanEntry(orphan rows.Orphan, alone bool) *rows.Entry {
+func orphanEntry(orphan Orphan, alone bool) *rows.Entry {
 	job := orphan.Job
 	switch {
 	case orphan.Returned:
@@ -91,7 +93,7 @@ func orphanEntry(orphan rows.Orphan, alone bool) *rows.Entry {
 }
 
 // uncountedEntry makes a job pending at once, with its attempt refunded. If that had started, its log says why.
-func uncountedEntry(orphan rows.Orphan, why string) *rows.Entry {
+func uncountedEntry(orphan Orphan, why string) *rows.Entry {
 	if !orphan.Started {
 		return &rows.Entry{Event: rows.HandedBack, Job: orphan.Job}
 	}
@@ -104,7 +106,7 @@ const restoredNote = "The database went back to an earlier state, so this attemp
 // a failover leaves. One that only ended a moment ago is not touched, since a write needs the claim's token.
 func (s *Source) recoverOwn(ctx context.Context) error {
 	orphans, err := s.Store.Orphans(ctx, s.self.ID, slices.Collect(maps.Keys(s.held.snapshot())))
-	orphans = slices.DeleteFunc(orphans, func(orphan rows.Orphan) bool { return s.held.has(orphan.Job.ID) })
+	orphans = slices.DeleteFunc(orphans, func(orphan Orphan) bool { return s.held.has(orphan.Job.ID) })
 	for _, batch := range recoveryBatches(orphans) {
 		var write rows.Write
 		for _, orphan := range batch {
@@ -114,7 +116,7 @@ func (s *Source) recoverOwn(ctx context.Context) error {
 			return err
 		}
 	}
-	return cmp.Or(err, s.Store.SpendAbandoned(ctx, s.self.ID, s.held.has))
+	return cmp.Or(err, admission.SpendAbandoned(ctx, s.Store.DB, s.self.ID, s.held.has))
 }
 
 // recoverStale settles the jobs of the plugin's workers that have died, by the plugin's own test: the age of the claim.
@@ -139,7 +141,7 @@ func (s *Source) recoverStale(ctx context.Context) (anyOurs bool, err error) {
 
 // staleEntries decides the fate of those of the jobs whose settings this worker can know.
 func (s *Source) staleEntries(ctx context.Context, ids []int64) (entries []*rows.Entry, err error) {
-	servedInGo, err := s.Store.GoHandlers(ctx)
+	servedInGo, err := fleet.GoHandlers(ctx, s.Store.DB)
 	if err != nil {
 		return nil, err
 	}
@@ -162,7 +164,7 @@ func (s *Source) staleEntries(ctx context.Context, ids []int64) (entries []*rows
 			return nil, err
 		}
 		j.Payload = nil
-		entries = append(entries, orphanEntry(rows.Orphan{Job: &j.Job, Started: true, OwesBurial: j.OwesBurialIfStale()}, true))
+		entries = append(entries, orphanEntry(Orphan{Job: &j.Job, Started: true, OwesBurial: j.OwesBurialIfStale()}, true))
 	}
 	return entries, nil
 }

@@ -4,13 +4,11 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
 func TestHalfDoneRecoveryLeavesNoJobLookingAlone(t *testing.T) {
 	t.Parallel()
-	orphans := make([]rows.Orphan, 3*batchJobs+2)
+	orphans := make([]Orphan, 3*batchJobs+2)
 	for count := range len(orphans) {
 		left := count
 		for _, batch := range recoveryBatches(orphans[:count]) {

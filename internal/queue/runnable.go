@@ -8,11 +8,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/backlog"
+	"github.com/queuety-worker/queuety-worker/internal/database"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/jobs"
-	"github.com/queuety-worker/queuety-worker/limiter"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 // mostNeeds bounds the questions of AnyRunnable, each of which costs a few queries.
@@ -20,16 +21,16 @@ const mostNeeds = 200
 
 // AnyRunnable reports whether a source would likely find a job to claim, by the limits that the fleet has stored and without PHP.
 // If not, it says how long it is until a limit has room, or zero if that is not known.
-func AnyRunnable(ctx context.Context, store *wpdb.Store, goHandlers []string) (found bool, wait time.Duration, err error) {
+func AnyRunnable(ctx context.Context, store *Store, goHandlers []string) (found bool, wait time.Duration, err error) {
 	pending := backlog.New(store, len(store.Queues()))
 	if err := pending.Survey(ctx); err != nil || pending.Empty() {
 		return false, 0, err
 	}
-	s := &search{ctx: ctx, store: store, quotas: limiter.NewAdmission(store, slog.New(slog.DiscardHandler)), unmet: map[demand]*rows.Need{}}
+	s := &search{ctx: ctx, store: store, quotas: admission.New(store.DB, slog.New(slog.DiscardHandler)), unmet: map[demand]*rows.Need{}}
 	if err := s.quotas.BeginRound(ctx); err != nil {
 		return false, 0, err
 	}
-	if s.foreign, err = store.GoHandlers(ctx); err != nil {
+	if s.foreign, err = fleet.GoHandlers(ctx, store.DB); err != nil {
 		return false, 0, err
 	}
 	for name := range s.foreign {
@@ -52,10 +53,10 @@ type demand struct {
 // search implements backlog.Picker.
 type search struct {
 	ctx   context.Context
-	store *wpdb.Store
+	store *Store
 	// foreign are the Go handlers that only other workers have.
 	foreign map[string]bool
-	quotas  *limiter.Admission
+	quotas  *admission.Admission
 	// charges are those of the page's jobs whose quotas go by their payloads.
 	charges map[int64]string
 	unmet   map[demand]*rows.Need
@@ -84,7 +85,7 @@ func (s *search) Preview(page []rows.Stored) {
 		}
 	}
 	s.charges = map[int64]string{}
-	for chunk := range slices.Chunk(ids, wpdb.LongestList) {
+	for chunk := range slices.Chunk(ids, database.LongestList) {
 		s.err = cmp.Or(s.err, s.store.EachPayload(s.ctx, chunk, jobs.MaxPayloadSize, func(job *rows.Stored) {
 			payload, _ := jobs.DecodePayload(job.Payload) // its burial is work like any other
 			s.charges[job.ID] = fmt.Sprint(s.quotas.Charges(job.Need.Handler, payload))
@@ -100,7 +101,7 @@ func (s *search) Offer(job *rows.Stored) (unmet *rows.Need, full bool) {
 	if unmet = s.unmet[key]; unmet != nil {
 		return unmet, false
 	}
-	var waits []limiter.Wait
+	var waits []admission.Wait
 	if s.err == nil && len(s.unmet) < mostNeeds {
 		waits, s.err = s.explain(job)
 	}
@@ -116,7 +117,7 @@ func (s *search) Offer(job *rows.Stored) (unmet *rows.Need, full bool) {
 }
 
 // explain gives no waits for a job that is to be buried.
-func (s *search) explain(job *rows.Stored) ([]limiter.Wait, error) {
+func (s *search) explain(job *rows.Stored) ([]admission.Wait, error) {
 	var payload []byte
 	if _, byPayload := s.quotas.QuotasOf(job.Need.Handler); byPayload {
 		stored, err := s.store.Payload(s.ctx, job.ID, jobs.MaxPayloadSize)
@@ -125,6 +126,6 @@ func (s *search) explain(job *rows.Stored) ([]limiter.Wait, error) {
 		}
 		payload, _ = jobs.DecodePayload(stored)
 	}
-	waits, err := limiter.Explain(s.ctx, s.store, job.Need, payload, nil, nil, nil)
-	return slices.DeleteFunc(waits, func(w limiter.Wait) bool { return w.Need == rows.Need{} }), err
+	waits, err := admission.Explain(s.ctx, s.store.DB, job.Need, payload, nil, nil, nil)
+	return slices.DeleteFunc(waits, func(w admission.Wait) bool { return w.Need == rows.Need{} }), err
 }

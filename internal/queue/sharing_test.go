@@ -12,13 +12,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/site"
-	"github.com/queuety-worker/queuety-worker/internal/waiting"
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 var (
@@ -133,14 +133,16 @@ func (f *fixture) passOver() {
 	f.WaitForStatus(f.Add("quick", "{}"), "completed")
 }
 
+// Operator is set in operator_test.go, because the packages behind it import this one.
+var Operator struct {
+	Why     func(t testing.TB, store *Store, id int64) string
+	Members func(t testing.TB, store *Store) []fleet.Member
+	Retry   func(t testing.TB, store *Store, id int64)
+}
+
 func (f *fixture) why(id int64) string {
 	f.T.Helper()
-	job, err := f.config.Store.Job(f.T.Context(), id, 1000)
-	require.NoError(f.T, err)
-	reasons, err := waiting.Explain(f.T.Context(), f.config.Store, job, waiting.Code{})
-	require.NoError(f.T, err)
-	require.NotEmpty(f.T, reasons)
-	return reasons[0].Text
+	return Operator.Why(f.T, f.config.Store, id)
 }
 
 func TestResultOfAReturnedJobWaitsForItsProcess(t *testing.T) {
@@ -154,10 +156,9 @@ func TestResultOfAReturnedJobWaitsForItsProcess(t *testing.T) {
 
 	assert.Equal(t, []string{"processing", "pending"}, []string{f.Job(id).Status, f.Job(dependent).Status})
 	assert.Contains(t, f.why(id), "Its handler has returned")
-	fleet, err := f.config.Store.Fleet(t.Context())
-	require.NoError(t, err)
-	assert.Empty(t, fleet.Members[0].Jobs, "it takes no slot")
-	assert.Len(t, fleet.Members[0].Returned, 1)
+	members := Operator.Members(t, f.config.Store)
+	assert.Empty(t, members[0].Jobs, "it takes no slot")
+	assert.Len(t, members[0].Returned, 1)
 
 	php.end(succeeded)
 	f.WaitForStatus(dependent, "completed")
@@ -207,9 +208,8 @@ func TestReturnedJobThatIsBuriedAndRetriedByHandIsUniqueAgain(t *testing.T) {
 	php.awaitReturns(1)
 
 	f.Exec("UPDATE wp_queuety_jobs SET status = 'buried'")
-	_, err := f.config.Store.Retry(t.Context(), id, "buried")
+	Operator.Retry(t, f.config.Store, id)
 
-	require.NoError(t, err)
 	assert.Equal(t, 1, f.Int(isUnique))
 }
 
@@ -271,9 +271,9 @@ func TestClaimOfAnotherAttemptFreesNoPlace(t *testing.T) {
 	// This is how the row looks once it has been retried by hand, and one of the plugin's workers has claimed it.
 	f.Exec("UPDATE wp_queuety_jobs SET attempts = 2")
 
-	load, err := f.config.Store.GroupLoad(t.Context(), "g")
+	load, err := admission.ReadGroupLoad(t.Context(), f.config.Store.DB, "g")
 	require.NoError(t, err)
-	assert.Equal(t, rows.Load{Jobs: 1, Cost: 1}, load)
+	assert.Equal(t, admission.Load{Jobs: 1, Cost: 1}, load)
 }
 
 func TestGroupOfOneStaysWithItsWorkerUntilTheProcessHasEnded(t *testing.T) {
@@ -284,7 +284,7 @@ func TestGroupOfOneStaysWithItsWorkerUntilTheProcessHasEnded(t *testing.T) {
 	php.start()
 	php.awaitReturns(2)
 
-	store, err := wpdb.NewStore(t.Context(), f.Open(), rows.Scope{Queues: []string{"other"}})
+	store, err := NewStore(t.Context(), f.Database(), []string{"other"})
 	require.NoError(t, err)
 	f.config.Store, f.config.PHP, f.config.GoHandlers = store, nil, []string{"quick"}
 	f.start()

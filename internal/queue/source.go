@@ -15,13 +15,13 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/backlog"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/site"
 	"github.com/queuety-worker/queuety-worker/internal/webhook"
-	"github.com/queuety-worker/queuety-worker/limiter"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 // Mode says when a source is done.
@@ -41,7 +41,7 @@ const (
 
 // Config is a site, and how it is to be worked.
 type Config struct {
-	Store *wpdb.Store
+	Store *Store
 	// Info is for a worker without PHP.
 	Info site.Info
 	// Go runs the handlers named in GoHandlers. PHP runs all others, and is nil in a Go-only worker.
@@ -66,7 +66,7 @@ type Config struct {
 // Source implements worker.Source.
 type Source struct {
 	Config
-	self rows.Worker
+	self fleet.Worker
 	// The contexts end in this order as the worker stops.
 	claiming, running, recording context.Context
 	stopRecording                context.CancelFunc
@@ -91,7 +91,7 @@ type Source struct {
 	rereadWanted atomic.Bool
 
 	// The rest belongs to the goroutine that calls Claim.
-	admission *limiter.Admission
+	admission *admission.Admission
 	backlog   *backlog.Backlog
 	catalog   *catalog
 	isolation isolation
@@ -120,15 +120,15 @@ type Source struct {
 
 // New returns the source of a site. It reads nothing until it is started.
 func New(config Config) *Source {
-	config.Store = config.Store.Reserved()
+	config.Store = &Store{DB: config.Store.DB.Reserve(), queues: config.Store.queues}
 	host, _ := os.Hostname() // it is only shown to people
 	s := &Source{
-		Config: config, self: rows.Worker{ID: randomID(), Host: host, PID: os.Getpid(), Slots: config.Slots},
+		Config: config, self: fleet.Worker{ID: randomID(), Host: host, PID: os.Getpid(), Slots: config.Slots, Queues: config.Store.queues},
 		health: newHealth(config.Log), webhooks: webhook.NewSender(config.Log),
 		held:      heldJobs{byID: map[int64]*job{}},
 		recorder:  recorder{wake: make(chan struct{}, 1), hurry: make(chan struct{}, 1), wrote: make(chan struct{}, 1)},
 		callbacks: callbacks{inHand: map[int64]bool{}},
-		admission: limiter.NewAdmission(config.Store, config.Log), backlog: backlog.New(config.Store, len(config.Store.Queues())),
+		admission: admission.New(config.Store.DB, config.Log), backlog: backlog.New(config.Store, len(config.Store.Queues())),
 		largeSizes: map[int64]int64{}, delays: databaseBackoff(), supplies: map[string]*supply{}, redescribed: map[int64]*job{},
 	}
 	s.admission.SetWorker(s.self.ID)
@@ -178,10 +178,10 @@ func (s *Source) joinFleet(ctx context.Context) (err error) {
 	if err := s.beat(ctx); err != nil {
 		return err
 	}
-	if err := s.Store.ServeGoHandlers(ctx, s.GoHandlers); err != nil {
+	if err := fleet.ServeGoHandlers(ctx, s.Store.DB, s.GoHandlers); err != nil {
 		return err
 	}
-	if err := s.Store.Advertise(ctx, s.self.ID, rows.Abilities{PHP: s.PHP != nil, GoHandlers: s.GoHandlers}); err != nil {
+	if err := fleet.Advertise(ctx, s.Store.DB, s.self.ID, fleet.Abilities{PHP: s.PHP != nil, GoHandlers: s.GoHandlers}); err != nil {
 		return err
 	}
 	if err := s.admission.BeginRound(ctx); err != nil {
@@ -228,7 +228,7 @@ func (s *Source) Close(ctx context.Context) error {
 	if !allWritten {
 		return fmt.Errorf("the database did not take the results of %d jobs in time; another worker will run them again", s.held.count())
 	}
-	_ = s.Store.Leave(ctx, s.self.ID) // or else it will be found dead, with nothing to recover
+	_ = fleet.Leave(ctx, s.Store.DB, s.self.ID) // or else it will be found dead, with nothing to recover
 	return nil
 }
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/jobs"
-	"github.com/queuety-worker/queuety-worker/limiter"
 )
 
 // Totals returns how many attempts have been recorded, and how many jobs of dead workers recovered.
@@ -35,7 +35,7 @@ func (s *Source) Waiting(ctx context.Context) (all []Waiting, err error) {
 	if err != nil {
 		return nil, err
 	}
-	due, ids := map[string]rows.Due{}, []int64{}
+	due, ids := map[string]Due{}, []int64{}
 	for _, count := range counts {
 		if other, found := due[count.Handler]; found {
 			count.Jobs, count.First = count.Jobs+other.Jobs, min(count.First, other.First)
@@ -79,7 +79,7 @@ func (s *Source) Waiting(ctx context.Context) (all []Waiting, err error) {
 	return all, nil
 }
 
-func (s *Source) waitsOf(ctx context.Context, row *rows.Stored) (_ []limiter.Wait, err error) {
+func (s *Source) waitsOf(ctx context.Context, row *rows.Stored) (_ []admission.Wait, err error) {
 	if _, byPayload := s.admission.QuotasOf(row.Need.Handler); byPayload && row.Payload == nil {
 		if row.Payload, err = s.Store.Payload(ctx, row.ID, jobs.MaxPayloadSize); err != nil {
 			return nil, err

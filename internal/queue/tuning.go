@@ -3,7 +3,7 @@ package queue
 import (
 	"time"
 
-	"github.com/queuety-worker/queuety-worker/wpdb"
+	"github.com/queuety-worker/queuety-worker/internal/database"
 )
 
 // Claiming and recording.
@@ -15,7 +15,7 @@ const (
 	// backlogLinger takes its place while more jobs are waiting, or those of 25 ms would each have a transaction.
 	backlogLinger = 50 * time.Millisecond
 	// batchJobs is the most jobs in one claim or one write. The claiming stops when two such writes are outstanding.
-	batchJobs = wpdb.LongestList
+	batchJobs = database.LongestList
 	// claimBytes is where a claim stops reading payloads, so that its time does not grow with their size.
 	claimBytes = 4 << 20
 	// A job with more than largePayload is stepped over while this worker holds largePayloads in such jobs.

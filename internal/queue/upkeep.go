@@ -7,6 +7,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/engine"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
 )
 
 const tidyTask = "tidy the worker's tables"
@@ -24,7 +25,7 @@ func (s *Source) startUpkeep() {
 		return err
 	})
 	start(tidyTask, tidyInterval, func(ctx context.Context) error {
-		if err := s.Store.ServeGoHandlers(ctx, s.GoHandlers); err != nil {
+		if err := fleet.ServeGoHandlers(ctx, s.Store.DB, s.GoHandlers); err != nil {
 			return err
 		}
 		return s.Store.Prune(ctx)
@@ -64,7 +65,7 @@ func (s *Source) runEngineTask(task attempt.UpkeepTask) {
 	s.engineTasks.Add(1)
 	defer s.engineTasks.Add(-1)
 	// The plugin takes no lock for deadlines, so two workers would both call a workflow's deadline handler.
-	err := s.Store.Alone(s.running, task, func() error {
+	err := s.Store.DB.Alone(s.running, task, func() error {
 		_, err := s.PHP.Upkeep(s.running, task)
 		return err
 	})

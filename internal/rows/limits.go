@@ -31,42 +31,6 @@ type Rule struct {
 	Lifetime time.Duration
 }
 
-// LogRow is a log row of a limited handler.
-type LogRow struct {
-	ID        int64
-	JobID     int64
-	Completed bool
-	// Stamp is created_at as a number. With ID it tells a row from one that took its id after a truncation.
-	Stamp int64
-	// Age is the least time that can have passed since a completed row was written. It is negative
-	// within the second of a row whose exact time is not known.
-	Age time.Duration
-}
-
-// ActivityQuery asks what a handler's jobs have done since the last look.
-type ActivityQuery struct {
-	Handler string
-	// FromID is the first log row wanted; at most Most are returned.
-	FromID int64
-	Most   int
-	// WereRunning are jobs whose completed rows are wanted even from below FromID.
-	WereRunning []int64
-}
-
-// Activity is one consistent view of a handler's running jobs and newest log rows.
-type Activity struct {
-	Running []int64
-	Logs    []LogRow // by id
-}
-
-// Load is what is running in one concurrency group or queue.
-type Load struct {
-	Jobs int   `db:"jobs"`
-	Cost int64 `db:"cost"`
-	// Holder is a worker that has further jobs there, whose handlers have returned, or 0.
-	Holder int64 `db:"holder"`
-}
-
 // UsageQuery asks how much of a handler's rate limit is in use.
 type UsageQuery struct {
 	Handler string
@@ -83,10 +47,4 @@ type Usage struct {
 	// Full reports that no job can start, and Wait for how long.
 	Full bool
 	Wait time.Duration
-}
-
-// Budgets are the most cost that may be running in a queue or a concurrency group. Their JSON is a stored format.
-type Budgets struct {
-	Queues map[string]int `json:"queues"`
-	Groups map[string]int `json:"groups"`
 }

@@ -1,13 +1,16 @@
 package waiting
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
+	"github.com/queuety-worker/queuety-worker/internal/admin"
+	"github.com/queuety-worker/queuety-worker/internal/admission"
+	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/jobs"
-	"github.com/queuety-worker/queuety-worker/limiter"
 )
 
 // checkLimits asks for the decision that a claim would get.
@@ -32,7 +35,7 @@ func (in *inquiry) checkLimits(ctx context.Context) (err error) {
 	if job.GroupLimit != nil {
 		need.GroupLimit = *job.GroupLimit
 	}
-	waits, err := limiter.Explain(ctx, in.store, need.With(in.code.GoDefaults), payload, declared, in.code.Quotas, in.code.Budgets)
+	waits, err := admission.Explain(ctx, in.store.DB, need.With(in.code.GoDefaults), payload, declared, in.code.Quotas, in.code.Budgets)
 	for _, wait := range waits {
 		_, sentence := wait.Describe()
 		in.add(Kind(wait.Reason), "%s", sentence)
@@ -40,10 +43,23 @@ func (in *inquiry) checkLimits(ctx context.Context) (err error) {
 	if len(waits) > 0 || err != nil {
 		return err
 	}
-	heavier, wait, err := limiter.Behind(ctx, in.store, job.Job, payload, in.code.Quotas)
+	heavier, wait, err := admission.Behind(ctx, in.store.DB, job.Handler, payload, in.code.Quotas, func(visit func(*rows.Stored)) error {
+		return in.eachAhead(ctx, visit)
+	})
 	if heavier != 0 {
 		_, sentence := wait.Describe()
 		in.add(Kind(wait.Reason), "It is behind job #%d, which is heavier and has to wait: %s", heavier, sentence).Job = heavier
+	}
+	return err
+}
+
+// mostAhead is how many jobs are read in search of one that holds up another.
+const mostAhead = 10_000
+
+func (in *inquiry) eachAhead(ctx context.Context, visit func(*rows.Stored)) error {
+	ahead, err := admin.Ahead(ctx, in.store.DB, in.job.Job, mostAhead)
+	for chunk := range slices.Chunk(ahead, database.LongestList) {
+		err = cmp.Or(err, in.store.EachPayload(ctx, chunk, jobs.MaxPayloadSize, visit))
 	}
 	return err
 }

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/admin"
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 // Kind names a reason for scripts, which may rely on it.
@@ -46,20 +48,20 @@ type Reason struct {
 // Code is what today's code says, which no worker may have stored yet. Any of it may be left out.
 type Code struct {
 	Rules  []rows.Rule
-	Quotas []rows.QuotaRule
+	Quotas []admission.QuotaRule
 	// Budgets replace those that the fleet last shared.
-	Budgets *rows.Budgets
+	Budgets *admission.Budgets
 	// GoDefaults are those of the job's handler, if that is in Go.
 	GoDefaults attempt.RowDefaults
 }
 
 // inquiry gathers the reasons of one job.
 type inquiry struct {
-	store   *wpdb.Store
-	job     *rows.JobDetail
+	store   *queue.Store
+	job     *admin.JobDetail
 	code    Code
-	fleet   rows.Fleet
-	around  rows.Surroundings
+	fleet   admin.Fleet
+	around  admin.Surroundings
 	reasons []Reason
 }
 
@@ -75,7 +77,7 @@ func (r *Reason) advise(format string, args ...any) *Reason {
 }
 
 // adviseRetry is for a job that has failed.
-func (r *Reason) adviseRetry(job rows.Job, pronoun string) {
+func (r *Reason) adviseRetry(job admin.Job, pronoun string) {
 	r.Job = job.ID
 	if why := job.WhyNoRetry(); why != "" {
 		r.advise("%s", why)
@@ -85,13 +87,13 @@ func (r *Reason) adviseRetry(job rows.Job, pronoun string) {
 }
 
 // Explain returns all that holds a job now, and nothing for one that has completed.
-func Explain(ctx context.Context, store *wpdb.Store, job *rows.JobDetail, code Code) (_ []Reason, err error) {
+func Explain(ctx context.Context, store *queue.Store, job *admin.JobDetail, code Code) (_ []Reason, err error) {
 	in := &inquiry{store: store, job: job, code: code, reasons: []Reason{}}
 	switch job.Status {
 	case "buried", "failed":
 		in.add(Buried, "No worker takes a %s job.", job.Status).adviseRetry(job.Job, "it")
 	case "processing":
-		in.fleet, err = store.Fleet(ctx)
+		in.fleet, err = admin.ReadFleet(ctx, store.DB)
 		in.findHolder()
 	case "pending":
 		err = in.explainPending(ctx)
@@ -100,10 +102,10 @@ func Explain(ctx context.Context, store *wpdb.Store, job *rows.JobDetail, code C
 }
 
 func (in *inquiry) explainPending(ctx context.Context) (err error) {
-	if in.fleet, err = in.store.Fleet(ctx); err != nil {
+	if in.fleet, err = admin.ReadFleet(ctx, in.store.DB); err != nil {
 		return err
 	}
-	if in.around, err = in.store.Surroundings(ctx, in.job.Job); err != nil {
+	if in.around, err = admin.ReadSurroundings(ctx, in.store.DB, in.job.Job); err != nil {
 		return err
 	}
 	for _, check := range []func(context.Context) error{
@@ -117,7 +119,7 @@ func (in *inquiry) explainPending(ctx context.Context) (err error) {
 }
 
 func (in *inquiry) checkDelay(ctx context.Context) error {
-	clock, err := in.store.ReadClock(ctx)
+	clock, err := admin.ReadClock(ctx, in.store.DB)
 	now := time.Unix(clock.Now, 0)
 	if due := in.job.AvailableAt; err == nil && due != nil && due.After(now) {
 		in.add(Delayed, "It is delayed until %s UTC, which is in %s.", due.Format(time.DateTime), due.Sub(now))
@@ -165,7 +167,7 @@ func (in *inquiry) checkParents(ctx context.Context) error {
 			in.add(Parent, "%s. The chain was followed no further than these %d pending jobs.", through, mostAncestors).advise("Go on with `inspect %d`.", *id).Job = *id
 			return nil
 		}
-		parent, err := in.store.Job(ctx, *id, 0)
+		parent, err := admin.ReadJob(ctx, in.store.DB, *id, 0)
 		switch {
 		case err != nil:
 			return err

@@ -6,24 +6,24 @@ import (
 	"slices"
 	"time"
 
-	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
 )
 
 // checkWorkers comes last, since it is the job's turn only if nothing else holds it.
 func (in *inquiry) checkWorkers(ctx context.Context) error {
 	job := in.job
-	onQueue := slices.DeleteFunc(slices.Clone(in.fleet.Members), func(m rows.Member) bool { return !m.Serves(job.Queue) })
+	onQueue := slices.DeleteFunc(slices.Clone(in.fleet.Members), func(m fleet.Member) bool { return !m.Serves(job.Queue) })
 	if len(onQueue) == 0 {
 		in.add(NoWorker, "No live worker serves its queue.").advise("Start one with `work --queue=%s`.", job.Queue)
 		return nil
 	}
 
-	servedInGo, err := in.store.GoHandlers(ctx)
+	servedInGo, err := fleet.GoHandlers(ctx, in.store.DB)
 	if err != nil {
 		return err
 	}
 	isGo := servedInGo[job.Handler]
-	able := slices.DeleteFunc(onQueue, func(m rows.Member) bool {
+	able := slices.DeleteFunc(onQueue, func(m fleet.Member) bool {
 		can := m.Abilities
 		return can != nil && !slices.Contains(can.GoHandlers, job.Handler) && (isGo || !can.PHP)
 	})
@@ -32,7 +32,7 @@ func (in *inquiry) checkWorkers(ctx context.Context) error {
 		in.add(NoHandler, "No live worker on its queue has the Go handler %s.", job.Handler).advise("Start one, or give the name back to PHP with `handler forget`.")
 	case len(able) == 0:
 		in.add(NoHandler, "No live worker on its queue has the handler %s: none of them runs PHP.", job.Handler).advise("Start one with --path.")
-	case !slices.ContainsFunc(able, func(m rows.Member) bool { return m.Problem() == "" || (isGo && m.Problem() != rows.InMaintenance) }):
+	case !slices.ContainsFunc(able, func(m fleet.Member) bool { return m.Problem() == "" || (isGo && m.Problem() != fleet.InMaintenance) }):
 		in.add(NoWorker, "No worker on its queue can run it now. %s:%d says: %s", able[0].Host, able[0].PID, able[0].Problem())
 	case len(in.reasons) == 0:
 		in.awaitTurn(able)
@@ -40,7 +40,7 @@ func (in *inquiry) checkWorkers(ctx context.Context) error {
 	return nil
 }
 
-func (in *inquiry) awaitTurn(able []rows.Member) {
+func (in *inquiry) awaitTurn(able []fleet.Member) {
 	var slots, busy int
 	for _, m := range able {
 		slots, busy = slots+m.Slots, busy+min(len(m.Jobs), m.Slots)
@@ -58,7 +58,7 @@ func (in *inquiry) awaitTurn(able []rows.Member) {
 
 // findHolder explains a job that is processing.
 func (in *inquiry) findHolder() {
-	isThis := func(job rows.RunningJob) bool { return job.ID == in.job.ID }
+	isThis := func(job fleet.RunningJob) bool { return job.ID == in.job.ID }
 	for _, m := range in.fleet.Members {
 		switch i := slices.IndexFunc(m.Jobs, isThis); {
 		case i < 0 && !slices.ContainsFunc(m.Returned, isThis):

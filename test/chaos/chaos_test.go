@@ -52,7 +52,7 @@ func TestAuditFailsWithoutTheOwnershipCheck(t *testing.T) {
 	rigtest.Slow(t)
 	t.Parallel()
 	s := newStage(t)
-	s.program = buildWithout(t, "../../wpdb/record.go", "(running && job.shows(entry.Job, hasToken))", "(running || hasToken || true)")
+	s.program = buildWithout(t, "../../internal/queue/record_sql.go", "(running && job.shows(entry.Job, !lostClaim))", "(running || lostClaim || true)")
 	only := job{Job: audit.Job{ID: 1, Handler: slowHandlers[0], MaxAttempts: manyAttempts}, wait: 8 * time.Second}
 
 	r, err := s.play(t.Context(), plan{{only}}, func(ctx context.Context) error {

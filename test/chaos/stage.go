@@ -14,8 +14,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/database"
+	"github.com/queuety-worker/queuety-worker/internal/schema"
 	"github.com/queuety-worker/queuety-worker/test/rig"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 const (
@@ -94,11 +95,11 @@ func (s *stage) installSite(ctx context.Context) (err error) {
 }
 
 func (s *stage) installSchema(ctx context.Context) error {
-	db, err := wpdb.Open(ctx, wpdb.Config{DSN: s.db.DSN})
+	db, err := database.Open(ctx, database.Config{DSN: s.db.DSN})
 	if err != nil {
 		return err
 	}
-	return errors.Join(db.InstallSchema(ctx), db.Close())
+	return errors.Join(schema.Install(ctx, db), db.Close())
 }
 
 func (s *stage) tearDown() (err error) {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
 )
 
 // timeToNotice is how long a worker that is back may take to find that its claims are gone, and stop those jobs.
@@ -13,7 +13,7 @@ const timeToNotice = 10 * time.Second
 // isLong reports an absence that may cost a worker its claims. It can be shorter than the grace period,
 // since the worker's last report came before it and the next comes after.
 func (absence Absence) isLong() bool {
-	return absence.To-absence.From >= rows.Grace/2
+	return absence.To-absence.From >= fleet.Grace/2
 }
 
 // adrift reports whether a run may have been without its claim at the given time, through no fault of its worker.

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig"
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
@@ -25,7 +25,7 @@ const (
 	phpAct      = `Faults\Act`
 
 	// pastGrace is long enough for a silent worker to be found dead, and for its jobs to be taken.
-	pastGrace = rows.Grace + 5*time.Second
+	pastGrace = fleet.Grace + 5*time.Second
 	// manyPolls is long enough for an idle worker to claim a job that it is willing to.
 	manyPolls = 1500 * time.Millisecond
 )
@@ -121,7 +121,7 @@ func startJudge(env *harness.Env) *harness.Process {
 	judge := env.Work("--queue=none")
 	env.WaitFor("a worker to have reported for a grace period", func() bool {
 		return env.Int("SELECT COUNT(*) FROM wp_queuety_worker_workers WHERE pid = ? AND beat_at > started_at + INTERVAL ? SECOND",
-			judge.Pid(), rows.Grace.Seconds()+1) == 1
+			judge.Pid(), fleet.Grace.Seconds()+1) == 1
 	})
 	return judge
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/queuety-worker/queuety-worker/internal/database"
+	"github.com/queuety-worker/queuety-worker/internal/schema"
 	"github.com/queuety-worker/queuety-worker/test/rig"
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 	"github.com/queuety-worker/queuety-worker/wpdb"
@@ -50,8 +52,8 @@ func WithSite(t *testing.T, opts rig.SiteOptions) *Env {
 func On(t *testing.T, db *rig.Database, site *rig.Site) *Env {
 	t.Helper()
 	env := &Env{T: t, DB: db, Site: site, Program: TestWorker, Dir: t.TempDir()}
-	tables := env.Open()
-	require.NoError(t, tables.InstallSchema(t.Context()))
+	tables := env.Database()
+	require.NoError(t, schema.Install(t.Context(), tables))
 	require.NoError(t, tables.Close())
 	if site == nil {
 		return env.WithoutPHP()
@@ -77,7 +79,13 @@ func (e *Env) Within(t *testing.T, vars ...string) *Env {
 // Open connects as a user's program would.
 func (e *Env) Open() *wpdb.DB {
 	e.T.Helper()
-	db, err := wpdb.Open(e.T.Context(), wpdb.Config{DSN: e.DB.DSN})
+	return (*wpdb.DB)(e.Database())
+}
+
+// Database connects as the worker does.
+func (e *Env) Database() *database.DB {
+	e.T.Helper()
+	db, err := database.Open(e.T.Context(), database.Config{DSN: e.DB.DSN})
 	require.NoError(e.T, err)
 	e.T.Cleanup(func() { _ = db.Close() })
 	return db

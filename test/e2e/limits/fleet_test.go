@@ -8,11 +8,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/admission"
+	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig"
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 // worstWindow returns the most starts with a tag that any window of that many seconds holds, by the handlers' own clock.
@@ -106,12 +106,12 @@ func TestKilledWorkersJobsKeepTheirPlacesUntilRecovered(t *testing.T) {
 func tryGate(env *harness.Env) bool {
 	t := env.T
 	t.Helper()
-	store, err := wpdb.NewStore(t.Context(), env.Open(), rows.Scope{})
+	store, err := queue.NewStore(t.Context(), env.Database(), nil)
 	require.NoError(t, err)
 	claim, err := store.BeginClaim(t.Context())
 	require.NoError(t, err)
 	t.Cleanup(claim.Close)
-	inside, err := claim.TryGate(t.Context())
+	inside, err := admission.TryGate(t.Context(), claim.Tx)
 	require.NoError(t, err)
 	return inside
 }

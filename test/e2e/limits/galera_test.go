@@ -8,10 +8,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/admission"
+	"github.com/queuety-worker/queuety-worker/internal/database"
+	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 // Galera's row locks are local to a node. Nodes meet only when both write a row, and one of them then fails.
@@ -31,20 +32,20 @@ func TestWorkersOnTwoNodesOfGalera(t *testing.T) {
 	other.DB = &viaSecond
 
 	t.Run("of two claims inside the gate only one commits", func(t *testing.T) {
-		var claims []*wpdb.Claim
+		var claims []*queue.Claim
 		for _, node := range []*harness.Env{env, other} {
-			store, err := wpdb.NewStore(t.Context(), node.Open(), rows.Scope{})
+			store, err := queue.NewStore(t.Context(), node.Database(), nil)
 			require.NoError(t, err)
 			claim, err := store.BeginClaim(t.Context())
 			require.NoError(t, err)
 			defer claim.Close()
-			inside, err := claim.TryGate(t.Context())
+			inside, err := admission.TryGate(t.Context(), claim.Tx)
 			require.NoError(t, err)
 			require.True(t, inside)
 			claims = append(claims, claim)
 		}
 		require.NoError(t, claims[0].Commit(t.Context()))
-		assert.True(t, wpdb.IsConflict(claims[1].Commit(t.Context())))
+		assert.True(t, database.IsConflict(claims[1].Commit(t.Context())))
 	})
 
 	// With a queue each, no job's row brings the nodes into conflict.

@@ -12,10 +12,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/queuety-worker/queuety-worker/internal/database"
+	"github.com/queuety-worker/queuety-worker/internal/schema"
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig"
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 func TestMain(m *testing.M) { rigtest.Main(m) }
@@ -53,10 +54,10 @@ func prefix(site int) string {
 }
 
 func (n network) installTables(site int) {
-	db, err := wpdb.Open(n.T.Context(), wpdb.Config{DSN: n.DB.DSN, TablePrefix: prefix(site)})
+	db, err := database.Open(n.T.Context(), database.Config{DSN: n.DB.DSN, TablePrefix: prefix(site)})
 	require.NoError(n.T, err)
 	defer db.Close()
-	require.NoError(n.T, db.InstallSchema(n.T.Context()))
+	require.NoError(n.T, schema.Install(n.T.Context(), db))
 }
 
 // create makes a site that has none of Queuety's tables.

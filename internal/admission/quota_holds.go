@@ -1,0 +1,68 @@
+package admission
+
+import (
+	"context"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/database"
+	"github.com/queuety-worker/queuety-worker/internal/policy"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+// KeyMeter is that of one key of a quota.
+func KeyMeter(quota, key string) rows.Meter {
+	return rows.Meter(quota + ":" + key)
+}
+
+// KeyMeters returns the bounds of those of all its keys.
+func KeyMeters(quota string) (first, last rows.Meter) {
+	return KeyMeter(quota, ""), rows.Meter(quota + ";")
+}
+
+// QuotaMeter holds all keys of a quota. Like HandlerMeter, it sorts before those of keys and counts nothing.
+func QuotaMeter(quota string) rows.Meter {
+	return rows.Meter("!quota:" + quota)
+}
+
+// HandlerMeter holds a handler that has no quota.
+func HandlerMeter(handler string) rows.Meter {
+	return rows.Meter("!handler:" + policy.ShortKey(rows.Fold(handler)))
+}
+
+// A hold of no given length doubles from firstBackoff, for as long as each follows the last within longestBackoff.
+const (
+	firstBackoff   = 5 * time.Second
+	longestBackoff = 5 * time.Minute
+)
+
+// heldFor is what is left of a meter's hold, in nanoseconds.
+const heldFor = `IFNULL(GREATEST(TIMESTAMPDIFF(MICROSECOND, UTC_TIMESTAMP(6), held_until), 0), 0) * 1000`
+
+// Hold stops the jobs of a meter for at least that long, or with zero for a time that grows while it keeps happening.
+func Hold(ctx context.Context, db *database.DB, meter rows.Meter, length time.Duration) error {
+	const from = `UTC_TIMESTAMP(6) + INTERVAL ? MICROSECOND`
+	update, args := `held_until = GREATEST(IFNULL(held_until, UTC_TIMESTAMP(6)), `+from+`)`, []any{length.Microseconds()}
+	backoff := time.Duration(0)
+	if length == 0 {
+		// The jobs that were running together are all refused together, which counts once.
+		const isHeld = `held_until > UTC_TIMESTAMP(6)`
+		update = `backoff = IF(` + isHeld + `, backoff, LEAST(GREATEST(IF(held_until > ` + from + `, 2 * backoff, 0), ?), ?)),
+			held_until = IF(` + isHeld + `, held_until, UTC_TIMESTAMP(6) + INTERVAL backoff SECOND)`
+		args = []any{-longestBackoff.Microseconds(), firstBackoff.Seconds(), longestBackoff.Seconds()}
+		length, backoff = firstBackoff, firstBackoff
+	}
+	_, err := db.Pool().ExecContext(ctx, `INSERT INTO `+db.Table("worker_quota_keys")+` (meter, series, backoff, held_until)
+		VALUES (?, ?, ?, `+from+`) ON DUPLICATE KEY UPDATE `+update,
+		append([]any{[]byte(meter), newSeries(), backoff.Seconds(), length.Microseconds()}, args...)...)
+	return database.Wrap(err, "store a hold")
+}
+
+// Release ends the holds of the meters from first through last, and returns how many there were.
+func Release(ctx context.Context, db *database.DB, first, last rows.Meter) (int64, error) {
+	result, err := db.Pool().ExecContext(ctx, `UPDATE `+db.Table("worker_quota_keys")+` SET held_until = NULL
+		WHERE meter BETWEEN ? AND ? AND held_until > UTC_TIMESTAMP(6)`, []byte(first), []byte(last))
+	if err != nil {
+		return 0, database.Wrap(err, "end a hold")
+	}
+	return result.RowsAffected()
+}

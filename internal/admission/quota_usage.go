@@ -1,0 +1,99 @@
+package admission
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+// mostKeys bounds the keys of one quota that are listed, and so the cost of a scrape.
+const mostKeys = 1000
+
+// Quotas returns the state of every quota, as if the given rules of config() were stored too.
+func (l *Limits) Quotas(ctx context.Context, declared []QuotaRule) (all []QuotaUsage, err error) {
+	a := newInquiry(l.db)
+	if err := a.readQuotas(ctx, declared); err != nil {
+		return nil, err
+	}
+	for _, q := range a.quotas.all {
+		usage, err := a.quotaUsage(ctx, q)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, usage)
+	}
+	slices.SortStableFunc(all, func(a, b QuotaUsage) int { return cmp.Compare(a.Name, b.Name) })
+	return all, nil
+}
+
+func (a *Admission) readQuotas(ctx context.Context, declared []QuotaRule) error {
+	err := a.quotas.read(ctx, a.db)
+	for _, rule := range declared {
+		a.quotas.declare(rule.Name, rule.Quotas)
+	}
+	return err
+}
+
+func (a *Admission) quotaUsage(ctx context.Context, q *rows.Quota) (usage QuotaUsage, err error) {
+	usage.Quota = *q
+	first, last := KeyMeters(q.Name)
+	meters, err := busyMeters(ctx, a.db, first, last, q.Keep, mostKeys+1)
+	if err != nil || q.Malformed != "" {
+		return usage, err
+	}
+	usage.More, meters = len(meters) > mostKeys, meters[:min(len(meters), mostKeys)]
+	// A charge that fits no window has all of them looked up.
+	charges := make([]rows.Charge, len(meters))
+	for i, meter := range meters {
+		charges[i] = rows.Charge{Quota: q, Meter: meter, Units: 1 << 60}
+	}
+	if err := a.tallies.read(ctx, a.db, charges, claimSteps); err != nil {
+		return usage, err
+	}
+	if len(charges) == 0 {
+		charges = []rows.Charge{{Quota: q, Meter: first}}
+	}
+
+	allHeldFor := max(time.Until(a.quotas.holds[QuotaMeter(q.Name)]), 0)
+	for _, charge := range charges {
+		t := a.tallies.of(charge.Meter)
+		t.HeldFor, t.readAt, charge.Units = max(t.HeldFor, allHeldFor), time.Now(), 1
+		full := t.check(charge, true)
+		key := KeyUsage{Key: charge.Key(), Running: t.Jobs, HeldFor: t.HeldFor, Cause: full.cause, Wait: full.length}
+		if full.cause == causeWindow {
+			key.Cause = full.window.String()
+		}
+		for _, w := range q.Windows {
+			excess, _ := t.excess(w, 0)
+			key.Used = append(key.Used, w.Max+excess)
+		}
+		usage.Keys = append(usage.Keys, key)
+	}
+	slices.SortFunc(usage.Keys, func(a, b KeyUsage) int {
+		return cmp.Or(cmp.Compare(b.Wait, a.Wait), cmp.Compare(b.Cause, a.Cause), slices.Compare(b.Used, a.Used), cmp.Compare(a.Key, b.Key))
+	})
+	return usage, nil
+}
+
+// QuotaUsage is the state of a quota.
+type QuotaUsage struct {
+	rows.Quota
+	// Keys are those that are held or in use, the longest wait first. More reports that there are others.
+	Keys []KeyUsage
+	More bool
+}
+
+// KeyUsage is the state of one key.
+type KeyUsage struct {
+	Key string
+	// Used has the units for each of the quota's windows, those of running jobs included.
+	Used    []int64
+	Running int64
+	HeldFor time.Duration
+	// Cause is what keeps a job of one unit from starting, if anything does: a window, "hold" or "concurrent".
+	Cause string
+	Wait  time.Duration
+}

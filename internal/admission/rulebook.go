@@ -1,0 +1,217 @@
+package admission
+
+import (
+	"context"
+	"database/sql"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/database"
+	"github.com/queuety-worker/queuety-worker/internal/policy"
+
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+type ruleKey struct {
+	handler string
+	source  rows.Source
+}
+
+type heldRule struct {
+	limit     policy.Limit
+	expiresAt time.Time // zero for never
+	// savedAt is when this worker last stored what it declares.
+	savedAt time.Time
+}
+
+// rulebook knows each handler's limit. The fleet shares its rules through a table.
+type rulebook struct {
+	db *database.DB
+	// shared is the table as last read, with what we have written since.
+	shared map[ruleKey]heldRule
+	// declared is what this worker's own code says. During a deploy it overrules what other workers stored.
+	declared map[ruleKey]heldRule
+	readAt   time.Time
+	// inForce is the winning rule of each handler, by folded name.
+	inForce map[string]rows.Rule
+}
+
+func newRulebook(db *database.DB) *rulebook {
+	return &rulebook{db: db, shared: map[ruleKey]heldRule{}, declared: map[ruleKey]heldRule{}}
+}
+
+func (b *rulebook) ruleFor(handler string) (rows.Rule, bool) {
+	if len(b.inForce) == 0 {
+		return rows.Rule{}, false
+	}
+	rule, found := b.inForce[rows.Fold(handler)]
+	return rule, found
+}
+
+func (b *rulebook) refresh(ctx context.Context) error {
+	if time.Since(b.readAt) < rulesMaxAge {
+		return nil
+	}
+	return b.read(ctx, b.db)
+}
+
+func (b *rulebook) read(ctx context.Context, from database.Reader) error {
+	rules, err := Rules(ctx, from)
+	if err != nil {
+		return err
+	}
+	b.readAt = time.Now()
+	clear(b.shared)
+	for _, rule := range rules {
+		b.remember(rule)
+	}
+	b.resolve()
+	return nil
+}
+
+func (b *rulebook) remember(rule rows.Rule) {
+	held := heldRule{limit: rule.Limit}
+	if rule.Lifetime > 0 {
+		held.expiresAt = time.Now().Add(rule.Lifetime)
+	}
+	b.shared[ruleKey{rule.Handler, rule.Source}] = held
+}
+
+func (b *rulebook) save(ctx context.Context, rule rows.Rule) error {
+	if err := saveRule(ctx, b.db, rule); err != nil {
+		return err
+	}
+	b.remember(rule)
+	b.resolve()
+	return nil
+}
+
+// declare notes the limit, or the lack of one, that this worker's code gives a handler.
+func (b *rulebook) declare(ctx context.Context, handler string, source rows.Source, limit policy.Limit) error {
+	key := ruleKey{handler, source}
+	before, known := b.declared[key]
+	stored := b.shared[key].limit
+	if limit.IsZero() && stored.IsZero() && !known {
+		return nil // the usual case, which must not grow the map
+	}
+	changed := !known || before.limit != limit
+	held := heldRule{limit: limit, savedAt: before.savedAt}
+	// During a deploy, old and new workers keep storing their own versions. Those that remain have the last word.
+	if stored != limit && (changed || time.Since(before.savedAt) > rulesMaxAge) && (limit.Malformed == "" || !stored.IsZero()) {
+		if err := b.save(ctx, rows.Rule{Handler: handler, Source: source, Limit: limit}); err != nil {
+			return err
+		}
+		held.savedAt = time.Now()
+	}
+	if b.declared[key] = held; changed {
+		b.resolve()
+	}
+	return nil
+}
+
+// declareAll withdraws the limits of the boot that are not among those given.
+func (b *rulebook) declareAll(ctx context.Context, source rows.Source, limits map[string]policy.Limit) error {
+	handlers := slices.Collect(maps.Keys(limits))
+	for _, rules := range []map[ruleKey]heldRule{b.shared, b.declared} {
+		for key := range rules {
+			if source == rows.FromBoot && key.source == source {
+				handlers = append(handlers, key.handler)
+			}
+		}
+	}
+	for _, handler := range handlers {
+		if err := b.declare(ctx, handler, source, limits[handler]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// carry notes the limit that one job brought with it. It then holds for all the handler's jobs until none
+// has brought it for a while: at least a window, so that it outlasts the wait of the next job.
+func (b *rulebook) carry(ctx context.Context, handler string, source rows.Source, limit policy.Limit) error {
+	least := limit.Span() + 5*time.Second
+	if held := b.shared[ruleKey{handler, source}]; held.limit == limit && time.Until(held.expiresAt) > least {
+		return nil
+	}
+	// The margin saves a write for every job.
+	return b.save(ctx, rows.Rule{Handler: handler, Source: source, Limit: limit, Lifetime: least + 5*time.Second})
+}
+
+func (b *rulebook) resolve() {
+	b.inForce = map[string]rows.Rule{}
+	consider := func(key ruleKey, held heldRule) {
+		if held.limit.IsZero() || (!held.expiresAt.IsZero() && time.Now().After(held.expiresAt)) {
+			return
+		}
+		rule := rows.Rule{Handler: key.handler, Source: key.source, Limit: held.limit}
+		if rival, found := b.inForce[rows.Fold(key.handler)]; !found || beats(rule, rival) {
+			b.inForce[rows.Fold(key.handler)] = rule
+		}
+	}
+	for key, held := range b.shared {
+		if _, overruled := b.declared[key]; !overruled {
+			consider(key, held)
+		}
+	}
+	for key, held := range b.declared {
+		consider(key, held)
+	}
+}
+
+// beats orders rules by source. Among spellings of one name from one source, the slowest rate wins.
+func beats(a, b rows.Rule) bool {
+	if a.Source != b.Source {
+		return slices.Index(rows.Precedence, a.Source) < slices.Index(rows.Precedence, b.Source)
+	}
+	rateA, rateB := float64(a.Limit.Max)*b.Limit.Window.Seconds(), float64(b.Limit.Max)*a.Limit.Window.Seconds()
+	if rateA != rateB {
+		return rateA < rateB
+	}
+	return a.Limit.Max < b.Limit.Max
+}
+
+// Rules returns the rate limits that the fleet shares.
+func Rules(ctx context.Context, db database.Reader) ([]rows.Rule, error) {
+	var rules []rows.Rule
+	query := `SELECT handler, source, max_runs, window_ms, IFNULL(TIMESTAMPDIFF(MICROSECOND, UTC_TIMESTAMP(3), expires_at), 0),
+			IFNULL(further_windows, '')
+		FROM ` + db.Table("worker_limits") + ` WHERE expires_at IS NULL OR expires_at > UTC_TIMESTAMP(3)`
+	err := db.Each(ctx, query, nil, func(row *sql.Rows) error {
+		var rule rows.Rule
+		var runs, windowMillis, lifetimeMicros int64
+		var further string
+		err := row.Scan(&rule.Handler, &rule.Source, &runs, &windowMillis, &lifetimeMicros, &further)
+		rule.Limit = policy.NewLimit(runs, time.Duration(min(windowMillis, 1<<42))*time.Millisecond)
+		rule.Limit.Further, rule.Lifetime = further, time.Duration(lifetimeMicros)*time.Microsecond
+		rules = append(rules, rule)
+		return err
+	})
+	return rules, database.Wrap(err, "read the rate limits")
+}
+
+// RulesGiven returns when each stored rule was last given, by its handler and source, as far as that is known.
+func RulesGiven(ctx context.Context, db *database.DB) (map[rows.Rule]*time.Time, error) {
+	given := map[rows.Rule]*time.Time{}
+	err := db.Each(ctx, `SELECT handler, source, given_at FROM `+db.Table("worker_limits"), nil, func(row *sql.Rows) error {
+		var rule rows.Rule
+		var at *time.Time
+		err := row.Scan(&rule.Handler, &rule.Source, &at)
+		given[rule] = at
+		return err
+	})
+	return given, database.Wrap(err, "read the dates of the rate limits")
+}
+
+// saveRule shares a rule with the fleet. A rule without a usable limit is removed.
+func saveRule(ctx context.Context, db *database.DB, rule rows.Rule) error {
+	query, args := `DELETE FROM `+db.Table("worker_limits")+` WHERE handler = ? AND source = ?`, []any{rule.Handler, string(rule.Source)}
+	if rule.Limit.Max > 0 {
+		query = `REPLACE INTO ` + db.Table("worker_limits") + ` (handler, source, max_runs, window_ms, further_windows, expires_at)
+			VALUES (?, ?, ?, ?, NULLIF(?, ''), UTC_TIMESTAMP(3) + INTERVAL ? MICROSECOND)`
+		args = append(args, rule.Limit.Max, rule.Limit.Window.Milliseconds(), rule.Limit.Further, database.OrNull(rule.Lifetime.Microseconds()))
+	}
+	_, err := db.Pool().ExecContext(ctx, query, args...)
+	return database.Wrap(err, "store the rate limit of %s", rule.Handler)
+}

@@ -1,0 +1,191 @@
+package admission
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/database"
+	"github.com/queuety-worker/queuety-worker/internal/policy"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+// A claim looks ahead by claimSteps of a full key's total, and an inquiry by inquirySteps, to tell when a heavy job will fit.
+const (
+	claimSteps   = 16
+	inquirySteps = 10_000
+)
+
+// newKeys is how many may be added before those that no job has asked for since the last time are dropped.
+const newKeys = 10_000
+
+// tallies are the counters of quotas. There is one for each key, so unlike meters
+// they are read in bulk, and a round touches only those that its jobs ask for.
+type tallies struct {
+	byMeter map[rows.Meter]*tally
+	// pass numbers the series of decisions: each round has one as it finds its jobs, and one under the fleet's lock.
+	pass int
+	// exact is set from a read until the next round. Before it, what has not been looked up is taken for free.
+	exact bool
+	// wanted has the first charge of each key that had to wait in this round.
+	wanted map[*tally]rows.Charge
+	// kept is how many were left at prunedAt.
+	kept     int
+	prunedAt time.Time
+}
+
+// tally is what is known of one key.
+type tally struct {
+	Tally
+	windows         map[time.Duration]*expiry
+	readAt, askedAt time.Time
+	// outdated and failed are as for a meter.
+	outdated, failed bool
+	turn             turn
+
+	// The rest holds for one pass. full is the wait of the first job that did not fit, which those after it share.
+	pass                        int
+	reservedJobs, reservedUnits int64
+	full                        *Wait
+}
+
+// expiry is how much of a key's total has left one window. That only grows, so an old figure errs on the safe side.
+type expiry struct {
+	gone int64
+	// next are the steps that leave first, as read at readAt.
+	next   []Spend
+	readAt time.Time
+}
+
+func (ts *tallies) of(meter rows.Meter) *tally {
+	t := ts.byMeter[meter]
+	if t == nil {
+		t = &tally{windows: map[time.Duration]*expiry{}}
+		ts.byMeter[meter] = t
+	}
+	if t.pass != ts.pass || t.askedAt.IsZero() {
+		t.pass, t.reservedJobs, t.reservedUnits, t.full, t.askedAt = ts.pass, 0, 0, nil, time.Now()
+	}
+	return t
+}
+
+func (t *tally) window(length time.Duration) *expiry {
+	e := t.windows[length]
+	if e == nil {
+		e = &expiry{}
+		t.windows[length] = e
+	}
+	for len(e.next) > 0 && time.Since(e.readAt) >= e.next[0].LeavesIn {
+		e.gone, e.next = min(e.next[0].After, t.Spent), e.next[1:]
+	}
+	return e
+}
+
+// excess returns by how much further units would overfill a window, and whether a look at its steps might lower that.
+func (t *tally) excess(w policy.Window, units int64) (excess int64, unsure bool) {
+	e := t.window(w.Length)
+	return t.Spent - e.gone + t.Units + t.reservedUnits + units - w.Max, len(e.next) == 0 && e.gone < t.Spent
+}
+
+// freesIn is how long it takes for that many units to leave a window, as far as the known steps tell and if running jobs end at once.
+func (t *tally) freesIn(w policy.Window, units int64) time.Duration {
+	e := t.window(w.Length)
+	if units > t.Spent-e.gone || len(e.next) == 0 {
+		return w.Length
+	}
+	i, _ := slices.BinarySearchFunc(e.next, e.gone+units, func(step Spend, total int64) int { return int(step.After - total) })
+	return e.next[min(i, len(e.next)-1)].LeavesIn - time.Since(e.readAt)
+}
+
+// trustedFor is how much longer the tally can be trusted not to have fallen, but by the steps that it knows.
+func (t *tally) trustedFor() time.Duration {
+	switch {
+	case t.outdated:
+		return 0
+	case t.failed, t.TurnOf != 0 && t.Jobs == 0:
+		return rulesMaxAge - time.Since(t.readAt)
+	case t.Jobs > 0:
+		return othersInterval - time.Since(t.readAt)
+	default:
+		return quietInterval - time.Since(t.readAt)
+	}
+}
+
+// beginRound reads again the keys that jobs are waiting for.
+func (ts *tallies) beginRound(ctx context.Context, from database.Reader) error {
+	var stale []rows.Charge
+	for t, charge := range ts.wanted {
+		if t.trustedFor() <= 0 {
+			stale = append(stale, charge)
+		}
+	}
+	if time.Since(ts.prunedAt) > meterLifetime || len(ts.byMeter) > ts.kept+newKeys {
+		maps.DeleteFunc(ts.byMeter, func(_ rows.Meter, t *tally) bool { return t.askedAt.Before(ts.prunedAt) })
+		ts.kept, ts.prunedAt = len(ts.byMeter), time.Now()
+	}
+	clear(ts.wanted)
+	err := ts.read(ctx, from, stale, claimSteps)
+	ts.exact = false
+	return err
+}
+
+// read begins a pass in which the charges are judged on the tables as they are now. It looks at
+// the steps of a window only if the charges would not fit otherwise, so a key with room costs one row.
+func (ts *tallies) read(ctx context.Context, from database.Reader, charges []rows.Charge, steps int) (err error) {
+	ts.pass, ts.exact = ts.pass+1, true
+	asked := map[rows.Meter]int64{}
+	for _, charge := range charges {
+		asked[charge.Meter] += charge.Units
+	}
+	read, err := readTallies(ctx, from, slices.Collect(maps.Keys(asked)))
+	if err != nil {
+		ts.fail(charges)
+		return err
+	}
+	for meter := range asked {
+		t := ts.of(meter)
+		if read[meter].Series != t.Series || read[meter].Spent < t.Spent {
+			clear(t.windows) // the table has been emptied or restored
+		}
+		t.Tally, t.readAt, t.outdated, t.failed = read[meter], time.Now(), false, false
+	}
+
+	doubted := map[SpendQuery]*tally{}
+	for _, charge := range charges {
+		t := ts.of(charge.Meter)
+		for _, w := range charge.Quota.Windows {
+			if t.SinceEnd >= w.Length {
+				*t.window(w.Length) = expiry{gone: t.Spent}
+			} else if excess, unsure := t.excess(w, asked[charge.Meter]); excess > 0 && (unsure || steps > claimSteps) {
+				doubted[SpendQuery{Series: t.Series, Window: w.Length}] = t
+			}
+		}
+	}
+	if err = lookUpSteps(ctx, from, doubted, steps); err != nil {
+		ts.fail(charges)
+	}
+	return err
+}
+
+func lookUpSteps(ctx context.Context, from database.Reader, windows map[SpendQuery]*tally, steps int) error {
+	spends, err := readSpends(ctx, from, slices.Collect(maps.Keys(windows)), steps)
+	if err != nil {
+		return err
+	}
+	for query, t := range windows {
+		e := expiry{gone: t.Spent, next: spends[query], readAt: time.Now()}
+		if len(e.next) > 0 {
+			e.gone = min(e.next[0].Before, t.Spent) // the steps may be newer than the total
+		}
+		*t.window(query.Window) = e
+	}
+	return nil
+}
+
+func (ts *tallies) fail(charges []rows.Charge) {
+	for _, charge := range charges {
+		t := ts.of(charge.Meter)
+		t.readAt, t.outdated, t.failed = time.Now(), false, true
+	}
+}

@@ -1,0 +1,62 @@
+package database
+
+import (
+	"cmp"
+	"context"
+	"strings"
+)
+
+// statementBytes is where an insert is split. Even with every byte escaped, a part fits a 4 MB packet.
+const statementBytes = 1 << 20
+
+// Insert gathers rows into as few statements as the packet size allows.
+type Insert struct {
+	Verb       string // INSERT unless set
+	Into       string
+	OnConflict string
+	parts      []*insertPart
+}
+
+type insertPart struct {
+	values strings.Builder
+	args   []any
+	size   int
+}
+
+func (in *Insert) Add(values string, args ...any) {
+	if len(in.parts) == 0 || in.parts[len(in.parts)-1].size > statementBytes {
+		in.parts = append(in.parts, &insertPart{})
+	}
+	part := in.parts[len(in.parts)-1]
+	if part.size > 0 {
+		part.values.WriteByte(',')
+	}
+	part.values.WriteString(values)
+	part.args = append(part.args, args...)
+	part.size += len(values)
+	for _, arg := range args {
+		if text, ok := arg.(string); ok {
+			part.size += len(text)
+		}
+	}
+}
+
+// Exec inserts the rows in order, and returns the id of the first.
+func (in *Insert) Exec(ctx context.Context, tx *Tx) (firstID int64, err error) {
+	for _, part := range in.parts {
+		query := cmp.Or(in.Verb, "INSERT") + ` INTO ` + in.Into + ` VALUES ` + part.values.String()
+		if in.OnConflict != "" {
+			query += ` ON DUPLICATE KEY UPDATE ` + in.OnConflict
+		}
+		result, err := tx.ExecContext(ctx, query, part.args...)
+		if err != nil {
+			return 0, err
+		}
+		id, err := result.LastInsertId()
+		if err != nil {
+			return 0, err
+		}
+		firstID = cmp.Or(firstID, id)
+	}
+	return firstID, nil
+}

@@ -1,0 +1,59 @@
+package database
+
+import (
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+func Nullable(n *int64) any {
+	if n == nil {
+		return nil
+	}
+	return *n
+}
+
+// LongestList is the most jobs in one statement: MariaDB turns a longer IN list into a join.
+const LongestList = 900
+
+// IDList spells ids for an IN clause. It never gives an empty list, which would not parse.
+func IDList(ids []int64) string {
+	if len(ids) == 0 {
+		return "(NULL)"
+	}
+	list := make([]byte, 0, 9*len(ids))
+	for _, id := range ids {
+		list = strconv.AppendInt(append(list, ','), id, 10)
+	}
+	list[0] = '('
+	return string(append(list, ')'))
+}
+
+// OrNull binds a zero value as NULL.
+func OrNull[T comparable](value T) any {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return value
+}
+
+// The capacity of the columns that take a handler's words, in bytes.
+const (
+	TextBytes  = 65535
+	ClassBytes = 255
+)
+
+// FitText makes text storable in strict mode: valid UTF-8, and no longer than size.
+func FitText(text string, size int) string {
+	const ellipsis = "…"
+	text = strings.ToValidUTF8(text, "\uFFFD")
+	if len(text) <= size {
+		return text
+	}
+	end := size - len(ellipsis)
+	for !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return text[:end] + ellipsis
+}

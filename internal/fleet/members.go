@@ -1,0 +1,130 @@
+package fleet
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/database"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+// Member is a worker, as it last reported.
+type Member struct {
+	Worker
+	StartedAt time.Time // UTC
+	// Silence is the time since its last report. It is Alive while that is less than Grace.
+	Silence time.Duration
+	Alive   bool
+	// Abilities is nil for a worker that has not said what it can run.
+	Abilities *Abilities
+	// Jobs include the quick ones that it has claimed ahead of a free slot.
+	Jobs []RunningJob
+	// Returned are those that take no slot any more, and wait for the end of their PHP processes.
+	Returned []RunningJob
+}
+
+// Serves reports whether the member is alive and works the queue.
+func (m Member) Serves(queue string) bool {
+	return m.Alive && slices.ContainsFunc(m.Queues, func(name string) bool { return rows.Fold(name) == rows.Fold(queue) })
+}
+
+// Abilities is what a worker can run. Its JSON is a stored format.
+type Abilities struct {
+	PHP        bool     `json:"php"`
+	GoHandlers []string `json:"go_handlers"`
+	// Problem says which jobs it cannot run for now, and why.
+	Problem string `json:"problem,omitempty"`
+}
+
+// InMaintenance is the problem that stops Go jobs too.
+const InMaintenance = "It runs nothing: the site is in maintenance, or being deployed."
+
+// Problem is that of a live member's abilities.
+func (m Member) Problem() string {
+	if m.Abilities == nil || !m.Alive {
+		return ""
+	}
+	return m.Abilities.Problem
+}
+
+// RunningJob is a job whose status is processing.
+type RunningJob struct {
+	ID      int64
+	Handler string
+	Queue   string
+	Attempt int
+	// For is the time since it was claimed.
+	For time.Duration
+}
+
+// Live is empty where the worker's own tables are not to be had.
+func Live(ctx context.Context, db *database.DB) ([]Member, error) {
+	members, err := Members(ctx, db)
+	if number := database.ErrorNumber(err); number == database.CodeNoTable || number == database.CodeTableDenied {
+		return nil, nil
+	}
+	return slices.DeleteFunc(members, func(m Member) bool { return !m.Alive }), database.Wrap(err, "list the workers")
+}
+
+// abilitiesName is the name under which worker_state holds the abilities of the worker with this id.
+const abilitiesName = `CONCAT('abilities:', id)`
+
+// Advertise records what a worker can run, and forgets that of the workers that have left.
+func Advertise(ctx context.Context, db *database.DB, workerID int64, abilities Abilities) error {
+	return database.Wrap(advertise(ctx, db, workerID, abilities), "record what this worker can run")
+}
+
+func advertise(ctx context.Context, db *database.DB, workerID int64, abilities Abilities) error {
+	state := db.Table("worker_state")
+	encoded, _ := json.Marshal(abilities) // strings always encode
+	_, err := db.Pool().ExecContext(ctx, `INSERT INTO `+state+` (name, value) VALUES (CONCAT('abilities:', ?), ?)
+		ON DUPLICATE KEY UPDATE value = ?`, workerID, string(encoded), string(encoded))
+	if err != nil {
+		return err
+	}
+	// One row at a time, because a range would wait for the locks that other rows of this table stand for.
+	var obsolete []string
+	err = db.Pool().SelectContext(ctx, &obsolete, `SELECT name FROM `+state+` WHERE name LIKE 'abilities:%'
+		AND name NOT IN (SELECT `+abilitiesName+` FROM `+db.Table("worker_workers")+`)`)
+	for _, name := range obsolete {
+		if err == nil {
+			_, err = db.Pool().ExecContext(ctx, `DELETE FROM `+state+` WHERE name = ?`, name)
+		}
+	}
+	return err
+}
+
+// Members returns the workers, oldest first, without their jobs.
+func Members(ctx context.Context, db *database.DB) ([]Member, error) {
+	return membersFrom(ctx, db, `state.value`, ` LEFT JOIN `+db.Table("worker_state")+` state ON state.name = `+abilitiesName)
+}
+
+// MembersWithoutAbilities is Members for a table of workers that has no state beside it, as a network's.
+func MembersWithoutAbilities(ctx context.Context, db *database.DB) ([]Member, error) {
+	return membersFrom(ctx, db, `NULL`, ``)
+}
+
+func membersFrom(ctx context.Context, db *database.DB, abilities, join string) (members []Member, err error) {
+	query := `SELECT id, host, pid, queues, slots, started_at, TIMESTAMPDIFF(MICROSECOND, beat_at, UTC_TIMESTAMP(3)), ` + abilities + `
+		FROM ` + db.Table("worker_workers") + join + ` ORDER BY started_at, host, pid`
+	err = db.Each(ctx, query, nil, func(row *sql.Rows) error {
+		var m Member
+		var queues string
+		var micros int64
+		var abilities []byte
+		err := row.Scan(&m.ID, &m.Host, &m.PID, &queues, &m.Slots, &m.StartedAt, &micros, &abilities)
+		if json.Unmarshal(abilities, &m.Abilities) != nil {
+			m.Abilities = nil // missing or damaged
+		}
+		m.Queues = strings.FieldsFunc(queues, func(r rune) bool { return r == ',' })
+		m.Silence = time.Duration(max(micros, 0)) * time.Microsecond
+		m.Alive = m.Silence < Grace
+		members = append(members, m)
+		return err
+	})
+	return members, err
+}

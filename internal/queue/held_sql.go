@@ -1,0 +1,114 @@
+package queue
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/database"
+	"github.com/queuety-worker/queuety-worker/internal/policy"
+	"github.com/queuety-worker/queuety-worker/internal/schema"
+)
+
+// Holding is how a claim stands.
+type Holding int
+
+// The states of a claim.
+const (
+	// Changed is a row that someone has buried, retried, completed or deleted.
+	Changed Holding = iota
+	Held
+	// TakenOver is a job that has been recovered, because this worker was taken for dead.
+	TakenOver
+)
+
+// Renew says how the claim on each of the jobs stands. Where it is held and reserved_at is older than maxAge,
+// it refreshes that, so that no stale recovery takes the job.
+func (s *Store) Renew(ctx context.Context, jobs []*attempt.Job, maxAge time.Duration) (states []Holding, err error) {
+	for chunk := range slices.Chunk(jobs, database.LongestList) {
+		running, err := runningJobs(ctx, s.DB, idsOf(chunk), "")
+		var tokens map[int64]int64
+		if err == nil {
+			tokens, err = s.tokens(ctx, idsOf(chunk))
+		}
+		if err != nil {
+			return states, fmt.Errorf("check the running jobs: %w", err)
+		}
+		var held []int64
+		for _, job := range chunk {
+			switch {
+			case tokens[job.ID] != job.Token:
+				states = append(states, TakenOver)
+			case running[job.ID].shows(job, true):
+				states, held = append(states, Held), append(held, job.ID)
+			case job.BelongsToEngine() && s.EngineHasSettled(ctx, job):
+				states = append(states, Held)
+			default:
+				states = append(states, Changed)
+			}
+		}
+		if err := s.refresh(ctx, held, maxAge); err != nil {
+			return states, fmt.Errorf("renew the running jobs: %w", err)
+		}
+	}
+	return states, nil
+}
+
+// EngineHasSettled reports whether the attempt changed its row itself. The engine goes on after that,
+// with compensations and webhooks. When in doubt it says yes, and is asked again.
+func (s *Store) EngineHasSettled(ctx context.Context, job *attempt.Job) bool {
+	var settled bool
+	err := s.DB.Pool().GetContext(ctx, &settled, `SELECT
+		(SELECT COUNT(*) FROM `+s.DB.Table("jobs")+` WHERE id = ? AND status = 'completed' AND attempts = ?) +
+		(SELECT COUNT(*) FROM `+s.DB.Table("logs")+` WHERE job_id = ? AND attempt = ? AND event IN ('failed', 'buried')) > 0`,
+		job.ID, job.Attempt, job.ID, job.Attempt)
+	return settled || err != nil
+}
+
+// refresh skips a row that someone has locked, which would otherwise keep all the others from being refreshed.
+func (s *Store) refresh(ctx context.Context, ids []int64, maxAge time.Duration) error {
+	tx, err := s.DB.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer tx.End()
+	var old []int64
+	err = tx.SelectContext(ctx, &old, `SELECT id FROM `+s.DB.Table("jobs")+` FORCE INDEX (PRIMARY) WHERE id IN `+database.IDList(ids)+`
+		AND status = 'processing' AND reserved_at <= NOW() - INTERVAL ? SECOND FOR UPDATE SKIP LOCKED`, int64(maxAge/time.Second))
+	if err != nil || len(old) == 0 {
+		return err
+	}
+	if _, err := tx.ExecContext(ctx, `UPDATE `+s.DB.Table("jobs")+` FORCE INDEX (PRIMARY) SET reserved_at = NOW() WHERE id IN `+database.IDList(old)); err != nil {
+		return err
+	}
+	return tx.Commit(ctx)
+}
+
+// SaveProgress stores JSON in the heartbeat_data of a job that is still ours.
+func (s *Store) SaveProgress(ctx context.Context, job *attempt.Job, progress []byte) error {
+	_, err := s.DB.Pool().ExecContext(ctx, `UPDATE `+s.DB.Table("jobs")+` job SET reserved_at = NOW(), heartbeat_data = ?
+		WHERE id = ? AND status = 'processing' AND attempts = ? AND (SELECT token FROM `+s.DB.Table("worker_claims")+` claim WHERE `+schema.SameJob+`) = ?`,
+		string(progress), job.ID, job.Attempt, job.Token)
+	return database.Wrap(err, "store the progress of job %d", job.ID)
+}
+
+// Stale returns some of the running jobs above the given id, in any queue, whose claims are older than age,
+// and which of them our workers have claimed.
+func (s *Store) Stale(ctx context.Context, age time.Duration, after int64) (ids []int64, ours map[int64]bool, err error) {
+	err = s.DB.Pool().SelectContext(ctx, &ids, `SELECT id FROM `+s.DB.Table("jobs")+` FORCE INDEX (idx_reserved)
+		WHERE status = 'processing' AND reserved_at < NOW() - INTERVAL ? SECOND AND id > ? ORDER BY id LIMIT 200`, policy.WholeSeconds(age), after)
+	var running map[int64]runningJob
+	if err == nil {
+		running, err = runningJobs(ctx, s.DB, ids, ``)
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("find stale jobs: %w", err)
+	}
+	ours = map[int64]bool{}
+	for id, job := range running {
+		ours[id] = job.token != 0
+	}
+	return ids, ours, nil
+}

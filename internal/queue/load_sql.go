@@ -1,0 +1,78 @@
+package queue
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/queuety-worker/queuety-worker/internal/database"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/schema"
+)
+
+// inlinePayload is the largest payload that Load reads. It bounds the memory of a claim.
+const inlinePayload = 8 << 10
+
+// Load reads those of the jobs that have the status, whole but for large payloads and Lane.Queue. It takes no lock.
+// Their ties, which only PHP processes go by, cost a little more.
+func (s *Store) Load(ctx context.Context, ids []int64, status string, withTies bool) (map[int64]*rows.Stored, error) {
+	loaded := make(map[int64]*rows.Stored, len(ids))
+	var job rows.Stored
+	fields := append(scanFields(&job), &job.Need.Queue, &job.Lane.Priority, &job.WorkflowID, &job.StepIndex, &job.BatchID,
+		&job.BatchCancelled, &job.Created, &job.PayloadSize, &job.Payload)
+	ties := ``
+	if withTies {
+		ties, fields = `, `+tieColumns(s.DB), append(fields, &job.Ties.Unique, &job.Ties.Awaited, &job.Ties.ReadySeconds)
+	}
+	for chunk := range slices.Chunk(ids, database.LongestList) {
+		query := `SELECT ` + scanColumns(s.DB) + `, queue, priority, workflow_id, step_index, batch_id,
+				batch_id IS NOT NULL AND (SELECT cancelled_at FROM ` + s.DB.Table("batches") + ` WHERE id = job.batch_id) IS NOT NULL,
+				IFNULL(TO_SECONDS(created_at), 0), LENGTH(payload), IF(LENGTH(payload) <= ?, payload, NULL)` + ties + `
+			FROM ` + s.DB.Table("jobs") + ` job FORCE INDEX (PRIMARY) WHERE id IN ` + database.IDList(chunk) + ` AND status = ?`
+		err := s.DB.Each(ctx, query, []any{inlinePayload, status}, func(row *sql.Rows) error {
+			err := row.Scan(fields...)
+			loaded[job.ID] = new(job)
+			return err
+		})
+		if err != nil {
+			return nil, fmt.Errorf("read jobs: %w", err)
+		}
+	}
+	return loaded, nil
+}
+
+// Payload returns a job's payload, or nil if the job is gone or the payload is larger than most.
+func (s *Store) Payload(ctx context.Context, id, most int64) ([]byte, error) {
+	var payload []byte
+	err := s.DB.Pool().GetContext(ctx, &payload, `SELECT payload FROM `+s.DB.Table("jobs")+` WHERE id = ? AND LENGTH(payload) <= ?`, id, most)
+	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return nil, fmt.Errorf("read the payload of job %d: %w", id, err)
+	}
+	return payload, nil
+}
+
+// EachPayload visits those of the jobs that exist, with little but their payloads. One that is larger than most comes empty.
+func (s *Store) EachPayload(ctx context.Context, ids []int64, most int64, visit func(*rows.Stored)) error {
+	var large []rows.Stored
+	var job rows.Stored
+	query := `SELECT id, handler, IFNULL(` + schema.DueSince + `, 0), IF(LENGTH(payload) <= ?, payload, NULL)
+		FROM ` + s.DB.Table("jobs") + ` FORCE INDEX (PRIMARY) WHERE id IN ` + database.IDList(ids)
+	err := s.DB.Each(ctx, query, []any{inlinePayload}, func(row *sql.Rows) error {
+		err := row.Scan(&job.ID, &job.Need.Handler, &job.DueAt, &job.Payload)
+		if job.Payload == nil {
+			large = append(large, job)
+		} else if err == nil {
+			visit(&job)
+		}
+		return err
+	})
+	for i := 0; i < len(large) && err == nil; i++ {
+		job = large[i]
+		if job.Payload, err = s.Payload(ctx, job.ID, most); err == nil {
+			visit(&job)
+		}
+	}
+	return database.Wrap(err, "read payloads")
+}
