@@ -63,7 +63,7 @@ linters:
           deny:
             - { pkg: github.com/queuety-worker/queuety-worker, desc: every package's tests import the rig }
 
-        # app -> doctor -> daemon -> queue -> limiter -> wpdb -> jobs, queue -> backlog, queue -> worker, and daemon -> bridge -> jobs.
+        # app -> doctor -> daemon -> admin -> queue -> admission -> schema -> fleet -> database; see docs/architecture.md.
         only-app-knows-flags:
           files: ["${base-path}/{bridge,internal,jobs,limiter,wpdb}/**", "!$test"]
           deny:
@@ -78,7 +78,7 @@ linters:
           files: ["${base-path}/app/**", "!$test"]
           deny:
             - { pkg: github.com/queuety-worker/queuety-worker/internal/engine, desc: the wiring is in internal/daemon }
-            - { pkg: github.com/queuety-worker/queuety-worker/internal/network, desc: the wiring is in internal/daemon }
+            - { pkg: database/sql, desc: SQL is with the feature that owns it }
         engine-and-finder-know-no-site:
           files: ["${base-path}/{internal/engine,internal/backlog}/**", "!$test"]
           list-mode: strict
@@ -89,23 +89,53 @@ linters:
           files: ["${base-path}/internal/queue/**", "!$test"]
           deny:
             - { pkg: github.com/queuety-worker/queuety-worker/bridge, desc: imports point one way }
-            - { pkg: database/sql, desc: SQL is in wpdb }
-        limiter:
-          files: ["${base-path}/limiter/**", "!$test"]
+            - { pkg: github.com/queuety-worker/queuety-worker/internal/admin, desc: imports point one way }
+            - { pkg: github.com/queuety-worker/queuety-worker/internal/network, desc: imports point one way }
+        # These serve any source of work, so they know none.
+        admission-fleet-and-schema:
+          files: ["${base-path}/internal/{admission,fleet,schema}/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/queuety-worker/queuety-worker/internal/advice
+            - github.com/queuety-worker/queuety-worker/internal/attempt
+            - github.com/queuety-worker/queuety-worker/internal/database
+            - github.com/queuety-worker/queuety-worker/internal/fleet
+            - github.com/queuety-worker/queuety-worker/internal/policy
+            - github.com/queuety-worker/queuety-worker/internal/rows
+            - github.com/queuety-worker/queuety-worker/internal/schema
+            - github.com/queuety-worker/queuety-worker/jobs
           deny:
-            - { pkg: github.com/queuety-worker/queuety-worker/bridge, desc: imports point one way }
-            - { pkg: github.com/queuety-worker/queuety-worker/internal/engine, desc: imports point one way }
-        wpdb:
-          files: ["${base-path}/wpdb/**", "!$test"]
+            - { pkg: github.com/queuety-worker/queuety-worker/, desc: imports point one way }
+        database:
+          files: ["${base-path}/internal/database/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/queuety-worker/queuety-worker/internal/advice
+            - github.com/queuety-worker/queuety-worker/internal/attempt
+            - github.com/queuety-worker/queuety-worker/internal/site
           deny:
-            - { pkg: github.com/queuety-worker/queuety-worker/bridge, desc: imports point one way }
-            - { pkg: github.com/queuety-worker/queuety-worker/limiter, desc: imports point one way }
-            - { pkg: github.com/queuety-worker/queuety-worker/internal/engine, desc: imports point one way }
+            - { pkg: github.com/queuety-worker/queuety-worker/, desc: imports point one way }
+        public-faces:
+          files: ["${base-path}/{limiter,wpdb}/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/queuety-worker/queuety-worker/internal/admission
+            - github.com/queuety-worker/queuety-worker/internal/database
+            - github.com/queuety-worker/queuety-worker/internal/policy
+            - github.com/queuety-worker/queuety-worker/internal/rows
+            - github.com/queuety-worker/queuety-worker/internal/schema
+            - github.com/queuety-worker/queuety-worker/jobs
+            - github.com/queuety-worker/queuety-worker/wpdb
+          deny:
+            - { pkg: github.com/queuety-worker/queuety-worker/, desc: imports point one way }
         bridge:
           files: ["${base-path}/bridge/**", "!$test"]
           deny:
-            - { pkg: github.com/queuety-worker/queuety-worker/limiter, desc: imports point one way }
+            - { pkg: github.com/queuety-worker/queuety-worker/internal/admission, desc: imports point one way }
+            - { pkg: github.com/queuety-worker/queuety-worker/internal/database, desc: imports point one way }
             - { pkg: github.com/queuety-worker/queuety-worker/internal/engine, desc: imports point one way }
+            - { pkg: github.com/queuety-worker/queuety-worker/internal/queue, desc: imports point one way }
+            - { pkg: github.com/queuety-worker/queuety-worker/limiter, desc: imports point one way }
             - { pkg: github.com/queuety-worker/queuety-worker/wpdb, desc: imports point one way }
         jobs:
           files: ["${base-path}/jobs/**", "!$test"]
@@ -114,6 +144,7 @@ linters:
             - { pkg: github.com/queuety-worker/queuety-worker/limiter, desc: imports point one way }
             - { pkg: github.com/queuety-worker/queuety-worker/internal/engine, desc: imports point one way }
             - { pkg: github.com/queuety-worker/queuety-worker/wpdb, desc: imports point one way }
+            - { pkg: github.com/queuety-worker/queuety-worker/internal/database, desc: jobs has no SQL }
             - { pkg: database/sql, desc: jobs has no SQL }
             - { pkg: github.com/go-sql-driver/mysql, desc: jobs has no SQL }
             - { pkg: github.com/jmoiron/sqlx, desc: jobs has no SQL }

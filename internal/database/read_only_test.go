@@ -10,6 +10,8 @@ import (
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
+func TestMain(m *testing.M) { rigtest.Main(m) }
+
 func TestReadOnlyServerIsNamedAndItsConnectionsAreDropped(t *testing.T) {
 	t.Parallel()
 	ctx, server := t.Context(), rigtest.Server(t, rig.ServerOptions{})

@@ -1,6 +1,5 @@
-// Package engine is the engine. It takes tasks from sources, runs them in a fixed number of slots, keeps
+// Package engine takes tasks from sources, runs them in a fixed number of slots, keeps
 // the sources' heartbeats going, and stops in an order that loses nothing. It knows no site and no table.
-//
 package engine
 
 import (
