@@ -140,9 +140,7 @@ func (p *program) buryCommand() *cli.Command {
 func (p *program) deleteCommand() *cli.Command {
 	return command{
 		name: "delete", usage: "delete jobs, and stop those that run", arguments: []string{"ID..."}, example: "delete 42",
-		action: withdrawing("deleted", func(ctx context.Context, db *database.DB, id int64) (admin.Withdrawal, error) {
-			return admin.Delete(ctx, db, id)
-		}),
+		action: withdrawing("deleted", admin.Delete),
 	}.build()
 }
 

@@ -23,6 +23,7 @@ type insertPart struct {
 	size   int
 }
 
+// Add appends a row: its values in parentheses, and their arguments.
 func (in *Insert) Add(values string, args ...any) {
 	if len(in.parts) == 0 || in.parts[len(in.parts)-1].size > statementBytes {
 		in.parts = append(in.parts, &insertPart{})

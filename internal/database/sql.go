@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 )
 
+// Nullable binds nil as NULL.
 func Nullable(n *int64) any {
 	if n == nil {
 		return nil

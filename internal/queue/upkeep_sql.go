@@ -25,6 +25,7 @@ func DueSchedules(db database.Reader) string {
 		AND (last_run IS NULL OR last_run <> next_run OR last_run <= UTC_TIMESTAMP() - INTERVAL 1 MINUTE)`
 }
 
+// DueDeadlines is the table and the condition of the workflows that have run out of time.
 func DueDeadlines(db database.Reader) string {
 	return db.Table("workflows") + ` WHERE status = 'running' AND deadline_at <= UTC_TIMESTAMP()`
 }
