@@ -10,7 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/admin"
 	"github.com/queuety-worker/queuety-worker/internal/waiting"
 	"github.com/queuety-worker/queuety-worker/jobs"
 )
@@ -20,9 +20,9 @@ const mostHistory = 1000
 
 // inspection is all that is known of one job.
 type inspection struct {
-	job     *rows.JobDetail
+	job     *admin.JobDetail
 	reasons []waiting.Reason
-	logs    []rows.Log // oldest first
+	logs    []admin.Log // oldest first
 	// payload is JSON, as the handler would get it, unless unreadable says why not.
 	payload    []byte
 	unreadable error
@@ -54,7 +54,7 @@ func (p *program) inspectCommand() *cli.Command {
 }
 
 func (p *program) inspect(ctx context.Context, conn *connection, id int64) (*inspection, error) {
-	job, err := conn.store.Job(ctx, id, jobs.MaxPayloadSize)
+	job, err := admin.ReadJob(ctx, conn.site.DB, id, jobs.MaxPayloadSize)
 	if err != nil {
 		return nil, err
 	} else if job == nil {
@@ -69,33 +69,16 @@ func (p *program) inspect(ctx context.Context, conn *connection, id int64) (*ins
 
 	var code waiting.Code
 	if job.Status == "pending" {
-		if code, err = p.codeFor(ctx, conn, job.Handler); err != nil {
+		if code, err = conn.site.CodeFor(ctx, job.Handler); err != nil {
 			return nil, err
 		}
 	}
-	if found.reasons, err = waiting.Explain(ctx, conn.store, job, code); err != nil {
+	if found.reasons, err = waiting.Explain(ctx, conn.site.Store, job, code); err != nil {
 		return nil, err
 	}
-	found.logs, err = conn.store.Logs(ctx, rows.LogQuery{JobID: id, Limit: mostHistory})
+	found.logs, err = admin.Logs(ctx, conn.site.DB, admin.LogQuery{JobID: id, Limit: mostHistory})
 	slices.Reverse(found.logs)
 	return found, err
-}
-
-// codeFor is what this program and the site say about a handler.
-func (p *program) codeFor(ctx context.Context, conn *connection, name string) (code waiting.Code, err error) {
-	if code.Rules, err = p.declaredLimits(ctx, conn, map[string]int64{name: 1}); err != nil {
-		return code, err
-	}
-	if code.Quotas, err = p.declaredQuotas(ctx, conn, name); err != nil {
-		return code, err
-	}
-	// Without a boot, budgets that wp-config.php lacks may be a plugin's, and are left to what the fleet has stored.
-	if constants := conn.info.Constants; conn.pool != nil || len(constants.QueueBudgets)+len(constants.GroupBudgets) > 0 {
-		code.Budgets = &rows.Budgets{Queues: constants.QueueBudgets, Groups: constants.GroupBudgets}
-	}
-	handler, err := p.queueConfig(conn).Go.Describe(ctx, name)
-	code.GoDefaults = handler.Defaults
-	return code, err
 }
 
 // row has the job's columns under their own names.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/queuety-worker/queuety-worker/internal/advice"
 	"github.com/queuety-worker/queuety-worker/internal/site"
 )
 
@@ -19,7 +20,7 @@ const probe = `$missing = array_filter(
 echo json_encode(['binary' => PHP_BINARY, 'version' => PHP_VERSION, 'version_id' => PHP_VERSION_ID,
 	'has_mysqli' => extension_loaded('mysqli'), 'cannot_fork' => array_values($missing)]);`
 
-// ProbePHP asks a PHP binary about itself, and boots no site. It is of no use outside this module.
+// ProbePHP asks a PHP binary about itself, and boots no site.
 func ProbePHP(ctx context.Context, binary string) (php site.PHP, err error) {
 	var answer, complaint strings.Builder
 	cmd := exec.CommandContext(ctx, binary, "-d", "display_errors=stderr", "-r", probe)
@@ -29,8 +30,8 @@ func ProbePHP(ctx context.Context, binary string) (php site.PHP, err error) {
 		return php, cannotRun(err)
 	}
 	if cmd.Wait() != nil || json.Unmarshal([]byte(answer.String()), &php) != nil || php.Version == "" {
-		return php, fmt.Errorf("%s does not answer as PHP does (%s, and it printed %.200q); check that --php is the PHP CLI, 8.2 or later",
-			binary, cmd.ProcessState, strings.TrimSpace(answer.String()+complaint.String()))
+		return php, advice.With(fmt.Errorf("%s does not answer as PHP does (%s, and it printed %.200q)",
+			binary, cmd.ProcessState, strings.TrimSpace(answer.String()+complaint.String())), checkPHP)
 	}
 	php.Complaint, _, _ = strings.Cut(strings.TrimSpace(complaint.String()), "\n")
 	return php, nil

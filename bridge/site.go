@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/advice"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/internal/site"
@@ -19,9 +20,9 @@ const (
 	bootRetry = 5 * time.Second
 )
 
-var errInactive = errors.New("the Queuety plugin is installed but not active on this site; run `wp plugin activate queuety`")
+var errInactive = advice.With(errors.New("the Queuety plugin is installed but not active on this site"), "run `wp plugin activate queuety`")
 
-// Site is one site's use of a pool, and implements attempt.Site. It is of no use outside this module.
+// Site is one site's use of a pool, and implements attempt.Site.
 type Site struct {
 	*Pool
 	opts     options.Bridge
@@ -74,7 +75,7 @@ func (p *Pool) Open(ctx context.Context, opts options.Bridge) (*Site, error) {
 }
 
 // ReadSettings runs wp-config.php, and as much of WordPress as picks a network's site. It loads no plugin, so it
-// gives only the database, the tables, the constants and the must-use folder. It is of no use outside this module.
+// gives only the database, the tables, the constants and the must-use folder.
 func ReadSettings(ctx context.Context, opts options.Bridge) (site.Info, error) {
 	opts.SettingsOnly = true
 	s, err := Start(ctx, opts)

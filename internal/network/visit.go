@@ -5,10 +5,9 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
-	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/site"
-	"github.com/queuety-worker/queuety-worker/worker"
 )
 
 // survey boots a site to learn its tables and whether the plugin is active, which only its own code can say.
@@ -34,7 +33,7 @@ func (n *Network) enter(room chan struct{}) bool {
 // boot returns nil for a site that has failed or gone.
 func (n *Network) boot(m *member, forWork bool) *Booted {
 	n.mu.Lock()
-	which, isWanted := m.NetworkSite, !m.isGone && (!forWork || !m.surveyAt.IsZero())
+	which, isWanted := m.ListedSite, !m.isGone && (!forWork || !m.surveyAt.IsZero())
 	var known *site.Info
 	if forWork {
 		known = &m.known.Info
@@ -65,7 +64,7 @@ func (n *Network) boot(m *member, forWork bool) *Booted {
 }
 
 // visit boots a site once there is a place for it, and has it worked until it is let go.
-func (n *Network) visit(m *member, signs rows.Signs) {
+func (n *Network) visit(m *member, signs Signs) {
 	n.mu.Lock()
 	n.queued[m] = time.Now()
 	n.mu.Unlock()
@@ -124,7 +123,7 @@ func (n *Network) visit(m *member, signs rows.Signs) {
 type stay struct {
 	*Network
 	m               *member
-	set             *worker.Set
+	set             *engine.Set
 	joinedAt        time.Time
 	idleGrace, turn time.Duration
 	// stayUntil follows a try to leave for which its jobs took too long.

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/jobs"
-	"github.com/queuety-worker/queuety-worker/worker"
 )
 
 // callbacks are the PHP callbacks that this worker has to run. Their table lets them outlive it.
@@ -73,14 +73,14 @@ func (s *Source) adoptCallbacks(ctx context.Context) (bool, error) {
 	return len(owed) > 0, err
 }
 
-// callbackTask implements worker.Task.
+// callbackTask implements engine.Task.
 type callbackTask struct {
 	source *Source
 	owed   []attempt.Callback
 }
 
-func (*callbackTask) Weight() worker.Weight {
-	return worker.Weight{}
+func (*callbackTask) Weight() engine.Weight {
+	return engine.Weight{}
 }
 
 func (t *callbackTask) Run(ctx context.Context) attempt.Result {
@@ -144,10 +144,6 @@ func (s *Source) postpone(ctx context.Context, owed []attempt.Callback) {
 	c.mu.Lock()
 	c.backoffUntil = time.Now().Add(siteBackoff)
 	c.mu.Unlock()
-	if s.Store.Lacking != nil {
-		time.AfterFunc(siteBackoff, func() { s.oweCallbacks(owed, false) }) // there is no table to leave them in
-		return
-	}
 	for _, callback := range owed {
 		// If the worker stops first, its reservations end with it.
 		_ = s.health.retry(ctx, func(ctx context.Context) error { return s.Store.ReleaseCallback(ctx, s.self.ID, callback) })

@@ -9,11 +9,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/engine"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/limiter"
-	"github.com/queuety-worker/queuety-worker/worker"
 )
 
 // handler is a handler that this worker can run.
@@ -23,7 +24,7 @@ type handler struct {
 	isGo   bool
 	// goDefaults are zero for a PHP handler, whose own are applied as it is dispatched.
 	goDefaults attempt.RowDefaults
-	pace       *worker.Pace
+	pace       *engine.Pace
 	// supply is nil for a Go handler. Like pace, it outlasts a description.
 	supply *supply
 }
@@ -40,14 +41,14 @@ type question struct {
 type catalog struct {
 	Config
 	claiming  context.Context
-	admission *limiter.Admission
+	admission *admission.Admission
 	inGo, php map[string]*handler
 	goLimits  map[string]policy.Limit
 	questions map[string]*question
 	asking    sync.WaitGroup
 
 	// budgets are the site's, as the limiter was last told.
-	budgets    *rows.Budgets
+	budgets    *admission.Budgets
 	declaredAt time.Time
 	// unanswered reports that jobs were stepped over in this round for want of a description.
 	unanswered bool
@@ -59,7 +60,7 @@ type catalog struct {
 	siteRetryAt time.Time
 }
 
-func newCatalog(claiming context.Context, config Config, admission *limiter.Admission) (*catalog, error) {
+func newCatalog(claiming context.Context, config Config, admission *admission.Admission) (*catalog, error) {
 	c := &catalog{
 		Config: config, claiming: claiming, admission: admission,
 		inGo: map[string]*handler{}, php: map[string]*handler{}, goLimits: map[string]policy.Limit{}, questions: map[string]*question{},
@@ -69,7 +70,7 @@ func newCatalog(claiming context.Context, config Config, admission *limiter.Admi
 		if err != nil {
 			return nil, fmt.Errorf("describe %s: %w", name, err)
 		}
-		c.inGo[name] = &handler{Handler: described, runner: config.Go, isGo: true, goDefaults: described.Defaults, pace: &worker.Pace{}}
+		c.inGo[name] = &handler{Handler: described, runner: config.Go, isGo: true, goDefaults: described.Defaults, pace: &engine.Pace{}}
 		c.goLimits[name] = described.Settings.RateLimit
 	}
 	return c, nil
@@ -97,7 +98,7 @@ func (c *catalog) beginRound(ctx context.Context) error {
 		return nil
 	}
 	info := c.PHP.Info()
-	if budgets := (rows.Budgets{Queues: info.Constants.QueueBudgets, Groups: info.Constants.GroupBudgets}); !reflect.DeepEqual(&budgets, c.budgets) {
+	if budgets := (admission.Budgets{Queues: info.Constants.QueueBudgets, Groups: info.Constants.GroupBudgets}); !reflect.DeepEqual(&budgets, c.budgets) {
 		if err := c.admission.SetBudgets(ctx, budgets); err != nil {
 			return err
 		}
@@ -193,7 +194,7 @@ func (c *catalog) takeAnswer(ctx context.Context, name string) (h *handler, know
 
 // learn takes a PHP handler's description, unless it has that of a newer boot.
 func (c *catalog) learn(ctx context.Context, described attempt.Handler) error {
-	name, h := described.Name, &handler{Handler: described, runner: c.PHP, pace: &worker.Pace{}, supply: &supply{}}
+	name, h := described.Name, &handler{Handler: described, runner: c.PHP, pace: &engine.Pace{}, supply: &supply{}}
 	if old := c.php[name]; old != nil && old.BootBegan.After(described.BootBegan) && time.Since(old.DescribedAt) < attempt.DescriptionMaxAge {
 		return nil
 	} else if old != nil {
@@ -211,7 +212,7 @@ func (c *catalog) learn(ctx context.Context, described attempt.Handler) error {
 
 func (c *catalog) servedByGo(ctx context.Context, name string, maxAge time.Duration) (bool, error) {
 	if time.Since(c.fleetReadAt) >= maxAge {
-		names, err := c.Store.GoHandlers(ctx)
+		names, err := fleet.GoHandlers(ctx, c.Store.DB)
 		if err != nil {
 			return false, err
 		}

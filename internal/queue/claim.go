@@ -7,23 +7,24 @@ import (
 	"slices"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/database"
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/worker"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 // round is one claim. Each of its steps leaves in jobs those that go on to the next.
 type round struct {
 	*Source
 	ctx         context.Context
-	measureRoom func() worker.Room
+	measureRoom func() engine.Room
 	// quiet reports that nothing is running or unwritten.
 	quiet bool
 
 	jobs []*job
 	// room and bytes are what is left and what is used after jobs.
-	room  worker.Room
+	room  engine.Room
 	bytes int64
 	// phpLoad is that of the jobs that find has picked.
 	phpLoad int64
@@ -37,7 +38,7 @@ type round struct {
 	// waiting are the handlers all of whose jobs have to wait.
 	waiting map[string]bool
 
-	batch worker.Batch
+	batch engine.Batch
 	// exhausted reports that no further job can run now.
 	exhausted bool
 }
@@ -135,9 +136,9 @@ func (r *round) claim() error {
 		err = tx.Take(r.ctx, r.self.ID, attempts(r.jobs))
 	}
 	if err == nil {
-		err = tx.Charge(r.ctx, r.self.ID, charges)
+		err = admission.StoreCharges(r.ctx, tx.Tx, r.self.ID, charges)
 	}
-	if wpdb.IsRefusal(err) {
+	if database.IsRefusal(err) {
 		r.singleOut(err)
 		return nil
 	} else if err != nil {
@@ -154,18 +155,11 @@ func (r *round) claim() error {
 		delete(r.redescribed, j.ID)
 		r.admission.Start(j.ID, j.decision)
 		r.holdSupply(j)
-		switch {
-		case err == nil:
+		if err == nil {
 			r.batch.Tasks = append(r.batch.Tasks, j)
-		case r.Store.Lacking == nil:
+		} else {
 			// The commit may have happened. By its token, a hand-back applies only if it did.
 			j.Finish(r.ctx, attempt.Result{Verdict: attempt.NotStarted})
-		default:
-			j.dropPayload()
-			r.held.phpLoad.Add(-j.phpLoad)
-			r.held.remove(j)
-			r.dropSupply(j)
-			r.admission.End(j.decision)
 		}
 	}
 	return err
@@ -184,7 +178,7 @@ func (r *round) singleOut(refusal error) {
 	r.backlog.Expect(r.jobs[0].row.Lane, r.jobs[0].ID, patience)
 }
 
-func (r *round) lock(tx *wpdb.Claim) error {
+func (r *round) lock(tx *Claim) error {
 	locks, err := tx.Lock(r.ctx, attempts(r.jobs))
 	if err != nil {
 		return err
@@ -203,7 +197,7 @@ func (r *round) lock(tx *wpdb.Claim) error {
 }
 
 // admit keeps the jobs that the limiter lets start on exact counts, that may run beside the others, and that there is room for now.
-func (r *round) admit(tx *wpdb.Claim) error {
+func (r *round) admit(tx *Claim) error {
 	locked := r.jobs
 	needs := make([]rows.Need, len(locked))
 	// A claim is checked against one limit for each handler, so a job that carries another waits for the next claim.
@@ -216,7 +210,7 @@ func (r *round) admit(tx *wpdb.Claim) error {
 			carried[name] = cmp.Or(carried[name], rows.Rule{Handler: j.Handler.Name, Limit: j.carried})
 		}
 	}
-	if err := r.admission.Verify(r.ctx, tx, needs, carried, charges...); err != nil {
+	if err := r.admission.Verify(r.ctx, tx.Tx, needs, carried, charges...); err != nil {
 		return err
 	}
 	if r.admission.QuotaEdition() != r.edition {

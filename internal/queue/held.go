@@ -8,9 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
-	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/worker"
 )
 
 // heldJobs are the jobs that this worker has claimed, until their results are written.
@@ -83,7 +82,7 @@ func (h *heldJobs) allSettled() bool {
 func (s *Source) renewClaims() {
 	// The plugin's stale recovery goes by reserved_at alone.
 	maxAge := min(policy.Seconds(s.info().Constants.StaleTimeout)/3, patience)
-	interval := min(worker.HeartbeatInterval, max(maxAge, retryInterval))
+	interval := min(engine.HeartbeatInterval, max(maxAge, retryInterval))
 	every(s.recording, interval, func() {
 		long := slices.DeleteFunc(slices.Collect(maps.Values(s.held.snapshot())), func(j *job) bool {
 			age := time.Since(j.claimedAt)
@@ -95,10 +94,10 @@ func (s *Source) renewClaims() {
 		for i, state := range states {
 			j := long[i]
 			// The engine changes its job's row a moment before it is done, so a change must be seen twice.
-			if stop := j.stop.Load(); stop != nil && (state == rows.TakenOver || (state == rows.Changed && j.seenChanged)) {
+			if stop := j.stop.Load(); stop != nil && (state == TakenOver || (state == Changed && j.seenChanged)) {
 				(*stop)(errClaimLost)
 			}
-			j.seenChanged = state == rows.Changed
+			j.seenChanged = state == Changed
 		}
 	})
 }

@@ -12,14 +12,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/jobs"
-	"github.com/queuety-worker/queuety-worker/limiter"
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
-	"github.com/queuety-worker/queuety-worker/worker"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 type call struct {
@@ -77,10 +76,10 @@ func (f *quotaFixture) flushed() int {
 }
 
 // claimed has a worker claim what it can, and neither run nor record it.
-func (f *quotaFixture) claimed() (*Source, []worker.Task) {
+func (f *quotaFixture) claimed() (*Source, []engine.Task) {
 	s := New(f.config)
 	require.NoError(f.T, s.joinFleet(f.T.Context()))
-	r := &round{Source: s, ctx: f.T.Context(), measureRoom: func() worker.Room { return worker.Room{Idle: 10} }}
+	r := &round{Source: s, ctx: f.T.Context(), measureRoom: func() engine.Room { return engine.Room{Idle: 10} }}
 	require.NoError(f.T, r.run())
 	return s, r.batch.Tasks
 }
@@ -154,7 +153,7 @@ func TestOperatorsQuotaTakesThePlaceOfTheDeclaredOne(t *testing.T) {
 	f := underQuota(t, Flush, "api 1/1h")
 	quotas, err := policy.AddQuota(nil, "api 9/1h --concurrent=3")
 	require.NoError(t, err)
-	require.NoError(t, f.config.Store.SaveQuotaRule(t.Context(), rows.QuotaRule{Source: rows.FromOperator, Name: "api", Quotas: quotas}))
+	require.NoError(t, admission.SaveQuotaRule(t.Context(), f.config.Store.DB, admission.QuotaRule{Source: rows.FromOperator, Name: "api", Quotas: quotas}))
 	f.AddMany(20, "a", "{}")
 
 	_, first := f.claimed()
@@ -273,11 +272,11 @@ func TestHeavyJobIsNotOvertakenForEverByAWorkerThatCannotSeeIt(t *testing.T) {
 	id := f.Add("b", `{"n":10}`)
 	s := New(heavy)
 	require.NoError(t, s.joinFleet(t.Context()))
-	look := func() []worker.Task {
+	look := func() []engine.Task {
 		s.admission.Invalidate()
-		var tasks []worker.Task
+		var tasks []engine.Task
 		for range 3 {
-			r := &round{Source: s, ctx: t.Context(), measureRoom: func() worker.Room { return worker.Room{Idle: 1} }}
+			r := &round{Source: s, ctx: t.Context(), measureRoom: func() engine.Room { return engine.Room{Idle: 1} }}
 			require.NoError(t, r.run())
 			tasks = append(tasks, r.batch.Tasks...)
 		}
@@ -319,20 +318,6 @@ func TestFleetNeverOverfillsAWindow(t *testing.T) {
 		}
 		starts[c.Key] = append(starts[c.Key], c.at)
 	}
-}
-
-func TestWorkerWithoutTheQuotaTablesKeepsItsOthersAndRunsNothingUncounted(t *testing.T) {
-	t.Parallel()
-	f := underQuota(t, Flush, "api 5/1h")
-	f.Exec("DROP TABLE wp_queuety_worker_quota_keys")
-	store, err := wpdb.ExistingStore(t.Context(), f.Open())
-	require.NoError(t, err)
-	require.NoError(t, store.Lacking)
-	admission := limiter.NewAdmission(store, f.config.Log)
-	require.NoError(t, admission.DeclareQuotas(t.Context(), "a", policy.ReadQuotas([]byte(`"api 5/1h"`))))
-
-	assert.Len(t, admission.Decide(rows.Need{Handler: "a"}).Waits, 1)
-	assert.True(t, f.logged("grant it CREATE"))
 }
 
 func TestLockedJobHoldsUpNoOtherUnderAQuota(t *testing.T) {

@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
-	"github.com/queuety-worker/queuety-worker/worker"
+	"github.com/queuety-worker/queuety-worker/internal/engine"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
 )
 
 const tidyTask = "tidy the worker's tables"
@@ -16,15 +17,15 @@ func (s *Source) startUpkeep() {
 	start := func(name string, interval time.Duration, task func(context.Context) error) {
 		s.upkeep.Go(func() { every(s.claiming, interval, func() { s.runUpkeep(s.claiming, name, task) }) })
 	}
-	start("recover the jobs of dead workers", worker.HeartbeatInterval, s.recoverDeadWorkers)
-	start("report this worker's problem", worker.HeartbeatInterval, s.problemReporter())
+	start("recover the jobs of dead workers", engine.HeartbeatInterval, s.recoverDeadWorkers)
+	start("report this worker's problem", engine.HeartbeatInterval, s.problemReporter())
 	start("check this worker's claims", staleInterval, s.recoverOwn)
 	start("recover stale jobs", staleInterval, func(ctx context.Context) error {
 		_, err := s.recoverStale(ctx)
 		return err
 	})
 	start(tidyTask, tidyInterval, func(ctx context.Context) error {
-		if err := s.Store.ServeGoHandlers(ctx, s.GoHandlers); err != nil {
+		if err := fleet.ServeGoHandlers(ctx, s.Store.DB, s.GoHandlers); err != nil {
 			return err
 		}
 		return s.Store.Prune(ctx)
@@ -64,7 +65,7 @@ func (s *Source) runEngineTask(task attempt.UpkeepTask) {
 	s.engineTasks.Add(1)
 	defer s.engineTasks.Add(-1)
 	// The plugin takes no lock for deadlines, so two workers would both call a workflow's deadline handler.
-	err := s.Store.Alone(s.running, task, func() error {
+	err := s.Store.DB.Alone(s.running, task, func() error {
 		_, err := s.PHP.Upkeep(s.running, task)
 		return err
 	})

@@ -8,11 +8,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/admission"
+	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig"
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 // worstWindow returns the most starts with a tag that any window of that many seconds holds, by the handlers' own clock.
@@ -72,21 +72,15 @@ func TestFleetIsNeverOver(t *testing.T) {
 
 func TestFleetUsesEveryPlaceAndNoMore(t *testing.T) {
 	t.Parallel()
-	for name, restrict := range map[string]func(*harness.Env){"with own tables": func(*harness.Env) {}, "without CREATE": withoutCreate} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			env := goOnly(t, "GO_LIMIT=150 1h")
-			restrict(env)
-			fleet := []*harness.Process{env.Work(), env.Work("--workers=16"), env.Work("--workers=1")}
-			env.AddMany(400, "limited", "{}")
-			waitForCompleted(env, "limited", 150)
-			letWorkersLook(env)
-			for _, worker := range fleet {
-				worker.Stop()
-			}
-			assert.Equal(t, 150, flushed(env, "limited"), "after a restart too")
-		})
+	env := goOnly(t, "GO_LIMIT=150 1h")
+	fleet := []*harness.Process{env.Work(), env.Work("--workers=16"), env.Work("--workers=1")}
+	env.AddMany(400, "limited", "{}")
+	waitForCompleted(env, "limited", 150)
+	letWorkersLook(env)
+	for _, worker := range fleet {
+		worker.Stop()
 	}
+	assert.Equal(t, 150, flushed(env, "limited"), "after a restart too")
 }
 
 func TestKilledWorkersJobsKeepTheirPlacesUntilRecovered(t *testing.T) {
@@ -112,23 +106,14 @@ func TestKilledWorkersJobsKeepTheirPlacesUntilRecovered(t *testing.T) {
 func tryGate(env *harness.Env) bool {
 	t := env.T
 	t.Helper()
-	store, err := wpdb.NewStore(t.Context(), env.Open(), rows.Scope{})
+	store, err := queue.NewStore(t.Context(), env.Database(), nil)
 	require.NoError(t, err)
 	claim, err := store.BeginClaim(t.Context())
 	require.NoError(t, err)
 	t.Cleanup(claim.Close)
-	inside, err := claim.TryGate(t.Context())
+	inside, err := admission.TryGate(t.Context(), claim.Tx)
 	require.NoError(t, err)
 	return inside
-}
-
-func TestWorkersWithAndWithoutOwnTablesShareOneGate(t *testing.T) {
-	t.Parallel()
-	env := goOnly(t)
-	withoutCreate(env)
-	require.True(t, tryGate(env))
-	asRoot(env, "GRANT CREATE ON "+env.DB.Name+".* TO ?@'%'", env.DB.User)
-	assert.False(t, tryGate(env), "two workers admit limited jobs at once")
 }
 
 func TestBusyGateHoldsUpNoUnlimitedJob(t *testing.T) {

@@ -1,0 +1,154 @@
+// Package engine takes tasks from sources, runs them in a fixed number of slots, keeps
+// the sources' heartbeats going, and stops in an order that loses nothing. It knows no site and no table.
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+)
+
+// Worker runs the tasks of its sources.
+type Worker struct {
+	sources []Source
+	slots   *slots
+	// own is the set of those sources. The worker stops with it.
+	own *Set
+
+	mu sync.Mutex
+	// sets are own and those that have joined.
+	sets []*Set
+	// overruns are the tasks whose handlers go on although they were told to stop.
+	overruns map[queued]attempt.Result
+}
+
+// New returns a worker that runs at most slots tasks at once.
+func New(slots int, sources ...Source) *Worker {
+	w := &Worker{sources: sources, overruns: map[queued]attempt.Result{}}
+	w.slots = newSlots(slots, w.attempt)
+	return w
+}
+
+// Slots returns how many slots are in use, and how many there are. It may be called from any goroutine.
+func (w *Worker) Slots() (busy, all int) {
+	return w.slots.size - w.slots.room().Idle, w.slots.size
+}
+
+// Run works until ctx ends or the sources are done. Before it returns, the running tasks have finished, the others
+// are handed back and all results are recorded. Closing abort stops the running tasks and hands them back too.
+func (w *Worker) Run(ctx context.Context, abort <-chan struct{}) error {
+	own := w.newSet(ctx, context.WithoutCancel(ctx))
+	w.own, w.sets = own, []*Set{own}
+	var aborting sync.WaitGroup
+	defer aborting.Wait()
+	aborting.Go(func() {
+		select {
+		case <-abort:
+			own.Abort(nil)
+		case <-own.running.Done():
+		}
+	})
+	if err := own.start(w.sources); err != nil {
+		own.fail(err)
+	}
+	w.claimUntilDone()
+
+	own.stopClaiming()
+	w.handBack(0)
+	w.slots.busy.Wait()
+	sets := w.currentSets()
+	var draining sync.WaitGroup
+	for _, s := range sets {
+		draining.Go(s.drain)
+	}
+	draining.Wait()
+	closeErr := w.close(sets...)
+	return errors.Join(own.Err(), closeErr)
+}
+
+func (w *Worker) currentSets() []*Set {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.sets)
+}
+
+// rearrange changes the sets, unless the worker is stopping them.
+func (w *Worker) rearrange(change func()) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.own.claiming.Err() != nil {
+		return false
+	}
+	change()
+	return true
+}
+
+// claimUntilDone asks the sources in turn. A pass starts after the one that last got room, so that none gets it all.
+func (w *Worker) claimUntilDone() {
+	for next := 0; w.own.claiming.Err() == nil; {
+		var members []*member
+		for _, s := range w.currentSets() {
+			members = append(members, s.members...)
+		}
+		handedBack := w.handBack(prefetchPatience)
+		wait := prefetchPatience / 4 // to see in time that it is up
+		first := next
+		for turn := range members {
+			i := (first + turn) % len(members)
+			m := members[i]
+			m.last = Batch{NeedsSlot: m.last.NeedsSlot || handedBack, Alone: m.last.Alone}
+			if !w.mayClaim(m, members) || !m.claim(w.slots) {
+				continue
+			}
+			if len(m.last.Tasks) > 0 {
+				next = i + 1
+			}
+			wait = min(wait, m.last.Wait)
+		}
+		if !slices.ContainsFunc(w.own.members, func(m *member) bool { return !m.last.Done }) {
+			return
+		}
+		if wait > 0 {
+			select {
+			case <-time.After(wait):
+			case <-w.slots.wake:
+			case <-w.own.claiming.Done():
+			}
+		}
+	}
+}
+
+// mayClaim holds every source back for one that needs an idle slot, which it would never get beside a stream of prefetched tasks.
+func (w *Worker) mayClaim(m *member, members []*member) bool {
+	needsSlot := false
+	for _, other := range members {
+		if other.last.Alone && !m.last.Alone {
+			return false
+		}
+		needsSlot = needsSlot || other.last.NeedsSlot
+	}
+	return w.slots.worthClaiming(needsSlot)
+}
+
+// close comes last, and is quick: an overrun ends only with the process, and its job may run elsewhere from here on.
+func (w *Worker) close(sets ...*Set) error {
+	for _, s := range sets {
+		s.stopBeating()
+		s.beats.Wait()
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(w.own.running), closeTimeout)
+	defer cancel()
+	w.abandonOverruns(ctx, sets)
+	var errs []error
+	for _, s := range sets {
+		defer s.stopRunning(nil)
+		for _, m := range s.members {
+			errs = append(errs, m.Close(ctx))
+		}
+	}
+	return errors.Join(errs...)
+}
