@@ -50,8 +50,8 @@ type catalog struct {
 	// budgets are the site's, as the limiter was last told.
 	budgets    *admission.Budgets
 	declaredAt time.Time
-	// unanswered reports that jobs were stepped over in this round for want of a description.
-	unanswered bool
+	// unanswered are the handlers whose jobs were stepped over in this round for want of a description.
+	unanswered map[string]bool
 
 	// fleetGo are the Go handlers of all workers, which PHP must leave alone.
 	fleetGo     map[string]bool
@@ -78,7 +78,7 @@ func newCatalog(claiming context.Context, config Config, admission *admission.Ad
 
 // beginRound tells the limiter of the limits that are known without looking at any job.
 func (c *catalog) beginRound(ctx context.Context) error {
-	c.unanswered = false
+	c.unanswered = map[string]bool{}
 	if time.Since(c.declaredAt) >= lookInterval {
 		if err := c.admission.Declare(ctx, rows.FromConfig, c.goLimits); err != nil {
 			return err
@@ -119,6 +119,8 @@ func (c *catalog) lookUp(ctx context.Context, name string, mayAsk bool) (h *hand
 	}
 	q, h := c.questions[name], c.php[name]
 	switch {
+	case c.unanswered[name]: // or its later jobs would overtake those
+		return nil, true, nil
 	case q != nil && q.isAnswered():
 		return c.takeAnswer(ctx, name)
 	case h != nil && c.siteRetryAt.IsZero() && !h.Found:
@@ -130,7 +132,7 @@ func (c *catalog) lookUp(ctx context.Context, name string, mayAsk bool) (h *hand
 	case h != nil && c.siteRetryAt.IsZero():
 		return h, true, nil
 	case q != nil:
-		c.unanswered = true
+		c.unanswered[name] = true
 		return nil, true, nil
 	case !mayAsk:
 		return nil, false, nil
@@ -144,7 +146,7 @@ func (c *catalog) lookUp(ctx context.Context, name string, mayAsk bool) (h *hand
 	case <-c.ask(name).answered:
 		return c.takeAnswer(ctx, name)
 	case <-time.After(wait):
-		c.unanswered = true
+		c.unanswered[name] = true
 		return nil, true, nil
 	}
 }

@@ -18,7 +18,7 @@ func (s *Source) Claim(room func() engine.Room) (engine.Batch, error) {
 	batch, err := s.poll(room)
 	batch.Alone = s.isolation.isOn()
 	batch.Busy = !s.held.allSettled() || s.engineTasks.Load() > 0 ||
-		(!s.backlog.Empty() && (s.catalog.unanswered || s.admission.Contended()))
+		(!s.backlog.Empty() && (len(s.catalog.unanswered) > 0 || s.admission.Contended()))
 	return batch, err
 }
 
@@ -142,7 +142,7 @@ func (s *Source) rest(batch *engine.Batch, quiet bool) {
 	switch {
 	case s.backlog.Empty():
 		batch.Wait = pollInterval // the limiter has had no round, and still speaks of jobs that are gone
-	case s.catalog.unanswered:
+	case len(s.catalog.unanswered) > 0:
 		batch.Wait, mayEnd = s.admission.NextChance(linger), false
 	case s.admission.Contended():
 		batch.Wait, mayEnd = time.Millisecond+rand.N(linger), false

@@ -362,3 +362,25 @@ func TestBurialOfAGoJobFindsAListenerThatWasJustAdded(t *testing.T) {
 
 	f.WaitFor("the hook", func() bool { return php.burials.Load() == 1 })
 }
+
+func TestDescriptionThatArrivesWithinARoundLetsNoJobOvertake(t *testing.T) {
+	t.Parallel()
+	f, php := withStandIn(t)
+	answer := make(chan struct{})
+	php.version = func() string { <-answer; return "" }
+	s := New(f.config)
+	require.NoError(t, s.joinFleet(t.Context()))
+	isOffered := func() bool {
+		h, _, err := s.catalog.lookUp(t.Context(), "php", true)
+		require.NoError(t, err)
+		return h != nil
+	}
+	require.False(t, isOffered())
+
+	close(answer)
+	s.catalog.asking.Wait()
+
+	assert.False(t, isOffered(), "its first job has been stepped over")
+	require.NoError(t, s.catalog.beginRound(t.Context()))
+	assert.True(t, isOffered())
+}
