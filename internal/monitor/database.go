@@ -62,6 +62,11 @@ func (c *databaseCollector) Collect(out chan<- prometheus.Metric) {
 		}
 		c.reading, c.readAt, c.failing = reading, time.Now(), err != nil
 	}
+	c.send(out)
+}
+
+// send gives out the last reading.
+func (c *databaseCollector) send(out chan<- prometheus.Metric) {
 	out <- flag(readingOK, !c.failing)
 	for _, metric := range c.reading {
 		out <- metric

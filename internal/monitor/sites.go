@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -31,7 +32,11 @@ func (m *Metrics) ForSite(address string) *Metrics {
 	return m.sites[address]
 }
 
+// siteReadingMaxAge is how long a site's last reading is shown while scrapes have no time for a new one.
+const siteReadingMaxAge = 5 * time.Minute
+
 // sitesCollector reads one site after another, so that a scrape takes one connection however many there are.
+// It starts with the oldest reading, so that the sites take turns where a scrape cannot reach them all.
 type sitesCollector struct {
 	sites func() []Site
 
@@ -49,6 +54,7 @@ func (c *sitesCollector) Collect(out chan<- prometheus.Metric) {
 	defer c.mu.Unlock()
 	known := c.databases
 	c.databases = map[string]*databaseCollector{}
+	var names []string
 	for _, site := range c.sites() {
 		name := label(site.Address)
 		out <- flag(siteUp, !site.IsFailing, name)
@@ -61,10 +67,17 @@ func (c *sitesCollector) Collect(out chan<- prometheus.Metric) {
 			database = &databaseCollector{}
 		}
 		c.databases[name], database.source = database, *site.Database
-		var collector prometheus.Collector = database
-		if time.Since(began) > readingTimeout/2 {
-			collector = prometheus.CollectorFunc(func(out chan<- prometheus.Metric) { out <- flag(readingOK, false) })
+		names = append(names, name)
+	}
+	slices.SortStableFunc(names, func(a, b string) int { return c.databases[a].readAt.Compare(c.databases[b].readAt) })
+	for _, name := range names {
+		database := c.databases[name]
+		collect := database.send
+		if time.Since(began) <= readingTimeout/2 {
+			collect = database.Collect
+		} else if time.Since(database.readAt) > siteReadingMaxAge {
+			collect = func(out chan<- prometheus.Metric) { out <- flag(readingOK, false) }
 		}
-		prometheus.WrapCollectorWith(prometheus.Labels{"site": name}, collector).Collect(out)
+		prometheus.WrapCollectorWith(prometheus.Labels{"site": name}, prometheus.CollectorFunc(collect)).Collect(out)
 	}
 }
