@@ -36,6 +36,8 @@ func (m Member) Serves(queue string) bool {
 type Abilities struct {
 	PHP        bool     `json:"php"`
 	GoHandlers []string `json:"go_handlers"`
+	// OnlyQueue reports that it runs nothing but this site's jobs, so that its claims show all that it was doing.
+	OnlyQueue bool `json:"only_queue,omitempty"`
 	// Problem says which jobs it cannot run for now, and why.
 	Problem string `json:"problem,omitempty"`
 }

@@ -15,12 +15,16 @@ func (s *Source) problemReporter() func(context.Context) error {
 		if problem == reported {
 			return nil
 		}
-		err := fleet.Advertise(ctx, s.Store.DB, s.self.ID, fleet.Abilities{PHP: true, GoHandlers: s.GoHandlers, Problem: problem})
+		err := s.advertise(ctx, problem)
 		if err == nil {
 			reported = problem
 		}
 		return err
 	}
+}
+
+func (s *Source) advertise(ctx context.Context, problem string) error {
+	return fleet.Advertise(ctx, s.Store.DB, s.self.ID, fleet.Abilities{PHP: s.PHP != nil, GoHandlers: s.GoHandlers, OnlyQueue: !s.SharesWorker, Problem: problem})
 }
 
 func (s *Source) problem() string {

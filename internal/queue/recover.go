@@ -8,6 +8,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
@@ -36,10 +37,15 @@ func (s *Source) recoverDeadWorkers(ctx context.Context) error {
 		return nil
 	}
 	dead, err := fleet.DeadWorkers(ctx, s.Store.DB)
-	if err != nil || slices.Contains(dead, s.self.ID) {
+	if err != nil || len(dead) == 0 || slices.Contains(dead, s.self.ID) {
 		return err // if we look dead ourselves, the table has gone back in time
 	}
+	members, err := fleet.Members(ctx, s.Store.DB)
+	if err != nil {
+		return database.Wrap(err, "list the workers")
+	}
 	for _, id := range dead {
+		onlyQueue := slices.ContainsFunc(members, func(m fleet.Member) bool { return m.ID == id && m.Abilities != nil && m.Abilities.OnlyQueue })
 		orphans, err := s.Store.Orphans(ctx, id, nil)
 		if err != nil {
 			return err
@@ -51,8 +57,8 @@ func (s *Source) recoverDeadWorkers(ctx context.Context) error {
 			}
 			write := rows.Write{DeadWorker: id}
 			for _, orphan := range batch {
-				// A worker like this one may have had other sources' tasks beside the job, unless it ran in isolation.
-				alone := len(orphans) == 1 && (!s.SharesWorker || orphan.Crashes >= isolationCrashes)
+				// Any other worker may have had other sources' tasks beside the job, unless it ran in isolation.
+				alone := len(orphans) == 1 && (onlyQueue || orphan.Crashes >= isolationCrashes)
 				write.Entries = append(write.Entries, orphanEntry(orphan, alone))
 			}
 			if err := s.writeRecovery(ctx, write, "recovered the jobs of a dead worker"); err != nil {

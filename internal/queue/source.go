@@ -181,7 +181,7 @@ func (s *Source) joinFleet(ctx context.Context) (err error) {
 	if err := fleet.ServeGoHandlers(ctx, s.Store.DB, s.GoHandlers); err != nil {
 		return err
 	}
-	if err := fleet.Advertise(ctx, s.Store.DB, s.self.ID, fleet.Abilities{PHP: s.PHP != nil, GoHandlers: s.GoHandlers}); err != nil {
+	if err := s.advertise(ctx, ""); err != nil {
 		return err
 	}
 	if err := s.admission.BeginRound(ctx); err != nil {
