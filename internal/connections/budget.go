@@ -5,7 +5,6 @@ import (
 	"context"
 	"log/slog"
 	"os"
-	"sync/atomic"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/bridge"
@@ -27,11 +26,10 @@ type Budget struct {
 	PHP     *bridge.Pool
 	Workers func(context.Context) ([]fleet.Member, error)
 	Log     *slog.Logger
-	// PHPSlots is how many PHP jobs may run at once. The budget keeps it up to date.
-	PHPSlots atomic.Int64
 
 	// caps are as last read, with what others hold as their use.
 	caps      []Cap
+	phpSlots  int
 	toldSlots int
 	toldAt    time.Time
 }
@@ -99,8 +97,13 @@ func (b *Budget) Start(ctx context.Context) (mostSlots int, err error) {
 	return mostSlots, nil
 }
 
-// Follow renews the share until ctx ends.
-func (b *Budget) Follow(ctx context.Context) {
+// PHPSlots is how many slots the share leaves to PHP. It is not to be called beside Follow.
+func (b *Budget) PHPSlots() int {
+	return b.phpSlots
+}
+
+// Follow renews the share until ctx ends, and tells limitPHP of its slots for PHP.
+func (b *Budget) Follow(ctx context.Context, limitPHP func(slots int)) {
 	for {
 		select {
 		case <-time.After(renewInterval):
@@ -113,6 +116,7 @@ func (b *Budget) Follow(ctx context.Context) {
 		timed, cancel := context.WithTimeout(ctx, renewInterval)
 		if next, err := b.measure(timed); err == nil {
 			b.apply(next)
+			limitPHP(next.phpSlots)
 		} else {
 			b.Log.Debug("cannot renew the share of connections", "error", err) // the claiming reports an outage
 		}
@@ -126,7 +130,7 @@ func (b *Budget) apply(next Share) {
 	if b.PHP != nil {
 		b.PHP.SetMost(next.processes)
 	}
-	b.PHPSlots.Store(int64(next.phpSlots))
+	b.phpSlots = next.phpSlots
 
 	isNews := next.phpSlots != b.toldSlots || (b.toldAt.IsZero() && !next.IsEnough())
 	if !isNews || time.Since(b.toldAt) < logSilence {

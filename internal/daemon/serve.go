@@ -76,7 +76,7 @@ func (r *run) release(served *servedSite) {
 
 func (r *run) queueSource(s *Site, metrics *monitor.Metrics) *queue.Source {
 	config := s.queueConfig()
-	config.Mode, config.Slots, config.PHPSlots = r.Mode, r.Slots, &r.budget.PHPSlots
+	config.Mode, config.Slots = r.Mode, r.Slots
 	config.SharesWorker = r.Network || r.Schedulers != Schedulers{}
 	if !r.Network {
 		config.Started = r.Started

@@ -41,6 +41,7 @@ func (w *Worker) attempt(task queued) {
 }
 
 func (task queued) finish(ctx context.Context, result attempt.Result) {
+	task.set.worker.slots.phpLoad.Add(-task.weight.PHP)
 	task.Finish(ctx, result)
 	if result.Verdict != attempt.NotStarted {
 		task.set.hasRun.Store(true)

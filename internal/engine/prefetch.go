@@ -8,7 +8,9 @@ import (
 
 // Weight is what a task is likely to take. The zero Weight is that of a task which is not known to be quick.
 type Weight struct {
-	Bytes    int64
+	Bytes int64
+	// PHP is the task's load on the slots that PHP may use, and zero for one that needs no PHP.
+	PHP      int64
 	duration time.Duration
 	// prefetch is how many such tasks may be prefetched by one claim.
 	prefetch int
@@ -59,6 +61,8 @@ type Room struct {
 	// Idle is the number of free slots, and Empty reports that all are.
 	Idle  int
 	Empty bool
+	// PHP is the load that PHP's slots can still take. A task that needs PHP may be claimed while it is positive.
+	PHP int64
 	// NeedsSlot is set by Take, for [Batch].
 	NeedsSlot bool
 
@@ -75,6 +79,14 @@ type Room struct {
 func (r Room) Soon() Room {
 	r.Idle += r.freeing
 	return r
+}
+
+// IdleForPHP returns how many tasks can start now that need PHP and are not known to be quick.
+func (r Room) IdleForPHP() int {
+	if r.PHP <= 0 {
+		return 0
+	}
+	return int(min(int64(r.Idle), (r.PHP-1)/WholeSlot+1))
 }
 
 // Fits returns about how many more tasks of that weight there is room for.

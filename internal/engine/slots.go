@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -13,6 +15,8 @@ type slots struct {
 	busy sync.WaitGroup
 	// wake is signalled when a claim may have become worthwhile.
 	wake chan struct{}
+	// phpSlots is how many of the slots PHP may use, and phpLoad that of the tasks which have not finished.
+	phpSlots, phpLoad atomic.Int64
 
 	mu           sync.Mutex
 	waiting      []queued
@@ -32,7 +36,9 @@ type queued struct {
 }
 
 func newSlots(size int, run func(queued)) *slots {
-	return &slots{size: size, run: run, wake: make(chan struct{}, 1)}
+	s := &slots{size: size, run: run, wake: make(chan struct{}, 1)}
+	s.phpSlots.Store(int64(size))
+	return s
 }
 
 func (s *slots) add(set *Set, tasks []Task) {
@@ -41,6 +47,7 @@ func (s *slots) add(set *Set, tasks []Task) {
 	now := time.Now()
 	for _, task := range tasks {
 		weight := task.Weight()
+		s.phpLoad.Add(weight.PHP)
 		s.waiting = append(s.waiting, queued{task, set, weight, now})
 		s.waitingTime, s.waitingBytes = s.waitingTime+weight.duration, s.waitingBytes+weight.Bytes
 	}
@@ -111,8 +118,12 @@ func (s *slots) worthClaiming(needsSlot bool) bool {
 func (s *slots) room() Room {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	php := int64(math.MaxInt64)
+	if most := s.phpSlots.Load(); most < int64(s.size) {
+		php = most*WholeSlot - s.phpLoad.Load()
+	}
 	return Room{
-		Idle: s.size - s.running, Empty: s.running == 0, freeing: max(s.running-s.slow-len(s.waiting), 0),
+		Idle: s.size - s.running, Empty: s.running == 0, PHP: php, freeing: max(s.running-s.slow-len(s.waiting), 0),
 		tasks: max(prefetchTasks-len(s.waiting), 0), time: s.prefetchBudget() - s.waitingTime, bytes: prefetchBytes - s.waitingBytes,
 	}
 }

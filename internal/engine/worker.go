@@ -38,6 +38,11 @@ func (w *Worker) Slots() (busy, all int) {
 	return w.slots.size - w.slots.room().Idle, w.slots.size
 }
 
+// LimitPHP says how many of the slots the tasks that need PHP may take, of all sources together. It may be called from any goroutine.
+func (w *Worker) LimitPHP(slots int) {
+	w.slots.phpSlots.Store(int64(slots))
+}
+
 // Run works until ctx ends or the sources are done. Before it returns, the running tasks have finished, the others
 // are handed back and all results are recorded. Closing abort stops the running tasks and hands them back too.
 func (w *Worker) Run(ctx context.Context, abort <-chan struct{}) error {

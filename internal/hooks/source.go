@@ -98,7 +98,7 @@ func (s *Source) Claim(room func() engine.Room) (engine.Batch, error) {
 		return batch, nil
 	}
 
-	idle := room().Idle
+	idle := room().IdleForPHP()
 	for range min(wanted, idle) {
 		batch.Tasks = append(batch.Tasks, &task{Source: s, isTaker: s.last == due})
 		if s.tasks, s.unstarted = s.tasks+1, s.unstarted+1; s.last == due {

@@ -153,3 +153,22 @@ func TestSettlementIsCutShortOnlyByAStop(t *testing.T) {
 		assert.Equal(t, patience, time.Since(stopped))
 	})
 }
+
+func TestSourcesTogetherKeepToTheSlotsThatPHPMayUse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		events, actions := newMemory(20), newMemory(20)
+		var running atomic.Int64
+		events.run = func(context.Context) {
+			assert.LessOrEqual(t, running.Add(1), int64(2))
+			time.Sleep(10 * time.Millisecond)
+			running.Add(-1)
+		}
+		actions.run = events.run
+		worker := engine.New(8, events.source(true), actions.source(true))
+		worker.LimitPHP(2)
+
+		require.NoError(t, worker.Run(t.Context(), nil))
+
+		assert.Equal(t, []int{20, 20}, []int{events.ran, actions.ran})
+	})
+}

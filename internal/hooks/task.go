@@ -17,7 +17,7 @@ type task struct {
 
 // Weight implements engine.Task.
 func (t *task) Weight() engine.Weight {
-	return engine.Weight{}
+	return engine.Weight{PHP: engine.WholeSlot}
 }
 
 // Run implements engine.Task.

@@ -26,8 +26,8 @@ type round struct {
 	// room and bytes are what is left and what is used after jobs.
 	room  engine.Room
 	bytes int64
-	// phpLoad is that of the jobs that find has picked.
-	phpLoad int64
+	// phpRoom is what the jobs that find has picked leave of the room for PHP.
+	phpRoom int64
 	// mayDescribe reports an idle slot, and so a PHP process that can be had for a question.
 	mayDescribe bool
 	err         error

@@ -7,6 +7,7 @@ import (
 
 // find has the backlog offer its jobs, and picks those that look runnable by the counts as last read.
 func (r *round) find() (err error) {
+	r.waitsForPHP = false
 	if err := r.backlog.Survey(r.ctx); err != nil {
 		return err
 	}
@@ -25,7 +26,7 @@ func (r *round) find() (err error) {
 		}
 	}
 	room := r.measureRoom()
-	r.room, r.mayDescribe = room.Soon(), room.Idle > 0
+	r.room, r.phpRoom, r.mayDescribe = room.Soon(), room.PHP, room.Idle > 0
 	if r.exhausted, err = r.backlog.Find(r.ctx, r); err != nil {
 		return err
 	}
@@ -88,10 +89,10 @@ func (r *round) Offer(row *rows.Stored) (unmet *rows.Need, full bool) {
 	}
 	r.admission.Reserve(decision)
 	if !h.isGo {
-		if j.phpLoad = engine.WholeSlot; j.mayPrefetch {
-			j.phpLoad = j.weight.Load()
+		if j.weight.PHP = engine.WholeSlot; j.mayPrefetch {
+			j.weight.PHP = j.weight.Load()
 		}
-		r.phpLoad += j.phpLoad
+		r.phpRoom -= j.weight.PHP
 	}
 	return nil, false
 }
@@ -134,13 +135,11 @@ func (r *round) lookUp(name string) (h *handler, known bool) {
 	return h, known && r.err == nil
 }
 
-// outOfSlotsFor reports that PHP jobs may take only some of the slots, and have.
+// outOfSlotsFor reports that PHP may take only some of the slots, and has.
 func (r *round) outOfSlotsFor(h *handler) bool {
-	if h.isGo || r.PHPSlots == nil {
-		return false
-	}
-	most := r.PHPSlots.Load()
-	return most < int64(r.Slots) && r.held.phpLoad.Load()+r.phpLoad >= most*engine.WholeSlot
+	isOut := !h.isGo && r.phpRoom <= 0
+	r.waitsForPHP = r.waitsForPHP || isOut
+	return isOut
 }
 
 func (r *round) outOfMemoryFor(id int64) bool {

@@ -20,8 +20,6 @@ type heldJobs struct {
 	overruns atomic.Int64
 	// returned counts those whose results wait for the end of their PHP processes.
 	returned atomic.Int64
-	// phpLoad is the sum of that of those which have not ended.
-	phpLoad atomic.Int64
 	// largeBytes is the sum of their large payloads.
 	largeBytes atomic.Int64
 }
@@ -32,7 +30,6 @@ func (h *heldJobs) add(jobs []*job) {
 	for _, j := range jobs {
 		h.byID[j.ID] = j
 		h.largeBytes.Add(j.largeBytes())
-		h.phpLoad.Add(j.phpLoad)
 	}
 }
 

@@ -31,8 +31,6 @@ type job struct {
 	isHeld atomic.Bool
 	// holdsBefore is the source's holds as the job was found.
 	holdsBefore int64
-	// phpLoad is what the job takes of PHPSlots.
-	phpLoad int64
 	// refusal, if set, is the job's result: it is not to be run at all.
 	refusal                 *attempt.Result
 	mayPrefetch, prefetched bool
@@ -229,7 +227,6 @@ func (j *job) start(declared policy.Settings) bool {
 // Finish implements engine.Task.
 func (j *job) Finish(ctx context.Context, result attempt.Result) {
 	j.stop.Store(nil)
-	j.source.held.phpLoad.Add(-j.phpLoad)
 	j.dropPayload() // a result may wait a long time to be written
 	if j.leaveLine(); !j.began.IsZero() && j.refusal == nil {
 		j.took = time.Since(j.began)

@@ -17,7 +17,7 @@ import (
 func (s *Source) Claim(room func() engine.Room) (engine.Batch, error) {
 	batch, err := s.poll(room)
 	batch.Alone = s.isolation.isOn()
-	batch.Busy = !s.held.allSettled() || s.engineTasks.Load() > 0 ||
+	batch.Busy = s.waitsForPHP || !s.held.allSettled() || s.engineTasks.Load() > 0 ||
 		(!s.backlog.Empty() && (s.catalog.unanswered || s.admission.Contended()))
 	return batch, err
 }
@@ -37,6 +37,9 @@ func (s *Source) poll(room func() engine.Room) (engine.Batch, error) {
 	}
 	if s.Mode == Once && s.attempts.Load() > 0 && quiet {
 		return engine.Batch{Done: true, Wait: pollInterval}, nil
+	}
+	if s.waitsForPHP && room().PHP > 0 {
+		s.idleUntil, s.waitsForPHP = time.Time{}, false
 	}
 	if wait := time.Until(s.idleUntil); wait > 0 && (!quiet || !s.endsWhenQuiet) {
 		return engine.Batch{Wait: wait}, nil

@@ -52,8 +52,6 @@ type Config struct {
 	Mode Mode
 	// Slots is the worker's. With one, a job is picked only when the one before has ended, and starts only when that is written.
 	Slots int
-	// PHPSlots, if set, is how many of them PHP jobs may take. It may change.
-	PHPSlots *atomic.Int64
 	// SharesWorker reports other sources in the worker, whose tasks leave no claims in this site's tables.
 	SharesWorker bool
 	// Started, if set, is called once the fleet knows of this worker, its Go handlers and its limits.
@@ -111,6 +109,8 @@ type Source struct {
 	redescribed map[int64]*job
 	// idleUntil is when to look again after finding nothing, unless a result is written first.
 	idleUntil time.Time
+	// waitsForPHP cuts that short once PHP has a slot, which another source would else take every time.
+	waitsForPHP bool
 	// endsWhenQuiet cuts that short once the last slot is free, which no written result need announce.
 	endsWhenQuiet bool
 	delays        *backoff.ExponentialBackOff
