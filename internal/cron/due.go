@@ -30,6 +30,6 @@ func hasDueEvent(ctx context.Context, db *database.DB, table string) (due bool, 
 
 // readSchedule returns WP-Cron's whole option, serialized.
 func readSchedule(ctx context.Context, db *database.DB, table string) (stored []byte, err error) {
-	err = db.Pool().GetContext(ctx, &stored, `SELECT (SELECT option_value FROM `+database.QuoteName(table)+` WHERE option_name = 'cron')`)
+	err = db.Reserved().Pool().GetContext(ctx, &stored, `SELECT (SELECT option_value FROM `+database.QuoteName(table)+` WHERE option_name = 'cron')`)
 	return stored, database.Wrap(err, "read %s", table)
 }

@@ -52,6 +52,7 @@ func (s *Site) openLeniently(ctx context.Context, alwaysTry bool) error {
 
 // OpenNetwork loads no plugin, so that no site's trouble keeps the others from being served.
 func (s *Site) OpenNetwork(ctx context.Context, queues []string) (*network.Tables, error) {
+	s.opensNetwork = true
 	if err := s.openBySettings(ctx); err != nil {
 		return nil, err
 	}

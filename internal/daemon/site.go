@@ -64,6 +64,8 @@ type Site struct {
 	// Store and Limiter are set by OpenStore.
 	Store   *queue.Store
 	Limiter *admission.Limits
+	// opensNetwork reports that its connections are for all sites of the network.
+	opensNetwork bool
 }
 
 // DefaultProcessAge is when PHP's parent process is replaced.
@@ -145,7 +147,7 @@ func (s *Site) usage(ctx context.Context, query rows.UsageQuery) (rows.Usage, er
 func (s *Site) OpenDatabase(ctx context.Context) (err error) {
 	info := s.Info
 	config := database.Config{DSN: s.DSN, CAFile: s.CAFile, TablePrefix: cmp.Or(s.TablePrefix, info.TablePrefix), Tables: map[string]string{}}
-	if s.HasWordPress {
+	if config.ManySites = s.opensNetwork; s.HasWordPress {
 		config.Site = &info.Database
 	}
 	for short, name := range info.Tables {

@@ -25,6 +25,9 @@ type Config struct {
 	Tables                   map[string]string
 	// Site is the connection that a booted site reported. It applies where DSN is empty.
 	Site *site.Database
+	// ManySites reports that the sites of a network share the connections. The worker's own
+	// statements then soon give up on a locked table, so that one site cannot hold them all.
+	ManySites bool
 }
 
 // DB is a pool of connections to one site's tables. It is safe for concurrent use.
@@ -57,8 +60,16 @@ func Open(ctx context.Context, config Config) (*DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("configure the database connection: %w", err)
 	}
+	own := connector
+	if config.ManySites {
+		impatient := driverConfig.Clone()
+		impatient.Params["lock_wait_timeout"] = "1" // the least that MySQL takes
+		if own, err = mysql.NewConnector(impatient); err != nil {
+			return nil, fmt.Errorf("configure the database connection: %w", err)
+		}
+	}
 	db := &DB{
-		pool: newPool(connector, mostConnections), reserved: newPool(connector, mostConnections/2), lifeline: newPool(connector, 1),
+		pool: newPool(connector, mostConnections), reserved: newPool(own, mostConnections/2), lifeline: newPool(own, 1),
 		handlers: newPool(connector, 1),
 		prefix:   cmp.Or(config.TablePrefix, "wp_"), tables: config.Tables, tasks: &sync.Map{},
 	}

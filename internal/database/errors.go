@@ -65,6 +65,11 @@ func IsTableFault(err error) bool {
 	return slices.Contains([]uint16{CodeNoTable, CodeNoColumn, CodeNoIndex, CodeTableDenied, noTableInEngine, tablespaceMissing}, ErrorNumber(err))
 }
 
+// IsLocked reports that a statement has given up waiting for a table or a row.
+func IsLocked(err error) bool {
+	return ErrorNumber(err) == CodeLockTimeout
+}
+
 // IsConflict reports that the server has undone the whole transaction for the sake of another: in a deadlock,
 // or on Galera at any statement.
 func IsConflict(err error) bool {

@@ -33,16 +33,6 @@ type Set struct {
 	err      error
 }
 
-// member is a source in the worker's turns.
-type member struct {
-	Source
-	set *Set
-	// last is its last answer, and belongs to the claiming.
-	last Batch
-	// idleSince is guarded by the set.
-	idleSince time.Time
-}
-
 func (w *Worker) newSet(claiming, running context.Context) *Set {
 	s := &Set{worker: w}
 	s.claiming, s.stopClaiming = context.WithCancel(claiming)
@@ -165,33 +155,4 @@ func (s *Set) Times() (idle, served time.Duration) {
 		}
 	}
 	return time.Since(latest), served
-}
-
-// claim gives a source its turn, and reports whether it could take it.
-func (m *member) claim(slots *slots) bool {
-	s := m.set
-	others := s.tasks.Add(1) - 1
-	defer s.tasks.Add(-1)
-	if s.leaving.Load() || s.claiming.Err() != nil {
-		m.last.NeedsSlot = false
-		return false
-	}
-	batch, err := m.Claim(slots.room)
-	s.tasks.Add(int64(len(batch.Tasks)))
-	slots.add(s, batch.Tasks)
-	if m.last = batch; err != nil {
-		s.fail(err)
-	}
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(batch.Tasks) > 0 && s.servedAt.IsZero() {
-		s.servedAt = time.Now()
-	}
-	if others > 0 || len(batch.Tasks) > 0 || batch.Wait == 0 || batch.NeedsSlot || batch.Alone || batch.Busy {
-		m.idleSince = time.Time{}
-	} else if m.idleSince.IsZero() {
-		m.idleSince = time.Now()
-	}
-	return true
 }

@@ -14,7 +14,7 @@ type Source interface {
 	// running tasks are to be stopped. Calling wake has Claim called again without its Wait.
 	Start(claiming, running context.Context, wake func()) error
 	// Claim takes the work that fits the room, which it may measure as often as it likes.
-	// After an error the running tasks may finish.
+	// After an error the running tasks may finish. If it takes long, other sources claim meanwhile.
 	Claim(room func() Room) (Batch, error)
 	// Heartbeat keeps the source's claims alive. After an error the running tasks are stopped.
 	Heartbeat(ctx context.Context) error

@@ -5,6 +5,8 @@ import "time"
 const (
 	// HeartbeatInterval is how often a source is asked to keep its claims alive.
 	HeartbeatInterval = 2 * time.Second
+	// claimPatience is how long the other sources wait for one's claim. Claims side by side may count on the same idle slot.
+	claimPatience = 200 * time.Millisecond
 	// closeTimeout is how long the sources get for their last results, so that a stop ends even if they cannot.
 	closeTimeout = 3 * time.Second
 	// leavePoll is how often a set that is leaving looks whether its tasks have finished.

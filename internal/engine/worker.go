@@ -18,6 +18,8 @@ type Worker struct {
 	slots   *slots
 	// own is the set of those sources. The worker stops with it.
 	own *Set
+	// batches counts the claims that have given it tasks, and belongs to the claiming.
+	batches int
 
 	mu sync.Mutex
 	// sets are own and those that have joined.
@@ -64,6 +66,7 @@ func (w *Worker) Run(ctx context.Context, abort <-chan struct{}) error {
 
 	own.stopClaiming()
 	w.handBack(0)
+	w.handBackLateClaims()
 	w.slots.busy.Wait()
 	sets := w.currentSets()
 	var draining sync.WaitGroup
@@ -81,6 +84,13 @@ func (w *Worker) currentSets() []*Set {
 	return slices.Clone(w.sets)
 }
 
+func (w *Worker) members() (members []*member) {
+	for _, s := range w.currentSets() {
+		members = append(members, s.members...)
+	}
+	return members
+}
+
 // rearrange changes the sets, unless the worker is stopping them.
 func (w *Worker) rearrange(change func()) bool {
 	w.mu.Lock()
@@ -95,10 +105,7 @@ func (w *Worker) rearrange(change func()) bool {
 // claimUntilDone asks the sources in turn. A pass starts after the one that last got room, so that none gets it all.
 func (w *Worker) claimUntilDone() {
 	for next := 0; w.own.claiming.Err() == nil; {
-		var members []*member
-		for _, s := range w.currentSets() {
-			members = append(members, s.members...)
-		}
+		members := w.members()
 		handedBack := w.handBack(prefetchPatience)
 		wait := prefetchPatience / 4 // to see in time that it is up
 		first := next
@@ -106,7 +113,7 @@ func (w *Worker) claimUntilDone() {
 			i := (first + turn) % len(members)
 			m := members[i]
 			m.last = Batch{NeedsSlot: m.last.NeedsSlot || handedBack, Alone: m.last.Alone}
-			if !w.mayClaim(m, members) || !m.claim(w.slots) {
+			if !w.claim(m, members) {
 				continue
 			}
 			if len(m.last.Tasks) > 0 {
@@ -114,7 +121,7 @@ func (w *Worker) claimUntilDone() {
 			}
 			wait = min(wait, m.last.Wait)
 		}
-		if !slices.ContainsFunc(w.own.members, func(m *member) bool { return !m.last.Done }) {
+		if w.isDone() {
 			return
 		}
 		if wait > 0 {
@@ -125,18 +132,6 @@ func (w *Worker) claimUntilDone() {
 			}
 		}
 	}
-}
-
-// mayClaim holds every source back for one that needs an idle slot, which it would never get beside a stream of prefetched tasks.
-func (w *Worker) mayClaim(m *member, members []*member) bool {
-	needsSlot := false
-	for _, other := range members {
-		if other.last.Alone && !m.last.Alone {
-			return false
-		}
-		needsSlot = needsSlot || other.last.NeedsSlot
-	}
-	return w.slots.worthClaiming(needsSlot)
 }
 
 // close comes last, and is quick: an overrun ends only with the process, and its job may run elsewhere from here on.

@@ -282,3 +282,64 @@ func TestSetStopsWithTheWorkerAndItsFaultEndsNoOther(t *testing.T) {
 		assert.ErrorIs(t, err, context.Canceled)
 	})
 }
+
+// stuck is a source whose claims each wait for so long, as for a locked table.
+type stuck struct {
+	Source
+	wait time.Duration
+}
+
+func (s stuck) Claim(room func() Room) (Batch, error) {
+	batch, err := s.Source.Claim(room)
+	time.Sleep(s.wait)
+	return batch, err
+}
+
+func TestSourceWhoseClaimsHangHoldsUpNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		late, sound := &list{pending: times(1, time.Second)}, &list{pending: times(100, 100*time.Millisecond)}
+		wait := start(t.Context(), New(2, stuck{late, 5 * time.Second}, sound), nil)
+
+		time.Sleep(7 * time.Second)
+
+		assert.Equal(t, 100, sound.count("done"))
+		require.NoError(t, wait())
+		assert.Equal(t, 1, late.count("done"))
+	})
+}
+
+func TestSlowSourcesComeToAnEndTogether(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, b := &list{pending: times(3, time.Second)}, &list{pending: times(3, time.Second)}
+		require.NoError(t, New(8, stuck{a, time.Second}, stuck{b, 1700 * time.Millisecond}).Run(t.Context(), nil))
+		assert.Equal(t, []int{3, 3}, []int{a.count("done"), b.count("done")})
+	})
+}
+
+func TestLateClaimIsHandedBackIfItsTaskWouldNotBeAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, stop := startHost(t, 4)
+		alone := &loner{list{pending: times(1, time.Second)}}
+		join(t, w, stuck{alone, 5 * time.Second})
+		time.Sleep(time.Second)
+		join(t, w, &list{pending: times(1, time.Minute)})
+
+		time.Sleep(10 * time.Second)
+
+		assert.Equal(t, []int{1, 0}, []int{alone.count("back"), alone.count("done")})
+		require.NoError(t, stop())
+	})
+}
+
+func TestStopWaitsForALateClaimAndHandsItBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, stop := startHost(t, 1)
+		late := &list{pending: times(1, time.Second)}
+		join(t, w, stuck{late, time.Second})
+		time.Sleep(time.Second / 2)
+
+		require.NoError(t, stop())
+
+		assert.Equal(t, []string{"claim", "back", "drain", "close"}, late.events)
+	})
+}

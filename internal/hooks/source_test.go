@@ -172,3 +172,25 @@ func TestSourcesTogetherKeepToTheSlotsThatPHPMayUse(t *testing.T) {
 		assert.Equal(t, []int{20, 20}, []int{events.ran, actions.ran})
 	})
 }
+
+// lockedTable is a scheduler whose polls never get an answer.
+type lockedTable struct{ *memory }
+
+func (lockedTable) Due(ctx context.Context) (bool, error) {
+	<-ctx.Done()
+	return false, ctx.Err()
+}
+
+func TestLockedScheduleHoldsUpNoOtherSource(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		actions := newMemory(100)
+		actions.run = func(context.Context) { time.Sleep(10 * time.Millisecond) }
+		events := New(actions.source(false).Config, "event", lockedTable{newMemory(0)})
+		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		defer cancel()
+
+		require.NoError(t, engine.New(1, events, actions.source(false)).Run(ctx, nil))
+
+		assert.Equal(t, 100, actions.ran)
+	})
+}

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
+	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/site"
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
@@ -15,7 +18,10 @@ func TestMain(m *testing.M) { rigtest.Main(m) }
 func newTables(t *testing.T, collations ...string) (*harness.Env, *Tables) {
 	t.Helper()
 	env := harness.GoOnly(t)
-	tables := NewTables(env.Database(), site.Network{ID: 1, Prefix: "wp_", Sites: "wp_blogs", Meta: "wp_sitemeta"}, nil)
+	db, err := database.Open(t.Context(), database.Config{DSN: env.DB.DSN, ManySites: true})
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = db.Close() })
+	tables := NewTables(db, site.Network{ID: 1, Prefix: "wp_", Sites: "wp_blogs", Meta: "wp_sitemeta"}, nil)
 	env.Exec(`CREATE TABLE wp_blogs (blog_id INT, domain TEXT, path TEXT, site_id INT DEFAULT 1, archived INT DEFAULT 0, spam INT DEFAULT 0, deleted INT DEFAULT 0)`)
 	env.Exec(`CREATE TABLE wp_sitemeta (site_id INT, meta_key VARCHAR(255), meta_value LONGTEXT) COLLATE utf8mb4_unicode_ci`)
 	env.Exec(`INSERT INTO wp_sitemeta VALUES (1, 'active_sitewide_plugins', 'a:0:{}')`)

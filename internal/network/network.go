@@ -89,6 +89,8 @@ type member struct {
 	isGone bool
 
 	hasOrphans bool
+	// lockedAt is since when the tables in which its work shows have been locked, if they are.
+	lockedAt time.Time
 	// blocked are signs that were found to be worth no boot, and vain the signs for which it was booted to no avail.
 	blocked, vain lull
 	// lookAt is the earliest time to look into its signs again, however they change.
@@ -127,6 +129,7 @@ func (n *Network) Start(claiming, _ context.Context, wake func()) error {
 	if err := n.list(claiming); err != nil {
 		return err
 	}
+	n.background.Go(func() { n.DB.retryLocked(claiming) })
 	n.background.Go(func() {
 		n.watch()
 		wake()

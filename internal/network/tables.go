@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
@@ -20,6 +21,8 @@ type ListedSite struct {
 	Secure  bool
 	// Plugins changes with the lists of its active plugins.
 	Plugins int64
+	// isLocked reports that its options are, so that Secure and Plugins are not known.
+	isLocked bool
 }
 
 // URL is where the site is to be booted.
@@ -36,6 +39,8 @@ type Tables struct {
 	Roll   *database.DB
 	queues []string
 	names  site.Network
+	// locked has the error of each SELECT that is known to meet a locked table.
+	locked sync.Map
 }
 
 // NewTables takes the queues that this worker reports as its own.
@@ -87,7 +92,7 @@ func (n *Tables) Sites(ctx context.Context) (sites []ListedSite, err error) {
 	var digest int64
 	var secure bool
 	err = n.selectEach(ctx, selects, []any{&digest, &secure}, func(i int, fault error) {
-		if fault == nil {
+		if sites[i].isLocked = database.IsLocked(fault); fault == nil {
 			sites[i].Plugins, sites[i].Secure = sites[i].Plugins+digest, secure
 		}
 	})
@@ -100,46 +105,6 @@ func (n *Tables) prefixOf(siteID int64) string {
 		return n.names.Prefix
 	}
 	return fmt.Sprint(n.names.Prefix, siteID, "_")
-}
-
-// sitesPerQuery keeps a query short, and the tables that it holds open few.
-const sitesPerQuery = 25
-
-// selectEach runs many SELECTs of one row each, which come without that word, in few queries.
-// It calls got for each: with its columns in fields, or with the fault of its tables.
-func (n *Tables) selectEach(ctx context.Context, selects []string, fields []any, got func(i int, fault error)) error {
-	var ask func(from, to int) error
-	ask = func(from, to int) error {
-		var branches []string
-		for i := from; i < to; i++ {
-			branches = append(branches, fmt.Sprintf(`(SELECT %d, %s)`, i, selects[i]))
-		}
-		var i int
-		err := n.Roll.Each(ctx, strings.Join(branches, ` UNION ALL `), nil, func(row *sql.Rows) error {
-			err := row.Scan(append([]any{&i}, fields...)...)
-			if err == nil {
-				got(i, nil)
-			}
-			return err
-		})
-		switch {
-		case !database.IsTableFault(err):
-			return err
-		case to-from == 1:
-			got(from, err)
-			return nil
-		}
-		if err := ask(from, (from+to)/2); err != nil {
-			return err
-		}
-		return ask((from+to)/2, to)
-	}
-	for from := 0; from < len(selects); from += sitesPerQuery {
-		if err := ask(from, min(from+sitesPerQuery, len(selects))); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // EverySite returns the tables of each site by its URL, also of those that are archived or marked as spam or deleted.

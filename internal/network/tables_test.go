@@ -1,6 +1,7 @@
 package network
 
 import (
+	"log/slog"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -36,4 +37,23 @@ func TestChangesOfPluginsAndDueEventsAreSeenAcrossCollations(t *testing.T) {
 	for _, signs := range all {
 		assert.NotEmpty(t, signs.Events)
 	}
+}
+
+func TestLockedOptionsAreNoChangeOfPluginsAndHideNoOtherSites(t *testing.T) {
+	t.Parallel()
+	env, tables := newTables(t, "utf8mb4_bin", "utf8mb4_bin")
+	n := New(Config{DB: tables, Log: slog.New(slog.DiscardHandler)})
+	require.NoError(t, n.list(t.Context()))
+	before := n.Sites()
+	conn, err := env.DB.SQL.Conn(t.Context())
+	require.NoError(t, err)
+	defer conn.Close()
+	_, err = conn.ExecContext(t.Context(), `LOCK TABLES wp_options WRITE`)
+	require.NoError(t, err)
+	env.Exec(`UPDATE wp_2_options SET option_value = 'other' WHERE option_name = 'active_plugins'`)
+
+	require.NoError(t, n.list(t.Context()))
+
+	assert.Equal(t, before[0], n.Sites()[0])
+	assert.NotEqual(t, before[1].Plugins, n.Sites()[1].Plugins)
 }

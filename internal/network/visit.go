@@ -174,5 +174,7 @@ func (s *stay) mayGo() (mayGo, makesWay bool) {
 	}
 	free := s.leaving + cap(s.places) - len(s.places)
 	makesWay = (waiting > free && idle >= briefIdle) || (impatient > free && served >= s.turn)
-	return makesWay || idle >= s.idleGrace || (s.Flush && idle >= briefIdle) || s.m.surveyAt.IsZero(), makesWay
+	// A locked site's sources would only keep the connections waiting.
+	isLocked := !s.m.lockedAt.IsZero() && !s.Flush
+	return makesWay || isLocked || idle >= s.idleGrace || (s.Flush && idle >= briefIdle) || s.m.surveyAt.IsZero(), makesWay
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
 )
 
@@ -53,7 +54,7 @@ func (n *Network) watch() {
 func (n *Network) isBusy() bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return slices.ContainsFunc(slices.Collect(maps.Values(n.sites)), func(m *member) bool { return m.isBusy })
+	return slices.ContainsFunc(slices.Collect(maps.Values(n.sites)), func(m *member) bool { return m.isBusy || !m.lockedAt.IsZero() })
 }
 
 // list learns of the sites that have come, gone or changed.
@@ -69,7 +70,7 @@ func (n *Network) list(ctx context.Context) error {
 		isListed[s.ID] = true
 		if m := n.sites[s.ID]; m == nil {
 			n.sites[s.ID] = &member{ListedSite: s}
-		} else if m.ListedSite != s {
+		} else if m.ListedSite != s && !s.isLocked {
 			m.ListedSite, m.surveyAt, m.rest = s, time.Time{}, 0
 		}
 	}
@@ -104,7 +105,7 @@ func (n *Network) look(ctx context.Context, thorough bool) error {
 	n.mu.Unlock()
 
 	all, err := n.DB.Signs(ctx, lookouts, thorough)
-	if err == nil && slices.ContainsFunc(all, func(signs Signs) bool { return signs.Err != nil }) {
+	if err == nil && slices.ContainsFunc(all, func(signs Signs) bool { return database.IsTableFault(signs.Err) }) {
 		err = n.list(ctx) // a site that has been deleted is not at fault
 	}
 	if err != nil {
@@ -131,6 +132,9 @@ func (n *Network) begin(m *member, task func(*member)) {
 func (n *Network) heed(ctx context.Context, m *member, signs Signs, thorough bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	if n.waitsForLock(m, signs.Err, thorough) {
+		return
+	}
 	if thorough {
 		m.hasOrphans = signs.Orphans
 	}
@@ -155,6 +159,9 @@ func (n *Network) heed(ctx context.Context, m *member, signs Signs, thorough boo
 		n.mu.Unlock() // only this goroutine makes a site busy
 		wait, err := n.untilWork(ctx, known, signs)
 		n.mu.Lock()
+		if database.IsLocked(err) && !n.Flush {
+			wait, err = blockedInterval, nil
+		}
 		if err != nil {
 			n.fail(m, err)
 			return
@@ -164,6 +171,21 @@ func (n *Network) heed(ctx context.Context, m *member, signs Signs, thorough boo
 		}
 	}
 	n.begin(m, func(m *member) { n.visit(m, signs) })
+}
+
+// waitsForLock takes the fault of a site's signs. A lock passes by itself, so only a flush gives up on it. The mutex is held.
+func (n *Network) waitsForLock(m *member, fault error, thorough bool) bool {
+	if !database.IsLocked(fault) {
+		if thorough {
+			m.lockedAt = time.Time{}
+		}
+		return false
+	}
+	if m.lockedAt.IsZero() {
+		m.lockedAt = time.Now()
+		n.Log.Warn("a table of the site is locked, and its work waits", "site", m.Address)
+	}
+	return !n.Flush || time.Since(m.lockedAt) < patience
 }
 
 // untilWork returns zero if a due job or event is worth a boot, and else when to look again.
@@ -192,7 +214,7 @@ func (n *Network) fail(m *member, err error) {
 	if m.err == nil || m.err.Error() != err.Error() {
 		n.Log.Error("the site is not served until this is mended", "site", m.Address, "error", err)
 	}
-	m.known, m.err, m.surveyAt = nil, err, time.Now().Add(m.nextRest())
+	m.known, m.err, m.surveyAt, m.lockedAt = nil, err, time.Now().Add(m.nextRest()), time.Time{}
 }
 
 func (m *member) nextRest() time.Duration {

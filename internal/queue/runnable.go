@@ -22,6 +22,7 @@ const mostNeeds = 200
 // AnyRunnable reports whether a source would likely find a job to claim, by the limits that the fleet has stored and without PHP.
 // If not, it says how long it is until a limit has room, or zero if that is not known.
 func AnyRunnable(ctx context.Context, store *Store, goHandlers []string) (found bool, wait time.Duration, err error) {
+	store = &Store{DB: store.DB.Reserved(), queues: store.queues}
 	pending := backlog.New(store, len(store.Queues()))
 	if err := pending.Survey(ctx); err != nil || pending.Empty() {
 		return false, 0, err

@@ -2,6 +2,7 @@ package network_test
 
 import (
 	"fmt"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -150,6 +151,37 @@ func TestJobThatMustRunAloneHoldsAllSitesBack(t *testing.T) {
 	marks := n.WaitForMarks(3)
 	assert.Equal(t, []string{"before", "alone", "after"}, n.Tags())
 	assert.Greater(t, marks[2].At, marks[1].At+0.5)
+}
+
+func TestLockedSiteHoldsUpNoOther(t *testing.T) {
+	rigtest.Slow(t)
+	n := newNetwork(t, rig.SiteOptions{})
+	worker := n.Work("--network", "--cron")
+	n.add(1, 1, act, `{}`)
+	n.waitForCompleted(1, 1)
+	n.add(2, 1, act, `{"until":"go"}`)
+	n.WaitForMarks(2)
+	conn, err := n.DB.SQL.Conn(t.Context())
+	require.NoError(t, err)
+	defer conn.Close()
+	tables := n.Column(`SHOW TABLES LIKE 'wp\_2\_%'`)
+	_, err = conn.ExecContext(t.Context(), "LOCK TABLES "+strings.Join(tables, " WRITE, ")+" WRITE")
+	require.NoError(t, err)
+
+	for jobs := 2; jobs <= 4; jobs++ {
+		n.waitUntilLetGo(1)
+		n.add(1, 1, act, `{}`)
+		n.waitForCompleted(1, jobs)
+	}
+	waitForLog(n, worker, "a table of the site is locked")
+
+	_, err = conn.ExecContext(t.Context(), "UNLOCK TABLES")
+	require.NoError(t, err)
+	n.Release("go")
+	n.waitForCompleted(2, 1)
+	n.waitUntilLetGo(2)
+	n.add(2, 1, act, `{}`)
+	n.waitForCompleted(2, 2)
 }
 
 func TestDueScheduleWakesAnIdleSite(t *testing.T) {

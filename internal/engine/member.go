@@ -1,0 +1,129 @@
+package engine
+
+import (
+	"slices"
+	"time"
+)
+
+// member is a source in the worker's turns.
+type member struct {
+	Source
+	set *Set
+	// idleSince is guarded by the set. The rest belongs to the claiming.
+	idleSince time.Time
+	// last is its last answer, and underWay a claim that has yet to give the next.
+	last     Batch
+	underWay *claim
+	// done is its last claim, if that found nothing more to do.
+	done *claim
+}
+
+// claim is one call of [Source.Claim].
+type claim struct {
+	// batchesBefore is the worker's count as it began, and hadTasks reports that the set had some.
+	batchesBefore int
+	hadTasks      bool
+	// ended is closed when batch and err are set.
+	ended chan struct{}
+	batch Batch
+	err   error
+}
+
+// claim gives a source its turn, and reports whether it has answered. One that keeps the others
+// waiting, as on a locked table, goes on beside them, and has its answer taken in a later turn.
+func (w *Worker) claim(m *member, members []*member) bool {
+	if m.underWay == nil {
+		if !w.mayClaim(m, members) || !w.beginClaim(m) {
+			return false
+		}
+		select {
+		case <-m.underWay.ended:
+		case <-time.After(claimPatience):
+		}
+	}
+	select {
+	case <-m.underWay.ended:
+		w.endClaim(m, members)
+		return true
+	default:
+		m.last.NeedsSlot = false
+		return false
+	}
+}
+
+// mayClaim holds every source back for one that needs an idle slot, which it would never get beside a stream of prefetched tasks.
+func (w *Worker) mayClaim(m *member, members []*member) bool {
+	return !m.yieldsTo(members) && w.slots.worthClaiming(slices.ContainsFunc(members, func(other *member) bool { return other.last.NeedsSlot }))
+}
+
+// yieldsTo reports that another wants the worker to itself.
+func (m *member) yieldsTo(members []*member) bool {
+	return !m.last.Alone && slices.ContainsFunc(members, func(other *member) bool { return other.last.Alone })
+}
+
+func (w *Worker) beginClaim(m *member) bool {
+	s := m.set
+	hadTasks := s.tasks.Add(1) > 1
+	if s.leaving.Load() || s.claiming.Err() != nil {
+		s.tasks.Add(-1)
+		m.last.NeedsSlot = false
+		return false
+	}
+	c, began := &claim{batchesBefore: w.batches, hadTasks: hadTasks, ended: make(chan struct{})}, time.Now()
+	m.underWay = c
+	go func() {
+		c.batch, c.err = m.Claim(w.slots.room)
+		if close(c.ended); time.Since(began) >= claimPatience {
+			w.slots.wakeClaimer()
+		}
+	}()
+	return true
+}
+
+func (w *Worker) endClaim(m *member, members []*member) {
+	s, c, batch := m.set, m.underWay, m.underWay.batch
+	defer s.tasks.Add(-1)
+	s.tasks.Add(int64(len(batch.Tasks)))
+	// While a late claim was under way, others may have got tasks or asked to be alone.
+	if m.yieldsTo(members) || (batch.Alone && c.batchesBefore != w.batches) {
+		for _, task := range batch.Tasks {
+			queued{Task: task, set: s}.finish(s.running, notStarted)
+		}
+	} else if len(batch.Tasks) > 0 {
+		w.slots.add(s, batch.Tasks)
+		w.batches++
+	}
+	if m.last, m.underWay, m.done = batch, nil, nil; batch.Done {
+		m.done = c
+	}
+	if c.err != nil {
+		s.fail(c.err)
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(batch.Tasks) > 0 && s.servedAt.IsZero() {
+		s.servedAt = time.Now()
+	}
+	if c.hadTasks || len(batch.Tasks) > 0 || batch.Wait == 0 || batch.NeedsSlot || batch.Alone || batch.Busy {
+		m.idleSince = time.Time{}
+	} else if m.idleSince.IsZero() {
+		m.idleSince = time.Now()
+	}
+}
+
+// isDone reports that its own sources have all said so, and that no task has come since which could give them more to do.
+func (w *Worker) isDone() bool {
+	return !slices.ContainsFunc(w.own.members, func(m *member) bool { return m.done == nil || m.done.batchesBefore != w.batches })
+}
+
+// handBackLateClaims waits for those that are under way as the worker stops.
+func (w *Worker) handBackLateClaims() {
+	for _, m := range w.members() {
+		if m.underWay != nil {
+			<-m.underWay.ended
+			w.endClaim(m, nil)
+			w.handBack(0)
+		}
+	}
+}
