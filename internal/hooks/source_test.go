@@ -153,3 +153,44 @@ func TestSettlementIsCutShortOnlyByAStop(t *testing.T) {
 		assert.Equal(t, patience, time.Since(stopped))
 	})
 }
+
+func TestSourcesTogetherKeepToTheSlotsThatPHPMayUse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		events, actions := newMemory(20), newMemory(20)
+		var running atomic.Int64
+		events.run = func(context.Context) {
+			assert.LessOrEqual(t, running.Add(1), int64(2))
+			time.Sleep(10 * time.Millisecond)
+			running.Add(-1)
+		}
+		actions.run = events.run
+		worker := engine.New(8, events.source(true), actions.source(true))
+		worker.LimitPHP(2)
+
+		require.NoError(t, worker.Run(t.Context(), nil))
+
+		assert.Equal(t, []int{20, 20}, []int{events.ran, actions.ran})
+	})
+}
+
+// lockedTable is a scheduler whose polls never get an answer.
+type lockedTable struct{ *memory }
+
+func (lockedTable) Due(ctx context.Context) (bool, error) {
+	<-ctx.Done()
+	return false, ctx.Err()
+}
+
+func TestLockedScheduleHoldsUpNoOtherSource(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		actions := newMemory(100)
+		actions.run = func(context.Context) { time.Sleep(10 * time.Millisecond) }
+		events := New(actions.source(false).Config, "event", lockedTable{newMemory(0)})
+		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		defer cancel()
+
+		require.NoError(t, engine.New(1, events, actions.source(false)).Run(ctx, nil))
+
+		assert.Equal(t, 100, actions.ran)
+	})
+}
