@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
+	"strings"
 )
 
 // releasePairs is how many times the two programs take turns. The pair with the median ratio is reported.
@@ -20,7 +22,7 @@ func (b *bench) release(ctx context.Context) ([]figure, error) {
 			var rates [2]float64
 			for turn := range 2 {
 				who := (pair + turn) % 2 // neither always goes first
-				if err := b.startWith(ctx, q); err != nil {
+				if err := cmp.Or(b.startWith(ctx, q), b.dropOwnTables(ctx)); err != nil {
 					return nil, err
 				}
 				run, err := b.flush(ctx, q, launch{args: []string{fourSlots}, program: []string{b.worker, b.baseline}[who]})
@@ -35,5 +37,15 @@ func (b *bench) release(ctx context.Context) ([]figure, error) {
 			})
 		}
 	}
-	return combine(rounds), nil
+	return combine(rounds), b.dropOwnTables(ctx)
+}
+
+// dropOwnTables lets each program make its own, since their formats may differ.
+func (b *bench) dropOwnTables(ctx context.Context) error {
+	var tables []string
+	err := b.db.SQL.SelectContext(ctx, &tables, `SHOW TABLES LIKE 'wp_queuety_worker_%'`)
+	if err != nil || len(tables) == 0 {
+		return err
+	}
+	return b.exec(ctx, "DROP TABLE "+strings.Join(tables, ", "))
 }
