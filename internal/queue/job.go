@@ -249,6 +249,7 @@ func (j *job) end(ctx context.Context, result attempt.Result, hasSlot bool) {
 	j.excuse(ctx, &result)
 	j.ending = rows.Entry{
 		Job: &j.Job, Result: result, Limited: j.decision.RateLimited(), Charges: j.charges, Began: !j.began.IsZero(), Duration: j.took,
+		Unique: j.row.Ties.Unique,
 	}
 	if j.ended != nil {
 		close(j.ended)

@@ -181,6 +181,9 @@ func updateJobs(ctx context.Context, tx *database.Tx, entries []*rows.Entry, mod
 	changes := map[change][]int64{}
 	for _, entry := range entries {
 		if c := changeFor(entry); c.assignments != "" {
+			if entry.Unique || entry.Event != rows.Completed { // a recovery does not know
+				c.assignments = RestoreHash + c.assignments
+			}
 			changes[c] = append(changes[c], entry.Job.ID)
 		}
 	}
@@ -189,7 +192,7 @@ func updateJobs(ctx context.Context, tx *database.Tx, entries []*rows.Entry, mod
 		if c.argument != nil {
 			args = append(args, c.argument)
 		}
-		query := `UPDATE` + modifier + ` ` + tx.Table("jobs") + ` FORCE INDEX (PRIMARY) SET ` + RestoreHash + c.assignments + ` WHERE id IN ` + database.IDList(ids)
+		query := `UPDATE` + modifier + ` ` + tx.Table("jobs") + ` FORCE INDEX (PRIMARY) SET ` + c.assignments + ` WHERE id IN ` + database.IDList(ids)
 		if _, err := tx.ExecContext(ctx, query, args...); err != nil {
 			return err
 		}
