@@ -82,7 +82,7 @@ linters:
         engine-and-finder-know-no-site:
           files: ["${base-path}/{internal/engine,internal/backlog}/**", "!$test"]
           list-mode: strict
-          allow: [$gostd, github.com/queuety-worker/queuety-worker/internal/attempt, github.com/queuety-worker/queuety-worker/internal/rows]
+          allow: [$gostd, github.com/queuety-worker/queuety-worker/internal/attempt, github.com/queuety-worker/queuety-worker/internal/rows, github.com/queuety-worker/queuety-worker/internal/timing]
           deny:
             - { pkg: database/sql, desc: they have no SQL }
         queue:
@@ -103,6 +103,7 @@ linters:
             - github.com/queuety-worker/queuety-worker/internal/policy
             - github.com/queuety-worker/queuety-worker/internal/rows
             - github.com/queuety-worker/queuety-worker/internal/schema
+            - github.com/queuety-worker/queuety-worker/internal/timing
             - github.com/queuety-worker/queuety-worker/jobs
           deny:
             - { pkg: github.com/queuety-worker/queuety-worker/, desc: imports point one way }

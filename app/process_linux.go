@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 // hideArguments blanks out what ps shows of the arguments that isSecret picks. It must have its own copy of them.
@@ -40,12 +42,7 @@ func hideArguments(args []string, isSecret func(i int) bool) {
 // A zombie may also be about to be waited for by whoever started it. The bridge does that at once, but a Go handler
 // may take its time, so those in our own process group are left for longer.
 func reapOrphans(ctx context.Context) {
-	for lingering := map[int]int{}; os.Getpid() == 1; {
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
-			return
-		}
+	for lingering := map[int]int{}; os.Getpid() == 1 && timing.Sleep(ctx, time.Second); {
 		zombies := map[int]int{}
 		processes, _ := procfs.AllProcs() // without /proc there is nothing to find
 		for _, process := range processes {

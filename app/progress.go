@@ -10,6 +10,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 // trackProgress returns what keeps a line on a terminal up to date, and anywhere else nil.
@@ -25,17 +26,15 @@ func (c *console) trackProgress(ctx context.Context, store *queue.Store) func(in
 	c.showProgress(fmt.Sprintf("Flushing: 0 of %d jobs", expected))
 
 	began := time.Now()
-	var drawnAt time.Time
+	var drawn timing.Throttle
 	var attempts, failures int64
 	return func(_ int, ending *rows.Entry) {
 		if attempts++; ending.Event == rows.Retried || ending.Event == rows.Buried {
 			failures++
 		}
-		if time.Since(drawnAt) < 100*time.Millisecond {
-			return
+		if drawn.Allows("progress", 100*time.Millisecond) {
+			c.showProgress(fmt.Sprintf("Flushing: %d of %d jobs, %d failed, %.0f a second",
+				attempts, max(expected, attempts), failures, float64(attempts)/time.Since(began).Seconds()))
 		}
-		drawnAt = time.Now()
-		c.showProgress(fmt.Sprintf("Flushing: %d of %d jobs, %d failed, %.0f a second",
-			attempts, max(expected, attempts), failures, float64(attempts)/time.Since(began).Seconds()))
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 func (p *process) send(req request) error {
@@ -91,7 +92,7 @@ func (p *process) receive(ctx context.Context, hold func(attempt.RetryAfter)) (r
 
 // death is for a process that has closed its channel without a word.
 func (p *process) death() attempt.Failure {
-	if !receivesWithin(p.exited, stopGrace) {
+	if !timing.Within(p.exited, stopGrace) {
 		p.kill()
 		<-p.exited
 	}

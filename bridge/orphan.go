@@ -1,10 +1,13 @@
 package bridge
 
 import (
+	"context"
 	"os/exec"
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 const orphanPoll = 50 * time.Millisecond
@@ -33,9 +36,7 @@ func (p *process) guard() error {
 	if err := shell.Start(); err != nil {
 		return err
 	}
-	for isRunning(p.pid) && isRunning(shell.Process.Pid) {
-		time.Sleep(orphanPoll)
-	}
+	timing.Until(context.Background(), orphanPoll, func() bool { return !isRunning(p.pid) || !isRunning(shell.Process.Pid) })
 	_ = shell.Process.Kill()
 	_ = shell.Wait() // it was killed
 	return nil

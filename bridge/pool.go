@@ -5,11 +5,11 @@ package bridge
 import (
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/internal/site"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 	"github.com/queuety-worker/queuety-worker/internal/watch"
 )
 
@@ -18,8 +18,7 @@ type Pool struct {
 	opts     options.Bridge
 	code     *watch.Code
 	launcher *launcher
-	// inMaintenance is as last seen.
-	inMaintenance atomic.Bool
+	logged   timing.Throttle
 
 	mu        sync.Mutex
 	processes []*process
@@ -75,9 +74,9 @@ func (p *Pool) Reload() {
 // InMaintenance implements attempt.Site.
 func (p *Pool) InMaintenance() bool {
 	now := site.InMaintenance(p.opts.Path)
-	if before := p.inMaintenance.Swap(now); now && !before {
+	if now && p.logged.Allows("maintenance", timing.Forever) {
 		p.opts.Log.Info("the site is in maintenance; no job is claimed until that ends")
-	} else if before && !now {
+	} else if !now && p.logged.Forget("maintenance") {
 		p.opts.Log.Info("the maintenance is over")
 	}
 	return now

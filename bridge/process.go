@@ -17,6 +17,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/internal/site"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 	"github.com/queuety-worker/queuety-worker/internal/watch"
 )
 
@@ -165,10 +166,5 @@ func (p *process) own(cmd *exec.Cmd, started chan<- error) {
 }
 
 func (p *process) hasExited() bool {
-	select {
-	case <-p.exited:
-		return true
-	default:
-		return false
-	}
+	return timing.IsClosed(p.exited)
 }

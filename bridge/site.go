@@ -11,6 +11,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/internal/site"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 const (
@@ -89,18 +90,16 @@ func ReadSettings(ctx context.Context, opts options.Bridge) (site.Info, error) {
 // Close implements attempt.Site. It returns when the site's processes have ended.
 func (s *Site) Close() {
 	s.change(s.cancel)
-	for s.hasProcesses() {
-		time.Sleep(time.Millisecond)
-	}
+	timing.Until(context.Background(), time.Millisecond, s.hasNoProcess)
 	if s.helpers.Wait(); s.ownsPool {
 		s.Pool.Close()
 	}
 }
 
-func (s *Site) hasProcesses() bool {
+func (s *Site) hasNoProcess() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.count(func(proc *process) bool { return proc.site == s }) > 0
+	return s.count(func(proc *process) bool { return proc.site == s }) == 0
 }
 
 // Info implements attempt.Site.
@@ -133,12 +132,7 @@ func (s *Site) probe(ctx context.Context) error {
 }
 
 func (s *Site) refresh() {
-	for {
-		select {
-		case <-time.After(time.Second):
-		case <-s.ctx.Done():
-			return
-		}
+	for timing.Sleep(s.ctx, time.Second) {
 		s.mu.Lock()
 		reloadedAt := s.reloadedAt
 		s.mu.Unlock()

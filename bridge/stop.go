@@ -8,6 +8,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 const (
@@ -38,12 +39,12 @@ func (p *process) kill() {
 // It returns on receiving from answered, and does nothing to the process after that.
 func (p *process) interrupt(answered <-chan struct{}) {
 	p.signal(syscall.SIGTERM)
-	if receivesWithin(answered, blockedAfter) {
+	if timing.Within(answered, blockedAfter) {
 		return
 	}
 	// PHP handles a signal only between two calls, and its clients of HTTP and SQL go on waiting after one.
 	cutConnections(p.pid)
-	if !receivesWithin(answered, stopGrace-blockedAfter) {
+	if !timing.Within(answered, stopGrace-blockedAfter) {
 		p.kill()
 		<-answered
 	}
@@ -65,7 +66,7 @@ func (p *process) stop() (failure *attempt.Failure) {
 			return
 		case <-ctx.Done():
 		case <-p.opts.Abort:
-			receivesWithin(p.exited, stopGrace)
+			timing.Within(p.exited, stopGrace)
 			cancel()
 		}
 		p.kill()
@@ -93,14 +94,5 @@ func (p *process) stop() (failure *attempt.Failure) {
 func (p *process) holdAll(retry attempt.RetryAfter) {
 	for _, hold := range p.holds {
 		hold(retry)
-	}
-}
-
-func receivesWithin(channel <-chan struct{}, limit time.Duration) bool {
-	select {
-	case <-channel:
-		return true
-	case <-time.After(limit):
-		return false
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 // PurgeQuery says which log rows are old enough to delete.
@@ -85,10 +86,7 @@ func purge(ctx context.Context, db *database.DB, age time.Duration, sw sweep) (d
 			break
 		}
 		// A rest as long as the step leaves the server at least half of the time, and slows down when it does.
-		select {
-		case <-time.After(time.Since(began)):
-		case <-ctx.Done():
-		}
+		timing.Sleep(ctx, time.Since(began))
 	}
 	if database.ErrorNumber(err) == database.CodeNoIndex {
 		err = fmt.Errorf("%w; run `queuety-worker schema upgrade` to add it", err)

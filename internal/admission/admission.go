@@ -4,13 +4,12 @@ import (
 	"context"
 	"log/slog"
 	"maps"
-	"math/rand/v2"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
-
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 // Admission keeps the limits and the counts by which jobs are admitted. A worker's round calls BeginRound,
@@ -23,7 +22,7 @@ type Admission struct {
 	meters   map[any]*meter
 	quotas   quotabook
 	tallies  tallies
-	reported map[string]time.Time
+	reported timing.Throttle
 
 	// id names this worker in the turns that it takes, and turnsUsed are those to give up.
 	id        int64
@@ -40,10 +39,10 @@ type Admission struct {
 // New has read nothing yet. The log gets the lasting problems that keep jobs waiting.
 func New(db *database.DB, log *slog.Logger) *Admission {
 	return &Admission{
-		db: db, limits: newRulebook(db), log: log, meters: map[any]*meter{}, reported: map[string]time.Time{},
+		db: db, limits: newRulebook(db), log: log, meters: map[any]*meter{},
 		quotas:  quotabook{db: db, declared: map[string][]policy.Quota{}},
 		tallies: tallies{byMeter: map[rows.Meter]*tally{}, wanted: map[*tally]rows.Charge{}},
-		id:      rand.Int64() | 1,
+		id:      database.RandomID(),
 	}
 }
 
@@ -240,9 +239,7 @@ func (a *Admission) NextChance(longest time.Duration) time.Duration {
 
 // report logs a lasting problem when it is first seen, and again every ten minutes.
 func (a *Admission) report(problem, cause string) {
-	if time.Since(a.reported[cause]) > 10*time.Minute {
-		maps.DeleteFunc(a.reported, func(_ string, at time.Time) bool { return time.Since(at) > 10*time.Minute })
-		a.reported[cause] = time.Now()
+	if a.reported.Allows(cause, 10*time.Minute) {
 		a.log.Error(problem, "cause", cause)
 	}
 }

@@ -6,8 +6,6 @@ import (
 	"database/sql"
 	"encoding/hex"
 	"maps"
-	"math"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -69,7 +67,7 @@ func EndCharges(ctx context.Context, tx *database.Tx, entries []*rows.Entry) err
 		}
 		for _, meter := range meters {
 			charge := spent[meter]
-			totals.Add(`(?,?,?,?,?,UTC_TIMESTAMP(6))`, []byte(meter), newSeries(), charge.Units, charge.Units, charge.Quota.Keep.Milliseconds())
+			totals.Add(`(?,?,?,?,?,UTC_TIMESTAMP(6))`, []byte(meter), database.RandomID(), charge.Units, charge.Units, charge.Quota.Keep.Milliseconds())
 		}
 		if _, err := totals.Exec(ctx, tx); err != nil {
 			return err
@@ -86,11 +84,6 @@ func EndCharges(ctx context.Context, tx *database.Tx, entries []*rows.Entry) err
 
 // keyExpiry is when the last units of a key leave its longest window.
 const keyExpiry = `ended_at + INTERVAL keep_ms * 1000 MICROSECOND`
-
-// newSeries is random, so that a total which starts again is never compared with the steps of the old one.
-func newSeries() int64 {
-	return rand.Int64N(math.MaxInt64) + 1
-}
 
 // SpendAbandoned ends the charges that no worker will: those whose claims are gone, whoever recovered the jobs,
 // and whose workers are dead. The asking worker, if any, adds its own for the jobs that it does not hold.

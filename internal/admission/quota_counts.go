@@ -16,7 +16,8 @@ import (
 
 // Tally is one consistent view of a meter.
 type Tally struct {
-	// Spent is the running total of the units of ended attempts. It starts again with each Series.
+	// Spent is the running total of the units of ended attempts. It starts again with each Series,
+	// which is random, so that a new total is never compared with the steps of the old one.
 	Series, Spent int64
 	// SinceEnd is the time since it last grew.
 	SinceEnd time.Duration

@@ -53,7 +53,7 @@ func Hold(ctx context.Context, db *database.DB, meter rows.Meter, length time.Du
 	}
 	_, err := db.Pool().ExecContext(ctx, `INSERT INTO `+db.Table("worker_quota_keys")+` (meter, series, backoff, held_until)
 		VALUES (?, ?, ?, `+from+`) ON DUPLICATE KEY UPDATE `+update,
-		append([]any{[]byte(meter), newSeries(), backoff.Seconds(), length.Microseconds()}, args...)...)
+		append([]any{[]byte(meter), database.RandomID(), backoff.Seconds(), length.Microseconds()}, args...)...)
 	return database.Wrap(err, "store a hold")
 }
 

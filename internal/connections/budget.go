@@ -10,6 +10,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/bridge"
 	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 const (
@@ -104,12 +105,7 @@ func (b *Budget) PHPSlots() int {
 
 // Follow renews the share until ctx ends, and tells limitPHP of its slots for PHP.
 func (b *Budget) Follow(ctx context.Context, limitPHP func(slots int)) {
-	for {
-		select {
-		case <-time.After(renewInterval):
-		case <-ctx.Done():
-			return
-		}
+	for timing.Sleep(ctx, renewInterval) {
 		if b.DB.HandlersHaveConnected() {
 			b.forHandlers = 1
 		}

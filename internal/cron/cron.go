@@ -13,6 +13,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/hooks"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 // retryDelay is for an event that failed before it had left the schedule.
@@ -32,7 +33,7 @@ type scheduler struct {
 	// listedAt has when each event of the last listing was first seen.
 	listedAt map[string]time.Time
 	// unheard has the hooks that were reported for having no callback.
-	unheard sync.Map
+	unheard timing.Throttle
 }
 
 // New returns the source of a site's events. Those of the hooks in leftOut are rescheduled, but not fired.
@@ -77,10 +78,8 @@ func (s *scheduler) Run(ctx context.Context, event hooks.Hook) attempt.Result {
 	if result.Verdict == attempt.Succeeded && !answer.Fired {
 		result.Verdict = attempt.NotStarted
 	}
-	if answer.Unheard {
-		if _, told := s.unheard.LoadOrStore(event.Name, true); !told {
-			s.Log.Warn("an event has no callback; its plugin may be gone", "hook", event.Name)
-		}
+	if answer.Unheard && s.unheard.Allows(event.Name, timing.Forever) {
+		s.Log.Warn("an event has no callback; its plugin may be gone", "hook", event.Name)
 	}
 	return result
 }

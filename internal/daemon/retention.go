@@ -8,6 +8,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/admin"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 const (
@@ -22,12 +23,7 @@ const (
 // retain purges again and again, until ctx ends. The workers of a fleet take turns.
 func (s *Site) retain(ctx context.Context, age time.Duration) {
 	interval := min(max(age, retentionDelay), retentionInterval)
-	for rest := retentionDelay; ; rest = interval - rand.N(interval/2) {
-		select {
-		case <-time.After(rest):
-		case <-ctx.Done():
-			return
-		}
+	for rest := retentionDelay; timing.Sleep(ctx, rest); rest = interval - rand.N(interval/2) {
 		if s.Pool != nil && s.Pool.InMaintenance() {
 			continue // the site's limits cannot be read
 		}

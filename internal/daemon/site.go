@@ -24,6 +24,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/schema"
 	"github.com/queuety-worker/queuety-worker/internal/site"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 	"github.com/queuety-worker/queuety-worker/jobs"
 )
 
@@ -118,9 +119,7 @@ func (s *Site) Boot(ctx context.Context, php options.Bridge) error {
 	}
 	if php.Least > 0 && site.InMaintenance(php.Path) {
 		s.Log.Info("the site is in maintenance; waiting for that to end")
-		for ctx.Err() == nil && site.InMaintenance(php.Path) {
-			time.Sleep(200 * time.Millisecond)
-		}
+		timing.Until(ctx, 200*time.Millisecond, func() bool { return !site.InMaintenance(php.Path) })
 	}
 	return s.bootBy(ctx, bridge.Start, php)
 }

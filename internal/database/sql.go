@@ -1,6 +1,8 @@
 package database
 
 import (
+	"math"
+	"math/rand/v2"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -57,4 +59,9 @@ func FitText(text string, size int) string {
 		end--
 	}
 	return text[:end] + ellipsis
+}
+
+// RandomID is above zero, and unique without the database, so that no truncation or restore can make it another's.
+func RandomID() int64 {
+	return rand.Int64N(math.MaxInt64) + 1
 }

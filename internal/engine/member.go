@@ -3,6 +3,8 @@ package engine
 import (
 	"slices"
 	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 // member is a source in the worker's turns.
@@ -36,19 +38,14 @@ func (w *Worker) claim(m *member, members []*member) bool {
 		if !w.mayClaim(m, members) || !w.beginClaim(m) {
 			return false
 		}
-		select {
-		case <-m.underWay.ended:
-		case <-time.After(claimPatience):
-		}
+		timing.Within(m.underWay.ended, claimPatience)
 	}
-	select {
-	case <-m.underWay.ended:
-		w.endClaim(m, members)
-		return true
-	default:
+	if !timing.IsClosed(m.underWay.ended) {
 		m.last.NeedsSlot = false
 		return false
 	}
+	w.endClaim(m, members)
+	return true
 }
 
 // mayClaim holds every source back for one that needs an idle slot, which it would never get beside a stream of prefetched tasks.

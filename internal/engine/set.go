@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 // Set is sources that start and stop together: a worker's own, or those of one site of a network.
@@ -59,19 +60,12 @@ func (s *Set) start(sources []Source) error {
 }
 
 // heartbeat returns when ctx ends, or the source gives up.
-func heartbeat(ctx context.Context, source Source) error {
-	ticker := time.NewTicker(HeartbeatInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return nil
-		}
-		if err := source.Heartbeat(ctx); err != nil {
-			return err
-		}
+func heartbeat(ctx context.Context, source Source) (err error) {
+	for began := time.Now(); err == nil && timing.Sleep(ctx, HeartbeatInterval-time.Since(began)); {
+		began = time.Now()
+		err = source.Heartbeat(ctx)
 	}
+	return err
 }
 
 // Join starts more sources beside the worker's own, one of which must wait for this call in its Drain, as for [Set.Leave].
@@ -91,9 +85,7 @@ func (w *Worker) Join(sources ...Source) (*Set, error) {
 func (s *Set) Leave(ctx context.Context) (left bool, err error) {
 	w := s.worker
 	s.leaving.Store(true)
-	for s.tasks.Load() > 0 && ctx.Err() == nil && w.own.claiming.Err() == nil {
-		time.Sleep(leavePoll)
-	}
+	timing.Until(ctx, leavePoll, func() bool { return s.tasks.Load() == 0 || w.own.claiming.Err() != nil })
 	if s.tasks.Load() > 0 || !w.rearrange(func() { w.sets = slices.DeleteFunc(w.sets, func(other *Set) bool { return other == s }) }) {
 		s.leaving.Store(false)
 		return false, nil

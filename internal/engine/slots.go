@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 // slots runs tasks in the order in which they were added, a fixed number at once.
@@ -92,10 +94,7 @@ func (s *slots) swap(finished queued) (next queued) {
 }
 
 func (s *slots) wakeClaimer() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
+	timing.Wake(s.wake)
 }
 
 func (s *slots) prefetchBudget() time.Duration {

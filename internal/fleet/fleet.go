@@ -4,6 +4,7 @@ package fleet
 import (
 	"context"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
@@ -21,6 +22,12 @@ type Worker struct {
 	PID    int
 	Slots  int
 	Queues []string
+}
+
+// ThisWorker returns this process, under a new id.
+func ThisWorker(slots int, queues []string) Worker {
+	host, _ := os.Hostname() // it is only shown to people
+	return Worker{ID: database.RandomID(), Host: host, PID: os.Getpid(), Slots: slots, Queues: queues}
 }
 
 // IsAlive is the condition that the worker with the given id has reported within the grace period.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/engine"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 const (
@@ -141,10 +142,7 @@ func (s *Source) take(ctx context.Context) {
 	s.takes++
 	takes := s.takes
 	s.timers.Go(func() {
-		select {
-		case <-time.After(slotPatience):
-		case <-s.claiming.Done():
-		}
+		timing.Sleep(s.claiming, slotPatience)
 		s.handBack(takes)
 	})
 }
@@ -179,7 +177,7 @@ func (s *Source) settle() {
 	for s.isSettling = true; s.isUnsettled && err == nil; s.isUnsettled = s.isUnsettled || err != nil {
 		s.isUnsettled = false
 		s.mu.Unlock()
-		ctx, cancel := s.pastStop()
+		ctx, cancel := timing.Outlast(s.claiming, patience) // until a stop, a slow boot or a full pool is no failure
 		if err = s.scheduler.Settle(ctx); err != nil {
 			s.report(err)
 		}
@@ -188,16 +186,6 @@ func (s *Source) settle() {
 	}
 	if s.isSettling = false; s.last >= noneDue {
 		s.last = unknown // what has been freed is due again
-	}
-}
-
-// pastStop gives a context that lasts for patience once a stop has begun. Until then, a slow boot or a full pool is no failure.
-func (s *Source) pastStop() (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(s.claiming))
-	unwatch := context.AfterFunc(s.claiming, func() { time.AfterFunc(patience, cancel) })
-	return ctx, func() {
-		unwatch()
-		cancel()
 	}
 }
 

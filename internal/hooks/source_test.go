@@ -141,16 +141,20 @@ func TestStopFreesWhatHasNotStarted(t *testing.T) {
 	assert.Len(t, m.due, 9)
 }
 
+type neverSettles struct{ Scheduler }
+
+func (neverSettles) Settle(ctx context.Context) error {
+	<-ctx.Done()
+	return ctx.Err()
+}
+
 func TestSettlementIsCutShortOnlyByAStop(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		claiming, stop := context.WithCancel(t.Context())
-		ctx, cancel := (&Source{claiming: claiming}).pastStop()
-		defer cancel()
-		time.Sleep(10 * patience)
-		stop()
-		stopped := time.Now()
-		<-ctx.Done()
-		assert.Equal(t, patience, time.Since(stopped))
+		time.AfterFunc(10*patience, stop)
+		began := time.Now()
+		require.NoError(t, (&Source{claiming: claiming, scheduler: neverSettles{}}).Heartbeat(t.Context()))
+		assert.Equal(t, 10*patience+patience, time.Since(began))
 	})
 }
 

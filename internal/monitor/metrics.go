@@ -12,6 +12,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 const prefix = "queuety_worker_"
@@ -81,10 +82,8 @@ func (m *Metrics) Watch(vitals func() Vitals) {
 
 // Ready reports whether the worker can take jobs now.
 func (m *Metrics) Ready() bool {
-	select {
-	case <-m.sources.Stopping:
+	if timing.IsClosed(m.sources.Stopping) {
 		return false
-	default:
 	}
 	if m.sources.PHP != nil {
 		if php := m.sources.PHP(); php.CannotBoot || php.InMaintenance {

@@ -7,9 +7,6 @@ import (
 	"context"
 	"log/slog"
 	"maps"
-	"math"
-	"math/rand/v2"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -112,9 +109,8 @@ func (l lull) covers(signs Signs) bool {
 
 // New returns a network that reads nothing until it is started.
 func New(config Config) *Network {
-	host, _ := os.Hostname() // it is only shown to people
 	return &Network{
-		Config: config, self: fleet.Worker{ID: rand.Int64N(math.MaxInt64) + 1, Host: host, PID: os.Getpid(), Slots: config.Slots, Queues: config.DB.queues},
+		Config: config, self: fleet.ThisWorker(config.Slots, config.DB.queues),
 		places: make(chan struct{}, config.Slots+SpareSites), surveys: make(chan struct{}, surveyors),
 		sites: map[int64]*member{}, queued: map[*member]time.Time{},
 	}

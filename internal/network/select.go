@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/database"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 // sitesPerQuery keeps a query short, and the tables that it holds open few.
@@ -75,9 +75,6 @@ func (n *Tables) retryLocked(ctx context.Context) {
 			}
 			cancel()
 		}
-		select {
-		case <-time.After(lookInterval):
-		case <-ctx.Done():
-		}
+		timing.Sleep(ctx, lookInterval)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/site"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 // survey boots a site to learn its tables and whether the plugin is active, which only its own code can say.
@@ -132,8 +133,7 @@ type stay struct {
 
 // run returns when the site has left, or the worker is stopping.
 func (s *stay) run() (left, madeWay bool, err error) {
-	for !left && s.claiming.Err() == nil {
-		time.Sleep(stayInterval)
+	for !left && timing.Sleep(s.claiming, stayInterval) {
 		s.mu.Lock()
 		mustGo := s.m.isGone || s.set.Err() != nil
 		mayGo, makesWay := s.mayGo()

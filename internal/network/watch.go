@@ -10,6 +10,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 // watch looks for work until the claiming ends, or a flush is done.
@@ -19,9 +20,9 @@ func (n *Network) watch() {
 		interval = flushLookInterval
 	}
 	listedAt, workedAt := time.Now(), time.Now()
-	var loggedAt time.Time
+	var logged timing.Throttle
 	for looks := 0; n.claiming.Err() == nil; looks++ {
-		next := time.After(interval)
+		began := time.Now()
 		ctx, cancel := context.WithTimeout(n.claiming, patience)
 		wasBusy := n.isBusy()
 		err := n.look(ctx, n.Flush || looks%thoroughEvery == 0)
@@ -39,15 +40,11 @@ func (n *Network) watch() {
 			return
 		case err == nil:
 			workedAt = time.Now()
-		case time.Since(loggedAt) >= patience:
-			loggedAt = time.Now()
+		case logged.Allows("look", patience):
 			n.faults.Add(1)
 			n.Log.Error("cannot look for the sites' work", "error", err)
 		}
-		select {
-		case <-next:
-		case <-n.claiming.Done():
-		}
+		timing.Sleep(n.claiming, interval-time.Since(began))
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 const (
@@ -51,10 +53,7 @@ func (o *Outlet) Write(line []byte) (int, error) {
 	o.turn.Lock()
 	defer o.turn.Unlock()
 	if idle := o.add(line); idle != nil {
-		select {
-		case <-idle:
-		case <-time.After(WritePatience):
-		}
+		timing.Within(idle, WritePatience)
 	}
 	return len(line), nil
 }
@@ -110,10 +109,8 @@ func (o *Outlet) Flush() {
 	o.mu.Unlock()
 	for before := int64(-1); idle != nil && o.written.Load() > before; {
 		before = o.written.Load()
-		select {
-		case <-idle:
+		if timing.Within(idle, exitPatience) {
 			return
-		case <-time.After(exitPatience):
 		}
 	}
 }

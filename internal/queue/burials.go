@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 	"github.com/queuety-worker/queuety-worker/jobs"
 )
 
@@ -59,7 +60,7 @@ func (s *Source) tellSite(ctx context.Context, burials []attempt.Burial) bool {
 		}
 		if err := s.fireBurialHook(burial, backlog); err != nil {
 			s.health.report(attempt.BurialHook+" waits", err)
-			sleep(s.claiming, siteBackoff)
+			timing.Sleep(s.claiming, siteBackoff)
 			return false
 		}
 	}
@@ -75,7 +76,7 @@ func (s *Source) fireBurialHook(burial attempt.Burial, backlog attempt.Backlog) 
 	if err := s.PHP.FireBurialHook(s.running, burial, payload, backlog); err != nil {
 		return err
 	}
-	ctx, cancel := outlast(s.running)
+	ctx, cancel := timing.Outlast(s.running, abortGrace)
 	defer cancel()
 	return s.health.retry(ctx, func(ctx context.Context) error { return s.Store.DeleteBurial(ctx, burial.ID) })
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/engine"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 	"github.com/queuety-worker/queuety-worker/jobs"
 )
 
@@ -153,7 +154,7 @@ func (s *Source) postpone(ctx context.Context, owed []attempt.Callback) {
 
 // strikeOff reports whether it could note that a callback has run. It must not run again, so this is tried for a moment after an abort too.
 func (s *Source) strikeOff(callback attempt.Callback) bool {
-	ctx, cancel := outlast(s.running)
+	ctx, cancel := timing.Outlast(s.running, abortGrace)
 	defer cancel()
 	if s.health.retry(ctx, func(ctx context.Context) error { return s.Store.DeleteCallback(ctx, callback.ID) }) != nil {
 		return false

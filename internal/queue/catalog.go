@@ -15,6 +15,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 // handler is a handler that this worker can run.
@@ -90,7 +91,7 @@ func (c *catalog) beginRound(ctx context.Context) error {
 		}
 		maps.DeleteFunc(c.php, func(_ string, h *handler) bool { return h.supply.held == 0 && time.Since(h.DescribedAt) > time.Hour })
 		maps.DeleteFunc(c.questions, func(_ string, q *question) bool {
-			return q.isAnswered() && time.Since(q.handler.DescribedAt) > time.Hour
+			return timing.IsClosed(q.answered) && time.Since(q.handler.DescribedAt) > time.Hour
 		})
 		c.declaredAt = time.Now()
 	}
@@ -121,7 +122,7 @@ func (c *catalog) lookUp(ctx context.Context, name string, mayAsk bool) (h *hand
 	switch {
 	case c.unanswered[name]: // or its later jobs would overtake those
 		return nil, true, nil
-	case q != nil && q.isAnswered():
+	case q != nil && timing.IsClosed(q.answered):
 		return c.takeAnswer(ctx, name)
 	case h != nil && c.siteRetryAt.IsZero() && !h.Found:
 		// A Go worker may have started since we last looked, and an attempt is at stake.
@@ -142,13 +143,11 @@ func (c *catalog) lookUp(ctx context.Context, name string, mayAsk bool) (h *hand
 	if c.Slots == 1 {
 		wait = serialDescribePatience
 	}
-	select {
-	case <-c.ask(name).answered:
+	if timing.Within(c.ask(name).answered, wait) {
 		return c.takeAnswer(ctx, name)
-	case <-time.After(wait):
-		c.unanswered[name] = true
-		return nil, true, nil
 	}
+	c.unanswered[name] = true
+	return nil, true, nil
 }
 
 // refresh has a PHP handler described again now and then while its jobs wait, since its limit may be gone.
@@ -166,15 +165,6 @@ func (c *catalog) ask(name string) *question {
 		q.handler, q.err = c.PHP.DescribeSince(c.claiming, name, time.Now().Add(-attempt.DescriptionMaxAge))
 	})
 	return q
-}
-
-func (q *question) isAnswered() bool {
-	select {
-	case <-q.answered:
-		return true
-	default:
-		return false
-	}
 }
 
 // takeAnswer is lookUp once PHP has answered.

@@ -121,7 +121,7 @@ func (r *round) claim() error {
 		return err
 	}
 
-	token, now := randomID(), time.Now()
+	token, now := database.RandomID(), time.Now()
 	amended, charges := map[rows.Need][]int64{}, map[*attempt.Job][]rows.Charge{}
 	for _, j := range r.jobs {
 		j.Token, j.claimedAt = token, now

@@ -12,6 +12,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/queuety-worker/queuety-worker/internal/database"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 // Vitals are a source's state.
@@ -34,14 +35,8 @@ type health struct {
 	claims, writes, beats progress
 
 	log    *slog.Logger
+	logged timing.Throttle
 	errors atomic.Int64
-
-	mu       sync.Mutex
-	loggedAt map[string]time.Time
-}
-
-func newHealth(log *slog.Logger) *health {
-	return &health{log: log, loggedAt: map[string]time.Time{}}
 }
 
 // stalled returns why some of the work has made no progress for too long, or nil.
@@ -56,20 +51,14 @@ func (h *health) stalled() error {
 
 func (h *health) report(problem string, cause error) {
 	h.errors.Add(1)
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if time.Since(h.loggedAt[problem]) >= patience {
-		h.loggedAt[problem] = time.Now()
+	if h.logged.Allows(problem, patience) {
 		h.log.Error(problem, "error", cause)
 	}
 }
 
 // resolve says that a problem is over, if it was logged.
 func (h *health) resolve(problem, news string) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if _, logged := h.loggedAt[problem]; logged {
-		delete(h.loggedAt, problem)
+	if h.logged.Forget(problem) {
 		h.log.Info(news)
 	}
 }

@@ -9,15 +9,14 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 // Heartbeat implements engine.Source. It shares its connection with nothing that could wait for a job's row.
 func (s *Source) Heartbeat(ctx context.Context) error {
 	trying, cancel := context.WithTimeout(ctx, 2*engine.HeartbeatInterval)
 	defer cancel()
-	for s.beat(trying) != nil && trying.Err() == nil && !s.hasGivenUp() {
-		sleep(trying, retryInterval)
-	}
+	timing.Until(trying, retryInterval, func() bool { return s.beat(trying) == nil || s.hasGivenUp() })
 	if !s.lease.mayClaim() && ctx.Err() == nil {
 		s.health.report(databaseTrouble, s.health.beats.cause())
 	}

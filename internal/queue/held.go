@@ -10,6 +10,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 // heldJobs are the jobs that this worker has claimed, until their results are written.
@@ -80,7 +81,7 @@ func (s *Source) renewClaims() {
 	// The plugin's stale recovery goes by reserved_at alone.
 	maxAge := min(policy.Seconds(s.info().Constants.StaleTimeout)/3, patience)
 	interval := min(engine.HeartbeatInterval, max(maxAge, retryInterval))
-	every(s.recording, interval, func() {
+	timing.Every(s.recording, interval, func() {
 		long := slices.DeleteFunc(slices.Collect(maps.Values(s.held.snapshot())), func(j *job) bool {
 			age := time.Since(j.claimedAt)
 			return (j.stop.Load() == nil || age < retryInterval) && (!j.hasReturned.Load() || age < maxAge)

@@ -6,13 +6,13 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 // recorder keeps events, in the order in which they happened, until they are written.
@@ -49,10 +49,10 @@ func (r *recorder) add(ctx context.Context, rec record, wait bool) bool {
 	length := len(r.queue)
 	r.mu.Unlock()
 	if length == 1 {
-		signal(r.wake)
+		timing.Wake(r.wake)
 	}
 	if rec.urgent || wait || length == batchJobs {
-		signal(r.hurry)
+		timing.Wake(r.hurry)
 	}
 	if !wait {
 		return false
@@ -98,10 +98,7 @@ func (s *Source) record() {
 		if s.recorder.hasBacklog.Load() {
 			wait = backlogLinger
 		}
-		select {
-		case <-s.recorder.hurry:
-		case <-time.After(wait):
-		}
+		timing.Within(s.recorder.hurry, wait)
 		for full := true; full; {
 			batch := s.recorder.nextBatch()
 			if len(batch) > 0 && !s.writeBatch(batch) {
@@ -158,7 +155,7 @@ func (s *Source) writeBatch(batch []record) bool {
 		}
 	}
 	if len(settled)+len(freed) > 0 {
-		signal(s.recorder.wrote)
+		timing.Wake(s.recorder.wrote)
 		s.wakeWorker()
 	}
 	return true
@@ -249,12 +246,4 @@ func excerpt(message string) string {
 		return message[:longest] + "…"
 	}
 	return message
-}
-
-// signal wakes the reader of a channel of capacity 1, without ever blocking.
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
 }

@@ -74,7 +74,7 @@ func TestResultsAreKeptWhileAllAreRefused(t *testing.T) {
 
 func TestWorkIsStalledOnlyWhileItKeepsFailingOrHangs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		h := newHealth(nil)
+		h := &health{}
 		for _, work := range []*progress{&h.claims, &h.writes, &h.beats} {
 			for range patience / time.Second {
 				require.NoError(t, h.stalled())

@@ -12,6 +12,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 // recoverOnce is the command recover. If any of our workers looks dead, it first waits out the grace period.
@@ -25,9 +26,7 @@ func (s *Source) recoverOnce(ctx context.Context) error {
 		return err
 	}
 	s.Log.Info("waiting to see whether a silent worker reports back", "for", fleet.Grace)
-	for ctx.Err() == nil && !s.lease.mayJudge() {
-		sleep(ctx, retryInterval)
-	}
+	timing.Until(ctx, retryInterval, s.lease.mayJudge)
 	return s.recoverDeadWorkers(ctx)
 }
 

@@ -6,9 +6,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"math"
-	"math/rand/v2"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,6 +18,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/site"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 	"github.com/queuety-worker/queuety-worker/internal/webhook"
 )
 
@@ -121,10 +119,9 @@ type Source struct {
 // New returns the source of a site. It reads nothing until it is started.
 func New(config Config) *Source {
 	config.Store = &Store{DB: config.Store.DB.Reserve(), queues: config.Store.queues}
-	host, _ := os.Hostname() // it is only shown to people
 	s := &Source{
-		Config: config, self: fleet.Worker{ID: randomID(), Host: host, PID: os.Getpid(), Slots: config.Slots, Queues: config.Store.queues},
-		health: newHealth(config.Log), webhooks: webhook.NewSender(config.Log),
+		Config: config, self: fleet.ThisWorker(config.Slots, config.Store.queues),
+		health: &health{log: config.Log}, webhooks: webhook.NewSender(config.Log),
 		held:      heldJobs{byID: map[int64]*job{}},
 		recorder:  recorder{wake: make(chan struct{}, 1), hurry: make(chan struct{}, 1), wrote: make(chan struct{}, 1)},
 		callbacks: callbacks{inHand: map[int64]bool{}},
@@ -143,11 +140,6 @@ func (s *Source) info() *site.Info {
 	return &s.Info
 }
 
-// randomID is unique without the database, so that no truncation or restore can make it another's.
-func randomID() int64 {
-	return rand.Int64N(math.MaxInt64) + 1
-}
-
 // Start implements worker.Source.
 func (s *Source) Start(claiming, running context.Context, wake func()) error {
 	s.claiming, s.running, s.wakeWorker = claiming, running, wake
@@ -162,7 +154,7 @@ func (s *Source) Start(claiming, running context.Context, wake func()) error {
 	}
 	if s.PHP != nil {
 		s.noteListener(claiming)
-		s.upkeep.Go(func() { every(claiming, lookInterval, func() { s.fireBurialHooks(claiming) }) })
+		s.upkeep.Go(func() { timing.Every(claiming, lookInterval, func() { s.fireBurialHooks(claiming) }) })
 	}
 	if s.Started != nil {
 		s.Started()
@@ -209,7 +201,7 @@ func (s *Source) Drain(ctx context.Context) {
 		s.runUpkeep(ctx, tidyTask, s.Store.Prune)
 	}
 
-	sending, stopSending := outlast(ctx)
+	sending, stopSending := timing.Outlast(ctx, abortGrace)
 	defer stopSending()
 	s.webhooks.Drain(sending)
 	if s.PHP != nil {
@@ -245,14 +237,4 @@ func (s *Source) awaitResults(ctx context.Context) bool {
 		}
 	}
 	return true
-}
-
-// outlast returns a context that ends a second after ctx, for what is worth finishing in spite of an abort.
-func outlast(ctx context.Context) (context.Context, context.CancelFunc) {
-	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, cancel) })
-	return longer, func() {
-		stop()
-		cancel()
-	}
 }

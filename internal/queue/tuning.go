@@ -61,6 +61,8 @@ const (
 	// patience is how long the database may fail or keep silent. After that a query is given up, the worker
 	// is not ready, flush ends, and a problem that lasts is logged again.
 	patience = 30 * time.Second
+	// abortGrace is how long a write that is worth finishing goes on after an abort.
+	abortGrace = time.Second
 	// longestBackoff is about the longest pause between two tries while it fails.
 	longestBackoff = 2 * time.Second
 	// retryInterval is how soon a heartbeat is sent again after one has failed.

@@ -8,6 +8,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 const tidyTask = "tidy the worker's tables"
@@ -15,7 +16,7 @@ const tidyTask = "tidy the worker's tables"
 // startUpkeep starts the periodic tasks. Each has a goroutine, so that none waits for another or for a slot.
 func (s *Source) startUpkeep() {
 	start := func(name string, interval time.Duration, task func(context.Context) error) {
-		s.upkeep.Go(func() { every(s.claiming, interval, func() { s.runUpkeep(s.claiming, name, task) }) })
+		s.upkeep.Go(func() { timing.Every(s.claiming, interval, func() { s.runUpkeep(s.claiming, name, task) }) })
 	}
 	start("recover the jobs of dead workers", engine.HeartbeatInterval, s.recoverDeadWorkers)
 	start("report this worker's problem", engine.HeartbeatInterval, s.problemReporter())
@@ -71,22 +72,6 @@ func (s *Source) runEngineTask(task attempt.UpkeepTask) {
 	})
 	if err != nil {
 		s.health.report("cannot run the plugin's "+string(task), err)
-		sleep(s.claiming, siteBackoff)
-	}
-}
-
-// every calls do at once and then at each interval, until ctx ends.
-func every(ctx context.Context, interval time.Duration, do func()) {
-	for ctx.Err() == nil {
-		began := time.Now()
-		do()
-		sleep(ctx, interval-time.Since(began))
-	}
-}
-
-func sleep(ctx context.Context, duration time.Duration) {
-	select {
-	case <-time.After(duration):
-	case <-ctx.Done():
+		timing.Sleep(s.claiming, siteBackoff)
 	}
 }

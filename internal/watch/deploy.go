@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 const (
@@ -25,9 +27,7 @@ func (c *Code) DeployedSince(since time.Time) bool {
 func (c *Code) AwaitRest(ctx context.Context, since time.Time) error {
 	began := time.Now()
 	for deployed := c.Look(since).Deployed; time.Since(deployed) < Settle && time.Since(began) < LongestDeploy; {
-		select {
-		case <-time.After(Settle / 4):
-		case <-ctx.Done():
+		if !timing.Sleep(ctx, Settle/4) {
 			return context.Cause(ctx)
 		}
 		deployed = c.walk(time.Now().Add(-Settle/8), time.Now().Add(-Settle))

@@ -12,6 +12,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 const (
@@ -29,6 +31,7 @@ const (
 // Sender delivers each event once, with no retry, as the plugin does. A slow URL delays only its own events.
 type Sender struct {
 	log     *slog.Logger
+	warned  timing.Throttle
 	client  *http.Client
 	ctx     context.Context // of all requests; Drain ends it
 	abandon context.CancelFunc
@@ -44,10 +47,9 @@ type Sender struct {
 type target struct {
 	url string
 	// A line has a goroutine while it is not empty. Its first body is the one being sent.
-	lines    [linesPerURL][][]byte
-	bytes    int
-	lost     int
-	warnedAt time.Time
+	lines [linesPerURL][][]byte
+	bytes int
+	lost  int
 }
 
 // NewSender returns a sender, which must be drained in the end.
@@ -134,7 +136,7 @@ func (s *Sender) post(address string, body []byte) error {
 
 // noteLoss logs at most once a minute for each URL.
 func (s *Sender) noteLoss(t *target, cause error) {
-	if t.lost++; time.Since(t.warnedAt) > time.Minute {
+	if t.lost++; s.warned.Allows(t.url, time.Minute) {
 		s.warn(t, cause)
 	}
 }
@@ -145,7 +147,7 @@ func (s *Sender) warn(t *target, cause error) {
 		host = parsed.Host
 	}
 	s.log.Warn("webhook events were not delivered", "host", host, "events", t.lost, "cause", cause)
-	t.lost, t.warnedAt = 0, time.Now()
+	t.lost = 0
 }
 
 // Drain sends what is queued. When ctx ends, or after half a minute, the rest is dropped.
