@@ -24,6 +24,7 @@ var codeErrors = []string{
 // excuse hands back a job whose failure may be due to a deploy that was half copied, once the copy has ended.
 func (s *Site) excuse(ctx context.Context, job *attempt.Job, proc *process, result *attempt.Result) {
 	failure := result.Failure
+	// These are the plugin's words. It throws a plain RuntimeException, so nothing else tells.
 	isUnknown := strings.HasPrefix(failure.Message, "Handler not found: ") || strings.HasPrefix(failure.Message, "Job class not found: ")
 	if result.Verdict != attempt.Failed || job.BelongsToEngine() || (!isUnknown && !slices.Contains(codeErrors, failure.Class)) ||
 		!s.code.DeployedSince(proc.began) || !s.countExcuse(job.ID) {

@@ -148,6 +148,8 @@ type Result struct {
 	Returned error
 	// RetryAfter, if set, is why the attempt Failed.
 	RetryAfter *RetryAfter
+	// IsFreeRetry reports that it is Snoozed for that reason. A job gets only so many of these.
+	IsFreeRetry bool
 	// Release, if set, must be called once the result is written: the runner keeps the job's object
 	// until it knows whether to run its burial hooks. After an error they are still owed.
 	Release func(ctx context.Context, buried bool) error

@@ -40,10 +40,9 @@ type Abilities struct {
 	OnlyQueue bool `json:"only_queue,omitempty"`
 	// Problem says which jobs it cannot run for now, and why.
 	Problem string `json:"problem,omitempty"`
+	// InMaintenance reports that the problem stops Go jobs too.
+	InMaintenance bool `json:"in_maintenance,omitempty"`
 }
-
-// InMaintenance is the problem that stops Go jobs too.
-const InMaintenance = "It runs nothing: the site is in maintenance, or being deployed."
 
 // Problem is that of a live member's abilities.
 func (m Member) Problem() string {

@@ -3,7 +3,6 @@ package queue
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
@@ -45,8 +44,6 @@ func (j *job) missedHold() bool {
 	return j.prefetched && j.holdsBefore != j.source.holds.Load()
 }
 
-const freeRetryNote = "It was told to retry later, so this attempt is not counted"
-
 // excuse turns the failure of a job that is held into a retry at no cost, unless it has had many.
 // It sets no delay: the hold keeps the job back, and it is then still the first of its key.
 func (j *job) excuse(ctx context.Context, result *attempt.Result) {
@@ -58,8 +55,8 @@ func (j *job) excuse(ctx context.Context, result *attempt.Result) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if had, err := j.source.Store.CountNotes(ctx, &j.Job, freeRetryNote); err != nil || had < freeRetries {
-		result.Verdict, result.Delay = attempt.Snoozed, time.Duration(0)
-		result.Note = fmt.Sprintf("%s (%d of %d): %s", freeRetryNote, had+1, freeRetries, result.Failure.Message)
+	if had, err := j.source.Store.CountFreeRetries(ctx, &j.Job); err != nil || had < freeRetries {
+		result.Verdict, result.Delay, result.IsFreeRetry = attempt.Snoozed, 0, true
+		result.Note = fmt.Sprintf("It was told to retry later, so this attempt is not counted (%d of %d): %s", had+1, freeRetries, result.Failure.Message)
 	}
 }

@@ -25,7 +25,7 @@ func insertLogs(ctx context.Context, tx *database.Tx, entries []*rows.Entry, mod
 			logs.Add(`(?,?,?,?,?,?,?,?,?,?,?,?,?)`, event, job.ID, job.Handler.Name, job.Queue, d.attempt, d.duration,
 				d.memory, database.Nullable(job.WorkflowID), database.Nullable(job.StepIndex), d.message, d.class, d.trace, d.context)
 		}
-		plain := logDetail{attempt: int64(job.Attempt), context: noteContext(entry.Note)}
+		plain := logDetail{attempt: int64(job.Attempt), context: noteContext(entry)}
 
 		switch entry.Event {
 		case rows.Started:
@@ -60,18 +60,22 @@ func durationMillis(entry *rows.Entry) int64 {
 	return min(entry.Duration.Milliseconds(), math.MaxUint32)
 }
 
-// noteContext has the shape of the plugin's own notes.
-func noteContext(note string) any {
-	if note == "" {
+// noteContext has the shape of the plugin's own notes. The key free_retry is a stored format.
+func noteContext(entry *rows.Entry) any {
+	if entry.Note == "" {
 		return nil
 	}
-	encoded, _ := json.Marshal(map[string]string{"message": database.FitText(note, database.TextBytes)}) // strings always encode
+	encoded, _ := json.Marshal(struct { // strings always encode
+		Message   string `json:"message"`
+		FreeRetry bool   `json:"free_retry,omitempty"`
+	}{database.FitText(entry.Note, database.TextBytes), entry.IsFreeRetry})
 	return string(encoded)
 }
 
-// CountNotes returns how many of a job's retries were logged with a note that has this text.
-func (s *Store) CountNotes(ctx context.Context, job *attempt.Job, text string) (n int, err error) {
+// CountFreeRetries returns how many a job has had. Rows from before the key free_retry show them only by their message.
+func (s *Store) CountFreeRetries(ctx context.Context, job *attempt.Job) (n int, err error) {
 	err = s.DB.Pool().GetContext(ctx, &n, `SELECT COUNT(*) FROM `+s.DB.Table("logs")+` FORCE INDEX (idx_job)
-		WHERE job_id = ? AND event = 'retried' AND TO_SECONDS(created_at) >= ? AND LOCATE(?, context)`, job.ID, job.Created, text)
+		WHERE job_id = ? AND event = 'retried' AND TO_SECONDS(created_at) >= ?
+			AND (LOCATE('"free_retry":', context) OR LOCATE('It was told to retry later, so this attempt is not counted', context))`, job.ID, job.Created)
 	return n, database.Wrap(err, "count the retries of job %d", job.ID)
 }

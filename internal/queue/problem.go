@@ -11,29 +11,23 @@ import (
 func (s *Source) problemReporter() func(context.Context) error {
 	var reported string
 	return func(ctx context.Context) error {
-		problem := s.problem()
-		if problem == reported {
+		now := s.abilities()
+		if now.InMaintenance = s.PHP.InMaintenance(); now.InMaintenance {
+			now.Problem = "It runs nothing: the site is in maintenance, or being deployed."
+		} else if err := s.PHP.BootError(); err != nil {
+			now.Problem = fmt.Sprintf("It runs no PHP jobs: %.500s", err)
+		}
+		if now.Problem == reported {
 			return nil
 		}
-		err := s.advertise(ctx, problem)
+		err := fleet.Advertise(ctx, s.Store.DB, s.self.ID, now)
 		if err == nil {
-			reported = problem
+			reported = now.Problem
 		}
 		return err
 	}
 }
 
-func (s *Source) advertise(ctx context.Context, problem string) error {
-	return fleet.Advertise(ctx, s.Store.DB, s.self.ID, fleet.Abilities{PHP: s.PHP != nil, GoHandlers: s.GoHandlers, OnlyQueue: !s.SharesWorker, Problem: problem})
-}
-
-func (s *Source) problem() string {
-	if s.PHP == nil {
-		return ""
-	} else if s.PHP.InMaintenance() {
-		return fleet.InMaintenance
-	} else if err := s.PHP.BootError(); err != nil {
-		return fmt.Sprintf("It runs no PHP jobs: %.500s", err)
-	}
-	return ""
+func (s *Source) abilities() fleet.Abilities {
+	return fleet.Abilities{PHP: s.PHP != nil, GoHandlers: s.GoHandlers, OnlyQueue: !s.SharesWorker}
 }

@@ -173,7 +173,7 @@ func (s *Source) joinFleet(ctx context.Context) (err error) {
 	if err := fleet.ServeGoHandlers(ctx, s.Store.DB, s.GoHandlers); err != nil {
 		return err
 	}
-	if err := s.advertise(ctx, ""); err != nil {
+	if err := fleet.Advertise(ctx, s.Store.DB, s.self.ID, s.abilities()); err != nil {
 		return err
 	}
 	if err := s.admission.BeginRound(ctx); err != nil {

@@ -19,7 +19,6 @@ func (s *Source) startUpkeep() {
 		s.upkeep.Go(func() { timing.Every(s.claiming, interval, func() { s.runUpkeep(s.claiming, name, task) }) })
 	}
 	start("recover the jobs of dead workers", engine.HeartbeatInterval, s.recoverDeadWorkers)
-	start("report this worker's problem", engine.HeartbeatInterval, s.problemReporter())
 	start("check this worker's claims", staleInterval, s.recoverOwn)
 	start("recover stale jobs", staleInterval, func(ctx context.Context) error {
 		_, err := s.recoverStale(ctx)
@@ -34,6 +33,7 @@ func (s *Source) startUpkeep() {
 	if s.PHP == nil {
 		return
 	}
+	start("report this worker's problem", engine.HeartbeatInterval, s.problemReporter())
 	busy := map[attempt.UpkeepTask]*sync.Mutex{attempt.TickSchedules: {}, attempt.CheckDeadlines: {}}
 	start("look for due schedules and deadlines", lookInterval, func(ctx context.Context) error {
 		if s.info().PluginVersion == "" {

@@ -32,7 +32,7 @@ func (in *inquiry) checkWorkers(ctx context.Context) error {
 		in.add(NoHandler, "No live worker on its queue has the Go handler %s.", job.Handler).advise("Start one, or give the name back to PHP with `handler forget`.")
 	case len(able) == 0:
 		in.add(NoHandler, "No live worker on its queue has the handler %s: none of them runs PHP.", job.Handler).advise("Start one with --path.")
-	case !slices.ContainsFunc(able, func(m fleet.Member) bool { return m.Problem() == "" || (isGo && m.Problem() != fleet.InMaintenance) }):
+	case !slices.ContainsFunc(able, func(m fleet.Member) bool { return m.Problem() == "" || (isGo && !m.Abilities.InMaintenance) }):
 		in.add(NoWorker, "No worker on its queue can run it now. %s:%d says: %s", able[0].Host, able[0].PID, able[0].Problem())
 	case len(in.reasons) == 0:
 		in.awaitTurn(able)
