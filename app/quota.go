@@ -146,8 +146,8 @@ func unsetQuota(c *cli.Context, conn *connection) error {
 // listedKey matches a long key as `quota list` shows it.
 var listedKey = regexp.MustCompile(`(?s)^.{0,80}…[0-9a-f]{64}$`)
 
-// heldMeter returns what hold and release are about, and how to call it.
-func heldMeter(c *cli.Context, conn *connection) (rows.Meter, string, error) {
+// heldBucket returns what hold and release are about, and how to call it.
+func heldBucket(c *cli.Context, conn *connection) (rows.Bucket, string, error) {
 	name, key := rows.Fold(strings.TrimSpace(c.Args().First())), c.String("key")
 	rules, err := storedQuotas(c.Context, conn, name)
 	hasKeys := func(q policy.Quota) bool { return q.Name == name && q.Per != "" }
@@ -155,13 +155,13 @@ func heldMeter(c *cli.Context, conn *connection) (rows.Meter, string, error) {
 	case len(rules) == 0:
 		return "", "", cmp.Or(err, noSuchQuota(c.Args().First()))
 	case !c.IsSet("key"):
-		return admission.QuotaMeter(name), "the quota " + name, nil
+		return admission.QuotaBucket(name), "the quota " + name, nil
 	case !slices.ContainsFunc(rules, func(rule admission.QuotaRule) bool { return slices.ContainsFunc(rule.Quotas, hasKeys) }):
 		return "", "", fmt.Errorf("the quota %s has no --per, and so no keys; leave out --key", name)
 	case !listedKey.MatchString(key):
 		key = policy.ShortKey(key)
 	}
-	return admission.KeyMeter(name, key), fmt.Sprintf("the key %q of the quota %s", key, name), nil
+	return admission.KeyBucket(name, key), fmt.Sprintf("the key %q of the quota %s", key, name), nil
 }
 
 func holdQuota(c *cli.Context) error {
@@ -170,9 +170,9 @@ func holdQuota(c *cli.Context) error {
 		return cmp.Or(err, fmt.Errorf("TIME is %q, but must be from 1ms to 366d", c.Args().Get(1)))
 	}
 	return connected(withStore(func(c *cli.Context, conn *connection) error {
-		meter, subject, err := heldMeter(c, conn)
+		bucket, subject, err := heldBucket(c, conn)
 		if err == nil {
-			err = admission.Hold(c.Context, conn.site.DB, meter, length)
+			err = admission.Hold(c.Context, conn.site.DB, bucket, length)
 		}
 		if err == nil {
 			conn.succeed("Holding %s for at least %s.", subject, policy.FormatDuration(length))
@@ -183,16 +183,16 @@ func holdQuota(c *cli.Context) error {
 
 func releaseQuota(c *cli.Context, conn *connection) error {
 	name := strings.TrimSpace(c.Args().First())
-	meter, subject, unknown := heldMeter(c, conn)
+	bucket, subject, unknown := heldBucket(c, conn)
 	if unknown != nil && c.IsSet("key") {
 		return unknown
 	} else if unknown != nil {
-		meter, subject = admission.HandlerMeter(name), "the handler "+name
+		bucket, subject = admission.HandlerBucket(name), "the handler "+name
 	}
-	released, err := admission.Release(c.Context, conn.site.DB, meter, meter)
+	released, err := admission.Release(c.Context, conn.site.DB, bucket, bucket)
 	if err == nil && unknown == nil && !c.IsSet("key") {
 		var keys int64
-		first, last := admission.KeyMeters(rows.Fold(name))
+		first, last := admission.KeyBuckets(rows.Fold(name))
 		keys, err = admission.Release(c.Context, conn.site.DB, first, last)
 		released += keys
 	}

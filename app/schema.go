@@ -42,7 +42,7 @@ func upgradeNetwork(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	sites, err := listSites(c.Context, opts, func(tables *network.Tables) error { return tables.OpenRoll(c.Context) })
+	sites, err := listSites(c.Context, opts, func(tables *network.Tables) error { return tables.PrepareFleet(c.Context) })
 	if err != nil {
 		return err
 	}

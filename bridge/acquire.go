@@ -25,7 +25,7 @@ const (
 
 type waiter struct {
 	purpose
-	turn chan handout
+	served chan handout
 	// awaitsBoot reports that it has been promised a process which is booting.
 	awaitsBoot bool
 }
@@ -94,16 +94,16 @@ func (p *Pool) isFit(ctx context.Context, proc *process, want purpose) bool {
 // next returns an idle process that suits, or else the first such to be released or booted.
 func (p *Pool) next(ctx context.Context, want purpose) (*process, error) {
 	want.askedAt = time.Now()
-	w := &waiter{purpose: want, turn: make(chan handout, 1)}
+	w := &waiter{purpose: want, served: make(chan handout, 1)}
 	p.change(func() { p.waiters = append(p.waiters, w) })
 	select {
-	case got := <-w.turn:
+	case got := <-w.served:
 		return got.process, got.err
 	case <-ctx.Done():
 	}
 	p.change(func() { p.waiters = slices.DeleteFunc(p.waiters, func(other *waiter) bool { return other == w }) })
-	if len(w.turn) > 0 {
-		if got := <-w.turn; got.process != nil {
+	if len(w.served) > 0 {
+		if got := <-w.served; got.process != nil {
 			p.release(got.process)
 		}
 	}
@@ -146,7 +146,7 @@ func (p *Pool) arrange() {
 // serve gives a waiter an idle process and reports that it has, or else sees to it that one is coming.
 func (p *Pool) serve(w *waiter) bool {
 	if err := w.site.ctx.Err(); err != nil {
-		w.turn <- handout{err: err}
+		w.served <- handout{err: err}
 		return true
 	}
 	// With its boot paid for, a job that turns out long need not hold back the results of those before it.
@@ -173,7 +173,7 @@ func (p *Pool) serve(w *waiter) bool {
 		return false
 	}
 	best.take(w.purpose)
-	w.turn <- handout{process: best}
+	w.served <- handout{process: best}
 	if best.needsSuccessor() && len(p.processes) < p.opts.Most && p.mayBoot(w.site) {
 		best.hasSuccessor = true
 		p.start(w.purpose)

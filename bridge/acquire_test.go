@@ -43,7 +43,7 @@ func (s stage) job(handler, group string) purpose {
 // ask returns when the pool has seen the wish, and has served it if it can.
 func (s stage) ask(want purpose) *waiter {
 	want.askedAt = time.Now()
-	w := &waiter{purpose: want, turn: make(chan handout, 1)}
+	w := &waiter{purpose: want, served: make(chan handout, 1)}
 	s.change(func() { s.waiters = append(s.waiters, w) })
 	return w
 }
@@ -51,8 +51,8 @@ func (s stage) ask(want purpose) *waiter {
 // await returns a waiter's process, whose life then outlasts the test.
 func (s stage) await(w *waiter) *process {
 	s.t.Helper()
-	rigtest.WaitFor(s.t, "a process for "+w.handler, func() bool { return len(w.turn) > 0 })
-	got := <-w.turn
+	rigtest.WaitFor(s.t, "a process for "+w.handler, func() bool { return len(w.served) > 0 })
+	got := <-w.served
 	require.NoError(s.t, got.err)
 	s.change(func() { got.process.until = time.Now().Add(time.Hour) })
 	s.t.Cleanup(func() { s.change(func() { got.process.done = true }); s.finish(got.process) })
@@ -93,7 +93,7 @@ func TestBacklogStarvesNoOtherHandlerInAFullPool(t *testing.T) {
 
 	second := s.await(other)
 	assert.True(t, first.hasExited(), "it keeps its place until it has ended")
-	assert.Empty(t, next.turn)
+	assert.Empty(t, next.served)
 	s.finish(second)
 	s.await(next)
 }
@@ -103,7 +103,7 @@ func TestGroupOfOneRunsBesideNoDeferredWorkOfItsOwn(t *testing.T) {
 	first := s.await(s.ask(s.job("a", "group")))
 	next := s.ask(s.job("a", "group"))
 	s.await(s.ask(s.job("a", "another group")))
-	assert.Empty(t, next.turn)
+	assert.Empty(t, next.served)
 	s.finish(first)
 	require.Same(t, first, s.await(next))
 

@@ -118,7 +118,7 @@ func (p *Pool) start(want purpose) *process {
 			p.waiters = slices.DeleteFunc(p.waiters, func(w *waiter) bool {
 				fails := w.site == s && w.forCron == want.forCron && !w.since.After(proc.began)
 				if fails {
-					w.turn <- handout{err: err}
+					w.served <- handout{err: err}
 				}
 				return fails
 			})

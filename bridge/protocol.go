@@ -31,8 +31,8 @@ type request struct {
 	// Declare asks for a reply with the middleware's settings before the job runs. Proceed answers that reply.
 	Declare bool `json:"declare,omitempty"`
 	Proceed bool `json:"proceed,omitempty"`
-	// Hold asks for a job that fails to be kept until its release, which says whether it was Buried.
-	Hold   bool `json:"hold,omitempty"`
+	// Retain asks for a job that fails to be kept until its release, which says whether it was Buried.
+	Retain bool `json:"retain,omitempty"`
 	Buried bool `json:"buried,omitempty"`
 
 	Callback *attempt.Callback  `json:"callback,omitempty"`
@@ -59,7 +59,7 @@ type reply struct {
 	Description *description     `json:"description"`
 	Declared    *description     `json:"declared"`
 	Failure     *attempt.Failure `json:"failure"`
-	Held        bool             `json:"held"`
+	Retained    bool             `json:"retained"`
 	Note        string           `json:"note"`
 	MemoryKB    *int64           `json:"memory_kb"`
 	Count       int              `json:"count"`

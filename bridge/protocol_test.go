@@ -33,7 +33,7 @@ func FuzzReadReply(f *testing.F) {
 		`{"description":{"max_attempts":3,"timeout":0,"backoff":[1,"2",-3,1e99],"rate_limit":["5",60],"defaults":{"cost_units":2}}}`,
 		`{"description":{"timeout":9223372036854775807,"backoff":[],"rate_limit":[0,{}]}}`,
 		`{"declared":{"backoff":"linear","rate_limit":[1,1e300]}}` + "\n" + `{"note":null,"memory_kb":12}`,
-		`{"question":{}}` + "\n" + `{"failure":{"class":"E","message":"\ud800\u0000","trace":"#0"},"held":true}`,
+		`{"question":{}}` + "\n" + `{"failure":{"class":"E","message":"\ud800\u0000","trace":"#0"},"retained":true}`,
 		`{"died":{"message":"cut sh`,
 		`{"memory":1e30}`, `{}{}`, `[]`, `null`, "\xff", "",
 	} {

@@ -20,7 +20,7 @@ func (s *Site) Run(ctx context.Context, job *attempt.Job, start func(policy.Sett
 	req := request{
 		Op: "run", Job: job.ID, Token: job.Token, Handler: job.Handler.Name, payload: job.Payload, Engine: engine,
 		Declare: !engine && job.Handler.HasMiddleware,
-		Hold:    !engine && job.IsLast() && (job.Handler.HasFailedHook || job.ChainCatch),
+		Retain:  !engine && job.IsLast() && (job.Handler.HasFailedHook || job.ChainCatch),
 	}
 	want := s.purpose(job.Handler.Name, s.sharingOf(job.Handler.Isolate), job.Backlog)
 	if want.awaitsRest = engine; job.Crashes > 0 && want.sharing != kept {
@@ -32,7 +32,7 @@ func (s *Site) Run(ctx context.Context, job *attempt.Job, start func(policy.Sett
 	var refusal *attempt.Result
 	proc, err := s.deliver(ctx, want, req, func(proc *process) bool {
 		if refusal = proc.confirm(ctx, job, start); refusal == nil && engine && proc.info.PluginVersion == "" {
-			refusal = &attempt.Result{Verdict: attempt.Hopeless, Failure: attempt.Failure{
+			refusal = &attempt.Result{Verdict: attempt.FailedPermanently, Failure: attempt.Failure{
 				Class: "RuntimeException", Message: "Workflows and state machines need the Queuety plugin, which this site does not have.",
 			}}
 		}
@@ -48,7 +48,7 @@ func (s *Site) Run(ctx context.Context, job *attempt.Job, start func(policy.Sett
 		return attempt.Result{Verdict: attempt.NotStarted, Err: err}
 	case refusal != nil:
 		s.release(proc)
-		s.excuse(ctx, job, proc, refusal)
+		s.handBackAfterDeploy(ctx, job, proc, refusal)
 		return *refusal
 	}
 
@@ -58,15 +58,15 @@ func (s *Site) Run(ctx context.Context, job *attempt.Job, start func(policy.Sett
 	proc.holds[job.HoldKey] = job.Hold
 	result, last := s.converse(ctx, proc, job, req.Declare, start)
 	proc.countJob(last, result.Verdict == attempt.Failed || last.Caught)
-	result = s.conclude(proc, job, result, last.Held)
-	s.excuse(ctx, job, proc, &result)
+	result = s.conclude(proc, job, result, last.Retained)
+	s.handBackAfterDeploy(ctx, job, proc, &result)
 	return result
 }
 
 // conclude lets go of a job's process, and returns the job's result or the means to get it.
-func (s *Site) conclude(proc *process, job *attempt.Job, result attempt.Result, isHeld bool) attempt.Result {
+func (s *Site) conclude(proc *process, job *attempt.Job, result attempt.Result, isRetained bool) attempt.Result {
 	switch {
-	case isHeld:
+	case isRetained:
 		result.Release = func(ctx context.Context, buried bool) error {
 			rep, death := proc.ask(ctx, s.siteTimeout(), request{Op: "release", Buried: buried})
 			s.release(proc)

@@ -38,8 +38,8 @@ type Site struct {
 	lastBoot atomic.Pointer[bootResult]
 	// usualFailure is how the shutdown work has lately failed with no job run.
 	usualFailure atomic.Pointer[attempt.Failure]
-	// excuses counts how often each job has been handed back because of a deploy. The pool's lock guards it.
-	excuses map[int64]int
+	// handBacks counts how often each job has been handed back because of a deploy. The pool's lock guards it.
+	handBacks map[int64]int
 }
 
 type bootResult struct {

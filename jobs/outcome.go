@@ -71,7 +71,7 @@ func resultOf(err error) attempt.Result {
 		return attempt.Unreadable(unfit.error)
 	}
 	if _, ok := errors.AsType[*BuryError](err); ok {
-		return attempt.Result{Verdict: attempt.Hopeless, Failure: failureOf(err)}
+		return attempt.Result{Verdict: attempt.FailedPermanently, Failure: failureOf(err)}
 	}
 	if snooze, ok := errors.AsType[*SnoozeError](err); ok {
 		return attempt.Result{Verdict: attempt.Snoozed, Delay: max(snooze.Delay, time.Second), Note: err.Error()}

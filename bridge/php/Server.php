@@ -22,7 +22,7 @@ final class Server
     private readonly State $state;
     private readonly ?Limits $limits;
     /** The failed job whose hooks will run if Go buries it. */
-    private ?Attempt $held = null;
+    private ?Attempt $retained = null;
     /** Set when this process is no longer fit for another job. */
     private bool $spent = false;
 
@@ -167,7 +167,7 @@ final class Server
     private function perform(\Closure $work): array
     {
         try {
-            if ($this->held === null) {
+            if ($this->retained === null) {
                 $this->state->restore();
             }
             $reply = $work();
@@ -194,7 +194,7 @@ final class Server
     {
         try {
             $this->limits?->afterJob();
-            if ($this->held === null) {
+            if ($this->retained === null) {
                 $this->state->tidy();
             }
         } catch (\Throwable $error) {
@@ -233,14 +233,14 @@ final class Server
             return ['note' => $note, 'memory_kb' => $growth, 'caught' => $attempt->error !== null];
         } catch (\Throwable $error) {
             $attempt->error = $error;
-            $this->held = isset($request['hold']) && $this->hasPlugin ? $attempt : null;
-            return ['failure' => Failure::of($error), 'held' => $this->held !== null];
+            $this->retained = isset($request['retain']) && $this->hasPlugin ? $attempt : null;
+            return ['failure' => Failure::of($error), 'retained' => $this->retained !== null];
         }
     }
 
     private function release(bool $buried): array
     {
-        [$attempt, $this->held] = [$this->held, null];
+        [$attempt, $this->retained] = [$this->retained, null];
         if ($buried) {
             Callbacks::afterBurial($attempt, Engine::jobRow($attempt->id));
         }

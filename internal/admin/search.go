@@ -140,7 +140,7 @@ func eachMatch(ctx context.Context, db *database.DB, query JobQuery, lowest, hig
 		if err := result.StructScan(&job); err != nil {
 			return err
 		}
-		hasText := holdsText(string(job.Payload), text) || (job.Error != nil && holdsText(*job.Error, text))
+		hasText := containsText(string(job.Payload), text) || (job.Error != nil && containsText(*job.Error, text))
 		if hasText && (query.Cause == "" || job.Cause() == cause) && !visit(job.Job) {
 			break
 		}

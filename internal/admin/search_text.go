@@ -16,9 +16,9 @@ func foldCase(text string) string {
 	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, text)
 }
 
-// holdsText looks for folded text in what is stored, and in what its JSON escapes stand for.
-func holdsText(stored, folded string) bool {
-	for depth := 0; !holdsPlainly(foldCase(stored), folded); depth++ {
+// containsText looks for folded text in what is stored, and in what its JSON escapes stand for.
+func containsText(stored, folded string) bool {
+	for depth := 0; !containsPlainly(foldCase(stored), folded); depth++ {
 		if depth == deepestEscape || !strings.Contains(stored, `\`) {
 			return false
 		}
@@ -29,8 +29,8 @@ func holdsText(stored, folded string) bool {
 
 var unicodeEscape = regexp.MustCompile(`\\u[0-9a-f]{4}`)
 
-// holdsPlainly keeps order 2019 apart from an apostrophe, which is stored as \u2019.
-func holdsPlainly(stored, text string) bool {
+// containsPlainly keeps order 2019 apart from an apostrophe, which is stored as \u2019.
+func containsPlainly(stored, text string) bool {
 	return strings.Contains(stored, text) && (strings.Contains(text, `\`) || strings.Contains(unicodeEscape.ReplaceAllString(stored, `\`), text))
 }
 

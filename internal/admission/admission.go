@@ -26,7 +26,7 @@ type Admission struct {
 
 	// id names this worker in the turns that it takes, and turnsUsed are those to give up.
 	id        int64
-	turnsUsed []rows.Meter
+	turnsUsed []rows.Bucket
 
 	budgets       Budgets
 	ownBudgets    bool
@@ -41,7 +41,7 @@ func New(db *database.DB, log *slog.Logger) *Admission {
 	return &Admission{
 		db: db, limits: newRulebook(db), log: log, meters: map[any]*meter{},
 		quotas:  quotabook{db: db, declared: map[string][]policy.Quota{}},
-		tallies: tallies{byMeter: map[rows.Meter]*tally{}, wanted: map[*tally]rows.Charge{}},
+		tallies: tallies{byBucket: map[rows.Bucket]*tally{}, wanted: map[*tally]rows.Charge{}},
 		id:      database.RandomID(),
 	}
 }
@@ -92,7 +92,7 @@ func (a *Admission) Invalidate() {
 	for _, m := range a.meters {
 		m.outdated = true
 	}
-	for _, t := range a.tallies.byMeter {
+	for _, t := range a.tallies.byBucket {
 		t.outdated = true
 	}
 	a.quotas.readAt = time.Time{}
@@ -121,7 +121,7 @@ func (a *Admission) Reserve(d Decision) {
 		m.reserved.Cost += d.cost
 	}
 	for _, charge := range d.charges {
-		t := a.tallies.of(charge.Meter)
+		t := a.tallies.of(charge.Bucket)
 		t.reservedJobs, t.reservedUnits = t.reservedJobs+1, t.reservedUnits+charge.Units
 	}
 }
@@ -186,10 +186,10 @@ func (a *Admission) Start(id int64, d Decision) {
 		m.add(id, d.cost)
 	}
 	for _, charge := range d.charges {
-		t := a.tallies.of(charge.Meter)
+		t := a.tallies.of(charge.Bucket)
 		t.Jobs, t.Units, t.turn = t.Jobs+1, t.Units+charge.Units, turn{}
 		if t.TurnOf == a.id {
-			a.turnsUsed = append(a.turnsUsed, charge.Meter)
+			a.turnsUsed = append(a.turnsUsed, charge.Bucket)
 		}
 	}
 }
@@ -213,7 +213,7 @@ func (a *Admission) End(d Decision) {
 		m.outdated = true
 	}
 	for _, charge := range d.charges {
-		a.tallies.of(charge.Meter).outdated = true
+		a.tallies.of(charge.Bucket).outdated = true
 	}
 }
 

@@ -55,7 +55,7 @@ func Behind(
 		payload, _ := jobs.DecodePayload(other.Payload)
 		charges, _ := a.Charges(other.Need.Handler, payload)
 		for _, charge := range charges {
-			if i := slices.IndexFunc(heaviest, func(c rows.Charge) bool { return c.Meter == charge.Meter && c.Units < charge.Units }); i >= 0 {
+			if i := slices.IndexFunc(heaviest, func(c rows.Charge) bool { return c.Bucket == charge.Bucket && c.Units < charge.Units }); i >= 0 {
 				heaviest[i], ids[i] = charge, other.ID
 			}
 		}
@@ -120,7 +120,7 @@ func (a *Admission) readLimits(ctx context.Context, declared []rows.Rule) error 
 	})
 	a.limits = newRulebook(a.db)
 	for _, rule := range declared {
-		a.limits.declared[ruleKey{rule.Handler, rule.Source}] = heldRule{limit: rule.Limit}
+		a.limits.declared[ruleKey{rule.Handler, rule.Source}] = knownRule{limit: rule.Limit}
 	}
 	return a.limits.read(ctx, a.db)
 }

@@ -8,7 +8,7 @@ import (
 // ledger holds the moments at which completed runs give up their places.
 type ledger struct {
 	releases []release // by time
-	held     int
+	taken    int
 }
 
 type release struct {
@@ -28,26 +28,26 @@ func (l *ledger) add(at, window time.Duration) {
 		l.releases = slices.Insert(l.releases, i, release{at: at})
 	}
 	l.releases[i].places++
-	l.held++
+	l.taken++
 }
 
 // count returns the places that are held at now.
 func (l *ledger) count(now time.Duration) int {
 	for len(l.releases) > 0 && l.releases[0].at <= now {
-		l.held -= l.releases[0].places
+		l.taken -= l.releases[0].places
 		l.releases = l.releases[1:]
 	}
-	return l.held
+	return l.taken
 }
 
 // whenFewerThan returns the moment from which fewer than n places are held. n must be at least 1.
 func (l *ledger) whenFewerThan(n int, now time.Duration) time.Duration {
-	held := l.count(now)
+	taken := l.count(now)
 	for _, r := range l.releases {
-		if held < n {
+		if taken < n {
 			break
 		}
-		held, now = held-r.places, r.at
+		taken, now = taken-r.places, r.at
 	}
 	return now
 }

@@ -35,7 +35,7 @@ type counter interface {
 // expiring is a counter in which finished jobs keep their places for a time.
 type expiring interface {
 	// expiry reports whether any does, and how long it is until a place is free if the running jobs succeed at once.
-	expiry() (holdsPlaces bool, freesIn time.Duration)
+	expiry() (takesPlaces bool, freesIn time.Duration)
 }
 
 // bulk is a counter that is cheaper to read together with all others of its kind, outside the fleet's lock.
@@ -80,8 +80,8 @@ func (m *meter) worthKeeping() bool {
 		return true
 	}
 	if counter, expires := m.counter.(expiring); expires {
-		holdsPlaces, _ := counter.expiry()
-		return holdsPlaces || recent
+		takesPlaces, _ := counter.expiry()
+		return takesPlaces || recent
 	}
 	return m.running() > 0 && !m.outdated && recent
 }

@@ -25,7 +25,7 @@ func StoreCharges(ctx context.Context, tx *database.Tx, workerID int64, charges 
 	running := database.Insert{Into: tx.Table("worker_quota_running") + ` (token, job_id, meter, units, keep_ms, worker_id)`}
 	for _, job := range slices.SortedFunc(maps.Keys(charges), func(a, b *attempt.Job) int { return cmp.Compare(a.ID, b.ID) }) {
 		for _, charge := range charges[job] {
-			running.Add(`(?,?,?,?,?,?)`, job.Token, job.ID, []byte(charge.Meter), charge.Units, charge.Quota.Keep.Milliseconds(), workerID)
+			running.Add(`(?,?,?,?,?,?)`, job.Token, job.ID, []byte(charge.Bucket), charge.Units, charge.Quota.Keep.Milliseconds(), workerID)
 		}
 	}
 	_, err := running.Exec(ctx, tx)
@@ -35,15 +35,15 @@ func StoreCharges(ctx context.Context, tx *database.Tx, workerID int64, charges 
 // EndCharges ends the charges of the entries, whether or not their claims still stood: a worker
 // that was taken for dead may have reached the API long after its units were settled.
 func EndCharges(ctx context.Context, tx *database.Tx, entries []*rows.Entry) error {
-	ended, spent := map[int64][]int64{}, map[rows.Meter]rows.Charge{}
+	ended, spent := map[int64][]int64{}, map[rows.Bucket]rows.Charge{}
 	for _, entry := range entries {
 		if len(entry.Charges) > 0 {
 			ended[entry.Job.Token] = append(ended[entry.Job.Token], entry.Job.ID)
 		}
 		for _, charge := range entry.Charges {
 			if entry.Began && charge.Units > 0 {
-				charge.Units += spent[charge.Meter].Units
-				spent[charge.Meter] = charge
+				charge.Units += spent[charge.Bucket].Units
+				spent[charge.Bucket] = charge
 			}
 		}
 	}
@@ -59,22 +59,22 @@ func EndCharges(ctx context.Context, tx *database.Tx, entries []*rows.Entry) err
 	}
 
 	// In order, so that two writes cannot deadlock. A key's times never fall, whatever the clock does.
-	for meters := range slices.Chunk(slices.Sorted(maps.Keys(spent)), database.LongestList) {
+	for buckets := range slices.Chunk(slices.Sorted(maps.Keys(spent)), database.LongestList) {
 		totals := database.Insert{
 			Into: tx.Table("worker_quota_keys") + ` (meter, series, spent, units, keep_ms, ended_at)`,
 			OnConflict: `spent = spent + VALUES(units), units = VALUES(units), keep_ms = VALUES(keep_ms),
 				ended_at = GREATEST(IFNULL(ended_at, UTC_TIMESTAMP(6)), UTC_TIMESTAMP(6))`,
 		}
-		for _, meter := range meters {
-			charge := spent[meter]
-			totals.Add(`(?,?,?,?,?,UTC_TIMESTAMP(6))`, []byte(meter), database.RandomID(), charge.Units, charge.Units, charge.Quota.Keep.Milliseconds())
+		for _, bucket := range buckets {
+			charge := spent[bucket]
+			totals.Add(`(?,?,?,?,?,UTC_TIMESTAMP(6))`, []byte(bucket), database.RandomID(), charge.Units, charge.Units, charge.Quota.Keep.Milliseconds())
 		}
 		if _, err := totals.Exec(ctx, tx); err != nil {
 			return err
 		}
 		_, err := tx.ExecContext(ctx, `INSERT INTO `+tx.Table("worker_quota_spends")+` (series, ended_at, spent, units, expires_at)
 			SELECT series, ended_at, spent, units, `+keyExpiry+` FROM `+tx.Table("worker_quota_keys")+` FORCE INDEX (PRIMARY)
-			WHERE meter IN `+meterList(meters))
+			WHERE meter IN `+bucketList(buckets))
 		if err != nil {
 			return err
 		}
@@ -111,7 +111,7 @@ func spendAbandoned(ctx context.Context, db *database.DB, query string, workerID
 		var owner int64
 		var keep time.Duration
 		var charge rows.Charge
-		err := row.Scan(&job.Token, &job.ID, &owner, &charge.Meter, &charge.Units, &keep)
+		err := row.Scan(&job.Token, &job.ID, &owner, &charge.Bucket, &charge.Units, &keep)
 		if charge.Quota = (&rows.Quota{Keep: keep}); owner != workerID || !holds(job.ID) {
 			entries = append(entries, &rows.Entry{Job: &job, Charges: []rows.Charge{charge}, Began: true})
 		}
@@ -126,11 +126,11 @@ func spendAbandoned(ctx context.Context, db *database.DB, query string, workerID
 	return tx.Commit(ctx)
 }
 
-// meterList spells meters for an IN clause, in hexadecimal since they hold any bytes.
-func meterList(meters []rows.Meter) string {
-	literals := make([]string, len(meters))
-	for i, meter := range meters {
-		literals[i] = hex.EncodeToString([]byte(meter))
+// bucketList spells buckets for an IN clause, in hexadecimal since they hold any bytes.
+func bucketList(buckets []rows.Bucket) string {
+	literals := make([]string, len(buckets))
+	for i, bucket := range buckets {
+		literals[i] = hex.EncodeToString([]byte(bucket))
 	}
 	return `(x'` + strings.Join(literals, `',x'`) + `')`
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
-// Tally is one consistent view of a meter.
+// Tally is one consistent view of a bucket.
 type Tally struct {
 	// Spent is the running total of the units of ended attempts. It starts again with each Series,
 	// which is random, so that a new total is never compared with the steps of the old one.
@@ -41,27 +41,27 @@ type Spend struct {
 	LeavesIn time.Duration
 }
 
-// readTallies returns those of the meters that have one. Each comes from a single statement, so that no attempt can end unseen between the two tables.
-func readTallies(ctx context.Context, db database.Reader, meters []rows.Meter) (map[rows.Meter]Tally, error) {
-	tallies := make(map[rows.Meter]Tally, len(meters))
-	for chunk := range slices.Chunk(meters, database.LongestList) {
-		list := meterList(chunk)
+// readTallies returns those of the buckets that have one. Each comes from a single statement, so that no attempt can end unseen between the two tables.
+func readTallies(ctx context.Context, db database.Reader, buckets []rows.Bucket) (map[rows.Bucket]Tally, error) {
+	tallies := make(map[rows.Bucket]Tally, len(buckets))
+	for chunk := range slices.Chunk(buckets, database.LongestList) {
+		list := bucketList(chunk)
 		query := `SELECT meter, series, spent, IFNULL(TIMESTAMPDIFF(MICROSECOND, ended_at, UTC_TIMESTAMP(6)), 0) * 1000, ` + heldFor + `, ` + turnOf + `, 0
 				FROM ` + db.Table("worker_quota_keys") + ` FORCE INDEX (PRIMARY) WHERE meter IN ` + list + `
 			UNION ALL SELECT meter, 0, SUM(units), 0, 0, 0, COUNT(*)
 				FROM ` + db.Table("worker_quota_running") + ` FORCE INDEX (idx_meter) WHERE meter IN ` + list + ` GROUP BY meter`
-		var meter rows.Meter
+		var bucket rows.Bucket
 		var read Tally
 		err := db.Each(ctx, query, nil, func(row *sql.Rows) error {
-			err := row.Scan((*string)(&meter), &read.Series, &read.Spent, (*int64)(&read.SinceEnd), (*int64)(&read.HeldFor), &read.TurnOf, &read.Jobs)
-			tally := tallies[meter]
+			err := row.Scan((*string)(&bucket), &read.Series, &read.Spent, (*int64)(&read.SinceEnd), (*int64)(&read.HeldFor), &read.TurnOf, &read.Jobs)
+			tally := tallies[bucket]
 			if read.Jobs > 0 {
 				tally.Jobs, tally.Units = read.Jobs, read.Spent
 			} else {
 				tally.Series, tally.Spent, tally.SinceEnd = read.Series, read.Spent, read.SinceEnd
 				tally.HeldFor, tally.TurnOf = read.HeldFor, read.TurnOf
 			}
-			tallies[meter] = tally
+			tallies[bucket] = tally
 			return err
 		})
 		if err != nil {
@@ -101,13 +101,13 @@ func readSpends(ctx context.Context, db database.Reader, queries []SpendQuery, m
 	return spends, nil
 }
 
-// busyMeters returns some of those from first through last that are held or were in use within a time: the held, the running, then the latest.
-func busyMeters(ctx context.Context, db database.Reader, first, last rows.Meter, within time.Duration, most int) (meters []rows.Meter, err error) {
-	err = sqlx.SelectContext(ctx, db.Querier(), &meters, `SELECT meter FROM (
+// busyBuckets returns some of those from first through last that are held or were in use within a time: the held, the running, then the latest.
+func busyBuckets(ctx context.Context, db database.Reader, first, last rows.Bucket, within time.Duration, most int) (buckets []rows.Bucket, err error) {
+	err = sqlx.SelectContext(ctx, db.Querier(), &buckets, `SELECT meter FROM (
 			SELECT meter, IF(held_until > UTC_TIMESTAMP(6), held_until, ended_at) AS busy_until
 				FROM `+db.Table("worker_quota_keys")+` WHERE meter BETWEEN ? AND ?
 			UNION ALL SELECT meter, UTC_TIMESTAMP(6) FROM `+db.Table("worker_quota_running")+` WHERE meter BETWEEN ? AND ?) used
 		WHERE busy_until > UTC_TIMESTAMP(6) - INTERVAL ? MICROSECOND GROUP BY meter ORDER BY MAX(busy_until) DESC LIMIT ?`,
 		[]byte(first), []byte(last), []byte(first), []byte(last), within.Microseconds(), most)
-	return meters, database.Wrap(err, "list the keys of a quota")
+	return buckets, database.Wrap(err, "list the keys of a quota")
 }

@@ -9,24 +9,24 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
-// KeyMeter is that of one key of a quota.
-func KeyMeter(quota, key string) rows.Meter {
-	return rows.Meter(quota + ":" + key)
+// KeyBucket is that of one key of a quota.
+func KeyBucket(quota, key string) rows.Bucket {
+	return rows.Bucket(quota + ":" + key)
 }
 
-// KeyMeters returns the bounds of those of all its keys.
-func KeyMeters(quota string) (first, last rows.Meter) {
-	return KeyMeter(quota, ""), rows.Meter(quota + ";")
+// KeyBuckets returns the bounds of those of all its keys.
+func KeyBuckets(quota string) (first, last rows.Bucket) {
+	return KeyBucket(quota, ""), rows.Bucket(quota + ";")
 }
 
-// QuotaMeter holds all keys of a quota. Like HandlerMeter, it sorts before those of keys and counts nothing.
-func QuotaMeter(quota string) rows.Meter {
-	return rows.Meter("!quota:" + quota)
+// QuotaBucket holds all keys of a quota. Like HandlerBucket, it sorts before those of keys and counts nothing.
+func QuotaBucket(quota string) rows.Bucket {
+	return rows.Bucket("!quota:" + quota)
 }
 
-// HandlerMeter holds a handler that has no quota.
-func HandlerMeter(handler string) rows.Meter {
-	return rows.Meter("!handler:" + policy.ShortKey(rows.Fold(handler)))
+// HandlerBucket holds a handler that has no quota.
+func HandlerBucket(handler string) rows.Bucket {
+	return rows.Bucket("!handler:" + policy.ShortKey(rows.Fold(handler)))
 }
 
 // A hold of no given length doubles from firstBackoff, for as long as each follows the last within longestBackoff.
@@ -35,11 +35,11 @@ const (
 	longestBackoff = 5 * time.Minute
 )
 
-// heldFor is what is left of a meter's hold, in nanoseconds.
+// heldFor is what is left of a bucket's hold, in nanoseconds.
 const heldFor = `IFNULL(GREATEST(TIMESTAMPDIFF(MICROSECOND, UTC_TIMESTAMP(6), held_until), 0), 0) * 1000`
 
-// Hold stops the jobs of a meter for at least that long, or with zero for a time that grows while it keeps happening.
-func Hold(ctx context.Context, db *database.DB, meter rows.Meter, length time.Duration) error {
+// Hold stops the jobs of a bucket for at least that long, or with zero for a time that grows while it keeps happening.
+func Hold(ctx context.Context, db *database.DB, bucket rows.Bucket, length time.Duration) error {
 	const from = `UTC_TIMESTAMP(6) + INTERVAL ? MICROSECOND`
 	update, args := `held_until = GREATEST(IFNULL(held_until, UTC_TIMESTAMP(6)), `+from+`)`, []any{length.Microseconds()}
 	backoff := time.Duration(0)
@@ -53,12 +53,12 @@ func Hold(ctx context.Context, db *database.DB, meter rows.Meter, length time.Du
 	}
 	_, err := db.Pool().ExecContext(ctx, `INSERT INTO `+db.Table("worker_quota_keys")+` (meter, series, backoff, held_until)
 		VALUES (?, ?, ?, `+from+`) ON DUPLICATE KEY UPDATE `+update,
-		append([]any{[]byte(meter), database.RandomID(), backoff.Seconds(), length.Microseconds()}, args...)...)
+		append([]any{[]byte(bucket), database.RandomID(), backoff.Seconds(), length.Microseconds()}, args...)...)
 	return database.Wrap(err, "store a hold")
 }
 
-// Release ends the holds of the meters from first through last, and returns how many there were.
-func Release(ctx context.Context, db *database.DB, first, last rows.Meter) (int64, error) {
+// Release ends the holds of the buckets from first through last, and returns how many there were.
+func Release(ctx context.Context, db *database.DB, first, last rows.Bucket) (int64, error) {
 	result, err := db.Pool().ExecContext(ctx, `UPDATE `+db.Table("worker_quota_keys")+` SET held_until = NULL
 		WHERE meter BETWEEN ? AND ? AND held_until > UTC_TIMESTAMP(6)`, []byte(first), []byte(last))
 	if err != nil {

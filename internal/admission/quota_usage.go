@@ -39,27 +39,27 @@ func (a *Admission) readQuotas(ctx context.Context, declared []QuotaRule) error 
 
 func (a *Admission) quotaUsage(ctx context.Context, q *rows.Quota) (usage QuotaUsage, err error) {
 	usage.Quota = *q
-	first, last := KeyMeters(q.Name)
-	meters, err := busyMeters(ctx, a.db, first, last, q.Keep, mostKeys+1)
+	first, last := KeyBuckets(q.Name)
+	buckets, err := busyBuckets(ctx, a.db, first, last, q.Keep, mostKeys+1)
 	if err != nil || q.Malformed != "" {
 		return usage, err
 	}
-	usage.More, meters = len(meters) > mostKeys, meters[:min(len(meters), mostKeys)]
+	usage.More, buckets = len(buckets) > mostKeys, buckets[:min(len(buckets), mostKeys)]
 	// A charge that fits no window has all of them looked up.
-	charges := make([]rows.Charge, len(meters))
-	for i, meter := range meters {
-		charges[i] = rows.Charge{Quota: q, Meter: meter, Units: 1 << 60}
+	charges := make([]rows.Charge, len(buckets))
+	for i, bucket := range buckets {
+		charges[i] = rows.Charge{Quota: q, Bucket: bucket, Units: 1 << 60}
 	}
 	if err := a.tallies.read(ctx, a.db, charges, claimSteps); err != nil {
 		return usage, err
 	}
 	if len(charges) == 0 {
-		charges = []rows.Charge{{Quota: q, Meter: first}}
+		charges = []rows.Charge{{Quota: q, Bucket: first}}
 	}
 
-	allHeldFor := max(time.Until(a.quotas.holds[QuotaMeter(q.Name)]), 0)
+	allHeldFor := max(time.Until(a.quotas.holds[QuotaBucket(q.Name)]), 0)
 	for _, charge := range charges {
-		t := a.tallies.of(charge.Meter)
+		t := a.tallies.of(charge.Bucket)
 		t.HeldFor, t.readAt, charge.Units = max(t.HeldFor, allHeldFor), time.Now(), 1
 		full := t.check(charge, true)
 		key := KeyUsage{Key: charge.Key(), Running: t.Jobs, HeldFor: t.HeldFor, Cause: full.cause, Wait: full.length}

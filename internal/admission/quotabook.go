@@ -24,7 +24,7 @@ type quotabook struct {
 	// shared is the table as last read. declared is this worker's own code by handler, which overrules what others stored.
 	shared   []QuotaRule
 	declared map[string][]policy.Quota
-	holds    map[rows.Meter]time.Time
+	holds    map[rows.Bucket]time.Time
 	readAt   time.Time
 
 	// inForce is by folded handler name. Each change to it makes a new edition.
@@ -52,9 +52,9 @@ func (b *quotabook) read(ctx context.Context, from database.Reader) error {
 	if err != nil {
 		return err
 	}
-	b.readAt, b.holds = time.Now(), map[rows.Meter]time.Time{}
-	for meter, length := range holds {
-		b.holds[meter] = b.readAt.Add(length)
+	b.readAt, b.holds = time.Now(), map[rows.Bucket]time.Time{}
+	for bucket, length := range holds {
+		b.holds[bucket] = b.readAt.Add(length)
 	}
 	if !reflect.DeepEqual(rules, b.shared) {
 		b.shared = rules
@@ -155,7 +155,7 @@ func (a *Admission) Charges(handler string, payload []byte) (charges []rows.Char
 			return nil, err
 		}
 		if q.Malformed == "" {
-			charges = append(charges, rows.Charge{Quota: q, Meter: KeyMeter(q.Name, key), Units: units})
+			charges = append(charges, rows.Charge{Quota: q, Bucket: KeyBucket(q.Name, key), Units: units})
 		}
 	}
 	return charges, nil
@@ -170,8 +170,8 @@ type QuotaRule struct {
 }
 
 // QuotaRules returns the rules that the fleet shares, and the holds of whole quotas and handlers. Every claim asks, so it is one query.
-func QuotaRules(ctx context.Context, db database.Reader) (rules []QuotaRule, holds map[rows.Meter]time.Duration, err error) {
-	holds = map[rows.Meter]time.Duration{}
+func QuotaRules(ctx context.Context, db database.Reader) (rules []QuotaRule, holds map[rows.Bucket]time.Duration, err error) {
+	holds = map[rows.Bucket]time.Duration{}
 	query := `SELECT source, CAST(name AS BINARY), definition, 0 FROM ` + db.Table("worker_quotas") + `
 		UNION ALL SELECT '', meter, '', ` + heldFor + ` FROM ` + db.Table("worker_quota_keys") + `
 			WHERE meter < '#' AND held_until > UTC_TIMESTAMP(6)`
@@ -180,7 +180,7 @@ func QuotaRules(ctx context.Context, db database.Reader) (rules []QuotaRule, hol
 		var definition []byte
 		var held time.Duration
 		if err := row.Scan(&rule.Source, &rule.Name, &definition, &held); err != nil || rule.Source == "" {
-			holds[rows.Meter(rule.Name)] = held
+			holds[rows.Bucket(rule.Name)] = held
 			return err
 		}
 		if err := json.Unmarshal(definition, &rule); err != nil {

@@ -18,12 +18,12 @@ func (a *Admission) quotaStops(handler string) (waits []Wait) {
 		})
 	}
 	if len(a.quotas.holds) > 0 && handler != "" {
-		if left := time.Until(a.quotas.holds[HandlerMeter(handler)]); left > 0 {
+		if left := time.Until(a.quotas.holds[HandlerBucket(handler)]); left > 0 {
 			stop("hold", left, "the hold on the handler", "Its handler is held, because one of its jobs was told to retry later.")
 		}
 	}
 	for _, q := range a.quotas.of(handler) {
-		switch left := time.Until(a.quotas.holds[QuotaMeter(q.Name)]); {
+		switch left := time.Until(a.quotas.holds[QuotaBucket(q.Name)]); {
 		case q.Malformed != "":
 			a.report("jobs wait for their quota to be mended", handler+": "+q.Malformed)
 			stop("quota", 0, "a quota to be mended: "+q.Malformed, "No job of its handler can run until this is mended: "+q.Malformed+".")
@@ -41,7 +41,7 @@ func (a *Admission) quotaStops(handler string) (waits []Wait) {
 func (a *Admission) chargesOfWait(need rows.Need) (charges []rows.Charge) {
 	for _, q := range a.quotas.of(need.Handler) {
 		if q.Per == "" && q.Name != need.Charge.Quota.Name && q.Malformed == "" {
-			charges = append(charges, rows.Charge{Quota: q, Meter: KeyMeter(q.Name, ""), Units: 1})
+			charges = append(charges, rows.Charge{Quota: q, Bucket: KeyBucket(q.Name, ""), Units: 1})
 		}
 	}
 	return append(charges, need.Charge)
@@ -49,11 +49,11 @@ func (a *Admission) chargesOfWait(need rows.Need) (charges []rows.Charge) {
 
 // quota lets a job start while its units fit every window of its key, and no earlier job of that key has had to wait.
 func (a *Admission) quota(charge rows.Charge) (wait Wait, fits bool) {
-	t := a.tallies.of(charge.Meter)
+	t := a.tallies.of(charge.Bucket)
 	if t.full != nil {
 		// These all wait alike, whatever their units, so that a key adds few needs to the backlog.
 		wait = *t.full
-		wait.Need.Charge = rows.Charge{Quota: charge.Quota, Meter: charge.Meter, Units: min(charge.Units, 1)}
+		wait.Need.Charge = rows.Charge{Quota: charge.Quota, Bucket: charge.Bucket, Units: min(charge.Units, 1)}
 		return wait, false
 	}
 	full := t.check(charge, a.tallies.exact)

@@ -89,7 +89,7 @@ func (r handlerRuns) add(id, _ int64) {
 	}
 }
 
-func (r handlerRuns) expiry() (holdsPlaces bool, freesIn time.Duration) {
+func (r handlerRuns) expiry() (takesPlaces bool, freesIn time.Duration) {
 	if r[0].limit.Malformed != "" {
 		return false, quietInterval
 	}

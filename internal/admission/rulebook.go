@@ -18,7 +18,7 @@ type ruleKey struct {
 	source  rows.Source
 }
 
-type heldRule struct {
+type knownRule struct {
 	limit     policy.Limit
 	expiresAt time.Time // zero for never
 	// savedAt is when this worker last stored what it declares.
@@ -29,16 +29,16 @@ type heldRule struct {
 type rulebook struct {
 	db *database.DB
 	// shared is the table as last read, with what we have written since.
-	shared map[ruleKey]heldRule
+	shared map[ruleKey]knownRule
 	// declared is what this worker's own code says. During a deploy it overrules what other workers stored.
-	declared map[ruleKey]heldRule
+	declared map[ruleKey]knownRule
 	readAt   time.Time
 	// inForce is the winning rule of each handler, by folded name.
 	inForce map[string]rows.Rule
 }
 
 func newRulebook(db *database.DB) *rulebook {
-	return &rulebook{db: db, shared: map[ruleKey]heldRule{}, declared: map[ruleKey]heldRule{}}
+	return &rulebook{db: db, shared: map[ruleKey]knownRule{}, declared: map[ruleKey]knownRule{}}
 }
 
 func (b *rulebook) ruleFor(handler string) (rows.Rule, bool) {
@@ -71,11 +71,11 @@ func (b *rulebook) read(ctx context.Context, from database.Reader) error {
 }
 
 func (b *rulebook) remember(rule rows.Rule) {
-	held := heldRule{limit: rule.Limit}
+	entry := knownRule{limit: rule.Limit}
 	if rule.Lifetime > 0 {
-		held.expiresAt = time.Now().Add(rule.Lifetime)
+		entry.expiresAt = time.Now().Add(rule.Lifetime)
 	}
-	b.shared[ruleKey{rule.Handler, rule.Source}] = held
+	b.shared[ruleKey{rule.Handler, rule.Source}] = entry
 }
 
 func (b *rulebook) save(ctx context.Context, rule rows.Rule) error {
@@ -96,15 +96,15 @@ func (b *rulebook) declare(ctx context.Context, handler string, source rows.Sour
 		return nil // the usual case, which must not grow the map
 	}
 	changed := !known || before.limit != limit
-	held := heldRule{limit: limit, savedAt: before.savedAt}
+	entry := knownRule{limit: limit, savedAt: before.savedAt}
 	// During a deploy, old and new workers keep storing their own versions. Those that remain have the last word.
 	if stored != limit && (changed || time.Since(before.savedAt) > rulesMaxAge) && (limit.Malformed == "" || !stored.IsZero()) {
 		if err := b.save(ctx, rows.Rule{Handler: handler, Source: source, Limit: limit}); err != nil {
 			return err
 		}
-		held.savedAt = time.Now()
+		entry.savedAt = time.Now()
 	}
-	if b.declared[key] = held; changed {
+	if b.declared[key] = entry; changed {
 		b.resolve()
 	}
 	return nil
@@ -113,7 +113,7 @@ func (b *rulebook) declare(ctx context.Context, handler string, source rows.Sour
 // declareAll withdraws the limits of the boot that are not among those given.
 func (b *rulebook) declareAll(ctx context.Context, source rows.Source, limits map[string]policy.Limit) error {
 	handlers := slices.Collect(maps.Keys(limits))
-	for _, rules := range []map[ruleKey]heldRule{b.shared, b.declared} {
+	for _, rules := range []map[ruleKey]knownRule{b.shared, b.declared} {
 		for key := range rules {
 			if source == rows.FromBoot && key.source == source {
 				handlers = append(handlers, key.handler)
@@ -132,7 +132,7 @@ func (b *rulebook) declareAll(ctx context.Context, source rows.Source, limits ma
 // has brought it for a while: at least a window, so that it outlasts the wait of the next job.
 func (b *rulebook) carry(ctx context.Context, handler string, source rows.Source, limit policy.Limit) error {
 	least := limit.Span() + 5*time.Second
-	if held := b.shared[ruleKey{handler, source}]; held.limit == limit && time.Until(held.expiresAt) > least {
+	if entry := b.shared[ruleKey{handler, source}]; entry.limit == limit && time.Until(entry.expiresAt) > least {
 		return nil
 	}
 	// The margin saves a write for every job.
@@ -141,22 +141,22 @@ func (b *rulebook) carry(ctx context.Context, handler string, source rows.Source
 
 func (b *rulebook) resolve() {
 	b.inForce = map[string]rows.Rule{}
-	consider := func(key ruleKey, held heldRule) {
-		if held.limit.IsZero() || (!held.expiresAt.IsZero() && time.Now().After(held.expiresAt)) {
+	consider := func(key ruleKey, entry knownRule) {
+		if entry.limit.IsZero() || (!entry.expiresAt.IsZero() && time.Now().After(entry.expiresAt)) {
 			return
 		}
-		rule := rows.Rule{Handler: key.handler, Source: key.source, Limit: held.limit}
+		rule := rows.Rule{Handler: key.handler, Source: key.source, Limit: entry.limit}
 		if rival, found := b.inForce[rows.Fold(key.handler)]; !found || beats(rule, rival) {
 			b.inForce[rows.Fold(key.handler)] = rule
 		}
 	}
-	for key, held := range b.shared {
+	for key, entry := range b.shared {
 		if _, overruled := b.declared[key]; !overruled {
-			consider(key, held)
+			consider(key, entry)
 		}
 	}
-	for key, held := range b.declared {
-		consider(key, held)
+	for key, entry := range b.declared {
+		consider(key, entry)
 	}
 }
 

@@ -23,7 +23,7 @@ const newKeys = 10_000
 // tallies are the counters of quotas. There is one for each key, so unlike meters
 // they are read in bulk, and a round touches only those that its jobs ask for.
 type tallies struct {
-	byMeter map[rows.Meter]*tally
+	byBucket map[rows.Bucket]*tally
 	// pass numbers the series of decisions: each round has one as it finds its jobs, and one under the fleet's lock.
 	pass int
 	// exact is set from a read until the next round. Before it, what has not been looked up is taken for free.
@@ -58,11 +58,11 @@ type expiry struct {
 	readAt time.Time
 }
 
-func (ts *tallies) of(meter rows.Meter) *tally {
-	t := ts.byMeter[meter]
+func (ts *tallies) of(bucket rows.Bucket) *tally {
+	t := ts.byBucket[bucket]
 	if t == nil {
 		t = &tally{windows: map[time.Duration]*expiry{}}
-		ts.byMeter[meter] = t
+		ts.byBucket[bucket] = t
 	}
 	if t.pass != ts.pass || t.askedAt.IsZero() {
 		t.pass, t.reservedJobs, t.reservedUnits, t.full, t.askedAt = ts.pass, 0, 0, nil, time.Now()
@@ -120,9 +120,9 @@ func (ts *tallies) beginRound(ctx context.Context, from database.Reader) error {
 			stale = append(stale, charge)
 		}
 	}
-	if time.Since(ts.prunedAt) > meterLifetime || len(ts.byMeter) > ts.kept+newKeys {
-		maps.DeleteFunc(ts.byMeter, func(_ rows.Meter, t *tally) bool { return t.askedAt.Before(ts.prunedAt) })
-		ts.kept, ts.prunedAt = len(ts.byMeter), time.Now()
+	if time.Since(ts.prunedAt) > meterLifetime || len(ts.byBucket) > ts.kept+newKeys {
+		maps.DeleteFunc(ts.byBucket, func(_ rows.Bucket, t *tally) bool { return t.askedAt.Before(ts.prunedAt) })
+		ts.kept, ts.prunedAt = len(ts.byBucket), time.Now()
 	}
 	clear(ts.wanted)
 	err := ts.read(ctx, from, stale, claimSteps)
@@ -134,30 +134,30 @@ func (ts *tallies) beginRound(ctx context.Context, from database.Reader) error {
 // the steps of a window only if the charges would not fit otherwise, so a key with room costs one row.
 func (ts *tallies) read(ctx context.Context, from database.Reader, charges []rows.Charge, steps int) (err error) {
 	ts.pass, ts.exact = ts.pass+1, true
-	asked := map[rows.Meter]int64{}
+	asked := map[rows.Bucket]int64{}
 	for _, charge := range charges {
-		asked[charge.Meter] += charge.Units
+		asked[charge.Bucket] += charge.Units
 	}
 	read, err := readTallies(ctx, from, slices.Collect(maps.Keys(asked)))
 	if err != nil {
 		ts.fail(charges)
 		return err
 	}
-	for meter := range asked {
-		t := ts.of(meter)
-		if read[meter].Series != t.Series || read[meter].Spent < t.Spent {
+	for bucket := range asked {
+		t := ts.of(bucket)
+		if read[bucket].Series != t.Series || read[bucket].Spent < t.Spent {
 			clear(t.windows) // the table has been emptied or restored
 		}
-		t.Tally, t.readAt, t.outdated, t.failed = read[meter], time.Now(), false, false
+		t.Tally, t.readAt, t.outdated, t.failed = read[bucket], time.Now(), false, false
 	}
 
 	doubted := map[SpendQuery]*tally{}
 	for _, charge := range charges {
-		t := ts.of(charge.Meter)
+		t := ts.of(charge.Bucket)
 		for _, w := range charge.Quota.Windows {
 			if t.SinceEnd >= w.Length {
 				*t.window(w.Length) = expiry{gone: t.Spent}
-			} else if excess, unsure := t.excess(w, asked[charge.Meter]); excess > 0 && (unsure || steps > claimSteps) {
+			} else if excess, unsure := t.excess(w, asked[charge.Bucket]); excess > 0 && (unsure || steps > claimSteps) {
 				doubted[SpendQuery{Series: t.Series, Window: w.Length}] = t
 			}
 		}
@@ -185,7 +185,7 @@ func lookUpSteps(ctx context.Context, from database.Reader, windows map[SpendQue
 
 func (ts *tallies) fail(charges []rows.Charge) {
 	for _, charge := range charges {
-		t := ts.of(charge.Meter)
+		t := ts.of(charge.Bucket)
 		t.readAt, t.outdated, t.failed = time.Now(), false, true
 	}
 }

@@ -23,7 +23,7 @@ type turn struct {
 
 // keepTurns goes by the jobs that had to wait in the last round.
 func (a *Admission) keepTurns(ctx context.Context) error {
-	var due []rows.Meter
+	var due []rows.Bucket
 	for t, charge := range a.tallies.wanted {
 		switch admitted := t.Spent + t.Units; {
 		case charge.Units <= 1:
@@ -33,7 +33,7 @@ func (a *Admission) keepTurns(ctx context.Context) error {
 				t.turn.dueAt = min(t.turn.dueAt, admitted+w.Max)
 			}
 		case admitted >= t.turn.dueAt && time.Since(t.turn.renewedAt) >= rulesMaxAge:
-			due, t.turn.renewedAt = append(due, charge.Meter), time.Now()
+			due, t.turn.renewedAt = append(due, charge.Bucket), time.Now()
 		}
 	}
 	err := takeTurns(ctx, a.db, a.id, a.turnsUsed, 0)
@@ -46,15 +46,15 @@ func (a *Admission) keepTurns(ctx context.Context) error {
 	return err
 }
 
-// turnOf is the worker that has a meter to itself, or zero.
+// turnOf is the worker that has a bucket to itself, or zero.
 const turnOf = `IF(turn_until > UTC_TIMESTAMP(6), turn_of, 0)`
 
-// takeTurns gives a worker those of the meters that no other has, for that long from now.
-func takeTurns(ctx context.Context, db *database.DB, worker int64, meters []rows.Meter, length time.Duration) error {
-	for chunk := range slices.Chunk(meters, database.LongestList) {
+// takeTurns gives a worker those of the buckets that no other has, for that long from now.
+func takeTurns(ctx context.Context, db *database.DB, worker int64, buckets []rows.Bucket, length time.Duration) error {
+	for chunk := range slices.Chunk(buckets, database.LongestList) {
 		_, err := db.Pool().ExecContext(ctx, `UPDATE `+db.Table("worker_quota_keys")+` FORCE INDEX (PRIMARY)
 			SET turn_of = ?, turn_until = UTC_TIMESTAMP(6) + INTERVAL ? MICROSECOND
-			WHERE meter IN `+meterList(chunk)+` AND `+turnOf+` IN (0, ?)`, worker, length.Microseconds(), worker)
+			WHERE meter IN `+bucketList(chunk)+` AND `+turnOf+` IN (0, ?)`, worker, length.Microseconds(), worker)
 		if err != nil {
 			return database.Wrap(err, "keep the turn of heavy jobs")
 		}

@@ -101,7 +101,7 @@ func (w *window) absorb(activity Activity, fromID int64) {
 		_, stillRunning := slices.BinarySearch(activity.Running, log.JobID)
 		fromAnEarlierRun := log.ID < fromID && stillRunning
 		if log.Completed && !known && !slices.Contains(w.early, log.ID) && !fromAnEarlierRun {
-			w.hold(log, now)
+			w.takePlace(log, now)
 		}
 	}
 	tail, _ := findLog(activity.Logs, fromID)
@@ -109,8 +109,8 @@ func (w *window) absorb(activity Activity, fromID int64) {
 	w.running = activity.Running
 }
 
-// hold gives a completed run its place. A row that we can see is not from the future, whatever its age says.
-func (w *window) hold(log LogRow, now time.Duration) {
+// takePlace gives a completed run its place. A row that we can see is not from the future, whatever its age says.
+func (w *window) takePlace(log LogRow, now time.Duration) {
 	if log.Age < w.limit.Window {
 		w.ledger.add(now-max(log.Age, 0), w.limit.Window)
 	}
@@ -133,7 +133,7 @@ func (w *window) load(ctx context.Context, from history) error {
 	w.absorb(activity, fromID)
 	if fromID > 0 {
 		err := from.Completions(ctx, w.handler, w.limit.Window, fromID, w.limit.Max, func(log LogRow) {
-			w.hold(log, w.clock())
+			w.takePlace(log, w.clock())
 			if _, running := slices.BinarySearch(w.running, log.JobID); running {
 				w.early = append(w.early, log.ID)
 			}

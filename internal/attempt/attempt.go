@@ -128,8 +128,8 @@ const (
 	Succeeded
 	// Failed retries the job, or buries it after its last attempt.
 	Failed
-	// Hopeless buries the job whatever attempts are left.
-	Hopeless
+	// FailedPermanently buries the job whatever attempts are left.
+	FailedPermanently
 	// Snoozed puts the job off at no cost in attempts.
 	Snoozed
 	// SettledByEngine means that the plugin has written the outcome itself.
@@ -139,7 +139,7 @@ const (
 // Result is the outcome of an attempt.
 type Result struct {
 	Verdict  Verdict
-	Failure  Failure       // of Failed and Hopeless
+	Failure  Failure       // of Failed and FailedPermanently
 	Err      error         // why a job was NotStarted, if the runner is at fault
 	Delay    time.Duration // of Snoozed
 	Note     string        // for the context column of the log row
@@ -181,7 +181,7 @@ func TimedOut(limit time.Duration) Result {
 
 // Unreadable is the result of a job whose payload cannot be given to its handler.
 func Unreadable(cause error) Result {
-	return Result{Verdict: Hopeless, Failure: Failure{
+	return Result{Verdict: FailedPermanently, Failure: Failure{
 		Message: "Not run: " + cause.Error(),
 		Class:   `QueuetyWorker\UnreadablePayload`,
 	}}

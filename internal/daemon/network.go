@@ -81,6 +81,6 @@ func (r *run) ask(ctx context.Context, s *Site, which network.ListedSite, known 
 		return schedulers, err
 	}
 	known.Store = s.Store
-	known.Lookout.AddQueue(s.Store, s.Info, r.Mode == queue.Forever)
+	known.WorkQuery.AddQueue(s.Store, s.Info, r.Mode == queue.Forever)
 	return schedulers, nil
 }

@@ -34,10 +34,10 @@ func (s *Site) watchSchedulers(ctx context.Context, chosen Schedulers, queues []
 		}
 	}
 	if actions != "" {
-		known.Lookout.AddActions(actions)
+		known.WorkQuery.AddActions(actions)
 	}
 	if db, leftOut := s.DB, chosen.leftOutEvents(queues); events != "" {
-		known.Lookout.AddEvents(events)
+		known.WorkQuery.AddEvents(events)
 		known.UntilEvent = func(ctx context.Context) (time.Duration, error) { return cron.UntilNext(ctx, db, events, leftOut) }
 	}
 	return chosen, nil

@@ -19,21 +19,21 @@ type cache[T any] struct {
 	read        func(context.Context) (T, error)
 	outdated    atomic.Bool
 
-	// turn guards the rest.
-	turn    semaphore
+	// lock guards the rest.
+	lock    semaphore
 	value   T
 	expires time.Time
 }
 
 func newCache[T any](connections semaphore, read func(context.Context) (T, error)) *cache[T] {
-	return &cache[T]{connections: connections, read: read, turn: make(semaphore, 1)}
+	return &cache[T]{connections: connections, read: read, lock: make(semaphore, 1)}
 }
 
 func (c *cache[T]) get(ctx context.Context) (value T, err error) {
-	if err := c.turn.acquire(ctx); err != nil {
+	if err := c.lock.acquire(ctx); err != nil {
 		return value, err
 	}
-	defer c.turn.release()
+	defer c.lock.release()
 	if !c.outdated.Swap(false) && time.Now().Before(c.expires) {
 		return c.value, nil
 	}

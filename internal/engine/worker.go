@@ -109,8 +109,8 @@ func (w *Worker) claimUntilDone() {
 		handedBack := w.handBack(prefetchPatience)
 		wait := prefetchPatience / 4 // to see in time that it is up
 		first := next
-		for turn := range members {
-			i := (first + turn) % len(members)
+		for offset := range members {
+			i := (first + offset) % len(members)
 			m := members[i]
 			m.last = Batch{NeedsSlot: m.last.NeedsSlot || handedBack, Alone: m.last.Alone}
 			if !w.claim(m, members) {

@@ -1,5 +1,5 @@
 // Package network serves all sites of a multisite network in one worker. It watches their tables without PHP,
-// boots a site when it has work, has its sources join the worker, and lets it go when it is idle or its turn is over.
+// boots a site when it has work, has its sources join the worker, and lets it go when it is idle or its time slice is over.
 package network
 
 import (
@@ -37,9 +37,9 @@ type Config struct {
 type Known struct {
 	Info site.Info
 	// Store is nil where the plugin is not active.
-	Store   *queue.Store
-	Lookout Lookout
-	// UntilEvent returns how long it is until an event of WP-Cron is worth a boot, if the Lookout looks for those.
+	Store     *queue.Store
+	WorkQuery WorkQuery
+	// UntilEvent returns how long it is until an event of WP-Cron is worth a boot, if the WorkQuery looks for those.
 	UntilEvent func(context.Context) (time.Duration, error)
 }
 
@@ -57,10 +57,10 @@ type Network struct {
 	// claiming ends when the worker begins to stop.
 	claiming   context.Context
 	background sync.WaitGroup
-	// places has one for each site that is booted for work, and surveys for each that is booted to be asked.
-	places, surveys chan struct{}
-	reachesDatabase atomic.Bool
-	faults          atomic.Int64
+	// places has one for each site that is booted for work, and settingsBoots for each that is booted to be asked.
+	places, settingsBoots chan struct{}
+	reachesDatabase       atomic.Bool
+	faults                atomic.Int64
 
 	mu    sync.Mutex
 	sites map[int64]*member
@@ -78,8 +78,8 @@ type member struct {
 	// known is from its last boot, and nil if that has failed with err.
 	known *Known
 	err   error
-	// surveyAt is when to boot it in order to ask it again. With the zero time, what is known is out of date.
-	surveyAt time.Time
+	// settingsDueAt is when to boot it in order to ask it again. With the zero time, what is known is out of date.
+	settingsDueAt time.Time
 	// isBusy is set from the decision to boot it until it has been let go, and set while its sources are in the worker.
 	isBusy bool
 	set    *engine.Set
@@ -88,30 +88,30 @@ type member struct {
 	hasOrphans bool
 	// lockedAt is since when the tables in which its work shows have been locked, if they are.
 	lockedAt time.Time
-	// blocked are signs that were found to be worth no boot, and vain the signs for which it was booted to no avail.
-	blocked, vain lull
-	// lookAt is the earliest time to look into its signs again, however they change.
+	// blocked is work that was found to be worth no boot, and fruitless work for which a boot ran nothing.
+	blocked, fruitless ignoredWork
+	// lookAt is the earliest time to look into its due work again, however that changes.
 	lookAt time.Time
 	// isFresh reports that it has not been booted for work since it was asked. Its code may have other limits than the stored ones.
 	isFresh bool
 	rest    time.Duration
 }
 
-// lull is signs that are ignored for a while.
-type lull struct {
-	signs Signs
+// ignoredWork causes no boot for a while, unless it changes.
+type ignoredWork struct {
+	due   DueWork
 	until time.Time
 }
 
-func (l lull) covers(signs Signs) bool {
-	return l.signs == signs && time.Now().Before(l.until)
+func (l ignoredWork) covers(due DueWork) bool {
+	return l.due == due && time.Now().Before(l.until)
 }
 
 // New returns a network that reads nothing until it is started.
 func New(config Config) *Network {
 	return &Network{
 		Config: config, self: fleet.ThisWorker(config.Slots, config.DB.queues),
-		places: make(chan struct{}, config.Slots+SpareSites), surveys: make(chan struct{}, surveyors),
+		places: make(chan struct{}, config.Slots+SpareSites), settingsBoots: make(chan struct{}, mostSettingsBoots),
 		sites: map[int64]*member{}, queued: map[*member]time.Time{},
 	}
 }
@@ -119,7 +119,7 @@ func New(config Config) *Network {
 // Start implements engine.Source.
 func (n *Network) Start(claiming, _ context.Context, wake func()) error {
 	n.claiming = claiming
-	if err := n.DB.OpenRoll(claiming); err != nil {
+	if err := n.DB.PrepareFleet(claiming); err != nil {
 		return err
 	}
 	if err := n.list(claiming); err != nil {
@@ -144,7 +144,7 @@ func (n *Network) Claim(func() engine.Room) (engine.Batch, error) {
 func (n *Network) Heartbeat(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*engine.HeartbeatInterval)
 	defer cancel()
-	_, err := fleet.Beat(ctx, n.DB.Roll, n.self)
+	_, err := fleet.Beat(ctx, n.DB.Base, n.self)
 	n.reachesDatabase.Store(err == nil)
 	return nil
 }
@@ -158,7 +158,7 @@ func (n *Network) Drain(context.Context) {
 func (n *Network) Close(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	_ = fleet.Leave(ctx, n.DB.Roll, n.self.ID) // or else it is shown as dead
+	_ = fleet.Leave(ctx, n.DB.Base, n.self.ID) // or else it is shown as dead
 	return nil
 }
 
@@ -167,7 +167,7 @@ func (n *Network) Reload() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, m := range n.sites {
-		m.surveyAt, m.rest = time.Time{}, 0
+		m.settingsDueAt, m.rest = time.Time{}, 0
 	}
 }
 

@@ -25,7 +25,7 @@ func (n *Tables) selectEach(ctx context.Context, selects []string, fields []any,
 			branches = append(branches, fmt.Sprintf(`(SELECT %d, %s)`, i, selects[i]))
 		}
 		var i int
-		err := n.Roll.Reserved().Each(ctx, strings.Join(branches, ` UNION ALL `), nil, func(row *sql.Rows) error {
+		err := n.Base.Reserved().Each(ctx, strings.Join(branches, ` UNION ALL `), nil, func(row *sql.Rows) error {
 			err := row.Scan(append([]any{&i}, fields...)...)
 			if err == nil {
 				got(i, nil)
@@ -70,7 +70,7 @@ func (n *Tables) retryLocked(ctx context.Context) {
 	for ctx.Err() == nil {
 		for query := range n.locked.Range {
 			timed, cancel := context.WithTimeout(ctx, patience)
-			if err := n.Roll.Reserved().Each(timed, fmt.Sprint(`SELECT `, query), nil, func(*sql.Rows) error { return nil }); !database.IsLocked(err) {
+			if err := n.Base.Reserved().Each(timed, fmt.Sprint(`SELECT `, query), nil, func(*sql.Rows) error { return nil }); !database.IsLocked(err) {
 				n.locked.Delete(query)
 			}
 			cancel()

@@ -35,8 +35,8 @@ func (s ListedSite) URL() string {
 
 // Tables is the SQL that concerns all sites of a network at once.
 type Tables struct {
-	// Roll has only one table, in which the workers of the whole network report, since an idle site hears nothing of them.
-	Roll   *database.DB
+	// Base is under the base prefix. Its table of workers is that in which those of the whole network report, since an idle site hears nothing of them.
+	Base   *database.DB
 	queues []string
 	names  site.Network
 	// locked has the error of each SELECT that is known to meet a locked table.
@@ -46,12 +46,12 @@ type Tables struct {
 // NewTables takes the queues that this worker reports as its own.
 func NewTables(db *database.DB, names site.Network, queues []string) *Tables {
 	db = db.ForSite(names.Prefix, map[string]string{"worker_workers": names.Prefix + "queuety_worker_network"})
-	return &Tables{names: names, Roll: db, queues: queues}
+	return &Tables{names: names, Base: db, queues: queues}
 }
 
-// OpenRoll sets up the table of the network's workers, and forgets those that have died.
-func (n *Tables) OpenRoll(ctx context.Context) error {
-	db := n.Roll
+// PrepareFleet sets up the table of the network's workers, and forgets those that have died.
+func (n *Tables) PrepareFleet(ctx context.Context) error {
+	db := n.Base
 	if err := schema.Migrate(ctx, db, schema.OfNetwork); err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func (n *Tables) OpenRoll(ctx context.Context) error {
 
 // Workers returns those that serve the whole network.
 func (n *Tables) Workers(ctx context.Context) ([]fleet.Member, error) {
-	members, err := fleet.MembersWithoutAbilities(ctx, n.Roll)
+	members, err := fleet.MembersWithoutAbilities(ctx, n.Base)
 	if database.IsTableFault(err) {
 		return nil, nil
 	}
@@ -70,7 +70,7 @@ func (n *Tables) Workers(ctx context.Context) ([]fleet.Member, error) {
 
 // Sites returns the network's sites by id. One whose options cannot be read is among them, since its boot will say why.
 func (n *Tables) Sites(ctx context.Context) (sites []ListedSite, err error) {
-	err = n.Roll.Each(ctx, `SELECT blog_id, domain, path, (SELECT IFNULL(SUM(CRC32(meta_value)), 0) FROM `+database.QuoteName(n.names.Meta)+`
+	err = n.Base.Each(ctx, `SELECT blog_id, domain, path, (SELECT IFNULL(SUM(CRC32(meta_value)), 0) FROM `+database.QuoteName(n.names.Meta)+`
 			WHERE site_id = ? AND meta_key = 'active_sitewide_plugins')
 		FROM `+database.QuoteName(n.names.Sites)+` WHERE site_id = ? AND archived <> '1' AND spam = 0 AND deleted = 0 ORDER BY blog_id`,
 		[]any{n.names.ID, n.names.ID}, func(row *sql.Rows) error {
@@ -111,12 +111,12 @@ func (n *Tables) prefixOf(siteID int64) string {
 // It also reports whether another network shares the installation of WordPress.
 func (n *Tables) EverySite(ctx context.Context) (sites map[string]*database.DB, hasOthers bool, err error) {
 	sites = map[string]*database.DB{}
-	err = n.Roll.Each(ctx, `SELECT blog_id, site_id, CONCAT(domain, path) FROM `+database.QuoteName(n.names.Sites), nil, func(row *sql.Rows) error {
+	err = n.Base.Each(ctx, `SELECT blog_id, site_id, CONCAT(domain, path) FROM `+database.QuoteName(n.names.Sites), nil, func(row *sql.Rows) error {
 		var which ListedSite
 		var network int64
 		err := row.Scan(&which.ID, &network, &which.Address)
 		if hasOthers = hasOthers || network != n.names.ID; network == n.names.ID {
-			sites[which.Address] = n.Roll.ForSite(n.prefixOf(which.ID), nil)
+			sites[which.Address] = n.Base.ForSite(n.prefixOf(which.ID), nil)
 		}
 		return err
 	})

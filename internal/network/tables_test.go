@@ -28,14 +28,14 @@ func TestChangesOfPluginsAndDueEventsAreSeenAcrossCollations(t *testing.T) {
 	assert.Equal(t, []int64{2}, changedBy(`UPDATE wp_2_options SET option_value = 'other' WHERE option_name = 'active_plugins'`))
 	assert.Equal(t, []int64{1, 2, 3}, changedBy(`UPDATE wp_sitemeta SET meta_value = 'other'`))
 
-	lookouts := make([]Lookout, 3)
-	for i := range lookouts {
-		lookouts[i].AddEvents(tables.prefixOf(int64(i+1)) + "options")
+	queries := make([]WorkQuery, 3)
+	for i := range queries {
+		queries[i].AddEvents(tables.prefixOf(int64(i+1)) + "options")
 	}
-	all, err := tables.Signs(t.Context(), lookouts, true)
+	all, err := tables.FindWork(t.Context(), queries, true)
 	require.NoError(t, err)
-	for _, signs := range all {
-		assert.NotEmpty(t, signs.Events)
+	for _, due := range all {
+		assert.NotEmpty(t, due.Events)
 	}
 }
 

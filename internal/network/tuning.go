@@ -23,25 +23,25 @@ const (
 	longestLookRest = 20 * time.Second
 	// settingsMaxAge is when an idle site is booted to ask for its tables again, which a deploy may have renamed.
 	settingsMaxAge = time.Hour
-	// surveyors is how many sites are booted at once only to ask them.
-	surveyors = 2
-	// A site that has failed, or was booted for work in vain, rests for twice as long each time.
+	// mostSettingsBoots is how many sites are booted at once only to ask them.
+	mostSettingsBoots = 2
+	// A site that has failed, or was booted for work and ran nothing, rests for twice as long each time.
 	firstRest   = 2 * time.Second
 	longestRest = 2 * time.Minute
 	// patience is how long the database may keep silent, and how long it may fail before a flush ends.
 	patience = 30 * time.Second
 )
 
-// Taking turns, when more sites have work than may be booted.
+// Time slices, when more sites have work than may be booted.
 const (
 	// SpareSites may be booted beyond the slots. So some always run nothing, and can make way at once.
 	SpareSites = 2
 	// briefIdle is when a site with nothing to do makes way. A busy one waits for that long to see whether such a one does.
 	briefIdle = 250 * time.Millisecond
-	// A busy site makes way after turnPerBoot times as long as it took to boot, so that boots stay a small part of the work.
-	turnPerBoot  = 10
-	shortestTurn = 2 * time.Second
-	longestTurn  = 15 * time.Second
+	// A busy site makes way after slicePerBoot times as long as it took to boot, so that boots stay a small part of the work.
+	slicePerBoot  = 10
+	shortestSlice = 2 * time.Second
+	longestSlice  = 15 * time.Second
 	// leavePatience is how long it stops claiming for that. If its jobs take longer, it stays.
 	leavePatience = time.Second
 	// recoveryTime is what a booted site needs to judge a silent worker, and is not cut short.

@@ -11,12 +11,12 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
-// survey boots a site to learn its tables and whether the plugin is active, which only its own code can say.
-func (n *Network) survey(m *member) {
-	if !n.enter(n.surveys) {
+// readSettings boots a site to learn its tables and whether the plugin is active, which only its own code can say.
+func (n *Network) readSettings(m *member) {
+	if !n.enter(n.settingsBoots) {
 		return
 	}
-	defer func() { <-n.surveys }()
+	defer func() { <-n.settingsBoots }()
 	if booted := n.boot(m, false); booted != nil {
 		booted.Close()
 	}
@@ -34,13 +34,13 @@ func (n *Network) enter(room chan struct{}) bool {
 // boot returns nil for a site that has failed or gone.
 func (n *Network) boot(m *member, forWork bool) *Booted {
 	n.mu.Lock()
-	which, isWanted := m.ListedSite, !m.isGone && (!forWork || !m.surveyAt.IsZero())
+	which, isWanted := m.ListedSite, !m.isGone && (!forWork || !m.settingsDueAt.IsZero())
 	var known *site.Info
 	if forWork {
 		known = &m.known.Info
 	} else {
 		// Before the boot, so that a change in the meantime is not lost.
-		m.surveyAt = time.Now().Add(settingsMaxAge - rand.N(settingsMaxAge/2))
+		m.settingsDueAt = time.Now().Add(settingsMaxAge - rand.N(settingsMaxAge/2))
 	}
 	n.mu.Unlock()
 	if !isWanted {
@@ -65,7 +65,7 @@ func (n *Network) boot(m *member, forWork bool) *Booted {
 }
 
 // visit boots a site once there is a place for it, and has it worked until it is let go.
-func (n *Network) visit(m *member, signs Signs) {
+func (n *Network) visit(m *member, due DueWork) {
 	n.mu.Lock()
 	n.queued[m] = time.Now()
 	n.mu.Unlock()
@@ -97,7 +97,7 @@ func (n *Network) visit(m *member, signs Signs) {
 		n.mu.Unlock()
 		s := stay{
 			Network: n, m: m, set: set, joinedAt: time.Now(), idleGrace: max(policy.Seconds(booted.Info.Constants.PoolIdleGrace), briefIdle),
-			turn: min(max(turnPerBoot*time.Since(began), shortestTurn), longestTurn),
+			timeSlice: min(max(slicePerBoot*time.Since(began), shortestSlice), longestSlice),
 		}
 		var left bool
 		if left, madeWay, err = s.run(); !left {
@@ -114,19 +114,19 @@ func (n *Network) visit(m *member, signs Signs) {
 	case set.HasRun():
 		m.rest = 0
 	case n.Flush:
-		m.vain = lull{signs, time.Now().Add(settingsMaxAge)}
+		m.fruitless = ignoredWork{due, time.Now().Add(settingsMaxAge)}
 	default:
-		m.vain = lull{signs, time.Now().Add(m.nextRest())}
+		m.fruitless = ignoredWork{due, time.Now().Add(m.nextRest())}
 	}
 }
 
 // stay is the time that a booted site spends in the worker.
 type stay struct {
 	*Network
-	m               *member
-	set             *engine.Set
-	joinedAt        time.Time
-	idleGrace, turn time.Duration
+	m                    *member
+	set                  *engine.Set
+	joinedAt             time.Time
+	idleGrace, timeSlice time.Duration
 	// stayUntil follows a try to leave for which its jobs took too long.
 	stayUntil time.Time
 }
@@ -151,7 +151,7 @@ func (s *stay) run() (left, madeWay bool, err error) {
 		}
 		left, err = s.set.Leave(ctx)
 		cancel()
-		if madeWay, s.stayUntil = left && makesWay, time.Now().Add(longestTurn); makesWay && !left {
+		if madeWay, s.stayUntil = left && makesWay, time.Now().Add(longestSlice); makesWay && !left {
 			s.mu.Lock()
 			s.leaving--
 			s.mu.Unlock()
@@ -173,8 +173,8 @@ func (s *stay) mayGo() (mayGo, makesWay bool) {
 		}
 	}
 	free := s.leaving + cap(s.places) - len(s.places)
-	makesWay = (waiting > free && idle >= briefIdle) || (impatient > free && served >= s.turn)
+	makesWay = (waiting > free && idle >= briefIdle) || (impatient > free && served >= s.timeSlice)
 	// A locked site's sources would only keep the connections waiting.
 	isLocked := !s.m.lockedAt.IsZero() && !s.Flush
-	return makesWay || isLocked || idle >= s.idleGrace || (s.Flush && idle >= briefIdle) || s.m.surveyAt.IsZero(), makesWay
+	return makesWay || isLocked || idle >= s.idleGrace || (s.Flush && idle >= briefIdle) || s.m.settingsDueAt.IsZero(), makesWay
 }

@@ -68,7 +68,7 @@ func (n *Network) list(ctx context.Context) error {
 		if m := n.sites[s.ID]; m == nil {
 			n.sites[s.ID] = &member{ListedSite: s}
 		} else if m.ListedSite != s && !s.isLocked {
-			m.ListedSite, m.surveyAt, m.rest = s, time.Time{}, 0
+			m.ListedSite, m.settingsDueAt, m.rest = s, time.Time{}, 0
 		}
 	}
 	for id, m := range n.sites {
@@ -88,28 +88,28 @@ func (n *Network) look(ctx context.Context, thorough bool) error {
 		return nil
 	}
 	var watched []*member
-	var lookouts []Lookout
+	var queries []WorkQuery
 	n.mu.Lock()
 	for _, id := range slices.Sorted(maps.Keys(n.sites)) {
 		m := n.sites[id]
-		if !m.isBusy && !m.isGone && time.Now().After(m.surveyAt) && (!n.Flush || m.surveyAt.IsZero()) {
-			n.begin(m, n.survey)
+		if !m.isBusy && !m.isGone && time.Now().After(m.settingsDueAt) && (!n.Flush || m.settingsDueAt.IsZero()) {
+			n.begin(m, n.readSettings)
 		}
 		if m.known != nil {
-			watched, lookouts = append(watched, m), append(lookouts, m.known.Lookout)
+			watched, queries = append(watched, m), append(queries, m.known.WorkQuery)
 		}
 	}
 	n.mu.Unlock()
 
-	all, err := n.DB.Signs(ctx, lookouts, thorough)
-	if err == nil && slices.ContainsFunc(all, func(signs Signs) bool { return database.IsTableFault(signs.Err) }) {
+	all, err := n.DB.FindWork(ctx, queries, thorough)
+	if err == nil && slices.ContainsFunc(all, func(due DueWork) bool { return database.IsTableFault(due.Err) }) {
 		err = n.list(ctx) // a site that has been deleted is not at fault
 	}
 	if err != nil {
 		return err
 	}
 	for i, m := range watched {
-		n.heed(ctx, m, all[i], thorough)
+		n.bootIfDue(ctx, m, all[i], thorough)
 	}
 	return nil
 }
@@ -125,18 +125,18 @@ func (n *Network) begin(m *member, task func(*member)) {
 	})
 }
 
-// heed boots a site if its signs call for that.
-func (n *Network) heed(ctx context.Context, m *member, signs Signs, thorough bool) {
+// bootIfDue boots a site if its due work calls for that.
+func (n *Network) bootIfDue(ctx context.Context, m *member, due DueWork, thorough bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.waitsForLock(m, signs.Err, thorough) {
+	if n.waitsForLock(m, due.Err, thorough) {
 		return
 	}
 	if thorough {
-		m.hasOrphans = signs.Orphans
+		m.hasOrphans = due.Orphans
 	}
-	if signs.Err != nil {
-		err := fmt.Errorf("its tables cannot be read: %w", signs.Err)
+	if due.Err != nil {
+		err := fmt.Errorf("its tables cannot be read: %w", due.Err)
 		if m.set != nil {
 			m.set.Abort(err) // no result could be written
 		} else if !m.isBusy {
@@ -144,17 +144,17 @@ func (n *Network) heed(ctx context.Context, m *member, signs Signs, thorough boo
 		}
 		return
 	}
-	if m.isBusy || m.isGone || m.known == nil || signs == (Signs{}) || m.vain.covers(signs) {
+	if m.isBusy || m.isGone || m.known == nil || due == (DueWork{}) || m.fruitless.covers(due) {
 		return
 	}
 
-	if signs.Other == "" && !signs.Orphans && (signs.Jobs == "" || !m.isFresh) {
-		if !n.Flush && (m.blocked.covers(signs) || time.Now().Before(m.lookAt)) {
+	if due.Other == "" && !due.Orphans && (due.Jobs == "" || !m.isFresh) {
+		if !n.Flush && (m.blocked.covers(due) || time.Now().Before(m.lookAt)) {
 			return
 		}
 		known, began := m.known, time.Now()
 		n.mu.Unlock() // only this goroutine makes a site busy
-		wait, err := n.untilWork(ctx, known, signs)
+		wait, err := n.untilWork(ctx, known, due)
 		n.mu.Lock()
 		if database.IsLocked(err) && !n.Flush {
 			wait, err = blockedInterval, nil
@@ -163,14 +163,14 @@ func (n *Network) heed(ctx context.Context, m *member, signs Signs, thorough boo
 			n.fail(m, err)
 			return
 		} else if wait > 0 {
-			m.blocked, m.lookAt = lull{signs, time.Now().Add(wait)}, time.Now().Add(min(restPerLook*time.Since(began), longestLookRest))
+			m.blocked, m.lookAt = ignoredWork{due, time.Now().Add(wait)}, time.Now().Add(min(restPerLook*time.Since(began), longestLookRest))
 			return
 		}
 	}
-	n.begin(m, func(m *member) { n.visit(m, signs) })
+	n.begin(m, func(m *member) { n.visit(m, due) })
 }
 
-// waitsForLock takes the fault of a site's signs. A lock passes by itself, so only a flush gives up on it. The mutex is held.
+// waitsForLock takes the fault of a site's query. A lock passes by itself, so only a flush gives up on it. The mutex is held.
 func (n *Network) waitsForLock(m *member, fault error, thorough bool) bool {
 	if !database.IsLocked(fault) {
 		if thorough {
@@ -186,16 +186,16 @@ func (n *Network) waitsForLock(m *member, fault error, thorough bool) bool {
 }
 
 // untilWork returns zero if a due job or event is worth a boot, and else when to look again.
-func (n *Network) untilWork(ctx context.Context, known *Known, signs Signs) (wait time.Duration, err error) {
+func (n *Network) untilWork(ctx context.Context, known *Known, due DueWork) (wait time.Duration, err error) {
 	wait = settingsMaxAge
-	if signs.Jobs != "" {
+	if due.Jobs != "" {
 		found, limited, err := queue.AnyRunnable(ctx, known.Store, n.GoHandlers)
 		if found || err != nil {
 			return 0, err
 		}
 		wait = min(cmp.Or(limited, blockedInterval), blockedInterval)
 	}
-	if signs.Events == "" {
+	if due.Events == "" {
 		return wait, nil
 	}
 	untilEvent, err := known.UntilEvent(ctx)
@@ -211,7 +211,7 @@ func (n *Network) fail(m *member, err error) {
 	if m.err == nil || m.err.Error() != err.Error() {
 		n.Log.Error("the site is not served until this is mended", "site", m.Address, "error", err)
 	}
-	m.known, m.err, m.surveyAt, m.lockedAt = nil, err, time.Now().Add(m.nextRest()), time.Time{}
+	m.known, m.err, m.settingsDueAt, m.lockedAt = nil, err, time.Now().Add(m.nextRest()), time.Time{}
 }
 
 func (m *member) nextRest() time.Duration {

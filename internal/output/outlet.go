@@ -26,9 +26,9 @@ type Outlet struct {
 	to               io.Writer
 	written, dropped atomic.Int64
 
-	// turn is held while a writer waits for its line, so that the next does not take that for a stall.
-	turn sync.Mutex
-	mu   sync.Mutex
+	// writing is held while a writer waits for its line, so that the next does not take that for a stall.
+	writing sync.Mutex
+	mu      sync.Mutex
 	// idle is closed when all lines are written. It is nil while none is under way.
 	idle     chan struct{}
 	buffer   [][]byte
@@ -50,8 +50,8 @@ func (o *Outlet) Dropped() int64 {
 
 // Write takes one line, and never fails.
 func (o *Outlet) Write(line []byte) (int, error) {
-	o.turn.Lock()
-	defer o.turn.Unlock()
+	o.writing.Lock()
+	defer o.writing.Unlock()
 	if idle := o.add(line); idle != nil {
 		timing.Within(idle, WritePatience)
 	}

@@ -24,13 +24,13 @@ type batch struct {
 
 // countInBatches counts the members that have ended, and notes the callbacks that this makes due.
 // The row lock decides which worker's member is the first to fail and which the last to end.
-func countInBatches(ctx context.Context, tx *database.Tx, entries []*rows.Entry, held map[int64]runningJob) error {
+func countInBatches(ctx context.Context, tx *database.Tx, entries []*rows.Entry, claimed map[int64]runningJob) error {
 	members := map[int64][]*rows.Entry{}
 	for _, entry := range entries {
 		if entry.Job.BatchID == nil || !entry.Event.EndsJob() {
 			continue
 		}
-		if held[entry.Job.ID].completedBefore {
+		if claimed[entry.Job.ID].completedBefore {
 			if counted, err := wasCounted(ctx, tx, entry.Job); err != nil {
 				return err
 			} else if counted {

@@ -64,8 +64,8 @@ func (s *Source) adoptCallbacks(ctx context.Context) (bool, error) {
 	owed, err := s.Store.TakeCallbacks(ctx, s.self.ID, func(callback attempt.Callback) bool {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		// A callback is in its table a moment before it is in hand, and its job is held until then.
-		return c.inHand[callback.ID] || s.held.has(callback.JobID)
+		// A callback is in its table a moment before it is in hand, and its job counts as claimed until then.
+		return c.inHand[callback.ID] || s.claimed.has(callback.JobID)
 	})
 	if len(owed) == 0 && err == nil {
 		c.lookedAt = time.Now()
@@ -95,11 +95,11 @@ func (t *callbackTask) Finish(_ context.Context, result attempt.Result) {
 	}
 }
 
-// runHeldCallbacks is runCallbacks for a job whose process still has its object, and so runs its burial hooks.
-func (s *Source) runHeldCallbacks(ctx context.Context, release func(ctx context.Context, buried bool) error, owed []attempt.Callback) {
+// runCallbacksInProcess is runCallbacks for a job whose process still has its object, and so runs its burial hooks.
+func (s *Source) runCallbacksInProcess(ctx context.Context, release func(ctx context.Context, buried bool) error, owed []attempt.Callback) {
 	buried := len(owed) > 0 && owed[0].Kind == attempt.BurialCallback
 	if err := release(ctx, buried); err == nil && buried {
-		if !s.strikeOff(owed[0]) {
+		if !s.markCallbackDone(owed[0]) {
 			return
 		}
 		owed = owed[1:]
@@ -123,7 +123,7 @@ func (s *Source) runCallbacks(ctx context.Context, owed []attempt.Callback) {
 			s.health.errors.Add(1)
 			s.Log.Error("a callback is given up", "callback", callback.Kind, "job", callback.JobID, "tries", callback.Tries, "error", err)
 		}
-		if !s.strikeOff(*callback) {
+		if !s.markCallbackDone(*callback) {
 			return
 		}
 	}
@@ -152,8 +152,8 @@ func (s *Source) postpone(ctx context.Context, owed []attempt.Callback) {
 	}
 }
 
-// strikeOff reports whether it could note that a callback has run. It must not run again, so this is tried for a moment after an abort too.
-func (s *Source) strikeOff(callback attempt.Callback) bool {
+// markCallbackDone reports whether it could note that a callback has run. It must not run again, so this is tried for a moment after an abort too.
+func (s *Source) markCallbackDone(callback attempt.Callback) bool {
 	ctx, cancel := timing.Outlast(s.running, abortGrace)
 	defer cancel()
 	if s.health.retry(ctx, func(ctx context.Context) error { return s.Store.DeleteCallback(ctx, callback.ID) }) != nil {

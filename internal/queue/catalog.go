@@ -89,7 +89,7 @@ func (c *catalog) beginRound(ctx context.Context) error {
 				return err
 			}
 		}
-		maps.DeleteFunc(c.php, func(_ string, h *handler) bool { return h.supply.held == 0 && time.Since(h.DescribedAt) > time.Hour })
+		maps.DeleteFunc(c.php, func(_ string, h *handler) bool { return h.supply.jobs == 0 && time.Since(h.DescribedAt) > time.Hour })
 		maps.DeleteFunc(c.questions, func(_ string, q *question) bool {
 			return timing.IsClosed(q.answered) && time.Since(q.handler.DescribedAt) > time.Hour
 		})

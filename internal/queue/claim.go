@@ -146,15 +146,15 @@ func (r *round) claim() error {
 	}
 	r.suspects = max(r.suspects-1, 0)
 
-	// They are held before the commit, or their claims would for a moment look like those that a restore leaves.
-	r.held.add(r.jobs)
+	// They are noted before the commit, or their claims would for a moment look like those that a restore leaves.
+	r.claimed.add(r.jobs)
 	err = tx.Commit(r.ctx)
 	for _, j := range r.jobs {
 		delete(r.largeSizes, j.ID)
 		delete(r.known.byID, j.ID)
 		delete(r.redescribed, j.ID)
 		r.admission.Start(j.ID, j.decision)
-		r.holdSupply(j)
+		r.addSupply(j)
 		if err == nil {
 			r.batch.Tasks = append(r.batch.Tasks, j)
 		} else {
@@ -186,12 +186,12 @@ func (r *round) lock(tx *Claim) error {
 	r.backlog.NoteLost(len(r.jobs) - len(locks))
 	r.jobs = slices.DeleteFunc(r.jobs, func(j *job) bool {
 		lock, locked := locks[j.ID]
-		// The worker of a held job will stop it in a moment. One that has locked a job may yet not admit it, and the job must keep its turn in its key.
-		if lock.Held || (!locked && len(j.charges) > 0) {
+		// The worker of a claimed job will stop it in a moment. One that has locked a job may yet not admit it, and the job must keep its turn in its key.
+		if lock.IsClaimed || (!locked && len(j.charges) > 0) {
 			r.backlog.Expect(j.row.Lane, j.ID, time.Second)
 		}
 		j.Crashes = lock.Crashes
-		return !locked || lock.Held
+		return !locked || lock.IsClaimed
 	})
 	return nil
 }

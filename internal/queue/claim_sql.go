@@ -14,8 +14,8 @@ import (
 
 // Lock is what a claim learns of a job as it locks its row.
 type Lock struct {
-	// Held reports that a live worker still holds a claim on it, since someone made it pending while it runs.
-	Held bool
+	// IsClaimed reports that a live worker still holds a claim on it, since someone made it pending while it runs.
+	IsClaimed bool
 	// Crashes is how many workers or PHP processes have died while they held it.
 	Crashes int
 }
@@ -51,7 +51,7 @@ func (c *Claim) Lock(ctx context.Context, jobs []*attempt.Job) (map[int64]Lock, 
 	err := c.Tx.Each(ctx, query, nil, func(row *sql.Rows) error {
 		err := row.Scan(&id, &number, &created, &packed)
 		if err == nil && asRead[id].Attempt == number && asRead[id].Created == created {
-			locked[id] = Lock{Held: packed&1 != 0, Crashes: packed >> 1}
+			locked[id] = Lock{IsClaimed: packed&1 != 0, Crashes: packed >> 1}
 		}
 		return err
 	})

@@ -30,7 +30,7 @@ func (r *round) find() (err error) {
 	if r.exhausted, err = r.backlog.Find(r.ctx, r); err != nil {
 		return err
 	}
-	if r.exhausted && r.held.largeBytes.Load() == 0 {
+	if r.exhausted && r.claimed.largeBytes.Load() == 0 {
 		clear(r.largeSizes) // those that other workers took
 	}
 	return r.err
@@ -56,7 +56,7 @@ func (r *round) Offer(row *rows.Stored) (unmet *rows.Need, full bool) {
 	if r.Wants() == 0 {
 		return nil, true
 	}
-	if r.held.has(row.ID) {
+	if r.claimed.has(row.ID) {
 		return nil, false // someone made it pending while it runs here, and its end will say so
 	}
 	h, known := r.lookUp(row.Need.Handler)
@@ -100,7 +100,7 @@ func (r *round) Offer(row *rows.Stored) (unmet *rows.Need, full bool) {
 // Meets implements backlog.Picker.
 func (r *round) Meets(need rows.Need) bool {
 	if need.LargePayload {
-		return r.held.largeBytes.Load() < largePayloads
+		return r.claimed.largeBytes.Load() < largePayloads
 	}
 	if need.Handler == "" {
 		return len(r.admission.Decide(need).Waits) == 0
@@ -143,7 +143,7 @@ func (r *round) outOfSlotsFor(h *handler) bool {
 }
 
 func (r *round) outOfMemoryFor(id int64) bool {
-	return r.largeSizes[id] > 0 && r.held.largeBytes.Load() >= largePayloads
+	return r.largeSizes[id] > 0 && r.claimed.largeBytes.Load() >= largePayloads
 }
 
 // take adds a job to the claim, if there will likely be room for it.

@@ -20,8 +20,8 @@ func (j *job) hold(retry attempt.RetryAfter) {
 	defer s.holds.Add(1)
 	ctx, cancel := context.WithTimeout(s.running, patience)
 	defer cancel()
-	for _, meter := range j.meters() {
-		if err := admission.Hold(ctx, s.Store.DB, meter, min(max(retry.Delay, 0), longestHold)); err != nil {
+	for _, bucket := range j.buckets() {
+		if err := admission.Hold(ctx, s.Store.DB, bucket, min(max(retry.Delay, 0), longestHold)); err != nil {
 			s.health.report("cannot hold the jobs that were told to retry later", err)
 			return
 		}
@@ -29,14 +29,14 @@ func (j *job) hold(retry attempt.RetryAfter) {
 	j.isHeld.Store(true)
 }
 
-func (j *job) meters() (meters []rows.Meter) {
+func (j *job) buckets() (buckets []rows.Bucket) {
 	for _, charge := range j.charges {
-		meters = append(meters, charge.Meter)
+		buckets = append(buckets, charge.Bucket)
 	}
-	if len(meters) == 0 {
-		meters = append(meters, admission.HandlerMeter(j.Handler.Name))
+	if len(buckets) == 0 {
+		buckets = append(buckets, admission.HandlerBucket(j.Handler.Name))
 	}
-	return meters
+	return buckets
 }
 
 // missedHold reports that the job has waited in line while an API told this worker to stop. The next claim knows whether it is meant.
@@ -44,9 +44,9 @@ func (j *job) missedHold() bool {
 	return j.prefetched && j.holdsBefore != j.source.holds.Load()
 }
 
-// excuse turns the failure of a job that is held into a retry at no cost, unless it has had many.
+// retryAtNoCost turns the failure of a job that is held into a retry at no cost, unless it has had many.
 // It sets no delay: the hold keeps the job back, and it is then still the first of its key.
-func (j *job) excuse(ctx context.Context, result *attempt.Result) {
+func (j *job) retryAtNoCost(ctx context.Context, result *attempt.Result) {
 	if result.RetryAfter != nil {
 		j.hold(*result.RetryAfter)
 	}

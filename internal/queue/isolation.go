@@ -32,8 +32,8 @@ func (i *isolation) request() bool {
 	return true
 }
 
-// holdsBack reports whether claiming must wait.
-func (i *isolation) holdsBack(empty bool) bool {
+// mustWait reports whether claiming must wait.
+func (i *isolation) mustWait(empty bool) bool {
 	switch {
 	case empty:
 		i.running, i.waitUntil, i.failures = false, time.Time{}, 0

@@ -128,7 +128,7 @@ func (j *job) measure() {
 }
 
 func (j *job) refuse(class, why string) {
-	j.refusal = &attempt.Result{Verdict: attempt.Hopeless, Failure: attempt.Failure{Class: `QueuetyWorker\` + class, Message: "Not run: " + why}}
+	j.refusal = &attempt.Result{Verdict: attempt.FailedPermanently, Failure: attempt.Failure{Class: `QueuetyWorker\` + class, Message: "Not run: " + why}}
 }
 
 // Weight implements engine.Task.
@@ -175,7 +175,7 @@ func (j *job) Run(ctx context.Context) attempt.Result {
 	}
 	if wait := result.Overrun; wait != nil {
 		j.overrunning.Store(true)
-		s.held.overruns.Add(1)
+		s.claimed.overruns.Add(1)
 		result.Overrun = func() attempt.Result {
 			defer j.endOverrun()
 			return wait()
@@ -199,7 +199,7 @@ func (j *job) refuseNow(ctx context.Context) attempt.Result {
 
 func (j *job) endOverrun() {
 	if j.overrunning.Swap(false) {
-		j.source.held.overruns.Add(-1)
+		j.source.claimed.overruns.Add(-1)
 	}
 }
 
@@ -246,7 +246,7 @@ func (j *job) Finish(ctx context.Context, result attempt.Result) {
 func (j *job) end(ctx context.Context, result attempt.Result, hasSlot bool) {
 	s := j.source
 	j.repeat(&result)
-	j.excuse(ctx, &result)
+	j.retryAtNoCost(ctx, &result)
 	j.ending = rows.Entry{
 		Job: &j.Job, Result: result, Limited: j.decision.RateLimited(), Charges: j.charges, Began: !j.began.IsZero(), Duration: j.took,
 	}
@@ -264,7 +264,7 @@ func (j *job) end(ctx context.Context, result attempt.Result, hasSlot bool) {
 		j.ending.Event = rows.Snoozed
 	case attempt.SettledByEngine:
 		j.ending.Event = rows.LeftToEngine
-	case attempt.Failed, attempt.Hopeless:
+	case attempt.Failed, attempt.FailedPermanently:
 		if result.Verdict == attempt.Failed && !j.IsLast() {
 			j.ending.Event, j.ending.Delay = rows.Retried, j.RetryDelay
 		} else {
@@ -281,13 +281,13 @@ func (j *job) end(ctx context.Context, result attempt.Result, hasSlot bool) {
 		if written {
 			owed = j.ending.Callbacks
 		}
-		s.runHeldCallbacks(ctx, result.Release, owed)
+		s.runCallbacksInProcess(ctx, result.Release, owed)
 	}
 }
 
 func (j *job) dropPayload() {
 	j.Payload = nil
-	j.source.held.largeBytes.Add(-j.largeBytes())
+	j.source.claimed.largeBytes.Add(-j.largeBytes())
 }
 
 // largeBytes is what the job's payload counts against largePayloads.

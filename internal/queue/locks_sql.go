@@ -28,11 +28,11 @@ func freeLocks(ctx context.Context, tx *database.Tx, entries []*rows.Entry) erro
 		return nil
 	}
 	// The owner has no index, and a DELETE that scanned the table would wait for every row that someone has locked.
-	var held []struct{ Name, Owner string }
-	err := tx.SelectContext(ctx, &held, `SELECT lock_key name, owner FROM `+tx.Table("locks")+`
+	var claimed []struct{ Name, Owner string }
+	err := tx.SelectContext(ctx, &claimed, `SELECT lock_key name, owner FROM `+tx.Table("locks")+`
 		WHERE CHAR_LENGTH(owner) = 64 AND (FALSE`+strings.Repeat(` OR owner LIKE ?`, len(owners))+`)`, owners...)
-	for i := 0; i < len(held) && err == nil; i++ {
-		_, err = tx.ExecContext(ctx, `DELETE FROM `+tx.Table("locks")+` WHERE lock_key = ? AND owner = ?`, held[i].Name, held[i].Owner)
+	for i := 0; i < len(claimed) && err == nil; i++ {
+		_, err = tx.ExecContext(ctx, `DELETE FROM `+tx.Table("locks")+` WHERE lock_key = ? AND owner = ?`, claimed[i].Name, claimed[i].Owner)
 	}
 	if database.ErrorNumber(err) == database.CodeTableDenied {
 		return nil // the results matter more, and the next job that wants the lock frees it

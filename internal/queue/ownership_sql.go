@@ -34,13 +34,13 @@ type Orphan struct {
 }
 
 // Orphans returns the jobs that a worker has claimed, but for those that it is known to hold.
-func (s *Store) Orphans(ctx context.Context, workerID int64, held []int64) ([]Orphan, error) {
+func (s *Store) Orphans(ctx context.Context, workerID int64, claimed []int64) ([]Orphan, error) {
 	query := `SELECT claim.job_id, claim.token, claim.attempt, claim.is_last, claim.retry_seconds, claim.returned, claim.owes_burial, claim.crashes,
 			IFNULL(job.handler, ''), IFNULL(job.queue, ''), job.workflow_id, job.step_index, job.batch_id,
 			(SELECT COUNT(*) > 0 FROM ` + s.DB.Table("logs") + ` log FORCE INDEX (idx_job) WHERE log.job_id = claim.job_id
 				AND log.event = 'started' AND log.attempt = claim.attempt AND log.created_at >= claim.claimed_at)
 		FROM ` + s.DB.Table("worker_claims") + ` claim LEFT JOIN ` + s.DB.Table("jobs") + ` job ON job.id = claim.job_id
-		WHERE claim.worker_id = ? AND (claim.job_id IN ` + database.IDList(held) + `) IS NOT TRUE ORDER BY claim.job_id`
+		WHERE claim.worker_id = ? AND (claim.job_id IN ` + database.IDList(claimed) + `) IS NOT TRUE ORDER BY claim.job_id`
 	var orphans []Orphan
 	err := s.DB.Each(ctx, query, []any{workerID}, func(row *sql.Rows) error {
 		job := &attempt.Job{}

@@ -17,7 +17,7 @@ import (
 func (s *Source) Claim(room func() engine.Room) (engine.Batch, error) {
 	batch, err := s.poll(room)
 	batch.Alone = s.isolation.isOn()
-	batch.Busy = s.waitsForPHP || !s.held.allSettled() || s.engineTasks.Load() > 0 ||
+	batch.Busy = s.waitsForPHP || !s.claimed.allSettled() || s.engineTasks.Load() > 0 ||
 		(!s.backlog.Empty() && (len(s.catalog.unanswered) > 0 || s.admission.Contended()))
 	return batch, err
 }
@@ -31,7 +31,7 @@ func (s *Source) poll(room func() engine.Room) (engine.Batch, error) {
 	if s.collectSettled() {
 		s.idleUntil, s.confirming = time.Time{}, false
 	}
-	quiet := room().Empty && s.held.allSettled()
+	quiet := room().Empty && s.claimed.allSettled()
 	if owed := s.nextCallbacks(); owed != nil {
 		return engine.Batch{Tasks: []engine.Task{&callbackTask{source: s, owed: owed}}}, nil
 	}
@@ -45,7 +45,7 @@ func (s *Source) poll(room func() engine.Room) (engine.Batch, error) {
 		return engine.Batch{Wait: wait}, nil
 	}
 	s.idleUntil, s.endsWhenQuiet = time.Time{}, false
-	if s.holdsBack(quiet, room().Empty) {
+	if s.mustWait(quiet, room().Empty) {
 		return engine.Batch{Wait: pollInterval}, nil
 	}
 
@@ -70,19 +70,19 @@ func (s *Source) poll(room func() engine.Room) (engine.Batch, error) {
 	return batch, nil
 }
 
-// holdsBack reports whether no job may be claimed now, although there is room.
-func (s *Source) holdsBack(quiet, slotsAreEmpty bool) bool {
-	if s.isolation.holdsBack(quiet) || (s.PHP != nil && s.PHP.InMaintenance()) {
+// mustWait reports whether no job may be claimed now, although there is room.
+func (s *Source) mustWait(quiet, slotsAreEmpty bool) bool {
+	if s.isolation.mustWait(quiet) || (s.PHP != nil && s.PHP.InMaintenance()) {
 		s.endSupply()
 		return true
 	}
-	return s.held.unwritten() > s.Slots+2*batchJobs || (s.Slots == 1 && !quiet && (!slotsAreEmpty || !s.mayOverlap()))
+	return s.claimed.unwritten() > s.Slots+2*batchJobs || (s.Slots == 1 && !quiet && (!slotsAreEmpty || !s.mayOverlap()))
 }
 
 // mayOverlap reports that a worker with one slot may claim although results are not yet written, since they cannot decide which job is next.
 func (s *Source) mayOverlap() bool {
 	may := s.Mode != Once
-	s.held.each(func(j *job) {
+	s.claimed.each(func(j *job) {
 		switch {
 		case !j.hasReturned.Load():
 			may = may && j.affectsNoOther.Load() && !s.backlog.HasDependents()
@@ -121,7 +121,7 @@ func (s *Source) tryRound(room func() engine.Room, quiet bool) (engine.Batch, er
 	}
 	s.recorder.hasBacklog.Store(!r.exhausted)
 	// The next job finds the last one's row as it would under the plugin's worker, unless that waits for its process.
-	for s.Slots == 1 && len(r.batch.Tasks) > 0 && s.held.unwritten() > 1+int(s.held.overruns.Load()) && ctx.Err() == nil {
+	for s.Slots == 1 && len(r.batch.Tasks) > 0 && s.claimed.unwritten() > 1+int(s.claimed.overruns.Load()) && ctx.Err() == nil {
 		select {
 		case <-s.recorder.wrote:
 			s.collectSettled()
@@ -174,7 +174,7 @@ func (s *Source) collectSettled() bool {
 	}
 	s.freed = append(s.freed, freed...)
 	for _, j := range settled {
-		s.held.remove(j)
+		s.claimed.remove(j)
 		s.dropSupply(j)
 		s.admission.End(j.decision)
 		if ending := &j.ending; !ending.Applied || !ending.Event.EndsJob() {

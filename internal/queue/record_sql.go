@@ -44,7 +44,7 @@ func (s *Store) record(ctx context.Context, write *rows.Write, modifier string) 
 			return err
 		}
 	}
-	held, err := verifyClaims(ctx, tx, write)
+	claimed, err := verifyClaims(ctx, tx, write)
 	if err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func (s *Store) record(ctx context.Context, write *rows.Write, modifier string) 
 	if err := keepFinishTimes(ctx, tx, applied); err != nil {
 		return err
 	}
-	if err := countInBatches(ctx, tx, applied, held); err != nil {
+	if err := countInBatches(ctx, tx, applied, claimed); err != nil {
 		return err
 	}
 	if err := insertCallbacks(ctx, tx, applied, write.CallbacksFor); err != nil {
@@ -121,9 +121,9 @@ func verifyClaims(ctx context.Context, tx *database.Tx, write *rows.Write) (map[
 	if write.StaleAfter != nil {
 		locking = fmt.Sprintf(`AND job.reserved_at < NOW() - INTERVAL %d SECOND FOR UPDATE SKIP LOCKED`, policy.WholeSeconds(*write.StaleAfter))
 	}
-	held, err := runningJobs(ctx, tx, ids, locking)
+	claimed, err := runningJobs(ctx, tx, ids, locking)
 	for _, entry := range write.Entries {
-		job, running := held[entry.Job.ID]
+		job, running := claimed[entry.Job.ID]
 		// A restore can take a claim away and leave its job running. Nobody else can have that, unless we were silent.
 		lostClaim := job.token == 0 && entry.Unchallenged && job.createdNumber == entry.Job.Created
 		entry.Applied = !entry.Event.EndsClaim() || (running && job.shows(entry.Job, !lostClaim))
@@ -135,7 +135,7 @@ func verifyClaims(ctx context.Context, tx *database.Tx, write *rows.Write) (map[
 			}}
 		}
 	}
-	return held, err
+	return claimed, err
 }
 
 // webhooks returns the URLs of each event.

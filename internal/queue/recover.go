@@ -67,7 +67,7 @@ func (s *Source) recoverDeadWorkers(ctx context.Context) error {
 		if !s.lease.mayJudge() {
 			break
 		}
-		if err := cmp.Or(admission.SpendAbandoned(ctx, s.Store.DB, s.self.ID, s.held.has), fleet.Dismiss(ctx, s.Store.DB, id)); err != nil {
+		if err := cmp.Or(admission.SpendAbandoned(ctx, s.Store.DB, s.self.ID, s.claimed.has), fleet.Dismiss(ctx, s.Store.DB, id)); err != nil {
 			return err
 		}
 	}
@@ -110,8 +110,8 @@ const restoredNote = "The database went back to an earlier state, so this attemp
 // recoverOwn hands back the claims that name this worker although it no longer holds them, which a restore or
 // a failover leaves. One that only ended a moment ago is not touched, since a write needs the claim's token.
 func (s *Source) recoverOwn(ctx context.Context) error {
-	orphans, err := s.Store.Orphans(ctx, s.self.ID, slices.Collect(maps.Keys(s.held.snapshot())))
-	orphans = slices.DeleteFunc(orphans, func(orphan Orphan) bool { return s.held.has(orphan.Job.ID) })
+	orphans, err := s.Store.Orphans(ctx, s.self.ID, slices.Collect(maps.Keys(s.claimed.snapshot())))
+	orphans = slices.DeleteFunc(orphans, func(orphan Orphan) bool { return s.claimed.has(orphan.Job.ID) })
 	for _, batch := range recoveryBatches(orphans) {
 		var write rows.Write
 		for _, orphan := range batch {
@@ -121,7 +121,7 @@ func (s *Source) recoverOwn(ctx context.Context) error {
 			return err
 		}
 	}
-	return cmp.Or(err, admission.SpendAbandoned(ctx, s.Store.DB, s.self.ID, s.held.has))
+	return cmp.Or(err, admission.SpendAbandoned(ctx, s.Store.DB, s.self.ID, s.claimed.has))
 }
 
 // recoverStale settles the jobs of the plugin's workers that have died, by the plugin's own test: the age of the claim.

@@ -22,8 +22,8 @@ type supply struct {
 	// unclaimed reports that the last round left one behind that could run.
 	unclaimed atomic.Bool
 
-	// The rest belongs to the claiming. held counts the handler's jobs that have no result yet.
-	held int
+	// The rest belongs to the claiming. jobs counts the handler's jobs that have no result yet.
+	jobs int
 	// claimed is the id of the last that was claimed, and newest that of the newest which was pending when that was last asked.
 	claimed, newest int64
 }
@@ -42,7 +42,7 @@ func (r *round) place(j *job) {
 	claiming := r.claiming
 	j.More = func() bool { return claiming.Err() == nil && (next.inLine.Load() > 0 || next.unclaimed.Load()) }
 	if len(j.charges) > 0 {
-		j.HoldKey = fmt.Sprint(j.meters())
+		j.HoldKey = fmt.Sprint(j.buckets())
 	}
 	isStep := j.BelongsToEngine() && !bytes.Contains(j.Payload, []byte(`"__for_each"`))
 	// With one slot, the order would change if the next job had to wait for this one's units.
@@ -70,11 +70,11 @@ func (s *Source) endSupply() {
 	}
 }
 
-// holdSupply and dropSupply keep supplies to the handlers that have jobs here.
-func (s *Source) holdSupply(j *job) {
+// addSupply and dropSupply keep supplies to the handlers that have jobs here.
+func (s *Source) addSupply(j *job) {
 	if next := j.handler.supply; next != nil {
 		s.supplies[j.Handler.Name] = next
-		next.held, next.claimed = next.held+1, j.ID
+		next.jobs, next.claimed = next.jobs+1, j.ID
 		j.joinLine()
 	}
 	s.lastWasAwaited = j.Awaited
@@ -82,7 +82,7 @@ func (s *Source) holdSupply(j *job) {
 
 func (s *Source) dropSupply(j *job) {
 	if next := j.handler.supply; next != nil {
-		if next.held--; next.held == 0 {
+		if next.jobs--; next.jobs == 0 {
 			delete(s.supplies, j.Handler.Name)
 		}
 		j.leaveLine()
@@ -120,7 +120,7 @@ func (j *job) awaitProcess(ctx context.Context, later func(func(attempt.Result))
 
 func (j *job) setReturned(has bool) {
 	j.hasReturned.Store(has)
-	j.source.held.returned.Add(map[bool]int64{true: 1, false: -1}[has])
+	j.source.claimed.returned.Add(map[bool]int64{true: 1, false: -1}[has])
 }
 
 const repeatedNote = "Its PHP process did not finish its deferred work, so this attempt is not counted: "
@@ -139,7 +139,7 @@ func (j *job) awaitDeferredWork(ctx context.Context) {
 	if !isOutsider && j.WorkflowID == nil {
 		return
 	}
-	for _, other := range j.source.held.snapshot() {
+	for _, other := range j.source.claimed.snapshot() {
 		if other.claimedAt.Before(j.claimedAt) && ((isOutsider && other.Exclusive == j.Exclusive) || j.followsStep(ctx, other)) {
 			if next := other.handler.supply; next != nil {
 				next.unclaimed.Store(false) // or its process would wait for the slot that this job holds

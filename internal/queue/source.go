@@ -74,7 +74,7 @@ type Source struct {
 
 	health    *health
 	lease     lease
-	held      heldJobs
+	claimed   claimedJobs
 	recorder  recorder
 	callbacks callbacks
 	listener  listener
@@ -122,7 +122,7 @@ func New(config Config) *Source {
 	s := &Source{
 		Config: config, self: fleet.ThisWorker(config.Slots, config.Store.queues),
 		health: &health{log: config.Log}, webhooks: webhook.NewSender(config.Log),
-		held:      heldJobs{byID: map[int64]*job{}},
+		claimed:   claimedJobs{byID: map[int64]*job{}},
 		recorder:  recorder{wake: make(chan struct{}, 1), hurry: make(chan struct{}, 1), wrote: make(chan struct{}, 1)},
 		callbacks: callbacks{inHand: map[int64]bool{}},
 		admission: admission.New(config.Store.DB, config.Log), backlog: backlog.New(config.Store, len(config.Store.Queues())),
@@ -218,7 +218,7 @@ func (s *Source) Close(ctx context.Context) error {
 	defer cancel()
 	defer s.webhooks.Drain(ctx)
 	if !allWritten {
-		return fmt.Errorf("the database did not take the results of %d jobs in time; another worker will run them again", s.held.count())
+		return fmt.Errorf("the database did not take the results of %d jobs in time; another worker will run them again", s.claimed.count())
 	}
 	_ = fleet.Leave(ctx, s.Store.DB, s.self.ID) // or else it will be found dead, with nothing to recover
 	return nil
@@ -226,7 +226,7 @@ func (s *Source) Close(ctx context.Context) error {
 
 // awaitResults reports whether the results of all finished jobs were written before ctx ended.
 func (s *Source) awaitResults(ctx context.Context) bool {
-	for s.collectSettled(); !s.held.allSettled(); s.collectSettled() {
+	for s.collectSettled(); !s.claimed.allSettled(); s.collectSettled() {
 		if s.hasGivenUp() {
 			return false
 		}

@@ -15,17 +15,17 @@ type Quota struct {
 	Keep time.Duration
 }
 
-// Meter names what is counted or held. It is a stored format.
-type Meter string
+// Bucket names what is counted or held, such as one key of a quota. It is a stored format, in the columns named meter.
+type Bucket string
 
 // Charge is what an attempt takes from one quota.
 type Charge struct {
-	Quota *Quota
-	Meter Meter
-	Units int64
+	Quota  *Quota
+	Bucket Bucket
+	Units  int64
 }
 
 // Key returns the value of the job's field.
 func (c Charge) Key() string {
-	return string(c.Meter[len(c.Quota.Name)+1:])
+	return string(c.Bucket[len(c.Quota.Name)+1:])
 }

@@ -108,7 +108,7 @@ func TestWhatAReleaseStoredOpensWhole(t *testing.T) {
 				require.NoError(t, err)
 				require.Len(t, quotas, 1)
 				assert.Equal(t, "crm 40/10s 10000/1d --per=account", quotas[0].Quotas[0].String())
-				held, err := admission.Release(ctx, store.DB, admission.KeyMeter("crm", "acme"), admission.KeyMeter("crm", "acme"))
+				held, err := admission.Release(ctx, store.DB, admission.KeyBucket("crm", "acme"), admission.KeyBucket("crm", "acme"))
 				require.NoError(t, err)
 				assert.EqualValues(t, 1, held)
 			}
@@ -170,7 +170,7 @@ func TestNetworksTableHasAFormatOfItsOwn(t *testing.T) {
 	t.Parallel()
 	env, _ := restored(t, "d159576")
 	open := func() error {
-		return network.NewTables(env.Database(), site.Network{Prefix: "wp_"}, nil).OpenRoll(t.Context())
+		return network.NewTables(env.Database(), site.Network{Prefix: "wp_"}, nil).PrepareFleet(t.Context())
 	}
 	workers, err := network.NewTables(env.Database(), site.Network{Prefix: "wp_"}, nil).Workers(t.Context())
 	require.NoError(t, err)

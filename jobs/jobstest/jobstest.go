@@ -95,7 +95,7 @@ func Run(ctx context.Context, registry *jobs.Registry, job Job) (Result, error) 
 		result.Outcome, result.Delay = Snoozed, ended.Delay
 	case ended.RetryAfter != nil:
 		result.Outcome, result.Delay = Held, ended.RetryAfter.Delay
-	case ended.Verdict == attempt.Hopeless || running.IsLast():
+	case ended.Verdict == attempt.FailedPermanently || running.IsLast():
 		result.Outcome = Buried
 	default:
 		result.Outcome, result.Delay = Retried, running.Settings.Backoff.Delay(running.Attempt, constants.RetryBackoff)

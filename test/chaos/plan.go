@@ -104,7 +104,7 @@ func (p *planner) addQuick() *job {
 	j := p.add(quickHandlers)
 	switch percent := p.random.IntN(100); {
 	case percent < 1:
-		j.Hopeless, j.fails, j.MaxAttempts = true, "always", 2
+		j.FailedPermanently, j.fails, j.MaxAttempts = true, "always", 2
 	case percent < 4:
 		j.fails = "first"
 	case percent < 6:

@@ -19,7 +19,7 @@ func sound() *Evidence {
 	e := &Evidence{
 		Jobs: []Job{
 			{ID: 1, Batch: 1},
-			{ID: 2, Batch: 1, Hopeless: true, MaxAttempts: 2},
+			{ID: 2, Batch: 1, FailedPermanently: true, MaxAttempts: 2},
 			{ID: 3, Parent: 1},
 			{ID: 4, Limited: true, Handler: "a"},
 			{ID: 5, Limited: true, Handler: "a"},

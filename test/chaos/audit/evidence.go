@@ -33,8 +33,8 @@ type Job struct {
 	Handler     string
 	MaxAttempts int
 	// Parent and Batch are 0 for none.
-	Parent, Batch              int64
-	Hopeless, Limited, Grouped bool
+	Parent, Batch                       int64
+	FailedPermanently, Limited, Grouped bool
 	// Defers says that a successful run leaves work for its process's shutdown.
 	Defers bool
 	// Units is 0 for a job that is not under the quota.

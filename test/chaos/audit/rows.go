@@ -64,7 +64,7 @@ func (a *auditor) checkBurials() {
 	for _, job := range a.Jobs {
 		row := a.Rows[job.ID]
 		switch {
-		case row.Status != "buried" || job.Hopeless:
+		case row.Status != "buried" || job.FailedPermanently:
 			continue
 		case strings.HasPrefix(row.Error, "The PHP process died") && processes > 0 && !a.hadMadeWay(job):
 			processes--

@@ -13,8 +13,8 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
-// heldJobs are the jobs that this worker has claimed, until their results are written.
-type heldJobs struct {
+// claimedJobs are the jobs that this worker has claimed, until their results are written.
+type claimedJobs struct {
 	mu   sync.Mutex
 	byID map[int64]*job
 	// overruns counts those whose handlers go on although they were told to stop.
@@ -25,55 +25,55 @@ type heldJobs struct {
 	largeBytes atomic.Int64
 }
 
-func (h *heldJobs) add(jobs []*job) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
+func (c *claimedJobs) add(jobs []*job) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	for _, j := range jobs {
-		h.byID[j.ID] = j
-		h.largeBytes.Add(j.largeBytes())
+		c.byID[j.ID] = j
+		c.largeBytes.Add(j.largeBytes())
 	}
 }
 
-func (h *heldJobs) remove(j *job) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	delete(h.byID, j.ID)
+func (c *claimedJobs) remove(j *job) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.byID, j.ID)
 }
 
-func (h *heldJobs) has(id int64) bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.byID[id] != nil
+func (c *claimedJobs) has(id int64) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.byID[id] != nil
 }
 
-func (h *heldJobs) count() int {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return len(h.byID)
+func (c *claimedJobs) count() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.byID)
 }
 
 // unwritten counts those that run, wait for a slot, or have a result that is being written.
-func (h *heldJobs) unwritten() int {
-	return h.count() - int(h.returned.Load())
+func (c *claimedJobs) unwritten() int {
+	return c.count() - int(c.returned.Load())
 }
 
-func (h *heldJobs) each(visit func(*job)) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, j := range h.byID {
+func (c *claimedJobs) each(visit func(*job)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, j := range c.byID {
 		visit(j)
 	}
 }
 
-func (h *heldJobs) snapshot() map[int64]*job {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return maps.Clone(h.byID)
+func (c *claimedJobs) snapshot() map[int64]*job {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return maps.Clone(c.byID)
 }
 
 // allSettled reports that none is left but overruns, which nothing waits for.
-func (h *heldJobs) allSettled() bool {
-	return int64(h.count()) <= h.overruns.Load()
+func (c *claimedJobs) allSettled() bool {
+	return int64(c.count()) <= c.overruns.Load()
 }
 
 // renewClaims keeps the claims of long jobs fresh until the recording ends, and stops a job whose claim is gone.
@@ -82,7 +82,7 @@ func (s *Source) renewClaims() {
 	maxAge := min(policy.Seconds(s.info().Constants.StaleTimeout)/3, patience)
 	interval := min(engine.HeartbeatInterval, max(maxAge, retryInterval))
 	timing.Every(s.recording, interval, func() {
-		long := slices.DeleteFunc(slices.Collect(maps.Values(s.held.snapshot())), func(j *job) bool {
+		long := slices.DeleteFunc(slices.Collect(maps.Values(s.claimed.snapshot())), func(j *job) bool {
 			age := time.Since(j.claimedAt)
 			return (j.stop.Load() == nil || age < retryInterval) && (!j.hasReturned.Load() || age < maxAge)
 		})

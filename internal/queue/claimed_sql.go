@@ -12,21 +12,21 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/schema"
 )
 
-// Holding is how a claim stands.
-type Holding int
+// ClaimState is how a claim stands.
+type ClaimState int
 
 // The states of a claim.
 const (
 	// Changed is a row that someone has buried, retried, completed or deleted.
-	Changed Holding = iota
-	Held
+	Changed ClaimState = iota
+	StillOurs
 	// TakenOver is a job that has been recovered, because this worker was taken for dead.
 	TakenOver
 )
 
 // Renew says how the claim on each of the jobs stands. Where it is held and reserved_at is older than maxAge,
 // it refreshes that, so that no stale recovery takes the job.
-func (s *Store) Renew(ctx context.Context, jobs []*attempt.Job, maxAge time.Duration) (states []Holding, err error) {
+func (s *Store) Renew(ctx context.Context, jobs []*attempt.Job, maxAge time.Duration) (states []ClaimState, err error) {
 	for chunk := range slices.Chunk(jobs, database.LongestList) {
 		running, err := runningJobs(ctx, s.DB, idsOf(chunk), "")
 		var tokens map[int64]int64
@@ -36,20 +36,20 @@ func (s *Store) Renew(ctx context.Context, jobs []*attempt.Job, maxAge time.Dura
 		if err != nil {
 			return states, fmt.Errorf("check the running jobs: %w", err)
 		}
-		var held []int64
+		var claimed []int64
 		for _, job := range chunk {
 			switch {
 			case tokens[job.ID] != job.Token:
 				states = append(states, TakenOver)
 			case running[job.ID].shows(job, true):
-				states, held = append(states, Held), append(held, job.ID)
+				states, claimed = append(states, StillOurs), append(claimed, job.ID)
 			case job.BelongsToEngine() && s.EngineHasSettled(ctx, job):
-				states = append(states, Held)
+				states = append(states, StillOurs)
 			default:
 				states = append(states, Changed)
 			}
 		}
-		if err := s.refresh(ctx, held, maxAge); err != nil {
+		if err := s.refresh(ctx, claimed, maxAge); err != nil {
 			return states, fmt.Errorf("renew the running jobs: %w", err)
 		}
 	}
