@@ -80,9 +80,6 @@ type Clock struct {
 func ReadClock(ctx context.Context, db *database.DB) (clock Clock, err error) {
 	var minutes int64
 	err = db.Pool().QueryRowContext(ctx, `SELECT UNIX_TIMESTAMP(), TIMESTAMPDIFF(MINUTE, UTC_TIMESTAMP(), NOW())`).Scan(&clock.Now, &minutes)
-	if err != nil {
-		return clock, fmt.Errorf("read the database's clock: %w", err)
-	}
 	clock.Offset = time.Duration(minutes) * time.Minute
-	return clock, nil
+	return clock, database.Wrap(err, "read the database's clock")
 }

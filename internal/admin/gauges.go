@@ -71,10 +71,8 @@ func QueueNames(ctx context.Context, db *database.DB, worked []string, most int)
 	for _, queue := range worked {
 		query, args = query+` UNION (SELECT ?)`, append(args, queue)
 	}
-	if err := db.Pool().SelectContext(ctx, &names, query+` ORDER BY queue LIMIT ?`, append(args, most)...); err != nil {
-		return nil, fmt.Errorf("list the queues: %w", err)
-	}
-	return names, nil
+	err = db.Pool().SelectContext(ctx, &names, query+` ORDER BY queue LIMIT ?`, append(args, most)...)
+	return names, database.Wrap(err, "list the queues")
 }
 
 // CountPendingOf counts a handler's pending jobs, no further than most.

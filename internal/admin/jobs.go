@@ -3,7 +3,6 @@ package admin
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -14,10 +13,7 @@ import (
 // PayloadStart returns the first characters of a job's payload.
 func PayloadStart(ctx context.Context, db *database.DB, id, characters int64) (start string, err error) {
 	err = db.Pool().GetContext(ctx, &start, `SELECT IFNULL((SELECT LEFT(payload, ?) FROM `+db.Table("jobs")+` WHERE id = ?), '')`, characters, id)
-	if err != nil {
-		return "", fmt.Errorf("read the payload of job %d: %w", id, err)
-	}
-	return start, nil
+	return start, database.Wrap(err, "read the payload of job %d", id)
 }
 
 const jobColumns = `id, queue, handler, status, priority, attempts, max_attempts, created_at, available_at, reserved_at,

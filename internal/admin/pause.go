@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/jobs"
@@ -21,10 +20,6 @@ func Pause(ctx context.Context, db *database.DB, queue string) error {
 
 // Resume ends a queue's pause, and reports whether it had one.
 func Resume(ctx context.Context, db *database.DB, queue string) (bool, error) {
-	result, err := db.Pool().ExecContext(ctx, `DELETE FROM `+db.Table("queue_states")+` WHERE queue = ?`, queue)
-	if err != nil {
-		return false, fmt.Errorf("resume the queue: %w", err)
-	}
-	deleted, err := result.RowsAffected()
-	return deleted > 0, err
+	changed, err := database.Affected(db.Pool().ExecContext(ctx, `DELETE FROM `+db.Table("queue_states")+` WHERE queue = ?`, queue))
+	return changed > 0, database.Wrap(err, "resume the queue")
 }

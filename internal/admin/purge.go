@@ -59,10 +59,8 @@ func PurgeLogs(ctx context.Context, db *database.DB, query PurgeQuery) (int64, e
 
 // LoggedHandlers returns the names in the logs table. It reads one index entry for each.
 func LoggedHandlers(ctx context.Context, db *database.DB) (names []string, err error) {
-	if err := db.Pool().SelectContext(ctx, &names, `SELECT DISTINCT handler FROM `+db.Table("logs")); err != nil {
-		return nil, fmt.Errorf("list the handlers in the log: %w", err)
-	}
-	return names, nil
+	err = db.Pool().SelectContext(ctx, &names, `SELECT DISTINCT handler FROM `+db.Table("logs"))
+	return names, database.Wrap(err, "list the handlers in the log")
 }
 
 // place is a row's position in a sweep's index.

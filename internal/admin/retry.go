@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -14,27 +15,15 @@ const revival = queue.RestoreHash + `status = 'pending', reserved_at = NULL, ava
 // Retry makes a job pending and due, if it has one of the given statuses. It returns the status that the job had,
 // or "" if there is no such job. A job that is "processing" could run twice at once, so no caller should name that.
 func Retry(ctx context.Context, db *database.DB, id int64, from ...string) (was string, err error) {
-	was, err = retry(ctx, db, id, from)
+	err = db.Transact(ctx, func(tx *database.Tx) error {
+		var found []string
+		err := tx.SelectContext(ctx, &found, `SELECT status FROM `+db.Table("jobs")+` WHERE id = ? FOR UPDATE`, id)
+		if was = cmp.Or(found...); slices.Contains(from, was) && err == nil {
+			_, err = tx.ExecContext(ctx, `UPDATE `+db.Table("jobs")+` SET `+revival+` WHERE id = ?`, id)
+		}
+		return err
+	})
 	return was, database.Wrap(err, "retry job %d", id)
-}
-
-func retry(ctx context.Context, db *database.DB, id int64, from []string) (was string, err error) {
-	tx, err := db.Begin(ctx)
-	if err != nil {
-		return "", err
-	}
-	defer tx.End()
-	var found []string
-	if err := tx.SelectContext(ctx, &found, `SELECT status FROM `+db.Table("jobs")+` WHERE id = ? FOR UPDATE`, id); err != nil || len(found) == 0 {
-		return "", err
-	}
-	if was = found[0]; !slices.Contains(from, was) {
-		return was, nil
-	}
-	if _, err := tx.ExecContext(ctx, `UPDATE `+db.Table("jobs")+` SET `+revival+` WHERE id = ?`, id); err != nil {
-		return "", err
-	}
-	return was, tx.Commit(ctx)
 }
 
 // RetryBuried retries those of the jobs that are still buried, in steps that keep no worker waiting.
@@ -42,27 +31,16 @@ func retry(ctx context.Context, db *database.DB, id int64, from []string) (was s
 func RetryBuried(ctx context.Context, db *database.DB, ids []int64) (retried int64, err error) {
 	// The oldest are due first.
 	for step := range slices.Chunk(slices.Sorted(slices.Values(ids)), database.LongestList) {
-		count, err := revive(ctx, db, step)
-		if retried += count; err != nil {
+		var count int64
+		err := db.Transact(ctx, func(tx *database.Tx) (err error) {
+			count, err = database.Affected(tx.ExecContext(ctx, `UPDATE `+db.Table("jobs")+` FORCE INDEX (PRIMARY) SET `+revival+`
+				WHERE id IN `+database.IDList(step)+` AND status = 'buried'`))
+			return err
+		})
+		if err != nil {
 			return retried, database.Wrap(err, "retry the buried jobs, after %d of %d", retried, len(ids))
 		}
+		retried += count
 	}
 	return retried, nil
-}
-
-func revive(ctx context.Context, db *database.DB, ids []int64) (int64, error) {
-	tx, err := db.Begin(ctx)
-	if err != nil {
-		return 0, err
-	}
-	defer tx.End()
-	result, err := tx.ExecContext(ctx, `UPDATE `+db.Table("jobs")+` FORCE INDEX (PRIMARY) SET `+revival+`
-		WHERE id IN `+database.IDList(ids)+` AND status = 'buried'`)
-	if err == nil {
-		err = tx.Commit(ctx)
-	}
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected()
 }

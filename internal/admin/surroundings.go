@@ -32,7 +32,7 @@ func ReadSurroundings(ctx context.Context, db *database.DB, job Job) (around Sur
 			(SELECT COUNT(cancelled_at) > 0 FROM `+db.Table("batches")+` WHERE id = ?) AS batch_cancelled,
 			IFNULL(SUM(available_at <= UTC_TIMESTAMP()), 0) AS ahead, COUNT(*) >= ? AS more_ahead
 		FROM (`+ahead(`priority > ?`)+` UNION ALL `+ahead(`priority = ? AND id < ?`)+`) earlier`,
-		job.Queue, database.Nullable(job.WorkflowID), database.Nullable(job.BatchID), mostAhead,
+		job.Queue, job.WorkflowID, job.BatchID, mostAhead,
 		job.Queue, job.Priority, mostAhead, job.Queue, job.Priority, job.ID, mostAhead)
 	return around, database.Wrap(err, "read what job %d waits for", job.ID)
 }

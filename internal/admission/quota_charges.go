@@ -87,43 +87,35 @@ const keyExpiry = `ended_at + INTERVAL keep_ms * 1000 MICROSECOND`
 
 // SpendAbandoned ends the charges that no worker will: those whose claims are gone, whoever recovered the jobs,
 // and whose workers are dead. The asking worker, if any, adds its own for the jobs that it does not hold.
-func SpendAbandoned(ctx context.Context, db *database.DB, workerID int64, holds func(jobID int64) bool) error {
+func SpendAbandoned(ctx context.Context, db *database.DB, workerID int64, isClaimed func(jobID int64) bool) error {
 	query := `SELECT token, job_id, worker_id, meter, units, keep_ms * 1000000 FROM ` + db.Table("worker_quota_running") + ` charge
 		WHERE (worker_id = ? OR NOT ` + fleet.IsAlive(db, "charge.worker_id") + `)
 			AND IFNULL((SELECT token <> charge.token FROM ` + db.Table("worker_claims") + ` WHERE job_id = charge.job_id), TRUE)`
 	var found bool
 	err := db.Pool().GetContext(ctx, &found, `SELECT EXISTS (`+query+`)`, workerID)
 	if found {
-		err = spendAbandoned(ctx, db, query, workerID, holds)
+		err = db.Transact(ctx, func(tx *database.Tx) error { return spendAbandoned(ctx, tx, query, workerID, isClaimed) })
 	}
 	return database.Wrap(err, "settle the quotas of recovered jobs")
 }
 
-func spendAbandoned(ctx context.Context, db *database.DB, query string, workerID int64, holds func(jobID int64) bool) error {
-	tx, err := db.Begin(ctx)
-	if err != nil {
-		return err
-	}
-	defer tx.End()
+func spendAbandoned(ctx context.Context, tx *database.Tx, query string, workerID int64, isClaimed func(jobID int64) bool) error {
 	var entries []*rows.Entry
-	err = tx.Each(ctx, query+` FOR UPDATE SKIP LOCKED`, []any{workerID}, func(row *sql.Rows) error {
+	err := tx.Each(ctx, query+` FOR UPDATE SKIP LOCKED`, []any{workerID}, func(row *sql.Rows) error {
 		var job attempt.Job
 		var owner int64
 		var keep time.Duration
 		var charge rows.Charge
 		err := row.Scan(&job.Token, &job.ID, &owner, &charge.Bucket, &charge.Units, &keep)
-		if charge.Quota = (&rows.Quota{Keep: keep}); owner != workerID || !holds(job.ID) {
+		if charge.Quota = (&rows.Quota{Keep: keep}); owner != workerID || !isClaimed(job.ID) {
 			entries = append(entries, &rows.Entry{Job: &job, Charges: []rows.Charge{charge}, Began: true})
 		}
 		return err
 	})
-	if err == nil {
-		err = EndCharges(ctx, tx, entries)
-	}
 	if err != nil {
 		return err
 	}
-	return tx.Commit(ctx)
+	return EndCharges(ctx, tx, entries)
 }
 
 // bucketList spells buckets for an IN clause, in hexadecimal since they hold any bytes.

@@ -59,10 +59,7 @@ func Hold(ctx context.Context, db *database.DB, bucket rows.Bucket, length time.
 
 // Release ends the holds of the buckets from first through last, and returns how many there were.
 func Release(ctx context.Context, db *database.DB, first, last rows.Bucket) (int64, error) {
-	result, err := db.Pool().ExecContext(ctx, `UPDATE `+db.Table("worker_quota_keys")+` SET held_until = NULL
-		WHERE meter BETWEEN ? AND ? AND held_until > UTC_TIMESTAMP(6)`, []byte(first), []byte(last))
-	if err != nil {
-		return 0, database.Wrap(err, "end a hold")
-	}
-	return result.RowsAffected()
+	changed, err := database.Affected(db.Pool().ExecContext(ctx, `UPDATE `+db.Table("worker_quota_keys")+` SET held_until = NULL
+		WHERE meter BETWEEN ? AND ? AND held_until > UTC_TIMESTAMP(6)`, []byte(first), []byte(last)))
+	return changed, database.Wrap(err, "end a hold")
 }

@@ -150,11 +150,8 @@ func (h logHistory) Activity(ctx context.Context, ask ActivityQuery) (Activity, 
 		}
 		return err
 	})
-	if err != nil {
-		return activity, fmt.Errorf("count the runs of %s: %w", ask.Handler, err)
-	}
 	slices.SortFunc(activity.Logs, func(a, b LogRow) int { return cmp.Compare(a.ID, b.ID) })
-	return activity, nil
+	return activity, database.Wrap(err, "count the runs of %s", ask.Handler)
 }
 
 // NthNewestLog returns the id of a handler's nth newest log row, or 0 if it has fewer.

@@ -1,6 +1,7 @@
 package database
 
 import (
+	"database/sql"
 	"math"
 	"math/rand/v2"
 	"strconv"
@@ -14,6 +15,14 @@ func Nullable(n *int64) any {
 		return nil
 	}
 	return *n
+}
+
+// Affected takes what ExecContext returns, and gives the number of rows that it has changed.
+func Affected(result sql.Result, err error) (int64, error) {
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
 }
 
 // LongestList is the most jobs in one statement: MariaDB turns a longer IN list into a join.

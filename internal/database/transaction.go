@@ -22,6 +22,19 @@ func (db *DB) Begin(ctx context.Context) (*Tx, error) {
 	return db.BeginAt(ctx, `READ COMMITTED`)
 }
 
+// Transact runs do in a transaction, and commits that unless do fails.
+func (db *DB) Transact(ctx context.Context, do func(*Tx) error) error {
+	tx, err := db.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer tx.End()
+	if err := do(tx); err != nil {
+		return err
+	}
+	return tx.Commit(ctx)
+}
+
 // BeginAt is Begin at another level of isolation.
 func (db *DB) BeginAt(ctx context.Context, isolation string) (*Tx, error) {
 	conn, err := db.pool.Connx(ctx)

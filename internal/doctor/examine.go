@@ -62,10 +62,7 @@ func readServer(ctx context.Context, db *database.DB) (Server, error) {
 	if err == nil {
 		err = pool.QueryRowContext(ctx, `SHOW SESSION STATUS LIKE 'Ssl_cipher'`).Scan(new(string), &server.Cipher)
 	}
-	if err != nil {
-		return server, fmt.Errorf("read the server's settings: %w", err)
-	}
-	return server, nil
+	return server, database.Wrap(err, "read the server's settings")
 }
 
 // readDemand returns the pending jobs and the enabled schedules, by queue and exact handler name.

@@ -39,24 +39,15 @@ func IsAlive(db database.Reader, workerID string) string {
 // Beat reports that a worker is alive. It also returns whether the worker's row showed its last beats:
 // after a restore it does not, and nor do those of the others.
 func Beat(ctx context.Context, db *database.DB, worker Worker) (unbroken bool, err error) {
-	unbroken, err = beat(ctx, db, worker)
-	return unbroken, database.Wrap(err, "report this worker alive")
-}
-
-func beat(ctx context.Context, db *database.DB, worker Worker) (unbroken bool, err error) {
 	table := db.Table("worker_workers")
-	result, err := db.Lifeline().ExecContext(ctx, `UPDATE `+table+` SET beat_at = UTC_TIMESTAMP(3)
-		WHERE id = ? AND beat_at > UTC_TIMESTAMP(3) - INTERVAL ? SECOND`, worker.ID, policy.WholeSeconds(Grace/2))
-	if err != nil {
-		return false, err
-	}
-	if updated, err := result.RowsAffected(); updated > 0 || err != nil {
-		return true, err
-	}
-	_, err = db.Lifeline().ExecContext(ctx, `INSERT INTO `+table+` (id, host, pid, queues, slots, started_at, beat_at)
+	updated, err := database.Affected(db.Lifeline().ExecContext(ctx, `UPDATE `+table+` SET beat_at = UTC_TIMESTAMP(3)
+		WHERE id = ? AND beat_at > UTC_TIMESTAMP(3) - INTERVAL ? SECOND`, worker.ID, policy.WholeSeconds(Grace/2)))
+	if err == nil && updated == 0 {
+		_, err = db.Lifeline().ExecContext(ctx, `INSERT INTO `+table+` (id, host, pid, queues, slots, started_at, beat_at)
 		VALUES (?, ?, ?, ?, ?, UTC_TIMESTAMP(), UTC_TIMESTAMP(3)) ON DUPLICATE KEY UPDATE beat_at = UTC_TIMESTAMP(3)`,
-		worker.ID, database.FitText(worker.Host, database.ClassBytes), worker.PID, database.FitText(strings.Join(worker.Queues, ","), database.TextBytes), worker.Slots)
-	return false, err
+			worker.ID, database.FitText(worker.Host, database.ClassBytes), worker.PID, database.FitText(strings.Join(worker.Queues, ","), database.TextBytes), worker.Slots)
+	}
+	return updated > 0, database.Wrap(err, "report this worker alive")
 }
 
 // DeadWorkers returns the workers that have been silent for the grace period, or hold claims without being known.

@@ -31,23 +31,16 @@ func GoHandlers(ctx context.Context, db *database.DB) (map[string]bool, error) {
 	var names []string
 	err := db.Pool().SelectContext(ctx, &names, `SELECT name FROM `+db.Table("worker_handlers")+`
 		WHERE seen_at > UTC_TIMESTAMP() - INTERVAL ? DAY`, GoHandlerDays)
-	if err != nil {
-		return nil, fmt.Errorf("read the Go handlers: %w", err)
-	}
 	for _, name := range names {
 		served[name] = true
 	}
-	return served, nil
+	return served, database.Wrap(err, "read the Go handlers")
 }
 
 // ForgetGoHandler lets PHP have a name's jobs again, and reports whether the name was recorded.
 func ForgetGoHandler(ctx context.Context, db *database.DB, name string) (bool, error) {
-	result, err := db.Pool().ExecContext(ctx, `DELETE FROM `+db.Table("worker_handlers")+` WHERE name = ?`, name)
-	if err != nil {
-		return false, fmt.Errorf("forget the Go handler: %w", err)
-	}
-	deleted, err := result.RowsAffected()
-	return deleted > 0, err
+	changed, err := database.Affected(db.Pool().ExecContext(ctx, `DELETE FROM `+db.Table("worker_handlers")+` WHERE name = ?`, name))
+	return changed > 0, database.Wrap(err, "forget the Go handler")
 }
 
 // PruneGoHandlers forgets the names that no worker has served for [GoHandlerDays].

@@ -29,7 +29,7 @@ type Member struct {
 
 // Serves reports whether the member is alive and works the queue.
 func (m Member) Serves(queue string) bool {
-	return m.Alive && slices.ContainsFunc(m.Queues, func(name string) bool { return rows.Fold(name) == rows.Fold(queue) })
+	return m.Alive && rows.HasQueue(m.Queues, queue)
 }
 
 // Abilities is what a worker can run. Its JSON is a stored format.
@@ -76,27 +76,22 @@ const abilitiesName = `CONCAT('abilities:', id)`
 
 // Advertise records what a worker can run, and forgets that of the workers that have left.
 func Advertise(ctx context.Context, db *database.DB, workerID int64, abilities Abilities) error {
-	return database.Wrap(advertise(ctx, db, workerID, abilities), "record what this worker can run")
-}
-
-func advertise(ctx context.Context, db *database.DB, workerID int64, abilities Abilities) error {
 	state := db.Table("worker_state")
 	encoded, _ := json.Marshal(abilities) // strings always encode
 	_, err := db.Pool().ExecContext(ctx, `INSERT INTO `+state+` (name, value) VALUES (CONCAT('abilities:', ?), ?)
 		ON DUPLICATE KEY UPDATE value = ?`, workerID, string(encoded), string(encoded))
-	if err != nil {
-		return err
-	}
 	// One row at a time, because a range would wait for the locks that other rows of this table stand for.
 	var obsolete []string
-	err = db.Pool().SelectContext(ctx, &obsolete, `SELECT name FROM `+state+` WHERE name LIKE 'abilities:%'
+	if err == nil {
+		err = db.Pool().SelectContext(ctx, &obsolete, `SELECT name FROM `+state+` WHERE name LIKE 'abilities:%'
 		AND name NOT IN (SELECT `+abilitiesName+` FROM `+db.Table("worker_workers")+`)`)
+	}
 	for _, name := range obsolete {
 		if err == nil {
 			_, err = db.Pool().ExecContext(ctx, `DELETE FROM `+state+` WHERE name = ?`, name)
 		}
 	}
-	return err
+	return database.Wrap(err, "record what this worker can run")
 }
 
 // Members returns the workers, oldest first, without their jobs.

@@ -26,16 +26,16 @@ func TestSkipTakenPassesOnlyJobsThatAreBeingClaimed(t *testing.T) {
 		return skipped
 	}
 
-	claim, err := store.BeginClaim(t.Context())
+	claim, err := store.DB.Begin(t.Context())
 	require.NoError(t, err)
 	for _, id := range []int64{1, 2, 3, 5, 6} {
-		require.NoError(t, claim.Take(t.Context(), 7, []*attempt.Job{{ID: id, Created: created}}))
+		require.NoError(t, queue.TakeJobs(t.Context(), claim, 7, []*attempt.Job{{ID: id, Created: created}}))
 	}
 	assert.EqualValues(t, 3, skip(0, 6), "up to the first free job")
 	assert.EqualValues(t, 6, skip(4, 6), "to the end if none is free")
 	assert.EqualValues(t, 6, skip(4, 7), "not past a job that only has the id of a claim")
 
-	claim.Close()
+	claim.End()
 	assert.EqualValues(t, 0, skip(0, 6), "nowhere once the claim is undone")
 }
 

@@ -96,39 +96,14 @@ func storeBurials(ctx context.Context, tx *database.Tx, write *rows.Write) error
 }
 
 // TakeBurials reserves the oldest burials that no other live worker has reserved.
-func (s *Store) TakeBurials(ctx context.Context, workerID int64) ([]attempt.Burial, error) {
-	burials, err := s.takeBurials(ctx, workerID)
-	return burials, database.Wrap(err, "take burials")
-}
-
-func (s *Store) takeBurials(ctx context.Context, workerID int64) (burials []attempt.Burial, err error) {
-	table := s.DB.Table("worker_burials")
-	free := fmt.Sprintf(` FROM %s owed WHERE worker_id = %d OR NOT %s ORDER BY id`, table, workerID, fleet.IsAlive(s.DB, "owed.worker_id"))
-	var ids []int64
-	if err := s.DB.Pool().SelectContext(ctx, &ids, `SELECT id`+free+` LIMIT 1`); err != nil || len(ids) == 0 {
-		return nil, err
-	}
-	tx, err := s.DB.Begin(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer tx.End()
-	ids = nil
-	err = tx.Each(ctx, `SELECT id, burial`+free+` LIMIT 100 FOR UPDATE SKIP LOCKED`, nil, func(row *sql.Rows) error {
-		var burial attempt.Burial
-		var encoded []byte
-		err := row.Scan(&burial.ID, &encoded)
+func (s *Store) TakeBurials(ctx context.Context, workerID int64) (burials []attempt.Burial, err error) {
+	err = s.reserve(ctx, workerID, "worker_burials", "burial", `NOT `+fleet.IsAlive(s.DB, "owed.worker_id"), `FOR UPDATE SKIP LOCKED`, func(id int64, encoded []byte) bool {
+		burial := attempt.Burial{ID: id}
 		_ = json.Unmarshal(encoded, &burial) // refusing a damaged row would block those behind it
-		burials, ids = append(burials, burial), append(ids, burial.ID)
-		return err
+		burials = append(burials, burial)
+		return true
 	})
-	if err != nil || len(ids) == 0 {
-		return nil, err
-	}
-	if _, err := tx.ExecContext(ctx, `UPDATE `+table+` FORCE INDEX (PRIMARY) SET worker_id = ? WHERE id IN `+database.IDList(ids), workerID); err != nil {
-		return nil, err
-	}
-	return burials, tx.Commit(ctx)
+	return burials, database.Wrap(err, "take burials")
 }
 
 // BuriedPayload is [Store.Payload] for the job of a burial, and not for one that took its id after a truncation.
@@ -146,13 +121,13 @@ func (s *Store) DeleteBurial(ctx context.Context, id int64) error {
 
 // pruneBurials drops the burials that nobody has come for. No more are then stored, until a worker with PHP asks again.
 func (s *Store) pruneBurials(ctx context.Context) error {
-	table := s.DB.Table("worker_burials")
 	var last int64
-	if err := s.DB.Pool().GetContext(ctx, &last, `SELECT IFNULL(MAX(id), 0) FROM `+table+` WHERE `+burialExpired); err != nil || last == 0 {
-		return err
+	err := s.DB.Pool().GetContext(ctx, &last, `SELECT IFNULL(MAX(id), 0) FROM `+s.DB.Table("worker_burials")+` WHERE `+burialExpired)
+	if err != nil || last == 0 {
+		return database.Wrap(err, "prune %s", s.DB.TableName("worker_burials"))
 	}
 	if err := s.NoteBurialListener(ctx, false); err != nil {
 		return err
 	}
-	return s.DB.DeleteInSteps(ctx, fmt.Sprintf(`DELETE FROM %s WHERE id <= %d ORDER BY id`, table, last))
+	return s.DB.Prune(ctx, "worker_burials", "id", fmt.Sprint(`id <= `, last))
 }

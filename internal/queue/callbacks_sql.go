@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"fmt"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/database"
@@ -33,9 +34,21 @@ func insertCallbacks(ctx context.Context, tx *database.Tx, entries []*rows.Entry
 
 // TakeCallbacks reserves the oldest callbacks that no member of the fleet has reserved, and those that this worker
 // has reserved but does not have in hand, as after a commit whose reply was lost, or a restore.
-func (s *Store) TakeCallbacks(ctx context.Context, workerID int64, inHand func(attempt.Callback) bool) ([]attempt.Callback, error) {
-	callbacks, err := s.takeCallbacks(ctx, workerID, inHand)
-	return callbacks, database.Wrap(err, "take owed callbacks")
+func (s *Store) TakeCallbacks(ctx context.Context, workerID int64, inHand func(attempt.Callback) bool) (callbacks []attempt.Callback, err error) {
+	err = s.reserve(ctx, workerID, "worker_callbacks", "callback", IsUnreserved(s.DB), `FOR UPDATE`, func(id int64, encoded []byte) bool {
+		callback := attempt.Callback{ID: id}
+		// A damaged row is taken like any other, does nothing and is deleted. Refusing it would block those behind it.
+		_ = json.Unmarshal(encoded, &callback)
+		if inHand(callback) {
+			return false
+		}
+		callbacks = append(callbacks, callback)
+		return true
+	})
+	if err != nil {
+		return nil, fmt.Errorf("take owed callbacks: %w", err)
+	}
+	return callbacks, nil
 }
 
 // IsUnreserved is the condition that no member of the fleet has the callback named owed.
@@ -43,40 +56,28 @@ func IsUnreserved(db database.Reader) string {
 	return `(SELECT id FROM ` + db.Table("worker_workers") + ` WHERE id = owed.worker_id) IS NULL`
 }
 
-func (s *Store) takeCallbacks(ctx context.Context, workerID int64, inHand func(attempt.Callback) bool) ([]attempt.Callback, error) {
-	table := s.DB.Table("worker_callbacks")
-	free := ` FROM ` + table + ` owed
-		WHERE worker_id = ? OR ` + IsUnreserved(s.DB) + ` ORDER BY id`
-	var ids []int64
-	if err := s.DB.Pool().SelectContext(ctx, &ids, `SELECT id`+free+` LIMIT 1`, workerID); err != nil || len(ids) == 0 {
-		return nil, err
+// reserve gives a worker those that take accepts, of a table's oldest rows which are its own already or meet isFree.
+func (s *Store) reserve(ctx context.Context, workerID int64, table, column, isFree, locking string, take func(id int64, encoded []byte) bool) error {
+	free := fmt.Sprintf(` FROM %s owed WHERE worker_id = %d OR %s ORDER BY id`, s.DB.Table(table), workerID, isFree)
+	var first, taken []int64
+	if err := s.DB.Pool().SelectContext(ctx, &first, `SELECT id`+free+` LIMIT 1`); err != nil || len(first) == 0 {
+		return err
 	}
-
-	tx, err := s.DB.Begin(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer tx.End()
-	var callbacks []attempt.Callback
-	ids = nil
-	err = tx.Each(ctx, `SELECT id, callback`+free+` LIMIT 100 FOR UPDATE`, []any{workerID}, func(row *sql.Rows) error {
-		var callback attempt.Callback
-		var encoded []byte
-		err := row.Scan(&callback.ID, &encoded)
-		// A damaged row is taken like any other, does nothing and is deleted. Refusing it would block those behind it.
-		_ = json.Unmarshal(encoded, &callback)
-		if !inHand(callback) {
-			callbacks, ids = append(callbacks, callback), append(ids, callback.ID)
+	return s.DB.Transact(ctx, func(tx *database.Tx) error {
+		err := tx.Each(ctx, `SELECT id, `+column+free+` LIMIT 100 `+locking, nil, func(row *sql.Rows) error {
+			var id int64
+			var encoded []byte
+			err := row.Scan(&id, &encoded)
+			if err == nil && take(id, encoded) {
+				taken = append(taken, id)
+			}
+			return err
+		})
+		if err == nil && len(taken) > 0 {
+			_, err = tx.ExecContext(ctx, `UPDATE `+tx.Table(table)+` FORCE INDEX (PRIMARY) SET worker_id = ? WHERE id IN `+database.IDList(taken), workerID)
 		}
 		return err
 	})
-	if err != nil || len(ids) == 0 {
-		return nil, err
-	}
-	if _, err := tx.ExecContext(ctx, `UPDATE `+table+` SET worker_id = ? WHERE id IN `+database.IDList(ids), workerID); err != nil {
-		return nil, err
-	}
-	return callbacks, tx.Commit(ctx)
 }
 
 // ReleaseCallback ends a worker's reservation of a callback, if it has it, and stores its count of tries.

@@ -109,11 +109,11 @@ func (r *round) load() error {
 
 // claim locks the jobs that no other worker has taken, and marks those that are admitted as running here.
 func (r *round) claim() error {
-	tx, err := r.Store.BeginClaim(r.ctx)
+	tx, err := r.Store.DB.Begin(r.ctx)
 	if err != nil {
-		return err
+		return fmt.Errorf("begin a claim: %w", err)
 	}
-	defer tx.Close()
+	defer tx.End()
 	if err := r.lock(tx); err != nil || len(r.jobs) == 0 {
 		return err
 	}
@@ -132,11 +132,11 @@ func (r *round) claim() error {
 			charges[&j.Job] = j.charges
 		}
 	}
-	if err = tx.Amend(r.ctx, amended); err == nil {
-		err = tx.Take(r.ctx, r.self.ID, attempts(r.jobs))
+	if err = amendJobs(r.ctx, tx, amended); err == nil {
+		err = takeJobs(r.ctx, tx, r.self.ID, attempts(r.jobs))
 	}
 	if err == nil {
-		err = admission.StoreCharges(r.ctx, tx.Tx, r.self.ID, charges)
+		err = admission.StoreCharges(r.ctx, tx, r.self.ID, charges)
 	}
 	if database.IsRefusal(err) {
 		r.singleOut(err)
@@ -148,7 +148,7 @@ func (r *round) claim() error {
 
 	// They are noted before the commit, or their claims would for a moment look like those that a restore leaves.
 	r.claimed.add(r.jobs)
-	err = tx.Commit(r.ctx)
+	err = database.Wrap(tx.Commit(r.ctx), "commit a claim")
 	for _, j := range r.jobs {
 		delete(r.largeSizes, j.ID)
 		delete(r.known.byID, j.ID)
@@ -178,8 +178,8 @@ func (r *round) singleOut(refusal error) {
 	r.backlog.Expect(r.jobs[0].row.Lane, r.jobs[0].ID, patience)
 }
 
-func (r *round) lock(tx *Claim) error {
-	locks, err := tx.Lock(r.ctx, attempts(r.jobs))
+func (r *round) lock(tx *database.Tx) error {
+	locks, err := lockJobs(r.ctx, tx, attempts(r.jobs))
 	if err != nil {
 		return err
 	}
@@ -197,7 +197,7 @@ func (r *round) lock(tx *Claim) error {
 }
 
 // admit keeps the jobs that the limiter lets start on exact counts, that may run beside the others, and that there is room for now.
-func (r *round) admit(tx *Claim) error {
+func (r *round) admit(tx *database.Tx) error {
 	locked := r.jobs
 	needs := make([]rows.Need, len(locked))
 	// A claim is checked against one limit for each handler, so a job that carries another waits for the next claim.
@@ -210,7 +210,7 @@ func (r *round) admit(tx *Claim) error {
 			carried[name] = cmp.Or(carried[name], rows.Rule{Handler: j.Handler.Name, Limit: j.carried})
 		}
 	}
-	if err := r.admission.Verify(r.ctx, tx.Tx, needs, carried, charges...); err != nil {
+	if err := r.admission.Verify(r.ctx, tx, needs, carried, charges...); err != nil {
 		return err
 	}
 	if r.admission.QuotaEdition() != r.edition {

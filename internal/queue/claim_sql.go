@@ -20,25 +20,14 @@ type Lock struct {
 	Crashes int
 }
 
-// Claim is a transaction that takes jobs.
-type Claim struct {
-	Tx *database.Tx
-}
-
-// BeginClaim starts a claim. The caller must end it with Close.
-func (s *Store) BeginClaim(ctx context.Context) (*Claim, error) {
-	tx, err := s.DB.Begin(ctx)
-	return &Claim{Tx: tx}, database.Wrap(err, "begin a claim")
-}
-
-// Lock locks those of the jobs that are still pending, due and as they were read, and that no other worker is taking.
+// lockJobs locks those of the jobs that are still pending, due and as they were read, and that no other worker is taking.
 // It goes by primary key, so it locks no row but these.
-func (c *Claim) Lock(ctx context.Context, jobs []*attempt.Job) (map[int64]Lock, error) {
+func lockJobs(ctx context.Context, tx *database.Tx, jobs []*attempt.Job) (map[int64]Lock, error) {
 	// A subquery, because a join would lock the rows of our own tables as well. It packs two answers, to look only once.
-	claimed := `IFNULL((SELECT ` + fleet.IsAlive(c.Tx, "claim.worker_id") + ` | crashes << 1
-		FROM ` + c.Tx.Table("worker_claims") + ` claim WHERE ` + schema.SameJob + `), 0)`
+	claimed := `IFNULL((SELECT ` + fleet.IsAlive(tx, "claim.worker_id") + ` | crashes << 1
+		FROM ` + tx.Table("worker_claims") + ` claim WHERE ` + schema.SameJob + `), 0)`
 	query := `SELECT id, LEAST(attempts + 1, 255), IFNULL(TO_SECONDS(created_at), 0), ` + claimed + `
-		FROM ` + c.Tx.Table("jobs") + ` job FORCE INDEX (PRIMARY)
+		FROM ` + tx.Table("jobs") + ` job FORCE INDEX (PRIMARY)
 		WHERE id IN ` + database.IDList(idsOf(jobs)) + ` AND status = 'pending' AND available_at <= UTC_TIMESTAMP() FOR UPDATE SKIP LOCKED`
 
 	asRead := make(map[int64]*attempt.Job, len(jobs))
@@ -48,7 +37,7 @@ func (c *Claim) Lock(ctx context.Context, jobs []*attempt.Job) (map[int64]Lock, 
 	locked := make(map[int64]Lock, len(jobs))
 	var id, created int64
 	var number, packed int
-	err := c.Tx.Each(ctx, query, nil, func(row *sql.Rows) error {
+	err := tx.Each(ctx, query, nil, func(row *sql.Rows) error {
 		err := row.Scan(&id, &number, &created, &packed)
 		if err == nil && asRead[id].Attempt == number && asRead[id].Created == created {
 			locked[id] = Lock{IsClaimed: packed&1 != 0, Crashes: packed >> 1}
@@ -58,10 +47,10 @@ func (c *Claim) Lock(ctx context.Context, jobs []*attempt.Job) (map[int64]Lock, 
 	return locked, database.Wrap(err, "lock jobs")
 }
 
-// Amend stores the group and cost under which locked jobs were admitted, since all workers count by those columns.
-func (c *Claim) Amend(ctx context.Context, jobs map[rows.Need][]int64) error {
+// amendJobs stores the group and cost under which locked jobs were admitted, since all workers count by those columns.
+func amendJobs(ctx context.Context, tx *database.Tx, jobs map[rows.Need][]int64) error {
 	for need, ids := range jobs {
-		_, err := c.Tx.ExecContext(ctx, `UPDATE `+c.Tx.Table("jobs")+` FORCE INDEX (PRIMARY)
+		_, err := tx.ExecContext(ctx, `UPDATE `+tx.Table("jobs")+` FORCE INDEX (PRIMARY)
 			SET concurrency_group = ?, concurrency_limit = ?, cost_units = ? WHERE id IN `+database.IDList(ids),
 			database.OrNull(need.Group), database.OrNull(need.GroupLimit), need.Cost)
 		if err != nil {
@@ -71,20 +60,15 @@ func (c *Claim) Amend(ctx context.Context, jobs map[rows.Need][]int64) error {
 	return nil
 }
 
-// Take marks the given locked jobs as running in a worker. The others stay as they were.
-func (c *Claim) Take(ctx context.Context, workerID int64, jobs []*attempt.Job) error {
+// takeJobs marks the given locked jobs as running in a worker. The others stay as they were.
+func takeJobs(ctx context.Context, tx *database.Tx, workerID int64, jobs []*attempt.Job) error {
 	// The quick statement goes first, so that other workers' SkipTaken sees the claim while the slow one runs.
-	err := c.own(ctx, workerID, jobs)
+	err := own(ctx, tx, workerID, jobs)
 	if err == nil {
-		_, err = c.Tx.ExecContext(ctx, `UPDATE `+c.Tx.Table("jobs")+` FORCE INDEX (PRIMARY)
+		_, err = tx.ExecContext(ctx, `UPDATE `+tx.Table("jobs")+` FORCE INDEX (PRIMARY)
 			SET status = 'processing', reserved_at = NOW(), attempts = LEAST(attempts + 1, 255) WHERE id IN `+database.IDList(idsOf(jobs)))
 	}
 	return database.Wrap(err, "claim jobs")
-}
-
-// Commit ends the claim. After an error it is unknown whether the jobs were taken.
-func (c *Claim) Commit(ctx context.Context) error {
-	return database.Wrap(c.Tx.Commit(ctx), "commit a claim")
 }
 
 func idsOf(jobs []*attempt.Job) []int64 {
@@ -93,9 +77,4 @@ func idsOf(jobs []*attempt.Job) []int64 {
 		ids[i] = job.ID
 	}
 	return ids
-}
-
-// Close undoes a claim that was not committed.
-func (c *Claim) Close() {
-	c.Tx.End()
 }

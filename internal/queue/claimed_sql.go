@@ -69,21 +69,15 @@ func (s *Store) EngineHasSettled(ctx context.Context, job *attempt.Job) bool {
 
 // refresh skips a row that someone has locked, which would otherwise keep all the others from being refreshed.
 func (s *Store) refresh(ctx context.Context, ids []int64, maxAge time.Duration) error {
-	tx, err := s.DB.Begin(ctx)
-	if err != nil {
-		return err
-	}
-	defer tx.End()
-	var old []int64
-	err = tx.SelectContext(ctx, &old, `SELECT id FROM `+s.DB.Table("jobs")+` FORCE INDEX (PRIMARY) WHERE id IN `+database.IDList(ids)+`
+	return s.DB.Transact(ctx, func(tx *database.Tx) error {
+		var old []int64
+		err := tx.SelectContext(ctx, &old, `SELECT id FROM `+s.DB.Table("jobs")+` FORCE INDEX (PRIMARY) WHERE id IN `+database.IDList(ids)+`
 		AND status = 'processing' AND reserved_at <= NOW() - INTERVAL ? SECOND FOR UPDATE SKIP LOCKED`, int64(maxAge/time.Second))
-	if err != nil || len(old) == 0 {
+		if err == nil && len(old) > 0 {
+			_, err = tx.ExecContext(ctx, `UPDATE `+s.DB.Table("jobs")+` FORCE INDEX (PRIMARY) SET reserved_at = NOW() WHERE id IN `+database.IDList(old))
+		}
 		return err
-	}
-	if _, err := tx.ExecContext(ctx, `UPDATE `+s.DB.Table("jobs")+` FORCE INDEX (PRIMARY) SET reserved_at = NOW() WHERE id IN `+database.IDList(old)); err != nil {
-		return err
-	}
-	return tx.Commit(ctx)
+	})
 }
 
 // SaveProgress stores JSON in the heartbeat_data of a job that is still ours.

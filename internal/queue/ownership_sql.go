@@ -58,14 +58,14 @@ func (s *Store) Orphans(ctx context.Context, workerID int64, claimed []int64) ([
 	return orphans, database.Wrap(err, "read the claims of a worker")
 }
 
-func (c *Claim) own(ctx context.Context, workerID int64, jobs []*attempt.Job) error {
-	claims := database.Insert{Verb: "REPLACE", Into: c.Tx.Table("worker_claims") +
+func own(ctx context.Context, tx *database.Tx, workerID int64, jobs []*attempt.Job) error {
+	claims := database.Insert{Verb: "REPLACE", Into: tx.Table("worker_claims") +
 		` (job_id, job_created, worker_id, token, attempt, crashes, is_last, retry_seconds, owes_burial, claimed_at)`}
 	for _, job := range jobs {
 		claims.Add(`(?,?,?,?,?,?,?,?,?,NOW())`, job.ID, job.Created, workerID, job.Token, int64(job.Attempt), int64(job.Crashes),
 			job.IsLast(), policy.WholeSeconds(job.RetryDelay), job.OwesBurialIfStale())
 	}
-	_, err := claims.Exec(ctx, c.Tx)
+	_, err := claims.Exec(ctx, tx)
 	return err
 }
 

@@ -2,7 +2,6 @@ package queue
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
@@ -39,7 +38,7 @@ func (s *Store) Prune(ctx context.Context) error {
 		return err
 	}
 	if err := s.pruneBurials(ctx); err != nil {
-		return fmt.Errorf("prune %s: %w", s.DB.TableName("worker_burials"), err)
+		return err
 	}
 
 	// The count of a job's crashes is left behind if one of the plugin's workers, or a person, ends the job.

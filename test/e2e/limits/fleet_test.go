@@ -108,10 +108,10 @@ func tryGate(env *harness.Env) bool {
 	t.Helper()
 	store, err := queue.NewStore(t.Context(), env.Database(), nil)
 	require.NoError(t, err)
-	claim, err := store.BeginClaim(t.Context())
+	claim, err := store.DB.Begin(t.Context())
 	require.NoError(t, err)
-	t.Cleanup(claim.Close)
-	inside, err := admission.TryGate(t.Context(), claim.Tx)
+	t.Cleanup(claim.End)
+	inside, err := admission.TryGate(t.Context(), claim)
 	require.NoError(t, err)
 	return inside
 }

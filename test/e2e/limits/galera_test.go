@@ -32,14 +32,14 @@ func TestWorkersOnTwoNodesOfGalera(t *testing.T) {
 	other.DB = &viaSecond
 
 	t.Run("of two claims inside the gate only one commits", func(t *testing.T) {
-		var claims []*queue.Claim
+		var claims []*database.Tx
 		for _, node := range []*harness.Env{env, other} {
 			store, err := queue.NewStore(t.Context(), node.Database(), nil)
 			require.NoError(t, err)
-			claim, err := store.BeginClaim(t.Context())
+			claim, err := store.DB.Begin(t.Context())
 			require.NoError(t, err)
-			defer claim.Close()
-			inside, err := admission.TryGate(t.Context(), claim.Tx)
+			defer claim.End()
+			inside, err := admission.TryGate(t.Context(), claim)
 			require.NoError(t, err)
 			require.True(t, inside)
 			claims = append(claims, claim)
