@@ -8,19 +8,23 @@ import (
 	"github.com/queuety-worker/queuety-worker/bridge"
 )
 
-var errNoSite = errors.New("the companion is a file of the site; give --path")
+func withSite(do action) action {
+	return func(c *cli.Context, conn *connection) error {
+		if !conn.site.HasWordPress {
+			return errors.New("the companion is a file of the site; give --path")
+		}
+		return do(c, conn)
+	}
+}
 
 func (p *program) companionInstallCommand() *cli.Command {
 	return command{
 		name: "install", usage: "write the must-use plugin", example: "companion install --path=/var/www/site",
-		action: connected(withStore(installCompanion)),
+		action: connected(withStore(withSite(installCompanion))),
 	}.build()
 }
 
 func installCompanion(_ *cli.Context, conn *connection) error {
-	if !conn.site.HasWordPress {
-		return errNoSite
-	}
 	path, err := bridge.InstallCompanion(conn.site.Info)
 	if err != nil {
 		return err
@@ -32,26 +36,20 @@ func installCompanion(_ *cli.Context, conn *connection) error {
 func (p *program) companionUpdateCommand() *cli.Command {
 	return command{
 		name: "update", usage: "replace another release's must-use plugin, if there is one", example: "companion update --path=/var/www/site",
-		action: connected(func(c *cli.Context, conn *connection) error {
-			if !conn.site.HasWordPress {
-				return errNoSite
-			}
+		action: connected(withSite(func(c *cli.Context, conn *connection) error {
 			if bridge.CompanionDiffers(conn.site.Info) {
 				return installCompanion(c, conn)
 			}
 			conn.succeed("There is no companion to update.")
 			return nil
-		}),
+		})),
 	}.build()
 }
 
 func (p *program) companionRemoveCommand() *cli.Command {
 	return command{
 		name: "remove", usage: "delete the must-use plugin", example: "companion remove --path=/var/www/site",
-		action: connected(func(_ *cli.Context, conn *connection) error {
-			if !conn.site.HasWordPress {
-				return errNoSite
-			}
+		action: connected(withSite(func(_ *cli.Context, conn *connection) error {
 			removed, err := bridge.RemoveCompanion(conn.site.Info)
 			if err != nil {
 				return err
@@ -62,6 +60,6 @@ func (p *program) companionRemoveCommand() *cli.Command {
 				conn.succeed("The companion was not installed.")
 			}
 			return nil
-		}),
+		})),
 	}.build()
 }

@@ -12,7 +12,7 @@ func (p *program) failuresCommand() *cli.Command {
 	return command{
 		name: "failures", usage: "group the buried jobs by handler and cause", example: "failures --since=12h",
 		flags:  append(filterFlags(), textFlag("limit", "at most `N` groups (default: 50)"), formatFlag()),
-		action: tabulatedFromPluginTables(listFailures),
+		action: tabulated(withPluginTables, listFailures),
 	}.build()
 }
 

@@ -17,7 +17,7 @@ func (p *program) metricsCommand() *cli.Command {
 	return command{
 		name: "metrics", usage: "show each handler's runs, times and error rate", example: "metrics --minutes=15",
 		flags:  []cli.Flag{textFlag("minutes", "look back `N` minutes, or a time such as 2h (default: 60)"), formatFlag()},
-		action: tabulatedFromPluginTables(handlerMetrics),
+		action: tabulated(withPluginTables, handlerMetrics),
 	}.build()
 }
 

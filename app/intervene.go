@@ -15,7 +15,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/schema"
 )
 
-// withPluginTables runs a command that needs only the plugin's tables.
+// withPluginTables runs a command that needs only the plugin's tables, and creates none.
 func withPluginTables(action func(*cli.Context, *connection) error) func(*cli.Context) error {
 	return connected(func(c *cli.Context, conn *connection) error {
 		if err := schema.Check(c.Context, conn.site.DB); err != nil {

@@ -30,7 +30,7 @@ func (p *program) listCommand() *cli.Command {
 			textFlag("limit", "at most `N` jobs (default: 50)"),
 			formatFlag(),
 		),
-		action: tabulatedFromPluginTables(listJobs),
+		action: tabulated(withPluginTables, listJobs),
 	}.build()
 }
 

@@ -21,7 +21,7 @@ func (p *program) logCommand() *cli.Command {
 			textFlag("limit", "at most `N` rows (default: 50, or all of a job or workflow)"),
 			formatFlag(),
 		},
-		action: tabulatedFromPluginTables(showLog),
+		action: tabulated(withPluginTables, showLog),
 	}.build()
 }
 

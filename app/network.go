@@ -81,23 +81,30 @@ func tabulatedBySite(build tableBuilder, ofAll func(context.Context, *network.Ta
 			return err
 		}
 		for _, which := range sites {
-			if part, err := tabulateSite(c, &connection{console: out, site: daemon.NewSite(opts.ForSite(which))}, which, build); err != nil {
+			err := onSite(c, out, opts, which, (*daemon.Site).OpenWithoutBoot, func(c *cli.Context, conn *connection) error {
+				part, err := build(c, conn)
+				if err == nil {
+					all.addSite(which.Address, part)
+				}
+				return err
+			})
+			if err != nil {
 				out.log.Warn("the site is left out", "site", which.Address, "error", err)
-			} else {
-				all.addSite(which.Address, part)
 			}
 		}
 		return write(all, c.App.Writer)
 	}
 }
 
-func tabulateSite(c *cli.Context, conn *connection, which network.ListedSite, build tableBuilder) (*table, error) {
+// onSite runs do on one site of a network, once it is sure to be that one.
+func onSite(c *cli.Context, out *console, opts daemon.Options, which network.ListedSite, open func(*daemon.Site, context.Context) error, do action) error {
+	conn := &connection{console: out, site: daemon.NewSite(opts.ForSite(which))}
 	defer conn.site.Close()
-	if err := conn.site.OpenWithoutBoot(c.Context); err != nil {
-		return nil, err
+	if err := open(conn.site, c.Context); err != nil {
+		return err
 	}
 	if err := conn.site.CheckIs(which); err != nil {
-		return nil, err
+		return err
 	}
-	return build(c, conn)
+	return do(c, conn)
 }

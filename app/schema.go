@@ -48,24 +48,13 @@ func upgradeNetwork(c *cli.Context) error {
 	}
 	var failures []error
 	for _, which := range sites {
-		err := upgradeSite(c, &connection{console: out, site: daemon.NewSite(opts.ForSite(which))}, which)
+		err := onSite(c, out, opts, which, (*daemon.Site).OpenBootedIfAble, upgradeSchema)
 		// A site that has never had the plugin has nothing to upgrade.
 		if err != nil && !errors.Is(err, schema.ErrNoTable) {
 			failures = append(failures, fmt.Errorf("%s: %w", which.Address, err))
 		}
 	}
 	return errors.Join(failures...)
-}
-
-func upgradeSite(c *cli.Context, conn *connection, which network.ListedSite) error {
-	defer conn.site.Close()
-	if err := conn.site.OpenBootedIfAble(c.Context); err != nil {
-		return err
-	}
-	if err := conn.site.CheckIs(which); err != nil {
-		return err
-	}
-	return upgradeSchema(c, conn)
 }
 
 func upgradeSchema(c *cli.Context, conn *connection) error {

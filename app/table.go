@@ -12,7 +12,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/queuety-worker/queuety-worker/internal/schema"
 	"github.com/queuety-worker/queuety-worker/internal/words"
 )
 
@@ -78,16 +77,6 @@ func tabulated(with func(action) func(*cli.Context) error, build func(*cli.Conte
 			return write(result, c.App.Writer)
 		})(c)
 	}
-}
-
-// tabulatedFromPluginTables is tabulated, for a command that reads only the plugin's tables, and creates none.
-func tabulatedFromPluginTables(build func(*cli.Context, *connection) (*table, error)) func(*cli.Context) error {
-	return tabulated(connected, func(c *cli.Context, conn *connection) (*table, error) {
-		if err := schema.Check(c.Context, conn.site.DB); err != nil {
-			return nil, err
-		}
-		return build(c, conn)
-	})
 }
 
 var initialism = regexp.MustCompile(`\bp?id\b`)

@@ -27,10 +27,7 @@ func listWorkers(c *cli.Context, conn *connection) (*table, error) {
 		return nil, err
 	}
 	workers, err := admin.ReadFleet(c.Context, conn.site.DB)
-	if err != nil {
-		return nil, err
-	}
-	return fleetTable(workers), nil
+	return fleetTable(workers), err
 }
 
 // listNetworkWorkers lists those that serve all sites. Each is also listed, with its jobs, at the sites that it has booted.
@@ -53,11 +50,7 @@ func fleetTable(workers admin.Fleet) *table {
 		if !m.Alive {
 			state = "dead"
 		}
-		var problem any
-		if m.Problem() != "" {
-			problem = m.Problem()
-		}
-		result.add(m.Host, m.PID, state, strings.Join(m.Queues, ","), m.Slots, timeCell(&m.StartedAt), int64(m.Silence/time.Second), runningCell(m.Jobs, m.Returned), problem)
+		result.add(m.Host, m.PID, state, strings.Join(m.Queues, ","), m.Slots, timeCell(&m.StartedAt), int64(m.Silence/time.Second), runningCell(m.Jobs, m.Returned), nonZero(m.Problem()))
 	}
 	if len(workers.Others) > 0 {
 		result.add(nil, nil, "other", nil, nil, nil, nil, runningCell(workers.Others, nil), nil)

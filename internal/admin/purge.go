@@ -35,8 +35,10 @@ type sweep struct {
 // PurgeJobs deletes the jobs that completed longer ago than age and that nothing needs.
 // It returns how many it deleted, also with an error.
 func PurgeJobs(ctx context.Context, db *database.DB, age time.Duration) (int64, error) {
-	hasMachines, err := hasMachineTables(ctx, db)
-	if err != nil {
+	// A site that was set up by an old release of the plugin has no such tables.
+	_, err := db.Pool().ExecContext(ctx, `SELECT 1 FROM `+db.Table("state_machines")+`, `+db.Table("state_machine_events")+` LIMIT 0`)
+	hasMachines := err == nil
+	if !hasMachines && database.ErrorNumber(err) != database.CodeNoTable {
 		return 0, fmt.Errorf("look for state machines: %w", err)
 	}
 	return purge(ctx, db, age, sweep{

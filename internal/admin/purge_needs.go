@@ -98,12 +98,3 @@ func inNoOpenWorkflow(db database.Reader, alias string) string {
 	return `(SELECT 1 FROM ` + db.Table("workflows") + ` flow
 		WHERE flow.id = ` + alias + `.workflow_id AND flow.status NOT IN ('completed', 'cancelled')) IS NULL`
 }
-
-// hasMachineTables is false on a site that was set up by an old release of the plugin.
-func hasMachineTables(ctx context.Context, db *database.DB) (bool, error) {
-	_, err := db.Pool().ExecContext(ctx, `SELECT 1 FROM `+db.Table("state_machines")+`, `+db.Table("state_machine_events")+` LIMIT 0`)
-	if database.ErrorNumber(err) == database.CodeNoTable {
-		return false, nil
-	}
-	return err == nil, err
-}

@@ -103,17 +103,6 @@ func (a *Admission) Contended() bool {
 	return a.yielding || a.lockWasBusy
 }
 
-// Declare notes the limits, or the absence of one, that this worker's code gives the named handlers.
-// Those of the boot are its whole set, so any other is withdrawn.
-func (a *Admission) Declare(ctx context.Context, source rows.Source, limits map[string]policy.Limit) error {
-	return a.limits.declareAll(ctx, source, limits)
-}
-
-// Carry notes a limit from a job's payload or middleware.
-func (a *Admission) Carry(ctx context.Context, handler string, source rows.Source, limit policy.Limit) error {
-	return a.limits.carry(ctx, handler, source, limit)
-}
-
 // Reserve counts a job against its meters for the rest of the round.
 func (a *Admission) Reserve(d Decision) {
 	for _, m := range d.meters {

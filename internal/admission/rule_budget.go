@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -74,54 +75,34 @@ type queueLoad struct {
 }
 
 func (q *queueLoad) read(ctx context.Context, from database.Reader) (err error) {
-	q.Load, err = readQueueLoad(ctx, from, q.name)
+	q.Load, err = readLoad(ctx, from, "idx_queue_claim", "queue", q.name)
 	return err
 }
 
-// SetBudgets applies a site's cost budgets and shares them with the fleet. Without this call, those last shared apply.
+// SetBudgets applies a site's cost budgets and shares them with the workers that have no PHP. Without this call, those last shared apply.
 func (a *Admission) SetBudgets(ctx context.Context, budgets Budgets) error {
 	a.budgets, a.ownBudgets = foldBudgets(budgets), true
-	return shareBudgets(ctx, a.db, budgets)
+	encoded, _ := json.Marshal(budgets) // strings and numbers always encode
+	_, err := a.db.Pool().ExecContext(ctx, `INSERT INTO `+a.db.Table("worker_state")+` (name, value) VALUES ('budgets', ?)
+		ON DUPLICATE KEY UPDATE value = ?`, string(encoded), string(encoded))
+	return database.Wrap(err, "store the cost budgets")
 }
 
 func (a *Admission) refreshBudgets(ctx context.Context) error {
 	if a.ownBudgets || time.Since(a.budgetsReadAt) < rulesMaxAge {
 		return nil
 	}
-	budgets, err := sharedBudgets(ctx, a.db)
-	if err == nil {
+	var encoded []byte
+	var budgets Budgets
+	err := a.db.Pool().GetContext(ctx, &encoded, `SELECT IFNULL(MAX(value), '{}') FROM `+a.db.Table("worker_state")+` WHERE name = 'budgets'`)
+	if err = cmp.Or(err, json.Unmarshal(encoded, &budgets)); err == nil {
 		a.budgets, a.budgetsReadAt = foldBudgets(budgets), time.Now()
 	}
-	return err
+	return database.Wrap(err, "read the cost budgets")
 }
 
 // Budgets are the most cost that may be running in a queue or a concurrency group. Their JSON is a stored format.
 type Budgets struct {
 	Queues map[string]int `json:"queues"`
 	Groups map[string]int `json:"groups"`
-}
-
-// shareBudgets stores the site's cost budgets, for the workers that have no PHP to read them with.
-func shareBudgets(ctx context.Context, db *database.DB, budgets Budgets) error {
-	encoded, err := json.Marshal(budgets)
-	if err == nil {
-		_, err = db.Pool().ExecContext(ctx, `INSERT INTO `+db.Table("worker_state")+` (name, value) VALUES ('budgets', ?)
-			ON DUPLICATE KEY UPDATE value = ?`, string(encoded), string(encoded))
-	}
-	return database.Wrap(err, "store the cost budgets")
-}
-
-// sharedBudgets returns what ShareBudgets last stored.
-func sharedBudgets(ctx context.Context, db *database.DB) (budgets Budgets, err error) {
-	var encoded []byte
-	err = db.Pool().GetContext(ctx, &encoded, `SELECT IFNULL(MAX(value), '{}') FROM `+db.Table("worker_state")+` WHERE name = 'budgets'`)
-	if err == nil {
-		err = json.Unmarshal(encoded, &budgets)
-	}
-	return budgets, database.Wrap(err, "read the cost budgets")
-}
-
-// readQueueLoad returns what is running in a queue.
-func readQueueLoad(ctx context.Context, db database.Reader, queue string) (Load, error) {
-	return readLoad(ctx, db, "idx_queue_claim", "queue", queue)
 }

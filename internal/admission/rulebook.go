@@ -110,10 +110,11 @@ func (b *rulebook) declare(ctx context.Context, handler string, source rows.Sour
 	return nil
 }
 
-// declareAll withdraws the limits of the boot that are not among those given.
-func (b *rulebook) declareAll(ctx context.Context, source rows.Source, limits map[string]policy.Limit) error {
+// Declare notes the limits, or the absence of one, that this worker's code gives the named handlers.
+// Those of the boot are its whole set, so any other is withdrawn.
+func (a *Admission) Declare(ctx context.Context, source rows.Source, limits map[string]policy.Limit) error {
 	handlers := slices.Collect(maps.Keys(limits))
-	for _, rules := range []map[ruleKey]knownRule{b.shared, b.declared} {
+	for _, rules := range []map[ruleKey]knownRule{a.limits.shared, a.limits.declared} {
 		for key := range rules {
 			if source == rows.FromBoot && key.source == source {
 				handlers = append(handlers, key.handler)
@@ -121,22 +122,22 @@ func (b *rulebook) declareAll(ctx context.Context, source rows.Source, limits ma
 		}
 	}
 	for _, handler := range handlers {
-		if err := b.declare(ctx, handler, source, limits[handler]); err != nil {
+		if err := a.limits.declare(ctx, handler, source, limits[handler]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// carry notes the limit that one job brought with it. It then holds for all the handler's jobs until none
+// Carry notes the limit in a job's payload or middleware. It then holds for all the handler's jobs until none
 // has brought it for a while: at least a window, so that it outlasts the wait of the next job.
-func (b *rulebook) carry(ctx context.Context, handler string, source rows.Source, limit policy.Limit) error {
+func (a *Admission) Carry(ctx context.Context, handler string, source rows.Source, limit policy.Limit) error {
 	least := limit.Span() + 5*time.Second
-	if entry := b.shared[ruleKey{handler, source}]; entry.limit == limit && time.Until(entry.expiresAt) > least {
+	if entry := a.limits.shared[ruleKey{handler, source}]; entry.limit == limit && time.Until(entry.expiresAt) > least {
 		return nil
 	}
 	// The margin saves a write for every job.
-	return b.save(ctx, rows.Rule{Handler: handler, Source: source, Limit: limit, Lifetime: least + 5*time.Second})
+	return a.limits.save(ctx, rows.Rule{Handler: handler, Source: source, Limit: limit, Lifetime: least + 5*time.Second})
 }
 
 func (b *rulebook) resolve() {

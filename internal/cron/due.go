@@ -27,9 +27,3 @@ func hasDueEvent(ctx context.Context, db *database.DB, table string) (due bool, 
 	})
 	return due, database.Wrap(err, "read %s", table)
 }
-
-// readSchedule returns WP-Cron's whole option, serialized.
-func readSchedule(ctx context.Context, db *database.DB, table string) (stored []byte, err error) {
-	err = db.Reserved().Pool().GetContext(ctx, &stored, `SELECT (SELECT option_value FROM `+database.QuoteName(table)+` WHERE option_name = 'cron')`)
-	return stored, database.Wrap(err, "read %s", table)
-}

@@ -14,9 +14,10 @@ import (
 
 // UntilNext returns, without PHP, how long it is until a site has an event that is not left out. It is zero if one is due.
 func UntilNext(ctx context.Context, db *database.DB, table string, leftOut []string) (time.Duration, error) {
-	stored, err := readSchedule(ctx, db, table)
+	var stored []byte
+	err := db.Reserved().Pool().GetContext(ctx, &stored, `SELECT (SELECT option_value FROM `+database.QuoteName(table)+` WHERE option_name = 'cron')`)
 	if err != nil {
-		return 0, err
+		return 0, database.Wrap(err, "read %s", table)
 	}
 	var schedule map[string]json.RawMessage
 	if decoded, err := jobs.DecodePayload(stored); err != nil || json.Unmarshal(decoded, &schedule) != nil {

@@ -28,12 +28,6 @@ func (r *run) measureSingle(ctx context.Context) {
 	r.measure(ctx, sources, dashboard.New(r.root.Store, limits))
 }
 
-func (r *run) measureNetwork(ctx context.Context) {
-	if r.Server != nil {
-		r.measure(ctx, monitor.Sources{PHP: r.php.Vitals, Sites: r.monitoredSites}, dashboard.ForNetwork(r.sites.Sites))
-	}
-}
-
 func (r *run) measure(ctx context.Context, sources monitor.Sources, board http.Handler) {
 	sources.Queues, sources.Stopping, sources.DroppedLines = r.Queues, ctx.Done(), r.DroppedLines
 	r.metrics = monitor.NewMetrics(sources)

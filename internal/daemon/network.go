@@ -6,7 +6,9 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/bridge"
 	"github.com/queuety-worker/queuety-worker/internal/connections"
+	"github.com/queuety-worker/queuety-worker/internal/dashboard"
 	"github.com/queuety-worker/queuety-worker/internal/engine"
+	"github.com/queuety-worker/queuety-worker/internal/monitor"
 	"github.com/queuety-worker/queuety-worker/internal/network"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/site"
@@ -33,7 +35,9 @@ func (r *run) openNetwork(ctx context.Context) error {
 		InMaintenance: r.php.InMaintenance, GoHandlers: r.GoHandlers, Slots: r.Slots, Flush: r.Mode == queue.Flush, Log: r.Log,
 	})
 	r.engine = engine.New(r.Slots, r.sites)
-	r.measureNetwork(ctx)
+	if r.Server != nil {
+		r.measure(ctx, monitor.Sources{PHP: r.php.Vitals, Sites: r.monitoredSites}, dashboard.ForNetwork(r.sites.Sites))
+	}
 	if r.watchVitals(r.networkVitals); r.Started != nil {
 		r.Started()
 	}

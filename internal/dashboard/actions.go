@@ -27,10 +27,10 @@ func (d *dashboard) action(do func(*http.Request) (string, error)) http.HandlerF
 		defer cancel()
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(actionPatience + patience)) // or else the page calls the outcome unknown
 		endpoint(func(brief *http.Request) (any, error) {
-			if d.connections.acquire(brief.Context()) != nil {
+			if d.connections.Acquire(brief.Context(), 1) != nil {
 				return nil, refuse(http.StatusTooManyRequests, "Nothing was changed, because the database has yet to answer earlier requests.")
 			}
-			defer d.connections.release()
+			defer d.connections.Release(1)
 			defer d.overview.forget()
 			message, err := do(r.WithContext(ctx))
 			if ctx.Err() != nil && err != nil {

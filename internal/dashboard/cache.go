@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -15,33 +17,33 @@ const (
 
 // cache shares one reading among all who watch.
 type cache[T any] struct {
-	connections semaphore
+	connections *semaphore.Weighted
 	read        func(context.Context) (T, error)
 	outdated    atomic.Bool
 
 	// lock guards the rest.
-	lock    semaphore
+	lock    *semaphore.Weighted
 	value   T
 	expires time.Time
 }
 
-func newCache[T any](connections semaphore, read func(context.Context) (T, error)) *cache[T] {
-	return &cache[T]{connections: connections, read: read, lock: make(semaphore, 1)}
+func newCache[T any](connections *semaphore.Weighted, read func(context.Context) (T, error)) *cache[T] {
+	return &cache[T]{connections: connections, read: read, lock: semaphore.NewWeighted(1)}
 }
 
 func (c *cache[T]) get(ctx context.Context) (value T, err error) {
-	if err := c.lock.acquire(ctx); err != nil {
+	if err := c.lock.Acquire(ctx, 1); err != nil {
 		return value, err
 	}
-	defer c.lock.release()
+	defer c.lock.Release(1)
 	if !c.outdated.Swap(false) && time.Now().Before(c.expires) {
 		return c.value, nil
 	}
 	c.expires = time.Time{}
-	if err := c.connections.acquire(ctx); err != nil {
+	if err := c.connections.Acquire(ctx, 1); err != nil {
 		return value, err
 	}
-	defer c.connections.release()
+	defer c.connections.Release(1)
 	start := time.Now()
 	if value, err = c.read(ctx); err == nil {
 		c.value, c.expires = value, time.Now().Add(min(max(restPerRead*time.Since(start), leastAge), mostAge))
@@ -52,19 +54,4 @@ func (c *cache[T]) get(ctx context.Context) (value T, err error) {
 // forget makes the next get read again, even if a reading is under way.
 func (c *cache[T]) forget() {
 	c.outdated.Store(true)
-}
-
-type semaphore chan struct{}
-
-func (s semaphore) acquire(ctx context.Context) error {
-	select {
-	case s <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (s semaphore) release() {
-	<-s
 }

@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
 )
@@ -27,21 +29,21 @@ const (
 type dashboard struct {
 	store       *queue.Store
 	limiter     *admission.Limits
-	connections semaphore
+	connections *semaphore.Weighted
 	overview    *cache[overview]
 	histories   map[string]*cache[history]
 }
 
 // New returns the dashboard. It reads the database only while it answers a request.
 func New(store *queue.Store, limits *admission.Limits) http.Handler {
-	return newRoutes(store, limits, make(semaphore, mostConnections))
+	return newRoutes(store, limits, semaphore.NewWeighted(mostConnections))
 }
 
 func serveAsset(w http.ResponseWriter, r *http.Request) {
 	http.ServeFileFS(w, r, web, "web"+r.URL.Path)
 }
 
-func newRoutes(store *queue.Store, limits *admission.Limits, connections semaphore) *http.ServeMux {
+func newRoutes(store *queue.Store, limits *admission.Limits, connections *semaphore.Weighted) *http.ServeMux {
 	d := &dashboard{store: store, limiter: limits, connections: connections, histories: map[string]*cache[history]{}}
 	d.overview = newCache(d.connections, d.readOverview)
 	for name, span := range spans {
@@ -85,10 +87,10 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (d *dashboard) uncached(answer endpoint) endpoint {
 	return func(r *http.Request) (any, error) {
-		if err := d.connections.acquire(r.Context()); err != nil {
+		if err := d.connections.Acquire(r.Context(), 1); err != nil {
 			return nil, err
 		}
-		defer d.connections.release()
+		defer d.connections.Release(1)
 		return answer(r)
 	}
 }

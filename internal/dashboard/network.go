@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/network"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
@@ -21,7 +23,7 @@ func ForNetwork(sites func() []network.Site) http.Handler {
 		store *queue.Store
 	}
 	var mu sync.Mutex
-	dashboards, connections := map[int64]opened{}, make(semaphore, mostConnections)
+	dashboards, connections := map[int64]opened{}, semaphore.NewWeighted(mostConnections)
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {

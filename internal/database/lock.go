@@ -5,20 +5,20 @@ import (
 	"crypto/rand"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 )
 
 // Alone runs do, unless another worker is running the same task.
 func (db *DB) Alone(ctx context.Context, task attempt.UpkeepTask, do func() error) error {
-	// The sites of a network take turns, or their transactions could hold all the connections that they share.
-	stored, _ := db.tasks.LoadOrStore(task, make(chan struct{}, 1))
-	turn := stored.(chan struct{})
-	select {
-	case turn <- struct{}{}:
-		defer func() { <-turn }()
-	case <-ctx.Done():
-		return ctx.Err()
+	// The sites of a network go one at a time, or their transactions could hold all the connections that they share.
+	stored, _ := db.tasks.LoadOrStore(task, semaphore.NewWeighted(1))
+	place := stored.(*semaphore.Weighted)
+	if err := place.Acquire(ctx, 1); err != nil {
+		return err
 	}
+	defer place.Release(1)
 	tx, err := db.Begin(ctx)
 	if err != nil {
 		return Wrap(err, "begin a claim")

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/words"
 )
 
@@ -128,10 +129,9 @@ func (e *examination) checkGrants(ctx context.Context) (found findings) {
 }
 
 func grantStatement(privilege string, server Server) string {
-	quote := func(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
 	at := max(strings.LastIndexByte(server.Account, '@'), 0)
 	return fmt.Sprintf("GRANT %s ON %s.* TO %s@%s",
-		privilege, quote(server.Database), quote(server.Account[:at]), quote(strings.TrimPrefix(server.Account[at:], "@")))
+		privilege, database.QuoteName(server.Database), database.QuoteName(server.Account[:at]), database.QuoteName(strings.TrimPrefix(server.Account[at:], "@")))
 }
 
 func (e *examination) checkTables(ctx context.Context) (found findings) {

@@ -57,6 +57,7 @@ type catalog struct {
 	// fleetGo are the Go handlers of all workers, which PHP must leave alone.
 	fleetGo     map[string]bool
 	fleetReadAt time.Time
+	// siteFailure is why the site has failed since the last poll, if it has.
 	siteFailure error
 	siteRetryAt time.Time
 }
@@ -216,10 +217,4 @@ func (c *catalog) servedByGo(ctx context.Context, name string, maxAge time.Durat
 // siteFailed leaves PHP jobs pending for a while, so that a site that cannot boot spends no attempts. None is claimed until PHP answers again.
 func (c *catalog) siteFailed(err error) {
 	c.siteFailure, c.siteRetryAt = err, time.Now().Add(siteBackoff)
-}
-
-// takeFailure returns why the site has failed since the last call, if it has.
-func (c *catalog) takeFailure() (err error) {
-	err, c.siteFailure = c.siteFailure, nil
-	return err
 }

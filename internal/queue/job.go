@@ -144,14 +144,8 @@ func (j *job) Run(ctx context.Context) attempt.Result {
 	if j.refusal != nil {
 		return j.refuseNow(ctx)
 	}
-	if j.awaitDeferredWork(ctx); ctx.Err() != nil {
-		return attempt.Result{Verdict: attempt.NotStarted}
-	}
-	if !s.lease.covers(j.claimedAt) {
-		// The process has been frozen or cut off, and the job may by now be another worker's.
-		return attempt.Result{Verdict: attempt.NotStarted}
-	}
-	if j.missedHold() {
+	// Without its lease the process has been frozen or cut off, and the job may by now be another worker's.
+	if j.awaitDeferredWork(ctx); ctx.Err() != nil || !s.lease.covers(j.claimedAt) || j.missedHold() {
 		return attempt.Result{Verdict: attempt.NotStarted}
 	}
 	if j.BelongsToEngine() {
@@ -227,7 +221,8 @@ func (j *job) start(declared policy.Settings) bool {
 // Finish implements engine.Task.
 func (j *job) Finish(ctx context.Context, result attempt.Result) {
 	j.stop.Store(nil)
-	j.dropPayload() // a result may wait a long time to be written
+	j.Payload = nil // a result may wait a long time to be written
+	j.source.claimed.largeBytes.Add(-j.largeBytes())
 	if j.leaveLine(); !j.began.IsZero() && j.refusal == nil {
 		j.took = time.Since(j.began)
 		j.handler.pace.Observe(j.took)
@@ -283,11 +278,6 @@ func (j *job) end(ctx context.Context, result attempt.Result, hasSlot bool) {
 		}
 		s.runCallbacksInProcess(ctx, result.Release, owed)
 	}
-}
-
-func (j *job) dropPayload() {
-	j.Payload = nil
-	j.source.claimed.largeBytes.Add(-j.largeBytes())
 }
 
 // largeBytes is what the job's payload counts against largePayloads.

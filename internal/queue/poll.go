@@ -62,7 +62,9 @@ func (s *Source) poll(room func() engine.Room) (engine.Batch, error) {
 		s.idleUntil = time.Now().Add(batch.Wait)
 		s.health.noteDatabase(err, batch.Wait)
 	}
-	if siteErr := s.catalog.takeFailure(); siteErr != nil && s.Mode != Forever {
+	siteErr := s.catalog.siteFailure
+	s.catalog.siteFailure = nil
+	if siteErr != nil && s.Mode != Forever {
 		return batch, siteErr
 	} else if siteErr != nil {
 		s.health.report("PHP jobs wait until the site can be started", siteErr)

@@ -224,7 +224,8 @@ func (s *Source) reportEnding(j *job) {
 	if s.Ended != nil {
 		s.Ended(j.row.Lane.Queue, ending)
 	}
-	switch message := excerpt(ending.Failure.Message); {
+	const longest = 500 // keeps a log line readable; the logs table has the whole message
+	switch message := database.FitText(ending.Failure.Message, longest+len("…")); {
 	case ending.Event == rows.Dropped:
 		s.Log.Error("result dropped: the job stays processing until it is stale", "job", j.ID, "handler", j.Handler.Name, "error", message)
 	case !ending.Applied && j.BelongsToEngine() && message != "":
@@ -237,13 +238,4 @@ func (s *Source) reportEnding(j *job) {
 	case ending.Event == rows.Buried:
 		s.Log.Warn("job buried", "job", j.ID, "handler", j.Handler.Name, "attempt", j.Attempt, "error", message)
 	}
-}
-
-// excerpt keeps a log line readable. The whole message is in the logs table.
-func excerpt(message string) string {
-	const longest = 500
-	if len(message) > longest {
-		return message[:longest] + "…"
-	}
-	return message
 }

@@ -109,18 +109,15 @@ func (j *job) awaitProcess(ctx context.Context, later func(func(attempt.Result))
 		rec.frees, rec.urgent = j, true
 		j.joinLine()
 	}
-	j.setReturned(true)
+	j.hasReturned.Store(true)
+	s.claimed.returned.Add(1)
 	// The next claim must see that the place is free, or it would pass over the job that waits for it.
 	s.recorder.add(ctx, rec, rec.urgent && (s.Slots == 1 || j.Exclusive != ""))
 	later(func(result attempt.Result) {
-		j.setReturned(false)
+		j.hasReturned.Store(false)
+		s.claimed.returned.Add(-1)
 		j.end(ctx, result, false)
 	})
-}
-
-func (j *job) setReturned(has bool) {
-	j.hasReturned.Store(has)
-	j.source.claimed.returned.Add(map[bool]int64{true: 1, false: -1}[has])
 }
 
 const repeatedNote = "Its PHP process did not finish its deferred work, so this attempt is not counted: "

@@ -28,16 +28,13 @@ func Install(ctx context.Context, db *database.DB) error {
 	// The plugin installs its tables only when jobs is missing. With jobs last, it finishes an interrupted run.
 	for _, table := range slices.Concat(PluginEngineTables, PluginQueueTables) {
 		name := db.Table(table.Short)
-		if _, err := db.Pool().ExecContext(ctx, table.createStatement(name)); err != nil {
+		_, err := db.Pool().ExecContext(ctx, `CREATE TABLE IF NOT EXISTS `+name+` (`+strings.Join(slices.Concat(table.Columns, table.Indexes), ", ")+`)
+			ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_ci`)
+		if err != nil {
 			return fmt.Errorf("create table %s: %w", name, err)
 		}
 	}
 	return nil
-}
-
-func (t PluginTable) createStatement(quotedName string) string {
-	return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_ci",
-		quotedName, strings.Join(slices.Concat(t.Columns, t.Indexes), ", "))
 }
 
 // CheckShortNames refuses a misspelled name, which would else leave the table under its default name without a word.
