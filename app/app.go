@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -95,4 +96,15 @@ func (p *program) commandLine() *cli.App {
 		HideHelpCommand: true,
 		ExitErrHandler:  func(*cli.Context, error) {}, // only Main exits
 	}
+}
+
+// heapFloorBytes is counted as live heap. A worker's real one is so small that the collector would run every few hundred jobs.
+// A higher GOGC would help too, but would multiply the memory of large payloads and of the handlers.
+const heapFloorBytes = 12 << 20
+
+// withHeapFloor calls work while the collector leaves that much more room for garbage. The floor itself is never touched, so not resident.
+func withHeapFloor(work func() error) error {
+	floor := make([]byte, heapFloorBytes)
+	defer runtime.KeepAlive(floor)
+	return work()
 }

@@ -2,13 +2,15 @@ package app
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/queuety-worker/queuety-worker/bridge"
 	"github.com/queuety-worker/queuety-worker/internal/daemon"
-	"github.com/queuety-worker/queuety-worker/internal/options"
+	"github.com/queuety-worker/queuety-worker/internal/monitor"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
 )
 
@@ -45,7 +47,7 @@ func parseWork(c *cli.Context, mode queue.Mode) (*console, daemon.Work, error) {
 		Options: opts, Network: c.Bool("network"), Mode: mode, Queues: workedQueues(c), Slots: slots, DrainTime: drainTime,
 		Schedulers: daemon.Schedulers{Cron: c.Bool("cron"), Actions: c.Bool("action-scheduler")},
 		// The pool may grow once the database has said how many connections it has.
-		Pool: options.Bridge{Most: 1, Fork: !c.Bool("no-fork") && mode != queue.Once, MaxAge: maxAge, Isolate: c.Bool("isolate")},
+		Pool: bridge.Options{Most: 1, Fork: !c.Bool("no-fork") && mode != queue.Once, MaxAge: maxAge, Isolate: c.Bool("isolate")},
 	}
 	if mode == queue.Forever {
 		w.Pool.Least, w.Pool.MayBeInactive, w.Retention = least, true, retention
@@ -87,4 +89,31 @@ func parseWorkers(c *cli.Context) (least, most int, err error) {
 	}
 	least, err = parseCount("--min-workers", cmp.Or(lower, "1"), 1, most)
 	return least, most, err
+}
+
+func listenFlags() []cli.Flag {
+	return []cli.Flag{
+		textFlag("listen", "serve the dashboard, /metrics, /healthz and /readyz at this `ADDRESS`, such as 127.0.0.1:9180"),
+		textFlag("listen-token", "the `TOKEN` that the dashboard and /metrics ask for; required beyond loopback"),
+		textFlag("listen-hosts", "the host `NAMES` by which they are reached, separated by commas (default: localhost and IP addresses)"),
+	}
+}
+
+// listen returns nil without --listen.
+func listen(ctx context.Context, c *cli.Context, out *console) (*monitor.Server, error) {
+	if text(c, "listen") == "" {
+		return nil, nil
+	}
+	config, err := monitor.NewConfig(text(c, "listen"), text(c, "listen-token"), list(c.String("listen-hosts")))
+	if err != nil {
+		return nil, err
+	}
+	if text(c, "listen-hosts") != "" && text(c, "listen-token") == "" {
+		out.log.Warn("with no token, whoever reaches the worker through a proxy can read payloads and retry jobs; set QUEUETY_WORKER_LISTEN_TOKEN")
+	}
+	server, err := monitor.Listen(ctx, config, out.log)
+	if err == nil {
+		out.say("Listening on %s", server.URL())
+	}
+	return server, err
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
-	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/test/rig"
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
@@ -28,7 +27,7 @@ func newStage(t *testing.T, most int) stage {
 	t.Parallel()
 	backlog := attempt.Backlog{Since: time.Now(), More: func() bool { return true }}
 	dir := rigtest.Site(t, rigtest.Database(t), rig.SiteOptions{}).Dir
-	s, err := Start(t.Context(), options.Bridge{PHP: "php", Path: dir, Most: most, Fork: true, MaxAge: time.Hour, Log: slog.New(slog.DiscardHandler)})
+	s, err := Start(t.Context(), Options{PHP: "php", Path: dir, Most: most, Fork: true, MaxAge: time.Hour, Log: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
 	t.Cleanup(s.Close)
 	return stage{s, t, backlog}
@@ -120,7 +119,7 @@ func TestLifeFollowsTheBootWithinBounds(t *testing.T) {
 		"slow boot":   {time.Second, time.Hour, longestLife},
 		"by the flag": {time.Second, 3 * time.Second, 3 * time.Second},
 	} {
-		proc := &process{opts: options.Bridge{MaxAge: c.maxAge}, lifetime: lifetime{bootTime: c.boot}}
+		proc := &process{opts: Options{MaxAge: c.maxAge}, lifetime: lifetime{bootTime: c.boot}}
 		proc.take(purpose{handler: "a"})
 		assert.Equal(t, c.life, proc.until.Sub(proc.takenAt), name)
 	}

@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/internal/watch"
 )
 
@@ -22,7 +21,7 @@ const (
 
 // launcher makes the pool's processes: by forking where PHP can, and else by starting each.
 type launcher struct {
-	opts    options.Bridge
+	opts    Options
 	code    *watch.Code
 	parents sync.WaitGroup
 	// untoldRefusal is why PHP cannot fork, until a boot has shown that it is of use at all.

@@ -3,11 +3,13 @@
 package bridge
 
 import (
+	"context"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/queuety-worker/queuety-worker/internal/options"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/site"
 	"github.com/queuety-worker/queuety-worker/internal/timing"
 	"github.com/queuety-worker/queuety-worker/internal/watch"
@@ -15,7 +17,7 @@ import (
 
 // Pool is the PHP processes of a worker, for one site or all of a network's.
 type Pool struct {
-	opts     options.Bridge
+	opts     Options
 	code     *watch.Code
 	launcher *launcher
 	logged   timing.Throttle
@@ -32,7 +34,7 @@ type Pool struct {
 }
 
 // NewPool starts no process yet. It must be closed, after its sites.
-func NewPool(opts options.Bridge) *Pool {
+func NewPool(opts Options) *Pool {
 	p := &Pool{opts: opts, code: watch.New(opts.Path)}
 	p.launcher = &launcher{opts: opts, code: p.code}
 	p.review = time.AfterFunc(time.Hour, func() { p.change(func() {}) })
@@ -83,8 +85,8 @@ func (p *Pool) InMaintenance() bool {
 }
 
 // Vitals returns the pool's state for monitoring.
-func (p *Pool) Vitals() options.PoolVitals {
-	vitals := options.PoolVitals{InMaintenance: p.InMaintenance()}
+func (p *Pool) Vitals() Vitals {
+	vitals := Vitals{InMaintenance: p.InMaintenance()}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	vitals.Recycled, vitals.Lost = p.recycled, p.lost
@@ -150,4 +152,37 @@ func (p *Pool) end(proc *process) {
 
 func (p *Pool) remove(proc *process) {
 	p.processes = slices.DeleteFunc(p.processes, func(other *process) bool { return other == proc })
+}
+
+// Vitals are the state of a pool of PHP processes.
+type Vitals struct {
+	Processes int
+	// Recycled counts the processes that were replaced as planned, and Lost the others.
+	Recycled, Lost            int64
+	CannotBoot, InMaintenance bool
+}
+
+// Options set up a pool of PHP processes.
+type Options struct {
+	PHP  string
+	Path string
+	URL  string
+	// SettingsOnly ends the boot before any plugin is loaded. It is set by ReadSettings.
+	SettingsOnly bool
+	// MayBeInactive lets a site boot whose plugin is installed but not active. Its jobs then wait.
+	MayBeInactive bool
+	// Most is the most processes that run at once, and Least how many of those that handlers keep stay while there is no work.
+	Most  int
+	Least int
+	// Fork makes processes by forking one that holds an OPcache, where PHP can.
+	Fork bool
+	// Isolate gives each job a process of its own, unless its handler says otherwise.
+	Isolate bool
+	// MaxAge bounds the life of that parent, and of the processes that handlers keep.
+	MaxAge time.Duration
+	// Abort, when closed, cuts short the wait for the site's shutdown hooks.
+	Abort <-chan struct{}
+	// Usage answers a running job's questions to the plugin's rate limiter.
+	Usage func(context.Context, rows.UsageQuery) (rows.Usage, error)
+	Log   *slog.Logger
 }

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
-	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/internal/site"
 	"github.com/queuety-worker/queuety-worker/internal/timing"
 	"github.com/queuety-worker/queuety-worker/internal/watch"
@@ -26,7 +25,7 @@ const pipeGrace = 200 * time.Millisecond
 
 // process is one PHP process. One goroutine uses it at a time.
 type process struct {
-	opts     options.Bridge
+	opts     Options
 	code     *watch.Code
 	pid      int
 	requests pipe

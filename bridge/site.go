@@ -9,7 +9,6 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/advice"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
-	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/internal/site"
 	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
@@ -26,7 +25,7 @@ var errInactive = advice.With(errors.New("the Queuety plugin is installed but no
 // Site is one site's use of a pool, and implements attempt.Site.
 type Site struct {
 	*Pool
-	opts     options.Bridge
+	opts     Options
 	ownsPool bool
 	// ctx ends with Close, and with it the boots under way.
 	ctx     context.Context
@@ -48,7 +47,7 @@ type bootResult struct {
 }
 
 // Start is Open on a pool of the site's own.
-func Start(ctx context.Context, opts options.Bridge) (*Site, error) {
+func Start(ctx context.Context, opts Options) (*Site, error) {
 	pool := NewPool(opts)
 	s, err := pool.Open(ctx, opts)
 	if err != nil {
@@ -60,7 +59,7 @@ func Start(ctx context.Context, opts options.Bridge) (*Site, error) {
 }
 
 // Open boots a site, and explains what to change if it cannot. The site must be closed.
-func (p *Pool) Open(ctx context.Context, opts options.Bridge) (*Site, error) {
+func (p *Pool) Open(ctx context.Context, opts Options) (*Site, error) {
 	s := &Site{Pool: p, opts: opts}
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	err := s.probe(ctx)
@@ -77,7 +76,7 @@ func (p *Pool) Open(ctx context.Context, opts options.Bridge) (*Site, error) {
 
 // ReadSettings runs wp-config.php, and as much of WordPress as picks a network's site. It loads no plugin, so it
 // gives only the database, the tables, the constants and the must-use folder.
-func ReadSettings(ctx context.Context, opts options.Bridge) (site.Info, error) {
+func ReadSettings(ctx context.Context, opts Options) (site.Info, error) {
 	opts.SettingsOnly = true
 	s, err := Start(ctx, opts)
 	if err != nil {
@@ -116,7 +115,7 @@ func (s *Site) BootError() error {
 }
 
 // Vitals returns the state for monitoring.
-func (s *Site) Vitals() options.PoolVitals {
+func (s *Site) Vitals() Vitals {
 	vitals := s.Pool.Vitals()
 	vitals.CannotBoot = s.BootError() != nil
 	return vitals

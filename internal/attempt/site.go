@@ -64,3 +64,44 @@ type Callback struct {
 
 // BurialCallback is the Kind of the callback that runs failed(), the chain's catch and the engine's failure handling.
 const BurialCallback = "burial"
+
+// BurialHook is the action that tells a site of each burial.
+const BurialHook = "queuety_worker_job_buried"
+
+// Burial is what the listeners of [BurialHook] are told. Its JSON is a stored format, and Job and Cause are their arguments.
+type Burial struct {
+	// ID is its row in the table of burials.
+	ID  int64 `json:"-"`
+	Job struct {
+		ID         int64  `json:"id"`
+		Queue      string `json:"queue"`
+		Handler    string `json:"handler"`
+		Attempts   int    `json:"attempts"`
+		WorkflowID *int64 `json:"workflow_id"`
+		BatchID    *int64 `json:"batch_id"`
+	} `json:"job"`
+	Cause struct {
+		Message string `json:"message"`
+		Class   string `json:"class"`
+	} `json:"cause"`
+	// Created is the job's created_at as a number.
+	Created int64 `json:"created"`
+}
+
+// The schedulers, other than Queuety, that a site's PHP can be asked to work.
+const (
+	Cron    = "cron"
+	Actions = "actions"
+)
+
+// Call is a request to bridge/php/Cron.php or Actions.php.
+type Call struct {
+	// Scheduler is [Cron] or [Actions], and Method one of that class, which gets the Args by name.
+	Scheduler, Method string
+	Args              map[string]any
+	// Hook is the one that the call fires, if any. A process serves one hook.
+	Hook string
+	Backlog
+	// Polls reports that the call comes every second, so that its process is worth keeping.
+	Polls bool
+}

@@ -7,6 +7,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/admin"
 	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/waiting"
 	"github.com/queuety-worker/queuety-worker/limiter"
@@ -105,4 +106,15 @@ func (s *Site) WarnOfUnknownHandlers(ctx context.Context, names ...string) {
 		}
 		s.Log.Warn("no handler or job has that name; check its spelling", details...)
 	}
+}
+
+// siteRunner gives Go handlers the database and the limiter of their job's site.
+type siteRunner struct {
+	attempt.Runner
+	site    *wpdb.Site
+	limiter *limiter.Limiter
+}
+
+func (r siteRunner) Run(ctx context.Context, job *attempt.Job, start func(policy.Settings) bool) attempt.Result {
+	return r.Runner.Run(wpdb.NewContext(limiter.NewContext(ctx, r.limiter), r.site), job, start)
 }

@@ -19,7 +19,6 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/network"
-	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/schema"
@@ -73,8 +72,8 @@ type Site struct {
 const DefaultProcessAge = 10 * time.Minute
 
 // OneProcess is the pool of a command that runs no jobs.
-func OneProcess() options.Bridge {
-	return options.Bridge{Most: 1, MaxAge: DefaultProcessAge}
+func OneProcess() bridge.Options {
+	return bridge.Options{Most: 1, MaxAge: DefaultProcessAge}
 }
 
 // NewSite connects to nothing yet.
@@ -87,7 +86,7 @@ func (s *Site) Open(ctx context.Context) error {
 	return s.openWith(ctx, OneProcess())
 }
 
-func (s *Site) openWith(ctx context.Context, php options.Bridge) error {
+func (s *Site) openWith(ctx context.Context, php bridge.Options) error {
 	if s.UsesPHP() {
 		if err := s.Boot(ctx, php); err != nil {
 			return err
@@ -97,7 +96,7 @@ func (s *Site) openWith(ctx context.Context, php options.Bridge) error {
 }
 
 // locate completes php with where the site is.
-func (s *Site) locate(php options.Bridge) (_ options.Bridge, err error) {
+func (s *Site) locate(php bridge.Options) (_ bridge.Options, err error) {
 	if s.Path != "" {
 		php.Path, err = site.Locate(s.Path)
 	} else {
@@ -106,13 +105,13 @@ func (s *Site) locate(php options.Bridge) (_ options.Bridge, err error) {
 	return s.addressed(php), err
 }
 
-func (s *Site) addressed(php options.Bridge) options.Bridge {
+func (s *Site) addressed(php bridge.Options) bridge.Options {
 	php.PHP, php.URL, php.Log, php.Usage = s.PHPBinary, s.URL, s.Log, s.usage
 	return php
 }
 
 // Boot takes the size and the lifetimes of the PHP pool from php. Only a worker that keeps processes waits out a maintenance.
-func (s *Site) Boot(ctx context.Context, php options.Bridge) error {
+func (s *Site) Boot(ctx context.Context, php bridge.Options) error {
 	php, err := s.locate(php)
 	if err != nil {
 		return err
@@ -125,7 +124,7 @@ func (s *Site) Boot(ctx context.Context, php options.Bridge) error {
 }
 
 // bootBy takes what opens the site in a pool: one of its own, or a network's.
-func (s *Site) bootBy(ctx context.Context, open func(context.Context, options.Bridge) (*bridge.Site, error), php options.Bridge) (err error) {
+func (s *Site) bootBy(ctx context.Context, open func(context.Context, bridge.Options) (*bridge.Site, error), php bridge.Options) (err error) {
 	began := time.Now()
 	if s.Pool, err = open(ctx, php); err != nil {
 		return err

@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"sync"
@@ -14,7 +15,6 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/monitor"
 	"github.com/queuety-worker/queuety-worker/internal/network"
-	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
@@ -29,7 +29,7 @@ type Work struct {
 	Queues  []string
 	Slots   int
 	// Pool has the size and the lifetimes of the PHP pool.
-	Pool options.Bridge
+	Pool bridge.Options
 	// Retention is zero if nothing is to be deleted.
 	Retention time.Duration
 
@@ -174,4 +174,37 @@ func (s *Site) Recover(ctx context.Context) (int64, error) {
 	err := engine.New(config.Slots, source).Run(ctx, nil)
 	_, recovered := source.Totals()
 	return recovered, err
+}
+
+// Summary is what a run has done, and what it has left.
+type Summary struct {
+	Attempts int64
+	// Waiting has the due jobs that could not run, by the address of their site. A single site has none.
+	Waiting map[string][]queue.Waiting
+	// Failed are the addresses of the sites that a network's flush could not serve.
+	Failed []string
+}
+
+func (r *run) sumUp(ctx context.Context) (*Summary, error) {
+	summary := &Summary{Attempts: r.attempts, Waiting: map[string][]queue.Waiting{}}
+	if r.Mode == queue.Forever || (r.Mode == queue.Once && r.attempts > 0) {
+		return summary, nil
+	}
+	if r.Network {
+		for _, s := range r.sites.Sites() {
+			if s.Err != nil {
+				summary.Failed = append(summary.Failed, s.Address)
+				delete(r.lastQueues, s.Address)
+			}
+		}
+	}
+	for address, source := range r.lastQueues {
+		var err error
+		if summary.Waiting[address], err = source.Waiting(ctx); err != nil && r.Network {
+			return summary, fmt.Errorf("%s: %w", address, err)
+		} else if err != nil {
+			return summary, err
+		}
+	}
+	return summary, nil
 }

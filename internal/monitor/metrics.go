@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/queuety-worker/queuety-worker/internal/options"
+	"github.com/queuety-worker/queuety-worker/bridge"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
@@ -36,7 +36,7 @@ type Sources struct {
 	// Stopping is closed when the worker begins to drain.
 	Stopping <-chan struct{}
 	// PHP is nil in a Go-only worker.
-	PHP      func() options.PoolVitals
+	PHP      func() bridge.Vitals
 	Database Database
 	// Sites takes the place of Database on a network, where jobs are counted through [Metrics.ForSite].
 	Sites func() []Site

@@ -15,8 +15,10 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/backlog"
+	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/schema"
 	"github.com/queuety-worker/queuety-worker/internal/site"
 	"github.com/queuety-worker/queuety-worker/internal/timing"
 	"github.com/queuety-worker/queuety-worker/internal/webhook"
@@ -237,4 +239,23 @@ func (s *Source) awaitResults(ctx context.Context) bool {
 		}
 	}
 	return true
+}
+
+// Store has the SQL on a site's jobs, for the queues that a worker works. Its methods are in the files *_sql.go.
+type Store struct {
+	DB     *database.DB
+	queues []string
+}
+
+// NewStore checks the plugin's tables, and creates or migrates the worker's own.
+func NewStore(ctx context.Context, db *database.DB, queues []string) (*Store, error) {
+	if err := schema.Prepare(ctx, db); err != nil {
+		return nil, err
+	}
+	return &Store{DB: db, queues: queues}, nil
+}
+
+// Queues returns those that the store was opened for, in the order in which they are worked.
+func (s *Store) Queues() []string {
+	return s.queues
 }

@@ -2,6 +2,10 @@
 package site
 
 import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/policy"
@@ -98,4 +102,28 @@ func DefaultConstants() Constants {
 		PoolIdleGrace:    15,
 		RetentionDays:    7,
 	}
+}
+
+// MayRenameTables reports whether a must-use plugin mentions the constants that name the plugin's tables.
+func (info Info) MayRenameTables() bool {
+	entries, _ := os.ReadDir(info.MustUseDir) // many sites have none
+	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
+		if filepath.Ext(entry.Name()) != ".php" {
+			return false
+		}
+		code, _ := os.ReadFile(filepath.Join(info.MustUseDir, entry.Name())) // nor could PHP read it
+		return bytes.Contains(code, []byte("QUEUETY_TABLE_"))
+	})
+}
+
+// PHP is what a PHP binary says about itself, without a site.
+type PHP struct {
+	Binary    string `json:"binary"`
+	Version   string `json:"version"`
+	VersionID int    `json:"version_id"`
+	HasMysqli bool   `json:"has_mysqli"`
+	// CannotFork lists the functions of pcntl and posix that are missing or disabled.
+	CannotFork []string `json:"cannot_fork"`
+	// Complaint is what it printed as it started, such as that an extension does not load.
+	Complaint string `json:"-"`
 }
