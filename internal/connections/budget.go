@@ -29,9 +29,10 @@ type Budget struct {
 	Workers func(context.Context) ([]fleet.Member, error)
 	Log     *slog.Logger
 
+	// PHPSlots is how many slots the share leaves to PHP. It is not to be read beside Follow.
+	PHPSlots int
 	// caps are as last read, with what others hold as their use.
 	caps      []Cap
-	phpSlots  int
 	toldSlots int
 	toldAt    time.Time
 }
@@ -99,11 +100,6 @@ func (b *Budget) Start(ctx context.Context) (mostSlots int, err error) {
 	return mostSlots, nil
 }
 
-// PHPSlots is how many slots the share leaves to PHP. It is not to be called beside Follow.
-func (b *Budget) PHPSlots() int {
-	return b.phpSlots
-}
-
 // Follow renews the share until ctx ends, and tells limitPHP of its slots for PHP.
 func (b *Budget) Follow(ctx context.Context, limitPHP func(slots int)) {
 	for timing.Sleep(ctx, renewInterval) {
@@ -127,7 +123,7 @@ func (b *Budget) apply(next Share) {
 	if b.PHP != nil {
 		b.PHP.SetMost(next.processes)
 	}
-	b.phpSlots = next.phpSlots
+	b.PHPSlots = next.phpSlots
 
 	isNews := next.phpSlots != b.toldSlots || (b.toldAt.IsZero() && !next.IsEnough())
 	if !isNews || time.Since(b.toldAt) < logSilence {

@@ -128,7 +128,7 @@ func (r *run) runEngine(ctx context.Context) error {
 	defer helpers.Wait()
 	working, stopHelpers := context.WithCancel(ctx)
 	defer stopHelpers()
-	r.engine.LimitPHP(r.budget.PHPSlots())
+	r.engine.LimitPHP(r.budget.PHPSlots)
 	helpers.Go(func() { r.budget.Follow(working, r.engine.LimitPHP) })
 	helpers.Go(func() { r.followReloads(working) })
 	return r.engine.Run(ctx, r.Abort)

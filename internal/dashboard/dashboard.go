@@ -48,7 +48,8 @@ func newRoutes(store *queue.Store, limits *admission.Limits, connections *semaph
 	d := &dashboard{store: store, limiter: limits, connections: connections, histories: map[string]*cache[history]{}}
 	d.overview = newCache(d.connections, d.readOverview)
 	for name, span := range spans {
-		d.histories[name] = newCache(d.connections, newTimeline(store, span).read)
+		chart := &timeline{store: store, span: span, known: map[int64]step{}}
+		d.histories[name] = newCache(d.connections, chart.read)
 	}
 
 	mux := http.NewServeMux()

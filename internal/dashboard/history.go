@@ -62,10 +62,6 @@ type step struct {
 	secondsRead int64
 }
 
-func newTimeline(store *queue.Store, span span) *timeline {
-	return &timeline{store: store, span: span, known: map[int64]step{}}
-}
-
 func (t *timeline) read(ctx context.Context) (history, error) {
 	clock, err := admin.ReadClock(ctx, t.store.DB)
 	if err != nil {

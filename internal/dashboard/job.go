@@ -96,7 +96,7 @@ func (d *dashboard) showJob(r *http.Request) (any, error) {
 			return nil, err
 		}
 	}
-	if hasFailed(job.Job) {
+	if slices.Contains(failedStatuses, job.Status) {
 		detail.CanRetry, detail.WhyNoRetry = job.WorkflowEnd == "", job.WhyNoRetry()
 		return detail, nil
 	}
@@ -128,7 +128,3 @@ func detailOf(job *admin.JobDetail, logs []admin.Log, clock admin.Clock) jobDeta
 }
 
 var failedStatuses = []string{"buried", "failed"}
-
-func hasFailed(job admin.Job) bool {
-	return slices.Contains(failedStatuses, job.Status)
-}

@@ -23,7 +23,7 @@ func (s Settings) Or(next Settings) Settings {
 	s.MaxAttempts = cmp.Or(s.MaxAttempts, next.MaxAttempts)
 	s.Timeout = cmp.Or(s.Timeout, next.Timeout)
 	s.RateLimit = cmp.Or(s.RateLimit, next.RateLimit)
-	if s.Backoff.isZero() {
+	if s.Backoff.Strategy == "" && len(s.Backoff.Delays) == 0 {
 		s.Backoff = next.Backoff
 	}
 	return s
@@ -51,10 +51,6 @@ func WholeSeconds(d time.Duration) int64 {
 type Backoff struct {
 	Strategy string
 	Delays   []time.Duration
-}
-
-func (b Backoff) isZero() bool {
-	return b.Strategy == "" && len(b.Delays) == 0
 }
 
 // Delay is the wait after the given failed attempt, counted from 1.

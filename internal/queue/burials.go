@@ -68,7 +68,7 @@ func (s *Source) tellSite(ctx context.Context, burials []attempt.Burial) bool {
 }
 
 func (s *Source) fireBurialHook(burial attempt.Burial, backlog attempt.Backlog) error {
-	stored, err := s.Store.BuriedPayload(s.running, burial, jobs.MaxPayloadSize)
+	stored, err := s.Store.BuriedPayload(s.running, burial)
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/schema"
+	"github.com/queuety-worker/queuety-worker/jobs"
 )
 
 const (
@@ -107,9 +108,9 @@ func (s *Store) TakeBurials(ctx context.Context, workerID int64) (burials []atte
 }
 
 // BuriedPayload is [Store.Payload] for the job of a burial, and not for one that took its id after a truncation.
-func (s *Store) BuriedPayload(ctx context.Context, burial attempt.Burial, most int64) (payload []byte, err error) {
+func (s *Store) BuriedPayload(ctx context.Context, burial attempt.Burial) (payload []byte, err error) {
 	err = s.DB.Pool().GetContext(ctx, &payload, `SELECT (SELECT payload FROM `+s.DB.Table("jobs")+`
-		WHERE id = ? AND TO_SECONDS(created_at) = ? AND LENGTH(payload) <= ?)`, burial.Job.ID, burial.Created, most)
+		WHERE id = ? AND TO_SECONDS(created_at) = ? AND LENGTH(payload) <= ?)`, burial.Job.ID, burial.Created, jobs.MaxPayloadSize)
 	return payload, database.Wrap(err, "read the payload of job %d", burial.Job.ID)
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/timing"
-	"github.com/queuety-worker/queuety-worker/jobs"
 )
 
 // callbacks are the PHP callbacks that this worker has to run. Their table lets them outlive it.
@@ -129,13 +128,11 @@ func (s *Source) runCallbacks(ctx context.Context, owed []attempt.Callback) {
 	}
 }
 
-func (s *Source) runCallback(ctx context.Context, callback attempt.Callback) error {
-	stored, err := s.Store.Payload(ctx, callback.JobID, jobs.MaxPayloadSize)
-	if err != nil {
+// runCallback goes ahead with an unreadable payload, which may be the very cause of the burial.
+func (s *Source) runCallback(ctx context.Context, callback attempt.Callback) (err error) {
+	if callback.Payload, err = s.Store.DecodedPayload(ctx, callback.JobID); err != nil {
 		return err
 	}
-	// An unreadable payload is no reason to withhold a callback: it may be the very cause of the burial.
-	callback.Payload, _ = jobs.DecodePayload(stored)
 	return s.PHP.RunCallback(ctx, callback)
 }
 

@@ -64,7 +64,7 @@ func (r *round) chargesOf(row *rows.Stored) []rows.Charge {
 		r.page = r.page[1:]
 	}
 	delete(r.known.byID, row.ID) // if it has gone, it is picked and then lost like any other
-	r.err = r.Store.EachPayload(r.ctx, ids, jobs.MaxPayloadSize, func(job *rows.Stored) {
+	r.err = r.Store.EachPayload(r.ctx, ids, func(job *rows.Stored) {
 		r.known.byID[job.ID] = knownCharge{job.DueAt, r.measure(job.Need.Handler, job.Payload)}
 	})
 	return r.known.byID[row.ID].charges

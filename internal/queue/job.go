@@ -73,7 +73,7 @@ func (j *job) prepare(ctx context.Context, number int) (err error) {
 		unreadable = fmt.Errorf("unreadable payload: it has %d bytes, and the size limit is %d", row.PayloadSize, jobs.MaxPayloadSize)
 	} else {
 		if int64(len(row.Payload)) < row.PayloadSize {
-			if row.Payload, err = j.source.Store.Payload(ctx, row.ID, jobs.MaxPayloadSize); err != nil {
+			if row.Payload, err = j.source.Store.Payload(ctx, row.ID); err != nil {
 				return err
 			}
 			if row.Payload == nil {

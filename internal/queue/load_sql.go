@@ -3,13 +3,13 @@ package queue
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/schema"
+	"github.com/queuety-worker/queuety-worker/jobs"
 )
 
 // inlinePayload is the largest payload that Load reads. It bounds the memory of a claim.
@@ -43,18 +43,21 @@ func (s *Store) Load(ctx context.Context, ids []int64, status string, withTies b
 	return loaded, nil
 }
 
-// Payload returns a job's payload, or nil if the job is gone or the payload is larger than most.
-func (s *Store) Payload(ctx context.Context, id, most int64) ([]byte, error) {
-	var payload []byte
-	err := s.DB.Pool().GetContext(ctx, &payload, `SELECT payload FROM `+s.DB.Table("jobs")+` WHERE id = ? AND LENGTH(payload) <= ?`, id, most)
-	if err != nil && !errors.Is(err, sql.ErrNoRows) {
-		return nil, fmt.Errorf("read the payload of job %d: %w", id, err)
-	}
-	return payload, nil
+// Payload returns a job's payload as it is stored, or nil if the job is gone or the payload is too large.
+func (s *Store) Payload(ctx context.Context, id int64) (payload []byte, err error) {
+	err = s.DB.Pool().GetContext(ctx, &payload, `SELECT (SELECT payload FROM `+s.DB.Table("jobs")+` WHERE id = ? AND LENGTH(payload) <= ?)`, id, jobs.MaxPayloadSize)
+	return payload, database.Wrap(err, "read the payload of job %d", id)
 }
 
-// EachPayload visits those of the jobs that exist, with little but their payloads. One that is larger than most comes empty.
-func (s *Store) EachPayload(ctx context.Context, ids []int64, most int64, visit func(*rows.Stored)) error {
+// DecodedPayload is Payload as JSON. An unreadable one is nil, and no error: its job is buried for that, and waits for nothing.
+func (s *Store) DecodedPayload(ctx context.Context, id int64) ([]byte, error) {
+	stored, err := s.Payload(ctx, id)
+	payload, _ := jobs.DecodePayload(stored)
+	return payload, err
+}
+
+// EachPayload visits those of the jobs that exist, with little but their payloads. One that is too large comes empty.
+func (s *Store) EachPayload(ctx context.Context, ids []int64, visit func(*rows.Stored)) error {
 	var large []rows.Stored
 	var job rows.Stored
 	query := `SELECT id, handler, IFNULL(` + schema.DueSince + `, 0), IF(LENGTH(payload) <= ?, payload, NULL)
@@ -70,7 +73,7 @@ func (s *Store) EachPayload(ctx context.Context, ids []int64, most int64, visit 
 	})
 	for i := 0; i < len(large) && err == nil; i++ {
 		job = large[i]
-		if job.Payload, err = s.Payload(ctx, job.ID, most); err == nil {
+		if job.Payload, err = s.Payload(ctx, job.ID); err == nil {
 			visit(&job)
 		}
 	}

@@ -87,7 +87,7 @@ func (s *search) Preview(page []rows.Stored) {
 	}
 	s.charges = map[int64]string{}
 	for chunk := range slices.Chunk(ids, database.LongestList) {
-		s.err = cmp.Or(s.err, s.store.EachPayload(s.ctx, chunk, jobs.MaxPayloadSize, func(job *rows.Stored) {
+		s.err = cmp.Or(s.err, s.store.EachPayload(s.ctx, chunk, func(job *rows.Stored) {
 			payload, _ := jobs.DecodePayload(job.Payload) // its burial is work like any other
 			s.charges[job.ID] = fmt.Sprint(s.quotas.Charges(job.Need.Handler, payload))
 		}))
@@ -118,15 +118,13 @@ func (s *search) Offer(job *rows.Stored) (unmet *rows.Need, full bool) {
 }
 
 // explain gives no waits for a job that is to be buried.
-func (s *search) explain(job *rows.Stored) ([]admission.Wait, error) {
+func (s *search) explain(job *rows.Stored) (waits []admission.Wait, err error) {
 	var payload []byte
 	if _, byPayload := s.quotas.QuotasOf(job.Need.Handler); byPayload {
-		stored, err := s.store.Payload(s.ctx, job.ID, jobs.MaxPayloadSize)
-		if err != nil {
+		if payload, err = s.store.DecodedPayload(s.ctx, job.ID); err != nil {
 			return nil, err
 		}
-		payload, _ = jobs.DecodePayload(stored)
 	}
-	waits, err := admission.Explain(s.ctx, s.store.DB, job.Need, payload, nil, nil, nil)
+	waits, err = admission.Explain(s.ctx, s.store.DB, job.Need, payload, nil, nil, nil)
 	return slices.DeleteFunc(waits, func(w admission.Wait) bool { return w.Need == rows.Need{} }), err
 }

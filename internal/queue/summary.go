@@ -81,7 +81,7 @@ func (s *Source) Waiting(ctx context.Context) (all []Waiting, err error) {
 
 func (s *Source) waitsOf(ctx context.Context, row *rows.Stored) (_ []admission.Wait, err error) {
 	if _, byPayload := s.admission.QuotasOf(row.Need.Handler); byPayload && row.Payload == nil {
-		if row.Payload, err = s.Store.Payload(ctx, row.ID, jobs.MaxPayloadSize); err != nil {
+		if row.Payload, err = s.Store.Payload(ctx, row.ID); err != nil {
 			return nil, err
 		}
 	}

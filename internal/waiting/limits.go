@@ -10,21 +10,17 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/jobs"
 )
 
 // checkLimits asks for the decision that a claim would get.
-func (in *inquiry) checkLimits(ctx context.Context) (err error) {
+func (in *inquiry) checkLimits(ctx context.Context) error {
 	job := in.job
 	declared := slices.Clip(in.code.Rules)
-	stored := job.Payload
-	if int64(len(stored)) < job.PayloadSize {
-		if stored, err = in.store.Payload(ctx, job.ID, jobs.MaxPayloadSize); err != nil {
-			return err
-		}
-	}
 	// A job whose payload, or the limit in it, cannot be read does not wait: it is buried.
-	payload, _ := jobs.DecodePayload(stored)
+	payload, err := in.store.DecodedPayload(ctx, job.ID)
+	if err != nil {
+		return err
+	}
 	if carried := policy.ReadReserved(payload).Settings.RateLimit; carried.Max > 0 {
 		declared = append(declared, rows.Rule{Handler: job.Handler, Source: rows.FromPayload, Limit: carried})
 	}
@@ -59,7 +55,7 @@ const mostAhead = 10_000
 func (in *inquiry) eachAhead(ctx context.Context, visit func(*rows.Stored)) error {
 	ahead, err := admin.Ahead(ctx, in.store.DB, in.job.Job, mostAhead)
 	for chunk := range slices.Chunk(ahead, database.LongestList) {
-		err = cmp.Or(err, in.store.EachPayload(ctx, chunk, jobs.MaxPayloadSize, visit))
+		err = cmp.Or(err, in.store.EachPayload(ctx, chunk, visit))
 	}
 	return err
 }
