@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
-	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/internal/site"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 	"github.com/queuety-worker/queuety-worker/internal/watch"
 )
 
@@ -25,7 +25,7 @@ const pipeGrace = 200 * time.Millisecond
 
 // process is one PHP process. One goroutine uses it at a time.
 type process struct {
-	opts     options.Bridge
+	opts     Options
 	code     *watch.Code
 	pid      int
 	requests pipe
@@ -165,10 +165,5 @@ func (p *process) own(cmd *exec.Cmd, started chan<- error) {
 }
 
 func (p *process) hasExited() bool {
-	select {
-	case <-p.exited:
-		return true
-	default:
-		return false
-	}
+	return timing.IsClosed(p.exited)
 }

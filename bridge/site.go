@@ -9,8 +9,8 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/advice"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
-	"github.com/queuety-worker/queuety-worker/internal/options"
 	"github.com/queuety-worker/queuety-worker/internal/site"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 const (
@@ -25,7 +25,7 @@ var errInactive = advice.With(errors.New("the Queuety plugin is installed but no
 // Site is one site's use of a pool, and implements attempt.Site.
 type Site struct {
 	*Pool
-	opts     options.Bridge
+	opts     Options
 	ownsPool bool
 	// ctx ends with Close, and with it the boots under way.
 	ctx     context.Context
@@ -37,8 +37,8 @@ type Site struct {
 	lastBoot atomic.Pointer[bootResult]
 	// usualFailure is how the shutdown work has lately failed with no job run.
 	usualFailure atomic.Pointer[attempt.Failure]
-	// excuses counts how often each job has been handed back because of a deploy. The pool's lock guards it.
-	excuses map[int64]int
+	// handBacks counts how often each job has been handed back because of a deploy. The pool's lock guards it.
+	handBacks map[int64]int
 }
 
 type bootResult struct {
@@ -47,7 +47,7 @@ type bootResult struct {
 }
 
 // Start is Open on a pool of the site's own.
-func Start(ctx context.Context, opts options.Bridge) (*Site, error) {
+func Start(ctx context.Context, opts Options) (*Site, error) {
 	pool := NewPool(opts)
 	s, err := pool.Open(ctx, opts)
 	if err != nil {
@@ -59,7 +59,7 @@ func Start(ctx context.Context, opts options.Bridge) (*Site, error) {
 }
 
 // Open boots a site, and explains what to change if it cannot. The site must be closed.
-func (p *Pool) Open(ctx context.Context, opts options.Bridge) (*Site, error) {
+func (p *Pool) Open(ctx context.Context, opts Options) (*Site, error) {
 	s := &Site{Pool: p, opts: opts}
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	err := s.probe(ctx)
@@ -76,7 +76,7 @@ func (p *Pool) Open(ctx context.Context, opts options.Bridge) (*Site, error) {
 
 // ReadSettings runs wp-config.php, and as much of WordPress as picks a network's site. It loads no plugin, so it
 // gives only the database, the tables, the constants and the must-use folder.
-func ReadSettings(ctx context.Context, opts options.Bridge) (site.Info, error) {
+func ReadSettings(ctx context.Context, opts Options) (site.Info, error) {
 	opts.SettingsOnly = true
 	s, err := Start(ctx, opts)
 	if err != nil {
@@ -89,18 +89,16 @@ func ReadSettings(ctx context.Context, opts options.Bridge) (site.Info, error) {
 // Close implements attempt.Site. It returns when the site's processes have ended.
 func (s *Site) Close() {
 	s.change(s.cancel)
-	for s.hasProcesses() {
-		time.Sleep(time.Millisecond)
-	}
+	timing.Until(context.Background(), time.Millisecond, s.hasNoProcess)
 	if s.helpers.Wait(); s.ownsPool {
 		s.Pool.Close()
 	}
 }
 
-func (s *Site) hasProcesses() bool {
+func (s *Site) hasNoProcess() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.count(func(proc *process) bool { return proc.site == s }) > 0
+	return s.count(func(proc *process) bool { return proc.site == s }) == 0
 }
 
 // Info implements attempt.Site.
@@ -117,7 +115,7 @@ func (s *Site) BootError() error {
 }
 
 // Vitals returns the state for monitoring.
-func (s *Site) Vitals() options.PoolVitals {
+func (s *Site) Vitals() Vitals {
 	vitals := s.Pool.Vitals()
 	vitals.CannotBoot = s.BootError() != nil
 	return vitals
@@ -133,12 +131,7 @@ func (s *Site) probe(ctx context.Context) error {
 }
 
 func (s *Site) refresh() {
-	for {
-		select {
-		case <-time.After(time.Second):
-		case <-s.ctx.Done():
-			return
-		}
+	for timing.Sleep(s.ctx, time.Second) {
 		s.mu.Lock()
 		reloadedAt := s.reloadedAt
 		s.mu.Unlock()

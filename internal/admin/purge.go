@@ -10,6 +10,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 // PurgeQuery says which log rows are old enough to delete.
@@ -34,8 +35,10 @@ type sweep struct {
 // PurgeJobs deletes the jobs that completed longer ago than age and that nothing needs.
 // It returns how many it deleted, also with an error.
 func PurgeJobs(ctx context.Context, db *database.DB, age time.Duration) (int64, error) {
-	hasMachines, err := hasMachineTables(ctx, db)
-	if err != nil {
+	// A site that was set up by an old release of the plugin has no such tables.
+	_, err := db.Pool().ExecContext(ctx, `SELECT 1 FROM `+db.Table("state_machines")+`, `+db.Table("state_machine_events")+` LIMIT 0`)
+	hasMachines := err == nil
+	if !hasMachines && database.ErrorNumber(err) != database.CodeNoTable {
 		return 0, fmt.Errorf("look for state machines: %w", err)
 	}
 	return purge(ctx, db, age, sweep{
@@ -58,10 +61,8 @@ func PurgeLogs(ctx context.Context, db *database.DB, query PurgeQuery) (int64, e
 
 // LoggedHandlers returns the names in the logs table. It reads one index entry for each.
 func LoggedHandlers(ctx context.Context, db *database.DB) (names []string, err error) {
-	if err := db.Pool().SelectContext(ctx, &names, `SELECT DISTINCT handler FROM `+db.Table("logs")); err != nil {
-		return nil, fmt.Errorf("list the handlers in the log: %w", err)
-	}
-	return names, nil
+	err = db.Pool().SelectContext(ctx, &names, `SELECT DISTINCT handler FROM `+db.Table("logs"))
+	return names, database.Wrap(err, "list the handlers in the log")
 }
 
 // place is a row's position in a sweep's index.
@@ -85,10 +86,7 @@ func purge(ctx context.Context, db *database.DB, age time.Duration, sw sweep) (d
 			break
 		}
 		// A rest as long as the step leaves the server at least half of the time, and slows down when it does.
-		select {
-		case <-time.After(time.Since(began)):
-		case <-ctx.Done():
-		}
+		timing.Sleep(ctx, time.Since(began))
 	}
 	if database.ErrorNumber(err) == database.CodeNoIndex {
 		err = fmt.Errorf("%w; run `queuety-worker schema upgrade` to add it", err)

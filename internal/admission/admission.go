@@ -2,15 +2,15 @@ package admission
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"maps"
-	"math/rand/v2"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
-
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 // Admission keeps the limits and the counts by which jobs are admitted. A worker's round calls BeginRound,
@@ -23,11 +23,11 @@ type Admission struct {
 	meters   map[any]*meter
 	quotas   quotabook
 	tallies  tallies
-	reported map[string]time.Time
+	reported timing.Throttle
 
 	// id names this worker in the turns that it takes, and turnsUsed are those to give up.
 	id        int64
-	turnsUsed []rows.Meter
+	turnsUsed []rows.Bucket
 
 	budgets       Budgets
 	ownBudgets    bool
@@ -40,10 +40,10 @@ type Admission struct {
 // New has read nothing yet. The log gets the lasting problems that keep jobs waiting.
 func New(db *database.DB, log *slog.Logger) *Admission {
 	return &Admission{
-		db: db, limits: newRulebook(db), log: log, meters: map[any]*meter{}, reported: map[string]time.Time{},
+		db: db, limits: newRulebook(db), log: log, meters: map[any]*meter{},
 		quotas:  quotabook{db: db, declared: map[string][]policy.Quota{}},
-		tallies: tallies{byMeter: map[rows.Meter]*tally{}, wanted: map[*tally]rows.Charge{}},
-		id:      rand.Int64() | 1,
+		tallies: tallies{byBucket: map[rows.Bucket]*tally{}, wanted: map[*tally]rows.Charge{}},
+		id:      database.RandomID(),
 	}
 }
 
@@ -93,7 +93,7 @@ func (a *Admission) Invalidate() {
 	for _, m := range a.meters {
 		m.outdated = true
 	}
-	for _, t := range a.tallies.byMeter {
+	for _, t := range a.tallies.byBucket {
 		t.outdated = true
 	}
 	a.quotas.readAt = time.Time{}
@@ -104,17 +104,6 @@ func (a *Admission) Contended() bool {
 	return a.yielding || a.lockWasBusy
 }
 
-// Declare notes the limits, or the absence of one, that this worker's code gives the named handlers.
-// Those of the boot are its whole set, so any other is withdrawn.
-func (a *Admission) Declare(ctx context.Context, source rows.Source, limits map[string]policy.Limit) error {
-	return a.limits.declareAll(ctx, source, limits)
-}
-
-// Carry notes a limit from a job's payload or middleware.
-func (a *Admission) Carry(ctx context.Context, handler string, source rows.Source, limit policy.Limit) error {
-	return a.limits.carry(ctx, handler, source, limit)
-}
-
 // Reserve counts a job against its meters for the rest of the round.
 func (a *Admission) Reserve(d Decision) {
 	for _, m := range d.meters {
@@ -122,7 +111,7 @@ func (a *Admission) Reserve(d Decision) {
 		m.reserved.Cost += d.cost
 	}
 	for _, charge := range d.charges {
-		t := a.tallies.of(charge.Meter)
+		t := a.tallies.of(charge.Bucket)
 		t.reservedJobs, t.reservedUnits = t.reservedJobs+1, t.reservedUnits+charge.Units
 	}
 }
@@ -187,10 +176,10 @@ func (a *Admission) Start(id int64, d Decision) {
 		m.add(id, d.cost)
 	}
 	for _, charge := range d.charges {
-		t := a.tallies.of(charge.Meter)
+		t := a.tallies.of(charge.Bucket)
 		t.Jobs, t.Units, t.turn = t.Jobs+1, t.Units+charge.Units, turn{}
 		if t.TurnOf == a.id {
-			a.turnsUsed = append(a.turnsUsed, charge.Meter)
+			a.turnsUsed = append(a.turnsUsed, charge.Bucket)
 		}
 	}
 }
@@ -214,7 +203,7 @@ func (a *Admission) End(d Decision) {
 		m.outdated = true
 	}
 	for _, charge := range d.charges {
-		a.tallies.of(charge.Meter).outdated = true
+		a.tallies.of(charge.Bucket).outdated = true
 	}
 }
 
@@ -240,9 +229,7 @@ func (a *Admission) NextChance(longest time.Duration) time.Duration {
 
 // report logs a lasting problem when it is first seen, and again every ten minutes.
 func (a *Admission) report(problem, cause string) {
-	if time.Since(a.reported[cause]) > 10*time.Minute {
-		maps.DeleteFunc(a.reported, func(_ string, at time.Time) bool { return time.Since(at) > 10*time.Minute })
-		a.reported[cause] = time.Now()
+	if a.reported.Allows(cause, 10*time.Minute) {
 		a.log.Error(problem, "cause", cause)
 	}
 }
@@ -254,4 +241,24 @@ func (a *Admission) report(problem, cause string) {
 // and each passage admits a batch.
 func TryGate(ctx context.Context, tx *database.Tx) (bool, error) {
 	return tx.TryLock(ctx, "gate")
+}
+
+// Prune removes the counts and rules that have served their purpose. The exact time of a run is dropped
+// after five minutes, when rounding to a second costs its limit no more than a third of a percent.
+func Prune(ctx context.Context, db *database.DB) error {
+	if err := SpendAbandoned(ctx, db, 0, nil); err != nil {
+		return err
+	}
+	for _, obsolete := range []struct{ table, key, condition string }{
+		{"worker_finishes", "job_id", `logged_at < NOW() - INTERVAL 5 MINUTE`},
+		{"worker_limits", "handler, source", `expires_at < UTC_TIMESTAMP()`},
+		{"worker_quota_spends", "expires_at", `expires_at < UTC_TIMESTAMP()`},
+		{"worker_quota_keys", "meter", fmt.Sprintf(`(%s > UTC_TIMESTAMP() OR held_until > UTC_TIMESTAMP() - INTERVAL %.0f SECOND) IS NOT TRUE`,
+			keyExpiry, longestBackoff.Seconds())},
+	} {
+		if err := db.Prune(ctx, obsolete.table, obsolete.key, obsolete.condition); err != nil {
+			return err
+		}
+	}
+	return nil
 }

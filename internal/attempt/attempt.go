@@ -128,8 +128,8 @@ const (
 	Succeeded
 	// Failed retries the job, or buries it after its last attempt.
 	Failed
-	// Hopeless buries the job whatever attempts are left.
-	Hopeless
+	// FailedPermanently buries the job whatever attempts are left.
+	FailedPermanently
 	// Snoozed puts the job off at no cost in attempts.
 	Snoozed
 	// SettledByEngine means that the plugin has written the outcome itself.
@@ -139,7 +139,7 @@ const (
 // Result is the outcome of an attempt.
 type Result struct {
 	Verdict  Verdict
-	Failure  Failure       // of Failed and Hopeless
+	Failure  Failure       // of Failed and FailedPermanently
 	Err      error         // why a job was NotStarted, if the runner is at fault
 	Delay    time.Duration // of Snoozed
 	Note     string        // for the context column of the log row
@@ -148,6 +148,8 @@ type Result struct {
 	Returned error
 	// RetryAfter, if set, is why the attempt Failed.
 	RetryAfter *RetryAfter
+	// IsFreeRetry reports that it is Snoozed for that reason. A job gets only so many of these.
+	IsFreeRetry bool
 	// Release, if set, must be called once the result is written: the runner keeps the job's object
 	// until it knows whether to run its burial hooks. After an error they are still owed.
 	Release func(ctx context.Context, buried bool) error
@@ -179,8 +181,19 @@ func TimedOut(limit time.Duration) Result {
 
 // Unreadable is the result of a job whose payload cannot be given to its handler.
 func Unreadable(cause error) Result {
-	return Result{Verdict: Hopeless, Failure: Failure{
+	return Result{Verdict: FailedPermanently, Failure: Failure{
 		Message: "Not run: " + cause.Error(),
 		Class:   `QueuetyWorker\UnreadablePayload`,
 	}}
+}
+
+// Host is what the worker's database does for a running Go handler.
+// Request is a type parameter because its package imports this one.
+type Host[Request any] interface {
+	Dispatch(ctx context.Context, request Request) (int64, error)
+	// SaveProgress stores JSON in the heartbeat_data of a job that is still ours.
+	SaveProgress(ctx context.Context, job *Job, progress []byte) error
+	// Option and PostMeta return values as WordPress has stored them.
+	Option(ctx context.Context, name string) (stored []byte, found bool, err error)
+	PostMeta(ctx context.Context, postID int64, key string) (stored []byte, found bool, err error)
 }

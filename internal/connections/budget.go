@@ -5,11 +5,13 @@ import (
 	"context"
 	"log/slog"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/bridge"
 	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 const (
@@ -27,9 +29,10 @@ type Budget struct {
 	Workers func(context.Context) ([]fleet.Member, error)
 	Log     *slog.Logger
 
+	// PHPSlots is how many slots the share leaves to PHP. It is not to be read beside Follow.
+	PHPSlots int
 	// caps are as last read, with what others hold as their use.
 	caps      []Cap
-	phpSlots  int
 	toldSlots int
 	toldAt    time.Time
 }
@@ -97,19 +100,9 @@ func (b *Budget) Start(ctx context.Context) (mostSlots int, err error) {
 	return mostSlots, nil
 }
 
-// PHPSlots is how many slots the share leaves to PHP. It is not to be called beside Follow.
-func (b *Budget) PHPSlots() int {
-	return b.phpSlots
-}
-
 // Follow renews the share until ctx ends, and tells limitPHP of its slots for PHP.
 func (b *Budget) Follow(ctx context.Context, limitPHP func(slots int)) {
-	for {
-		select {
-		case <-time.After(renewInterval):
-		case <-ctx.Done():
-			return
-		}
+	for timing.Sleep(ctx, renewInterval) {
 		if b.DB.HandlersHaveConnected() {
 			b.forHandlers = 1
 		}
@@ -130,7 +123,7 @@ func (b *Budget) apply(next Share) {
 	if b.PHP != nil {
 		b.PHP.SetMost(next.processes)
 	}
-	b.phpSlots = next.phpSlots
+	b.PHPSlots = next.phpSlots
 
 	isNews := next.phpSlots != b.toldSlots || (b.toldAt.IsZero() && !next.IsEnough())
 	if !isNews || time.Since(b.toldAt) < logSilence {
@@ -142,4 +135,28 @@ func (b *Budget) apply(next Share) {
 	} else {
 		b.Log.Warn(next.String() + "; " + next.Fix())
 	}
+}
+
+// Cap is a server's bound on connections.
+type Cap struct {
+	// Setting names it for people.
+	Setting    string
+	Used, Most int
+}
+
+// readCaps returns the server's bound on connections, and then the user's if it has one. Their use leaves out this DB's own.
+func readCaps(ctx context.Context, db *database.DB) ([]Cap, error) {
+	before := db.OpenConnections()
+	server, user := Cap{Setting: "max_connections"}, Cap{Setting: "the user's max_user_connections"}
+	// The session's value is the account's own, if it has one.
+	err := db.Pool().QueryRowContext(ctx, `SELECT @@max_connections, @@max_user_connections`).Scan(&server.Most, &user.Most)
+	if err == nil {
+		err = db.Pool().QueryRowContext(ctx, `SHOW GLOBAL STATUS LIKE 'Threads_connected'`).Scan(new(string), &server.Used)
+	}
+	if err == nil && user.Most > 0 {
+		err = db.Pool().GetContext(ctx, &user.Used, `SELECT COUNT(*) FROM information_schema.processlist WHERE user = SUBSTRING_INDEX(USER(), '@', 1)`)
+	}
+	own := max(before, db.OpenConnections())
+	server.Used, user.Used = max(server.Used-own, 0), max(user.Used-own, 0)
+	return slices.DeleteFunc([]Cap{server, user}, func(c Cap) bool { return c.Most <= 0 }), database.Wrap(err, "read the caps on connections")
 }

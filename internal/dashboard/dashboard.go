@@ -8,7 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
@@ -27,25 +30,26 @@ const (
 type dashboard struct {
 	store       *queue.Store
 	limiter     *admission.Limits
-	connections semaphore
+	connections *semaphore.Weighted
 	overview    *cache[overview]
 	histories   map[string]*cache[history]
 }
 
 // New returns the dashboard. It reads the database only while it answers a request.
 func New(store *queue.Store, limits *admission.Limits) http.Handler {
-	return newRoutes(store, limits, make(semaphore, mostConnections))
+	return newRoutes(store, limits, semaphore.NewWeighted(mostConnections))
 }
 
 func serveAsset(w http.ResponseWriter, r *http.Request) {
 	http.ServeFileFS(w, r, web, "web"+r.URL.Path)
 }
 
-func newRoutes(store *queue.Store, limits *admission.Limits, connections semaphore) *http.ServeMux {
+func newRoutes(store *queue.Store, limits *admission.Limits, connections *semaphore.Weighted) *http.ServeMux {
 	d := &dashboard{store: store, limiter: limits, connections: connections, histories: map[string]*cache[history]{}}
 	d.overview = newCache(d.connections, d.readOverview)
 	for name, span := range spans {
-		d.histories[name] = newCache(d.connections, newTimeline(store, span).read)
+		chart := &timeline{store: store, span: span, known: map[int64]step{}}
+		d.histories[name] = newCache(d.connections, chart.read)
 	}
 
 	mux := http.NewServeMux()
@@ -85,10 +89,10 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (d *dashboard) uncached(answer endpoint) endpoint {
 	return func(r *http.Request) (any, error) {
-		if err := d.connections.acquire(r.Context()); err != nil {
+		if err := d.connections.Acquire(r.Context(), 1); err != nil {
 			return nil, err
 		}
-		defer d.connections.release()
+		defer d.connections.Release(1)
 		return answer(r)
 	}
 }
@@ -105,4 +109,36 @@ func refuse(status int, format string, args ...any) error {
 
 func (r refusal) Error() string {
 	return r.message
+}
+
+// convert never returns nil, which JSON would spell null.
+func convert[From, To any](all []From, one func(From) To) []To {
+	converted := make([]To, len(all))
+	for i, from := range all {
+		converted[i] = one(from)
+	}
+	return converted
+}
+
+func orZero[T any](nullable *T) (value T) {
+	if nullable != nil {
+		value = *nullable
+	}
+	return value
+}
+
+// unix takes a time that was read off a clock so far ahead of UTC. It gives 0 for NULL and for the zero date.
+func unix(t *time.Time, offset time.Duration) int64 {
+	if orZero(t).IsZero() {
+		return 0
+	}
+	return t.Add(-offset).Unix()
+}
+
+func cut(text *string, bytes int) string {
+	whole := orZero(text)
+	if len(whole) <= bytes {
+		return whole
+	}
+	return strings.ToValidUTF8(whole[:bytes], "") + "… (cut)"
 }

@@ -4,6 +4,7 @@ package fleet
 import (
 	"context"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
@@ -23,6 +24,12 @@ type Worker struct {
 	Queues []string
 }
 
+// ThisWorker returns this process, under a new id.
+func ThisWorker(slots int, queues []string) Worker {
+	host, _ := os.Hostname() // it is only shown to people
+	return Worker{ID: database.RandomID(), Host: host, PID: os.Getpid(), Slots: slots, Queues: queues}
+}
+
 // IsAlive is the condition that the worker with the given id has reported within the grace period.
 func IsAlive(db database.Reader, workerID string) string {
 	return fmt.Sprintf(`IFNULL((SELECT beat_at > UTC_TIMESTAMP(3) - INTERVAL %d SECOND FROM %s alive WHERE alive.id = %s), FALSE)`,
@@ -32,24 +39,15 @@ func IsAlive(db database.Reader, workerID string) string {
 // Beat reports that a worker is alive. It also returns whether the worker's row showed its last beats:
 // after a restore it does not, and nor do those of the others.
 func Beat(ctx context.Context, db *database.DB, worker Worker) (unbroken bool, err error) {
-	unbroken, err = beat(ctx, db, worker)
-	return unbroken, database.Wrap(err, "report this worker alive")
-}
-
-func beat(ctx context.Context, db *database.DB, worker Worker) (unbroken bool, err error) {
 	table := db.Table("worker_workers")
-	result, err := db.Lifeline().ExecContext(ctx, `UPDATE `+table+` SET beat_at = UTC_TIMESTAMP(3)
-		WHERE id = ? AND beat_at > UTC_TIMESTAMP(3) - INTERVAL ? SECOND`, worker.ID, policy.WholeSeconds(Grace/2))
-	if err != nil {
-		return false, err
-	}
-	if updated, err := result.RowsAffected(); updated > 0 || err != nil {
-		return true, err
-	}
-	_, err = db.Lifeline().ExecContext(ctx, `INSERT INTO `+table+` (id, host, pid, queues, slots, started_at, beat_at)
+	updated, err := database.Affected(db.Lifeline().ExecContext(ctx, `UPDATE `+table+` SET beat_at = UTC_TIMESTAMP(3)
+		WHERE id = ? AND beat_at > UTC_TIMESTAMP(3) - INTERVAL ? SECOND`, worker.ID, policy.WholeSeconds(Grace/2)))
+	if err == nil && updated == 0 {
+		_, err = db.Lifeline().ExecContext(ctx, `INSERT INTO `+table+` (id, host, pid, queues, slots, started_at, beat_at)
 		VALUES (?, ?, ?, ?, ?, UTC_TIMESTAMP(), UTC_TIMESTAMP(3)) ON DUPLICATE KEY UPDATE beat_at = UTC_TIMESTAMP(3)`,
-		worker.ID, database.FitText(worker.Host, database.ClassBytes), worker.PID, database.FitText(strings.Join(worker.Queues, ","), database.TextBytes), worker.Slots)
-	return false, err
+			worker.ID, database.FitText(worker.Host, database.ClassBytes), worker.PID, database.FitText(strings.Join(worker.Queues, ","), database.TextBytes), worker.Slots)
+	}
+	return updated > 0, database.Wrap(err, "report this worker alive")
 }
 
 // DeadWorkers returns the workers that have been silent for the grace period, or hold claims without being known.

@@ -10,8 +10,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/queuety-worker/queuety-worker/internal/options"
+	"github.com/queuety-worker/queuety-worker/bridge"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 const prefix = "queuety_worker_"
@@ -35,7 +36,7 @@ type Sources struct {
 	// Stopping is closed when the worker begins to drain.
 	Stopping <-chan struct{}
 	// PHP is nil in a Go-only worker.
-	PHP      func() options.PoolVitals
+	PHP      func() bridge.Vitals
 	Database Database
 	// Sites takes the place of Database on a network, where jobs are counted through [Metrics.ForSite].
 	Sites func() []Site
@@ -81,10 +82,8 @@ func (m *Metrics) Watch(vitals func() Vitals) {
 
 // Ready reports whether the worker can take jobs now.
 func (m *Metrics) Ready() bool {
-	select {
-	case <-m.sources.Stopping:
+	if timing.IsClosed(m.sources.Stopping) {
 		return false
-	default:
 	}
 	if m.sources.PHP != nil {
 		if php := m.sources.PHP(); php.CannotBoot || php.InMaintenance {

@@ -23,7 +23,7 @@ func (s Settings) Or(next Settings) Settings {
 	s.MaxAttempts = cmp.Or(s.MaxAttempts, next.MaxAttempts)
 	s.Timeout = cmp.Or(s.Timeout, next.Timeout)
 	s.RateLimit = cmp.Or(s.RateLimit, next.RateLimit)
-	if s.Backoff.isZero() {
+	if s.Backoff.Strategy == "" && len(s.Backoff.Delays) == 0 {
 		s.Backoff = next.Backoff
 	}
 	return s
@@ -45,4 +45,28 @@ func TimeoutSeconds(n int64) time.Duration {
 // WholeSeconds rounds d up, because the plugin's columns have no fractions.
 func WholeSeconds(d time.Duration) int64 {
 	return int64((min(max(d, 0), longest) + time.Second - 1) / time.Second)
+}
+
+// Backoff is one of the plugin's named strategies, or a list of delays.
+type Backoff struct {
+	Strategy string
+	Delays   []time.Duration
+}
+
+// Delay is the wait after the given failed attempt, counted from 1.
+// A strategy that is unset or unknown gives way to the site's, and that to exponential.
+func (b Backoff) Delay(attempt int, siteStrategy string) time.Duration {
+	attempt = max(attempt, 1)
+	if len(b.Delays) > 0 {
+		return b.Delays[min(attempt, len(b.Delays))-1]
+	}
+	switch b.Strategy {
+	case "fixed":
+		return time.Minute
+	case "linear":
+		return time.Duration(attempt) * time.Minute
+	case "exponential":
+		return min(30*time.Second<<min(attempt, 7), time.Hour)
+	}
+	return Backoff{Strategy: siteStrategy}.Delay(attempt, "exponential")
 }

@@ -109,11 +109,11 @@ func (r *round) load() error {
 
 // claim locks the jobs that no other worker has taken, and marks those that are admitted as running here.
 func (r *round) claim() error {
-	tx, err := r.Store.BeginClaim(r.ctx)
+	tx, err := r.Store.DB.Begin(r.ctx)
 	if err != nil {
-		return err
+		return fmt.Errorf("begin a claim: %w", err)
 	}
-	defer tx.Close()
+	defer tx.End()
 	if err := r.lock(tx); err != nil || len(r.jobs) == 0 {
 		return err
 	}
@@ -121,7 +121,7 @@ func (r *round) claim() error {
 		return err
 	}
 
-	token, now := randomID(), time.Now()
+	token, now := database.RandomID(), time.Now()
 	amended, charges := map[rows.Need][]int64{}, map[*attempt.Job][]rows.Charge{}
 	for _, j := range r.jobs {
 		j.Token, j.claimedAt = token, now
@@ -132,11 +132,11 @@ func (r *round) claim() error {
 			charges[&j.Job] = j.charges
 		}
 	}
-	if err = tx.Amend(r.ctx, amended); err == nil {
-		err = tx.Take(r.ctx, r.self.ID, attempts(r.jobs))
+	if err = amendJobs(r.ctx, tx, amended); err == nil {
+		err = takeJobs(r.ctx, tx, r.self.ID, attempts(r.jobs))
 	}
 	if err == nil {
-		err = admission.StoreCharges(r.ctx, tx.Tx, r.self.ID, charges)
+		err = admission.StoreCharges(r.ctx, tx, r.self.ID, charges)
 	}
 	if database.IsRefusal(err) {
 		r.singleOut(err)
@@ -146,15 +146,15 @@ func (r *round) claim() error {
 	}
 	r.suspects = max(r.suspects-1, 0)
 
-	// They are held before the commit, or their claims would for a moment look like those that a restore leaves.
-	r.held.add(r.jobs)
-	err = tx.Commit(r.ctx)
+	// They are noted before the commit, or their claims would for a moment look like those that a restore leaves.
+	r.claimed.add(r.jobs)
+	err = database.Wrap(tx.Commit(r.ctx), "commit a claim")
 	for _, j := range r.jobs {
 		delete(r.largeSizes, j.ID)
 		delete(r.known.byID, j.ID)
 		delete(r.redescribed, j.ID)
 		r.admission.Start(j.ID, j.decision)
-		r.holdSupply(j)
+		r.addSupply(j)
 		if err == nil {
 			r.batch.Tasks = append(r.batch.Tasks, j)
 		} else {
@@ -178,26 +178,26 @@ func (r *round) singleOut(refusal error) {
 	r.backlog.Expect(r.jobs[0].row.Lane, r.jobs[0].ID, patience)
 }
 
-func (r *round) lock(tx *Claim) error {
-	locks, err := tx.Lock(r.ctx, attempts(r.jobs))
+func (r *round) lock(tx *database.Tx) error {
+	locks, err := lockJobs(r.ctx, tx, attempts(r.jobs))
 	if err != nil {
 		return err
 	}
 	r.backlog.NoteLost(len(r.jobs) - len(locks))
 	r.jobs = slices.DeleteFunc(r.jobs, func(j *job) bool {
 		lock, locked := locks[j.ID]
-		// The worker of a held job will stop it in a moment. One that has locked a job may yet not admit it, and the job must keep its turn in its key.
-		if lock.Held || (!locked && len(j.charges) > 0) {
+		// The worker of a claimed job will stop it in a moment. One that has locked a job may yet not admit it, and the job must keep its turn in its key.
+		if lock.IsClaimed || (!locked && len(j.charges) > 0) {
 			r.backlog.Expect(j.row.Lane, j.ID, time.Second)
 		}
 		j.Crashes = lock.Crashes
-		return !locked || lock.Held
+		return !locked || lock.IsClaimed
 	})
 	return nil
 }
 
 // admit keeps the jobs that the limiter lets start on exact counts, that may run beside the others, and that there is room for now.
-func (r *round) admit(tx *Claim) error {
+func (r *round) admit(tx *database.Tx) error {
 	locked := r.jobs
 	needs := make([]rows.Need, len(locked))
 	// A claim is checked against one limit for each handler, so a job that carries another waits for the next claim.
@@ -210,7 +210,7 @@ func (r *round) admit(tx *Claim) error {
 			carried[name] = cmp.Or(carried[name], rows.Rule{Handler: j.Handler.Name, Limit: j.carried})
 		}
 	}
-	if err := r.admission.Verify(r.ctx, tx.Tx, needs, carried, charges...); err != nil {
+	if err := r.admission.Verify(r.ctx, tx, needs, carried, charges...); err != nil {
 		return err
 	}
 	if r.admission.QuotaEdition() != r.edition {

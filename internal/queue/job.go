@@ -73,7 +73,7 @@ func (j *job) prepare(ctx context.Context, number int) (err error) {
 		unreadable = fmt.Errorf("unreadable payload: it has %d bytes, and the size limit is %d", row.PayloadSize, jobs.MaxPayloadSize)
 	} else {
 		if int64(len(row.Payload)) < row.PayloadSize {
-			if row.Payload, err = j.source.Store.Payload(ctx, row.ID, jobs.MaxPayloadSize); err != nil {
+			if row.Payload, err = j.source.Store.Payload(ctx, row.ID); err != nil {
 				return err
 			}
 			if row.Payload == nil {
@@ -128,7 +128,7 @@ func (j *job) measure() {
 }
 
 func (j *job) refuse(class, why string) {
-	j.refusal = &attempt.Result{Verdict: attempt.Hopeless, Failure: attempt.Failure{Class: `QueuetyWorker\` + class, Message: "Not run: " + why}}
+	j.refusal = &attempt.Result{Verdict: attempt.FailedPermanently, Failure: attempt.Failure{Class: `QueuetyWorker\` + class, Message: "Not run: " + why}}
 }
 
 // Weight implements engine.Task.
@@ -144,14 +144,8 @@ func (j *job) Run(ctx context.Context) attempt.Result {
 	if j.refusal != nil {
 		return j.refuseNow(ctx)
 	}
-	if j.awaitDeferredWork(ctx); ctx.Err() != nil {
-		return attempt.Result{Verdict: attempt.NotStarted}
-	}
-	if !s.lease.covers(j.claimedAt) {
-		// The process has been frozen or cut off, and the job may by now be another worker's.
-		return attempt.Result{Verdict: attempt.NotStarted}
-	}
-	if j.missedHold() {
+	// Without its lease the process has been frozen or cut off, and the job may by now be another worker's.
+	if j.awaitDeferredWork(ctx); ctx.Err() != nil || !s.lease.covers(j.claimedAt) || j.missedHold() {
 		return attempt.Result{Verdict: attempt.NotStarted}
 	}
 	if j.BelongsToEngine() {
@@ -175,7 +169,7 @@ func (j *job) Run(ctx context.Context) attempt.Result {
 	}
 	if wait := result.Overrun; wait != nil {
 		j.overrunning.Store(true)
-		s.held.overruns.Add(1)
+		s.claimed.overruns.Add(1)
 		result.Overrun = func() attempt.Result {
 			defer j.endOverrun()
 			return wait()
@@ -199,7 +193,7 @@ func (j *job) refuseNow(ctx context.Context) attempt.Result {
 
 func (j *job) endOverrun() {
 	if j.overrunning.Swap(false) {
-		j.source.held.overruns.Add(-1)
+		j.source.claimed.overruns.Add(-1)
 	}
 }
 
@@ -227,7 +221,8 @@ func (j *job) start(declared policy.Settings) bool {
 // Finish implements engine.Task.
 func (j *job) Finish(ctx context.Context, result attempt.Result) {
 	j.stop.Store(nil)
-	j.dropPayload() // a result may wait a long time to be written
+	j.Payload = nil // a result may wait a long time to be written
+	j.source.claimed.largeBytes.Add(-j.largeBytes())
 	if j.leaveLine(); !j.began.IsZero() && j.refusal == nil {
 		j.took = time.Since(j.began)
 		j.handler.pace.Observe(j.took)
@@ -246,7 +241,7 @@ func (j *job) Finish(ctx context.Context, result attempt.Result) {
 func (j *job) end(ctx context.Context, result attempt.Result, hasSlot bool) {
 	s := j.source
 	j.repeat(&result)
-	j.excuse(ctx, &result)
+	j.retryAtNoCost(ctx, &result)
 	j.ending = rows.Entry{
 		Job: &j.Job, Result: result, Limited: j.decision.RateLimited(), Charges: j.charges, Began: !j.began.IsZero(), Duration: j.took,
 		Unique: j.row.Ties.Unique,
@@ -265,7 +260,7 @@ func (j *job) end(ctx context.Context, result attempt.Result, hasSlot bool) {
 		j.ending.Event = rows.Snoozed
 	case attempt.SettledByEngine:
 		j.ending.Event = rows.LeftToEngine
-	case attempt.Failed, attempt.Hopeless:
+	case attempt.Failed, attempt.FailedPermanently:
 		if result.Verdict == attempt.Failed && !j.IsLast() {
 			j.ending.Event, j.ending.Delay = rows.Retried, j.RetryDelay
 		} else {
@@ -282,13 +277,8 @@ func (j *job) end(ctx context.Context, result attempt.Result, hasSlot bool) {
 		if written {
 			owed = j.ending.Callbacks
 		}
-		s.runHeldCallbacks(ctx, result.Release, owed)
+		s.runCallbacksInProcess(ctx, result.Release, owed)
 	}
-}
-
-func (j *job) dropPayload() {
-	j.Payload = nil
-	j.source.held.largeBytes.Add(-j.largeBytes())
 }
 
 // largeBytes is what the job's payload counts against largePayloads.

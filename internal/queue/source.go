@@ -6,9 +6,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"math"
-	"math/rand/v2"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,9 +15,12 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/backlog"
+	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/schema"
 	"github.com/queuety-worker/queuety-worker/internal/site"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 	"github.com/queuety-worker/queuety-worker/internal/webhook"
 )
 
@@ -76,7 +76,7 @@ type Source struct {
 
 	health    *health
 	lease     lease
-	held      heldJobs
+	claimed   claimedJobs
 	recorder  recorder
 	callbacks callbacks
 	listener  listener
@@ -121,11 +121,10 @@ type Source struct {
 // New returns the source of a site. It reads nothing until it is started.
 func New(config Config) *Source {
 	config.Store = &Store{DB: config.Store.DB.Reserve(), queues: config.Store.queues}
-	host, _ := os.Hostname() // it is only shown to people
 	s := &Source{
-		Config: config, self: fleet.Worker{ID: randomID(), Host: host, PID: os.Getpid(), Slots: config.Slots, Queues: config.Store.queues},
-		health: newHealth(config.Log), webhooks: webhook.NewSender(config.Log),
-		held:      heldJobs{byID: map[int64]*job{}},
+		Config: config, self: fleet.ThisWorker(config.Slots, config.Store.queues),
+		health: &health{log: config.Log}, webhooks: webhook.NewSender(config.Log),
+		claimed:   claimedJobs{byID: map[int64]*job{}},
 		recorder:  recorder{wake: make(chan struct{}, 1), hurry: make(chan struct{}, 1), wrote: make(chan struct{}, 1)},
 		callbacks: callbacks{inHand: map[int64]bool{}},
 		admission: admission.New(config.Store.DB, config.Log), backlog: backlog.New(config.Store, len(config.Store.Queues())),
@@ -143,11 +142,6 @@ func (s *Source) info() *site.Info {
 	return &s.Info
 }
 
-// randomID is unique without the database, so that no truncation or restore can make it another's.
-func randomID() int64 {
-	return rand.Int64N(math.MaxInt64) + 1
-}
-
 // Start implements worker.Source.
 func (s *Source) Start(claiming, running context.Context, wake func()) error {
 	s.claiming, s.running, s.wakeWorker = claiming, running, wake
@@ -162,7 +156,7 @@ func (s *Source) Start(claiming, running context.Context, wake func()) error {
 	}
 	if s.PHP != nil {
 		s.noteListener(claiming)
-		s.upkeep.Go(func() { every(claiming, lookInterval, func() { s.fireBurialHooks(claiming) }) })
+		s.upkeep.Go(func() { timing.Every(claiming, lookInterval, func() { s.fireBurialHooks(claiming) }) })
 	}
 	if s.Started != nil {
 		s.Started()
@@ -181,7 +175,7 @@ func (s *Source) joinFleet(ctx context.Context) (err error) {
 	if err := fleet.ServeGoHandlers(ctx, s.Store.DB, s.GoHandlers); err != nil {
 		return err
 	}
-	if err := s.advertise(ctx, ""); err != nil {
+	if err := fleet.Advertise(ctx, s.Store.DB, s.self.ID, s.abilities()); err != nil {
 		return err
 	}
 	if err := s.admission.BeginRound(ctx); err != nil {
@@ -209,7 +203,7 @@ func (s *Source) Drain(ctx context.Context) {
 		s.runUpkeep(ctx, tidyTask, s.Store.Prune)
 	}
 
-	sending, stopSending := outlast(ctx)
+	sending, stopSending := timing.Outlast(ctx, abortGrace)
 	defer stopSending()
 	s.webhooks.Drain(sending)
 	if s.PHP != nil {
@@ -226,7 +220,7 @@ func (s *Source) Close(ctx context.Context) error {
 	defer cancel()
 	defer s.webhooks.Drain(ctx)
 	if !allWritten {
-		return fmt.Errorf("the database did not take the results of %d jobs in time; another worker will run them again", s.held.count())
+		return fmt.Errorf("the database did not take the results of %d jobs in time; another worker will run them again", s.claimed.count())
 	}
 	_ = fleet.Leave(ctx, s.Store.DB, s.self.ID) // or else it will be found dead, with nothing to recover
 	return nil
@@ -234,7 +228,7 @@ func (s *Source) Close(ctx context.Context) error {
 
 // awaitResults reports whether the results of all finished jobs were written before ctx ended.
 func (s *Source) awaitResults(ctx context.Context) bool {
-	for s.collectSettled(); !s.held.allSettled(); s.collectSettled() {
+	for s.collectSettled(); !s.claimed.allSettled(); s.collectSettled() {
 		if s.hasGivenUp() {
 			return false
 		}
@@ -247,12 +241,21 @@ func (s *Source) awaitResults(ctx context.Context) bool {
 	return true
 }
 
-// outlast returns a context that ends a second after ctx, for what is worth finishing in spite of an abort.
-func outlast(ctx context.Context) (context.Context, context.CancelFunc) {
-	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, cancel) })
-	return longer, func() {
-		stop()
-		cancel()
+// Store has the SQL on a site's jobs, for the queues that a worker works. Its methods are in the files *_sql.go.
+type Store struct {
+	DB     *database.DB
+	queues []string
+}
+
+// NewStore checks the plugin's tables, and creates or migrates the worker's own.
+func NewStore(ctx context.Context, db *database.DB, queues []string) (*Store, error) {
+	if err := schema.Prepare(ctx, db); err != nil {
+		return nil, err
 	}
+	return &Store{DB: db, queues: queues}, nil
+}
+
+// Queues returns those that the store was opened for, in the order in which they are worked.
+func (s *Store) Queues() []string {
+	return s.queues
 }

@@ -2,12 +2,14 @@ package queue
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 const tidyTask = "tidy the worker's tables"
@@ -15,10 +17,9 @@ const tidyTask = "tidy the worker's tables"
 // startUpkeep starts the periodic tasks. Each has a goroutine, so that none waits for another or for a slot.
 func (s *Source) startUpkeep() {
 	start := func(name string, interval time.Duration, task func(context.Context) error) {
-		s.upkeep.Go(func() { every(s.claiming, interval, func() { s.runUpkeep(s.claiming, name, task) }) })
+		s.upkeep.Go(func() { timing.Every(s.claiming, interval, func() { s.runUpkeep(s.claiming, name, task) }) })
 	}
 	start("recover the jobs of dead workers", engine.HeartbeatInterval, s.recoverDeadWorkers)
-	start("report this worker's problem", engine.HeartbeatInterval, s.problemReporter())
 	start("check this worker's claims", staleInterval, s.recoverOwn)
 	start("recover stale jobs", staleInterval, func(ctx context.Context) error {
 		_, err := s.recoverStale(ctx)
@@ -33,6 +34,7 @@ func (s *Source) startUpkeep() {
 	if s.PHP == nil {
 		return
 	}
+	start("report this worker's problem", engine.HeartbeatInterval, s.problemReporter())
 	busy := map[attempt.UpkeepTask]*sync.Mutex{attempt.TickSchedules: {}, attempt.CheckDeadlines: {}}
 	start("look for due schedules and deadlines", lookInterval, func(ctx context.Context) error {
 		if s.info().PluginVersion == "" {
@@ -71,22 +73,31 @@ func (s *Source) runEngineTask(task attempt.UpkeepTask) {
 	})
 	if err != nil {
 		s.health.report("cannot run the plugin's "+string(task), err)
-		sleep(s.claiming, siteBackoff)
+		timing.Sleep(s.claiming, siteBackoff)
 	}
 }
 
-// every calls do at once and then at each interval, until ctx ends.
-func every(ctx context.Context, interval time.Duration, do func()) {
-	for ctx.Err() == nil {
-		began := time.Now()
-		do()
-		sleep(ctx, interval-time.Since(began))
+// problemReporter returns the task that tells the fleet when the site keeps this worker from running jobs, and when that is over.
+func (s *Source) problemReporter() func(context.Context) error {
+	var reported string
+	return func(ctx context.Context) error {
+		now := s.abilities()
+		if now.InMaintenance = s.PHP.InMaintenance(); now.InMaintenance {
+			now.Problem = "It runs nothing: the site is in maintenance, or being deployed."
+		} else if err := s.PHP.BootError(); err != nil {
+			now.Problem = fmt.Sprintf("It runs no PHP jobs: %.500s", err)
+		}
+		if now.Problem == reported {
+			return nil
+		}
+		err := fleet.Advertise(ctx, s.Store.DB, s.self.ID, now)
+		if err == nil {
+			reported = now.Problem
+		}
+		return err
 	}
 }
 
-func sleep(ctx context.Context, duration time.Duration) {
-	select {
-	case <-time.After(duration):
-	case <-ctx.Done():
-	}
+func (s *Source) abilities() fleet.Abilities {
+	return fleet.Abilities{PHP: s.PHP != nil, GoHandlers: s.GoHandlers, OnlyQueue: !s.SharesWorker}
 }

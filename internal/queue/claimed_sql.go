@@ -12,21 +12,21 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/schema"
 )
 
-// Holding is how a claim stands.
-type Holding int
+// ClaimState is how a claim stands.
+type ClaimState int
 
 // The states of a claim.
 const (
 	// Changed is a row that someone has buried, retried, completed or deleted.
-	Changed Holding = iota
-	Held
+	Changed ClaimState = iota
+	StillOurs
 	// TakenOver is a job that has been recovered, because this worker was taken for dead.
 	TakenOver
 )
 
 // Renew says how the claim on each of the jobs stands. Where it is held and reserved_at is older than maxAge,
 // it refreshes that, so that no stale recovery takes the job.
-func (s *Store) Renew(ctx context.Context, jobs []*attempt.Job, maxAge time.Duration) (states []Holding, err error) {
+func (s *Store) Renew(ctx context.Context, jobs []*attempt.Job, maxAge time.Duration) (states []ClaimState, err error) {
 	for chunk := range slices.Chunk(jobs, database.LongestList) {
 		running, err := runningJobs(ctx, s.DB, idsOf(chunk), "")
 		var tokens map[int64]int64
@@ -36,20 +36,20 @@ func (s *Store) Renew(ctx context.Context, jobs []*attempt.Job, maxAge time.Dura
 		if err != nil {
 			return states, fmt.Errorf("check the running jobs: %w", err)
 		}
-		var held []int64
+		var claimed []int64
 		for _, job := range chunk {
 			switch {
 			case tokens[job.ID] != job.Token:
 				states = append(states, TakenOver)
 			case running[job.ID].shows(job, true):
-				states, held = append(states, Held), append(held, job.ID)
+				states, claimed = append(states, StillOurs), append(claimed, job.ID)
 			case job.BelongsToEngine() && s.EngineHasSettled(ctx, job):
-				states = append(states, Held)
+				states = append(states, StillOurs)
 			default:
 				states = append(states, Changed)
 			}
 		}
-		if err := s.refresh(ctx, held, maxAge); err != nil {
+		if err := s.refresh(ctx, claimed, maxAge); err != nil {
 			return states, fmt.Errorf("renew the running jobs: %w", err)
 		}
 	}
@@ -69,21 +69,15 @@ func (s *Store) EngineHasSettled(ctx context.Context, job *attempt.Job) bool {
 
 // refresh skips a row that someone has locked, which would otherwise keep all the others from being refreshed.
 func (s *Store) refresh(ctx context.Context, ids []int64, maxAge time.Duration) error {
-	tx, err := s.DB.Begin(ctx)
-	if err != nil {
-		return err
-	}
-	defer tx.End()
-	var old []int64
-	err = tx.SelectContext(ctx, &old, `SELECT id FROM `+s.DB.Table("jobs")+` FORCE INDEX (PRIMARY) WHERE id IN `+database.IDList(ids)+`
+	return s.DB.Transact(ctx, func(tx *database.Tx) error {
+		var old []int64
+		err := tx.SelectContext(ctx, &old, `SELECT id FROM `+s.DB.Table("jobs")+` FORCE INDEX (PRIMARY) WHERE id IN `+database.IDList(ids)+`
 		AND status = 'processing' AND reserved_at <= NOW() - INTERVAL ? SECOND FOR UPDATE SKIP LOCKED`, int64(maxAge/time.Second))
-	if err != nil || len(old) == 0 {
+		if err == nil && len(old) > 0 {
+			_, err = tx.ExecContext(ctx, `UPDATE `+s.DB.Table("jobs")+` FORCE INDEX (PRIMARY) SET reserved_at = NOW() WHERE id IN `+database.IDList(old))
+		}
 		return err
-	}
-	if _, err := tx.ExecContext(ctx, `UPDATE `+s.DB.Table("jobs")+` FORCE INDEX (PRIMARY) SET reserved_at = NOW() WHERE id IN `+database.IDList(old)); err != nil {
-		return err
-	}
-	return tx.Commit(ctx)
+	})
 }
 
 // SaveProgress stores JSON in the heartbeat_data of a job that is still ours.
