@@ -81,7 +81,9 @@ func (s *forkServer) listen() {
 	for _, child := range orphans {
 		watchers.Go(child.watchOrphan)
 	}
+	s.forking.Lock() // a request may still be writing
 	s.process.stop()
+	s.forking.Unlock()
 	watchers.Wait()
 }
 
