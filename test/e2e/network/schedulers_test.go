@@ -38,7 +38,9 @@ func TestShopOnOneSiteAndNoQueuetyOnTheOther(t *testing.T) {
 	n.MustRun("flush", "--network", "--cron", "--action-scheduler")
 
 	shop, other := place{Site: 1, Host: "example.test/", Prefix: "wp_", Shop: true}, place{Site: 2, Host: "example.test/second/", Prefix: "wp_2_"}
-	assert.Equal(t, map[string]place{"shop's job": shop, "action": shop, "other's job": other, "event": other}, n.places())
+	action, event := shop, other
+	action.Host, event.Host = shop.Host+"wp-cron.php", other.Host+"wp-cron.php"
+	assert.Equal(t, map[string]place{"shop's job": shop, "action": action, "other's job": other, "event": event}, n.places())
 	assert.Contains(t, n.MustRun("doctor", "--network"), "example.test/second: Queuety is not active on this site")
 }
 
