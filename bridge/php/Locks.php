@@ -14,7 +14,7 @@ use Queuety\Queuety;
 
 /**
  * Ties the locks of UniqueJob and WithoutOverlapping to an attempt. The plugin frees them in a finally block, which a
- * process that ends never reaches. So a lock's owner begins with the claim, by which internal/queue/locks_sql.go finds it, and
+ * process that ends never reaches. So a lock's owner begins with the claim, by which the worker finds it, and
  * its copy in the cache, which Go could not reach, is never made: the table decides anyway.
  *
  * The plugin's code still does the locking, also for a subclass, through a connection and a cache that stand in.
