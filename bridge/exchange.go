@@ -13,7 +13,7 @@ import (
 )
 
 func (p *process) send(req request) error {
-	if req.Op != "" && p.parent == nil {
+	if p.info != nil && req.Op != "" && p.parent == nil {
 		p.output.forget()
 	}
 	err := writeRequest(p.writer, req)
