@@ -1,18 +1,14 @@
 package admission
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"encoding/hex"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/database"
-	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
@@ -20,28 +16,34 @@ import (
 // key's running total, each step of which has a row in worker_quota_spends. So a window's use is what is running,
 // plus the total, less the total before the window's first step. None of this refers to a row of the plugin's.
 
-// StoreCharges notes the units of the jobs that the claim has taken.
-func StoreCharges(ctx context.Context, tx *database.Tx, workerID int64, charges map[*attempt.Job][]rows.Charge) error {
+// Charged is what one attempt takes from its quotas. Work that is no job of the plugin's has the JobID 0, and a Token of its own.
+type Charged struct {
+	Token, JobID int64
+	Charges      []rows.Charge
+	// Began is for EndCharges, which gives the units back without it.
+	Began bool
+}
+
+// StoreCharges notes the units of the attempts that a claim has taken.
+func StoreCharges(ctx context.Context, tx *database.Tx, workerID int64, attempts []Charged) error {
 	running := database.Insert{Into: tx.Table("worker_quota_running") + ` (token, job_id, meter, units, keep_ms, worker_id)`}
-	for _, job := range slices.SortedFunc(maps.Keys(charges), func(a, b *attempt.Job) int { return cmp.Compare(a.ID, b.ID) }) {
-		for _, charge := range charges[job] {
-			running.Add(`(?,?,?,?,?,?)`, job.Token, job.ID, []byte(charge.Bucket), charge.Units, charge.Quota.Keep.Milliseconds(), workerID)
+	for _, attempt := range attempts {
+		for _, charge := range attempt.Charges {
+			running.Add(`(?,?,?,?,?,?)`, attempt.Token, attempt.JobID, []byte(charge.Bucket), charge.Units, charge.Quota.Keep.Milliseconds(), workerID)
 		}
 	}
 	_, err := running.Exec(ctx, tx)
 	return database.Wrap(err, "count jobs against their quotas")
 }
 
-// EndCharges ends the charges of the entries, whether or not their claims still stood: a worker
+// EndCharges ends the charges of the attempts, whether or not their claims still stood: a worker
 // that was taken for dead may have reached the API long after its units were settled.
-func EndCharges(ctx context.Context, tx *database.Tx, entries []*rows.Entry) error {
+func EndCharges(ctx context.Context, tx *database.Tx, attempts []Charged) error {
 	ended, spent := map[int64][]int64{}, map[rows.Bucket]rows.Charge{}
-	for _, entry := range entries {
-		if len(entry.Charges) > 0 {
-			ended[entry.Job.Token] = append(ended[entry.Job.Token], entry.Job.ID)
-		}
-		for _, charge := range entry.Charges {
-			if entry.Began && charge.Units > 0 {
+	for _, attempt := range attempts {
+		ended[attempt.Token] = append(ended[attempt.Token], attempt.JobID)
+		for _, charge := range attempt.Charges {
+			if attempt.Began && charge.Units > 0 {
 				charge.Units += spent[charge.Bucket].Units
 				spent[charge.Bucket] = charge
 			}
@@ -85,37 +87,35 @@ func EndCharges(ctx context.Context, tx *database.Tx, entries []*rows.Entry) err
 // keyExpiry is when the last units of a key leave its longest window.
 const keyExpiry = `ended_at + INTERVAL keep_ms * 1000 MICROSECOND`
 
-// SpendAbandoned ends the charges that no worker will: those whose claims are gone, whoever recovered the jobs,
-// and whose workers are dead. The asking worker, if any, adds its own for the jobs that it does not hold.
-func SpendAbandoned(ctx context.Context, db *database.DB, workerID int64, isClaimed func(jobID int64) bool) error {
+// SpendAbandoned ends the charges that no source will: those of the workers that have been dismissed from the fleet,
+// and those of the asking worker, if any, for which isLost is true. A source says so only of charges of its own kind,
+// and must hold one from before the commit that stores it until after the one that ends it.
+// A worker that is only silent keeps its charges, since after an outage all are.
+func SpendAbandoned(ctx context.Context, db *database.DB, workerID int64, isLost func(token, jobID int64) bool) error {
 	query := `SELECT token, job_id, worker_id, meter, units, keep_ms * 1000000 FROM ` + db.Table("worker_quota_running") + ` charge
-		WHERE (worker_id = ? OR NOT ` + fleet.IsAlive(db, "charge.worker_id") + `)
-			AND IFNULL((SELECT token <> charge.token FROM ` + db.Table("worker_claims") + ` WHERE job_id = charge.job_id), TRUE)`
-	var found bool
-	err := db.Pool().GetContext(ctx, &found, `SELECT EXISTS (`+query+`)`, workerID)
-	if found {
-		err = db.Transact(ctx, func(tx *database.Tx) error { return spendAbandoned(ctx, tx, query, workerID, isClaimed) })
+		WHERE worker_id = ? OR (SELECT id FROM ` + db.Table("worker_workers") + ` WHERE id = charge.worker_id) IS NULL `
+	find := func(from database.Reader, locking string) (abandoned []Charged, err error) {
+		err = from.Each(ctx, query+locking, []any{workerID}, func(row *sql.Rows) error {
+			var token, jobID, owner int64
+			charge := rows.Charge{Quota: &rows.Quota{}}
+			err := row.Scan(&token, &jobID, &owner, &charge.Bucket, &charge.Units, &charge.Quota.Keep)
+			if owner != workerID || isLost(token, jobID) {
+				abandoned = append(abandoned, Charged{Token: token, JobID: jobID, Charges: []rows.Charge{charge}, Began: true})
+			}
+			return err
+		})
+		return abandoned, err
+	}
+	abandoned, err := find(db, ``)
+	if len(abandoned) > 0 {
+		err = db.Transact(ctx, func(tx *database.Tx) error {
+			if abandoned, err = find(tx, `FOR UPDATE SKIP LOCKED`); err != nil {
+				return err
+			}
+			return EndCharges(ctx, tx, abandoned)
+		})
 	}
 	return database.Wrap(err, "settle the quotas of recovered jobs")
-}
-
-func spendAbandoned(ctx context.Context, tx *database.Tx, query string, workerID int64, isClaimed func(jobID int64) bool) error {
-	var entries []*rows.Entry
-	err := tx.Each(ctx, query+` FOR UPDATE SKIP LOCKED`, []any{workerID}, func(row *sql.Rows) error {
-		var job attempt.Job
-		var owner int64
-		var keep time.Duration
-		var charge rows.Charge
-		err := row.Scan(&job.Token, &job.ID, &owner, &charge.Bucket, &charge.Units, &keep)
-		if charge.Quota = (&rows.Quota{Keep: keep}); owner != workerID || !isClaimed(job.ID) {
-			entries = append(entries, &rows.Entry{Job: &job, Charges: []rows.Charge{charge}, Began: true})
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return EndCharges(ctx, tx, entries)
 }
 
 // bucketList spells buckets for an IN clause, in hexadecimal since they hold any bytes.

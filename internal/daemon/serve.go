@@ -8,6 +8,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/bridge"
 	"github.com/queuety-worker/queuety-worker/internal/admin"
 	"github.com/queuety-worker/queuety-worker/internal/engine"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/monitor"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
@@ -18,6 +19,8 @@ import (
 type servedSite struct {
 	*Site
 	sources []engine.Source
+	// fleet is shared by the sources.
+	fleet *fleet.Membership
 	// queue is among the sources, and nil on a network's site where the plugin is not active.
 	queue         *queue.Source
 	stopRetention context.CancelFunc
@@ -45,10 +48,11 @@ func (r *run) serve(ctx context.Context, s *Site, address string, schedulers Sch
 	if metrics != nil && r.Network {
 		metrics = metrics.ForSite(address)
 	}
-	served := &servedSite{Site: s, sources: r.schedulerSources(s, schedulers, metrics)}
+	served := &servedSite{Site: s, fleet: s.newMembership(r.Slots, r.Queues, !r.Network && r.Schedulers == Schedulers{})}
+	served.sources = r.schedulerSources(s, schedulers, metrics)
 	ctx, served.stopRetention = context.WithCancel(ctx)
 	if s.Store != nil {
-		served.queue = r.queueSource(s, metrics)
+		served.queue = r.queueSource(served, metrics)
 		served.sources = append(served.sources, served.queue)
 		if r.Retention > 0 {
 			served.retention.Go(func() { s.retain(ctx, r.Retention) })
@@ -65,6 +69,7 @@ func (r *run) serve(ctx context.Context, s *Site, address string, schedulers Sch
 // release is for a site whose sources have stopped. A single site stays open, since it is the root.
 func (r *run) release(served *servedSite) {
 	served.stopRetention()
+	served.fleet.Leave(context.Background())
 	if served.retention.Wait(); r.Network {
 		served.Close()
 	}
@@ -77,10 +82,9 @@ func (r *run) release(served *servedSite) {
 	}
 }
 
-func (r *run) queueSource(s *Site, metrics *monitor.Metrics) *queue.Source {
+func (r *run) queueSource(s *servedSite, metrics *monitor.Metrics) *queue.Source {
 	config := s.queueConfig()
-	config.Mode, config.Slots = r.Mode, r.Slots
-	config.SharesWorker = r.Network || r.Schedulers != Schedulers{}
+	config.Fleet, config.Mode, config.Slots = s.fleet, r.Mode, r.Slots
 	if !r.Network {
 		config.Started = r.Started
 	}
@@ -90,6 +94,11 @@ func (r *run) queueSource(s *Site, metrics *monitor.Metrics) *queue.Source {
 		config.Ended = r.Progress(s.Store)
 	}
 	return queue.New(config)
+}
+
+func (s *Site) newMembership(slots int, queues []string, onlyQueue bool) *fleet.Membership {
+	abilities := fleet.Abilities{PHP: s.Pool != nil, GoHandlers: s.GoHandlers, OnlyQueue: onlyQueue}
+	return fleet.NewMembership(s.DB, fleet.ThisWorker(slots, queues), abilities)
 }
 
 // queueConfig has the parts that come from the site and the program.

@@ -169,7 +169,8 @@ func unlessStopped(ctx context.Context, err error) error {
 // Recover retries or buries the jobs of workers that have died, and counts them.
 func (s *Site) Recover(ctx context.Context) (int64, error) {
 	config := s.queueConfig()
-	config.Mode, config.Slots = queue.Recover, 1
+	config.Fleet, config.Mode, config.Slots = s.newMembership(1, nil, true), queue.Recover, 1
+	defer config.Fleet.Leave(ctx)
 	source := queue.New(config)
 	err := engine.New(config.Slots, source).Run(ctx, nil)
 	_, recovered := source.Totals()

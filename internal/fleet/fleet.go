@@ -50,12 +50,10 @@ func Beat(ctx context.Context, db *database.DB, worker Worker) (unbroken bool, e
 	return updated > 0, database.Wrap(err, "report this worker alive")
 }
 
-// DeadWorkers returns the workers that have been silent for the grace period, or hold claims without being known.
+// DeadWorkers returns the workers that have been silent for the grace period. Only one that [Membership.MayJudge] may believe it.
 func DeadWorkers(ctx context.Context, db *database.DB) ([]int64, error) {
 	var ids []int64
-	err := db.Pool().SelectContext(ctx, &ids, `SELECT id FROM (SELECT id FROM `+db.Table("worker_workers")+`
-			UNION SELECT worker_id FROM `+db.Table("worker_claims")+` WHERE worker_id <> 0) known
-		WHERE NOT `+IsAlive(db, "known.id"))
+	err := db.Pool().SelectContext(ctx, &ids, `SELECT id FROM `+db.Table("worker_workers")+` known WHERE NOT `+IsAlive(db, "known.id"))
 	return ids, database.Wrap(err, "look for dead workers")
 }
 

@@ -74,12 +74,11 @@ func Live(ctx context.Context, db *database.DB) ([]Member, error) {
 // abilitiesName is the name under which worker_state holds the abilities of the worker with this id.
 const abilitiesName = `CONCAT('abilities:', id)`
 
-// Advertise records what a worker can run, and forgets that of the workers that have left.
-func Advertise(ctx context.Context, db *database.DB, workerID int64, abilities Abilities) error {
+// storeAbilities records what a worker can run, and forgets that of the workers that have left.
+func storeAbilities(ctx context.Context, db *database.DB, workerID int64, encoded string) error {
 	state := db.Table("worker_state")
-	encoded, _ := json.Marshal(abilities) // strings always encode
 	_, err := db.Pool().ExecContext(ctx, `INSERT INTO `+state+` (name, value) VALUES (CONCAT('abilities:', ?), ?)
-		ON DUPLICATE KEY UPDATE value = ?`, workerID, string(encoded), string(encoded))
+		ON DUPLICATE KEY UPDATE value = ?`, workerID, encoded, encoded)
 	// One row at a time, because a range would wait for the locks that other rows of this table stand for.
 	var obsolete []string
 	if err == nil {

@@ -31,7 +31,7 @@ func (s *Source) fireBurialHooks(ctx context.Context) {
 	for more := true; more && ctx.Err() == nil && !s.PHP.InMaintenance(); {
 		var burials []attempt.Burial
 		s.runUpkeep(ctx, "look for burials", func(ctx context.Context) error {
-			taken, err := s.Store.TakeBurials(ctx, s.self.ID)
+			taken, err := s.Store.TakeBurials(ctx, s.Fleet.ID)
 			if err == nil {
 				burials, s.listener.isCleared = taken, len(taken) == 0
 			}
@@ -55,7 +55,7 @@ func (s *Source) tellSite(ctx context.Context, burials []attempt.Burial) bool {
 	backlog := attempt.Backlog{Since: time.Now(), More: func() bool { return left.Load() > 0 }}
 	for i, burial := range burials {
 		left.Store(int64(len(burials) - i - 1))
-		if ctx.Err() != nil || s.PHP.InMaintenance() || !s.lease.mayClaim() {
+		if ctx.Err() != nil || s.PHP.InMaintenance() || !s.Fleet.MayClaim() {
 			return false
 		}
 		if err := s.fireBurialHook(burial, backlog); err != nil {

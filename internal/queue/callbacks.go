@@ -60,7 +60,7 @@ func (s *Source) adoptCallbacks(ctx context.Context) (bool, error) {
 	if s.PHP == nil || time.Since(c.lookedAt) < lookInterval || backingOff {
 		return false, nil
 	}
-	owed, err := s.Store.TakeCallbacks(ctx, s.self.ID, func(callback attempt.Callback) bool {
+	owed, err := s.Store.TakeCallbacks(ctx, s.Fleet.ID, func(callback attempt.Callback) bool {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		// A callback is in its table a moment before it is in hand, and its job counts as claimed until then.
@@ -144,7 +144,7 @@ func (s *Source) postpone(ctx context.Context, owed []attempt.Callback) {
 	c.mu.Unlock()
 	for _, callback := range owed {
 		// If the worker stops first, its reservations end with it.
-		_ = s.health.retry(ctx, func(ctx context.Context) error { return s.Store.ReleaseCallback(ctx, s.self.ID, callback) })
+		_ = s.health.retry(ctx, func(ctx context.Context) error { return s.Store.ReleaseCallback(ctx, s.Fleet.ID, callback) })
 		c.letGo(callback)
 	}
 }

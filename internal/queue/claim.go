@@ -122,21 +122,22 @@ func (r *round) claim() error {
 	}
 
 	token, now := database.RandomID(), time.Now()
-	amended, charges := map[rows.Need][]int64{}, map[*attempt.Job][]rows.Charge{}
+	amended := map[rows.Need][]int64{}
+	var charges []admission.Charged
 	for _, j := range r.jobs {
 		j.Token, j.claimedAt = token, now
 		if need := j.need(); need != j.row.Need {
 			amended[need] = append(amended[need], j.ID)
 		}
 		if len(j.charges) > 0 {
-			charges[&j.Job] = j.charges
+			charges = append(charges, admission.Charged{Token: token, JobID: j.ID, Charges: j.charges})
 		}
 	}
 	if err = amendJobs(r.ctx, tx, amended); err == nil {
-		err = takeJobs(r.ctx, tx, r.self.ID, attempts(r.jobs))
+		err = takeJobs(r.ctx, tx, r.Fleet.ID, attempts(r.jobs))
 	}
 	if err == nil {
-		err = admission.StoreCharges(r.ctx, tx, r.self.ID, charges)
+		err = admission.StoreCharges(r.ctx, tx, r.Fleet.ID, charges)
 	}
 	if database.IsRefusal(err) {
 		r.singleOut(err)

@@ -42,7 +42,7 @@ func TestJobThatChangesBetweenItsReadAndItsLockIsNotClaimed(t *testing.T) {
 	f := newFixture(t, Flush)
 	changes := []string{"attempts = 1", "status = 'buried'", "available_at = '2037-01-01'", "created_at = '2020-01-01'", "error_message = ''"}
 	first := f.AddMany(len(changes), "quick", "{}")
-	s := New(f.config)
+	s := newSource(f.config)
 	require.NoError(t, s.joinFleet(t.Context()))
 	r := &round{Source: s, ctx: t.Context(), measureRoom: func() engine.Room { return engine.Room{Idle: len(changes)} }}
 	require.NoError(t, r.find())

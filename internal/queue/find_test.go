@@ -42,7 +42,7 @@ func TestJobsShareTheOnlySlotForPHPWithAnotherSource(t *testing.T) {
 	f, php := withStandIn(t)
 	f.AddMany(5, "slow", "{}")
 	other, abort, done := &rival{}, make(chan struct{}), make(chan error)
-	worker := engine.New(f.config.Slots, other, New(f.config))
+	worker := engine.New(f.config.Slots, other, newSource(f.config))
 	worker.LimitPHP(1)
 	go func() { done <- worker.Run(context.Background(), abort) }()
 	t.Cleanup(func() {

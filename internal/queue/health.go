@@ -27,7 +27,7 @@ type Vitals struct {
 
 // Vitals may be called from any goroutine.
 func (s *Source) Vitals() Vitals {
-	return Vitals{ReachesDatabase: s.lease.reachesDatabase(), Stalled: s.health.stalled() != nil, Errors: s.health.errors.Load()}
+	return Vitals{ReachesDatabase: s.Fleet.ReachesDatabase(), Stalled: s.health.stalled() != nil, Errors: s.health.errors.Load()}
 }
 
 // health follows the source's own work, and logs the problems that it meets over and over without flooding the log.

@@ -145,7 +145,7 @@ func (j *job) Run(ctx context.Context) attempt.Result {
 		return j.refuseNow(ctx)
 	}
 	// Without its lease the process has been frozen or cut off, and the job may by now be another worker's.
-	if j.awaitDeferredWork(ctx); ctx.Err() != nil || !s.lease.covers(j.claimedAt) || j.missedHold() {
+	if j.awaitDeferredWork(ctx); ctx.Err() != nil || !s.Fleet.Covers(j.claimedAt) || j.missedHold() {
 		return attempt.Result{Verdict: attempt.NotStarted}
 	}
 	if j.BelongsToEngine() {

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/queuety-worker/queuety-worker/internal/engine"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/site"
 	"github.com/queuety-worker/queuety-worker/jobs"
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
@@ -63,11 +64,19 @@ func (f *fixture) logged(text string) bool {
 	return strings.Contains(f.log.String(), text)
 }
 
+// newSource returns that of a worker which has no other.
+func newSource(config Config) *Source {
+	abilities := fleet.Abilities{PHP: config.PHP != nil, GoHandlers: config.GoHandlers, OnlyQueue: true}
+	config.Fleet = fleet.NewMembership(config.Store.DB, fleet.ThisWorker(config.Slots, config.Store.queues), abilities)
+	return New(config)
+}
+
 // run works until the source is done.
 func (f *fixture) run() *Source {
 	f.T.Helper()
-	source := New(f.config)
+	source := newSource(f.config)
 	require.NoError(f.T, engine.New(f.config.Slots, source).Run(f.T.Context(), nil))
+	source.Fleet.Leave(f.T.Context())
 	return source
 }
 
@@ -75,7 +84,7 @@ func (f *fixture) run() *Source {
 func (f *fixture) start() *Source {
 	started, abort, done := make(chan struct{}), make(chan struct{}), make(chan error)
 	f.config.Started = func() { close(started) }
-	source := New(f.config)
+	source := newSource(f.config)
 	go func() { done <- engine.New(f.config.Slots, source).Run(context.Background(), abort) }()
 	f.T.Cleanup(func() {
 		close(abort)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/database"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/schema"
@@ -31,6 +32,15 @@ type Orphan struct {
 	OwesBurial bool
 	// Crashes is how many other workers had died while they held the job.
 	Crashes int
+}
+
+// DeadWorkers returns the fleet's, and those that hold claims without being known to it.
+func (s *Store) DeadWorkers(ctx context.Context) ([]int64, error) {
+	var ids []int64
+	err := s.DB.Pool().SelectContext(ctx, &ids, `SELECT id FROM (SELECT id FROM `+s.DB.Table("worker_workers")+`
+			UNION SELECT worker_id FROM `+s.DB.Table("worker_claims")+` WHERE worker_id <> 0) known
+		WHERE NOT `+fleet.IsAlive(s.DB, "known.id"))
+	return ids, database.Wrap(err, "look for dead workers")
 }
 
 // Orphans returns the jobs that a worker has claimed, but for those that it is known to hold.

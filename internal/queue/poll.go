@@ -100,7 +100,7 @@ func (s *Source) mayOverlap() bool {
 func (s *Source) tryRound(room func() engine.Room, quiet bool) (engine.Batch, error) {
 	ctx, cancel := context.WithTimeout(s.running, patience)
 	defer cancel()
-	if !s.lease.mayClaim() {
+	if !s.Fleet.MayClaim() {
 		return engine.Batch{}, fmt.Errorf("this worker's heartbeat does not reach the database: %w", s.health.beats.cause())
 	}
 	if s.Slots == 1 && (len(s.settled) > 0 || !quiet) {

@@ -28,7 +28,7 @@ func (s *besideOthers) Claim(room func() engine.Room) (engine.Batch, error) {
 func TestFlushRestsBesideOtherSourcesAndEndsWithThem(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, Flush)
-	source := &besideOthers{Source: New(f.config)}
+	source := &besideOthers{Source: newSource(f.config)}
 
 	require.NoError(t, engine.New(f.config.Slots, source).Run(t.Context(), nil))
 

@@ -14,7 +14,9 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/engine"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/jobs"
@@ -77,7 +79,7 @@ func (f *quotaFixture) flushed() int {
 
 // claimed has a worker claim what it can, and neither run nor record it.
 func (f *quotaFixture) claimed() (*Source, []engine.Task) {
-	s := New(f.config)
+	s := newSource(f.config)
 	require.NoError(f.T, s.joinFleet(f.T.Context()))
 	r := &round{Source: s, ctx: f.T.Context(), measureRoom: func() engine.Room { return engine.Room{Idle: 10} }}
 	require.NoError(f.T, r.run())
@@ -189,6 +191,30 @@ func TestUnitsOfADeadWorkerAreHeldFromItsRecoveryAndAgainIfItWakes(t *testing.T)
 	assert.Equal(t, 1, f.flushed(), "one of the two had begun")
 }
 
+func TestChargesAreEndedByTheirOwnSourceUntilTheirWorkerIsDismissed(t *testing.T) {
+	t.Parallel()
+	f := underQuota(t, Flush, "api 9/1m")
+	f.AddMany(2, "a", "{}")
+	s, tasks := f.claimed()
+	lost := tasks[0].(*job)
+	require.NoError(t, s.Store.DB.Transact(t.Context(), func(tx *database.Tx) error {
+		return admission.StoreCharges(t.Context(), tx, s.Fleet.ID, []admission.Charged{{Token: 7, Charges: lost.charges}})
+	}))
+	runningAfter := func(asker *Source) int {
+		require.NoError(t, asker.spendAbandoned(t.Context()))
+		return f.Int("SELECT COUNT(*) FROM wp_queuety_worker_quota_running")
+	}
+	assert.Equal(t, 3, runningAfter(s))
+	s.claimed.remove(lost)
+	assert.Equal(t, 2, runningAfter(s), "the other source's stays")
+
+	f.Exec("UPDATE wp_queuety_worker_workers SET beat_at = beat_at - INTERVAL 1 HOUR")
+	assert.Equal(t, 2, runningAfter(newSource(f.config)), "after an outage every worker is silent")
+	require.NoError(t, fleet.Dismiss(t.Context(), s.Store.DB, s.Fleet.ID))
+	assert.Zero(t, runningAfter(newSource(f.config)))
+	assert.Equal(t, 3, f.Int("SELECT spent FROM wp_queuety_worker_quota_keys"))
+}
+
 func TestJobThatIsHandedBackGivesItsUnitsBackUnlessItBegan(t *testing.T) {
 	t.Parallel()
 	f := underQuota(t, Flush, "api 3/1h")
@@ -270,7 +296,7 @@ func TestHeavyJobIsNotOvertakenForEverByAWorkerThatCannotSeeIt(t *testing.T) {
 	}
 	require.Equal(t, 5, runLight())
 	id := f.Add("b", `{"n":10}`)
-	s := New(heavy)
+	s := newSource(heavy)
 	require.NoError(t, s.joinFleet(t.Context()))
 	look := func() []engine.Task {
 		s.admission.Invalidate()

@@ -116,13 +116,13 @@ func (s *Source) writeBatch(batch []record) bool {
 		write.Entries[i] = rec.entry
 	}
 	if s.PHP != nil {
-		write.CallbacksFor = s.self.ID
+		write.CallbacksFor = s.Fleet.ID
 	}
 	err := s.write(write, func(write *rows.Write) error {
 		return s.health.retry(s.recording, func(ctx context.Context) error {
 			for _, rec := range batch {
 				// A hand-back may be for a claim that was never committed, or be written twice, so it needs its token.
-				rec.entry.Unchallenged = rec.ends != nil && rec.entry.Event != rows.HandedBack && s.lease.covers(rec.ends.claimedAt)
+				rec.entry.Unchallenged = rec.ends != nil && rec.entry.Event != rows.HandedBack && s.Fleet.Covers(rec.ends.claimedAt)
 			}
 			err := s.health.writes.try(func() error { return s.Store.Record(ctx, write) })
 			if s.recorder.blamesOneJob(write, err) {

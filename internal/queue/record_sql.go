@@ -80,12 +80,21 @@ func (s *Store) record(ctx context.Context, write *rows.Write, modifier string) 
 		return err
 	}
 	// Last, since other workers' results wait for the rows of the keys.
-	if err := admission.EndCharges(ctx, tx, write.Entries); err != nil {
+	if err := admission.EndCharges(ctx, tx, chargedOf(write.Entries)); err != nil {
 		return err
 	}
 	err = tx.Commit(ctx)
 	write.Unconfirmed = !database.IsConflict(err)
 	return err
+}
+
+func chargedOf(entries []*rows.Entry) (charged []admission.Charged) {
+	for _, entry := range entries {
+		if len(entry.Charges) > 0 {
+			charged = append(charged, admission.Charged{Token: entry.Job.Token, JobID: entry.Job.ID, Charges: entry.Charges, Began: entry.Began})
+		}
+	}
+	return charged
 }
 
 // wasCommitted finds out whether a commit whose reply was lost took effect.

@@ -21,22 +21,22 @@ func (s *Source) recoverOnce(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	dead, err := fleet.DeadWorkers(ctx, s.Store.DB)
+	dead, err := s.Store.DeadWorkers(ctx)
 	if err != nil || (!anyOurs && len(dead) == 0) {
 		return err
 	}
 	s.Log.Info("waiting to see whether a silent worker reports back", "for", fleet.Grace)
-	timing.Until(ctx, retryInterval, s.lease.mayJudge)
-	return s.recoverDeadWorkers(ctx)
+	timing.Until(ctx, retryInterval, s.Fleet.MayJudge)
+	return s.recoverDeadWorkers(ctx, s.Fleet.MayJudge)
 }
 
 // recoverDeadWorkers settles the jobs of those of our workers that have died.
-func (s *Source) recoverDeadWorkers(ctx context.Context) error {
-	if !s.lease.mayJudge() {
+func (s *Source) recoverDeadWorkers(ctx context.Context, mayJudge func() bool) error {
+	if !mayJudge() {
 		return nil
 	}
-	dead, err := fleet.DeadWorkers(ctx, s.Store.DB)
-	if err != nil || len(dead) == 0 || slices.Contains(dead, s.self.ID) {
+	dead, err := s.Store.DeadWorkers(ctx)
+	if err != nil || len(dead) == 0 || slices.Contains(dead, s.Fleet.ID) {
 		return err // if we look dead ourselves, the table has gone back in time
 	}
 	members, err := fleet.Members(ctx, s.Store.DB)
@@ -51,7 +51,7 @@ func (s *Source) recoverDeadWorkers(ctx context.Context) error {
 		}
 		for _, batch := range recoveryBatches(orphans) {
 			// The database may have hung while we read, and then everybody looks dead.
-			if !s.lease.mayJudge() {
+			if !mayJudge() {
 				return nil
 			}
 			write := rows.Write{DeadWorker: id}
@@ -64,10 +64,10 @@ func (s *Source) recoverDeadWorkers(ctx context.Context) error {
 				return err
 			}
 		}
-		if !s.lease.mayJudge() {
+		if !mayJudge() {
 			break
 		}
-		if err := cmp.Or(admission.SpendAbandoned(ctx, s.Store.DB, s.self.ID, s.claimed.has), fleet.Dismiss(ctx, s.Store.DB, id)); err != nil {
+		if err := cmp.Or(fleet.Dismiss(ctx, s.Store.DB, id), s.spendAbandoned(ctx)); err != nil {
 			return err
 		}
 	}
@@ -110,7 +110,7 @@ const restoredNote = "The database went back to an earlier state, so this attemp
 // recoverOwn hands back the claims that name this worker although it no longer holds them, which a restore or
 // a failover leaves. One that only ended a moment ago is not touched, since a write needs the claim's token.
 func (s *Source) recoverOwn(ctx context.Context) error {
-	orphans, err := s.Store.Orphans(ctx, s.self.ID, slices.Collect(maps.Keys(s.claimed.snapshot())))
+	orphans, err := s.Store.Orphans(ctx, s.Fleet.ID, slices.Collect(maps.Keys(s.claimed.snapshot())))
 	orphans = slices.DeleteFunc(orphans, func(orphan Orphan) bool { return s.claimed.has(orphan.Job.ID) })
 	for _, batch := range recoveryBatches(orphans) {
 		var write rows.Write
@@ -121,7 +121,12 @@ func (s *Source) recoverOwn(ctx context.Context) error {
 			return err
 		}
 	}
-	return cmp.Or(err, admission.SpendAbandoned(ctx, s.Store.DB, s.self.ID, s.claimed.has))
+	return cmp.Or(err, s.spendAbandoned(ctx))
+}
+
+// spendAbandoned leaves alone the charges without a job, which are those of this worker's other sources.
+func (s *Source) spendAbandoned(ctx context.Context) error {
+	return admission.SpendAbandoned(ctx, s.Store.DB, s.Fleet.ID, func(_, jobID int64) bool { return jobID != 0 && !s.claimed.has(jobID) })
 }
 
 // recoverStale settles the jobs of the plugin's workers that have died, by the plugin's own test: the age of the claim.

@@ -2,7 +2,6 @@ package queue
 
 import (
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -31,19 +30,18 @@ func TestDeadWorkersOwnSourcesDecideWhetherItsJobRanAlone(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
 			f := newFixture(t, Forever)
-			f.config.SharesWorker = deadShares
-			dead := New(f.config)
+			dead := newSource(f.config)
 			require.NoError(t, dead.joinFleet(t.Context()))
+			require.NoError(t, dead.Fleet.Advertise(t.Context(), func(a *fleet.Abilities) { a.OnlyQueue = !deadShares }))
 			id := f.Add("held", "{}", harness.Columns{"status": "processing", "attempts": 1, "max_attempts": 1})
-			f.Exec(`INSERT INTO wp_queuety_worker_claims SELECT id, TO_SECONDS(created_at), ?, 7, 1, 0, TRUE, 0, FALSE, NOW(), FALSE FROM wp_queuety_jobs`, dead.self.ID)
+			f.Exec(`INSERT INTO wp_queuety_worker_claims SELECT id, TO_SECONDS(created_at), ?, 7, 1, 0, TRUE, 0, FALSE, NOW(), FALSE FROM wp_queuety_jobs`, dead.Fleet.ID)
 			f.Exec(`INSERT INTO wp_queuety_logs (job_id, handler, queue, event, attempt) VALUES (?, 'held', 'default', 'started', 1)`, id)
 			f.Exec(`UPDATE wp_queuety_worker_workers SET beat_at = beat_at - INTERVAL 1 MINUTE`)
 
-			f.config.SharesWorker = !deadShares
-			survivor := New(f.config)
+			survivor := newSource(f.config)
 			require.NoError(t, survivor.joinFleet(t.Context()))
-			survivor.lease.since = time.Now().Add(-2 * fleet.Grace)
-			require.NoError(t, survivor.recoverDeadWorkers(t.Context()))
+			require.NoError(t, survivor.Fleet.Advertise(t.Context(), func(a *fleet.Abilities) { a.OnlyQueue = deadShares }))
+			require.NoError(t, survivor.recoverDeadWorkers(t.Context(), func() bool { return true }))
 
 			assert.Equal(t, want, f.Job(id).Status)
 		})

@@ -75,22 +75,6 @@ func TestResultIsNotWrittenToAnotherJobThatTookItsID(t *testing.T) {
 	assert.Equal(t, "processing", f.Job(id).Status)
 }
 
-func TestRestoredHeartbeatsStartANewGracePeriod(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t, Forever)
-	s := New(f.config)
-	require.NoError(t, s.beat(t.Context()))
-	since := s.lease.since
-	f.WaitFor("a later beat", func() bool { return f.Int("SELECT beat_at < UTC_TIMESTAMP(3) FROM wp_queuety_worker_workers") == 1 })
-	require.NoError(t, s.beat(t.Context()))
-	require.Equal(t, since, s.lease.since)
-
-	f.Exec("UPDATE wp_queuety_worker_workers SET beat_at = beat_at - INTERVAL 1 HOUR")
-	require.NoError(t, s.beat(t.Context()))
-
-	assert.True(t, s.lease.since.After(since))
-}
-
 // describing calls a function before each description, as a slow config() would let others act.
 type describing struct {
 	attempt.Runner
@@ -110,7 +94,7 @@ func TestStaleJobsThatAreRefreshedOrLockedDuringTheirRecoveryAreLeftAlone(t *tes
 	holder := f.DB.SQL.MustBeginTx(t.Context(), nil)
 	holder.MustExecContext(t.Context(), "UPDATE wp_queuety_jobs SET priority = 1 WHERE id = ?", live+1)
 
-	_, err := New(f.config).recoverStale(t.Context())
+	_, err := newSource(f.config).recoverStale(t.Context())
 
 	require.NoError(t, err)
 	require.NoError(t, holder.Rollback())
@@ -141,7 +125,7 @@ func TestRestoredCallbackOfALiveWorkerRuns(t *testing.T) {
 	f.config.PHP = php
 	s := f.start()
 
-	f.Exec(`INSERT INTO wp_queuety_worker_callbacks (callback, worker_id) VALUES ('{"kind":"finally"}', ?)`, s.self.ID)
+	f.Exec(`INSERT INTO wp_queuety_worker_callbacks (callback, worker_id) VALUES ('{"kind":"finally"}', ?)`, s.Fleet.ID)
 
 	f.WaitFor("the callback", func() bool { return f.Int("SELECT COUNT(*) FROM wp_queuety_worker_callbacks") == 0 })
 	assert.EqualValues(t, 1, php.runs.Load())

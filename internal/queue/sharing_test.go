@@ -368,7 +368,7 @@ func TestDescriptionThatArrivesWithinARoundLetsNoJobOvertake(t *testing.T) {
 	f, php := withStandIn(t)
 	answer := make(chan struct{})
 	php.version = func() string { <-answer; return "" }
-	s := New(f.config)
+	s := newSource(f.config)
 	require.NoError(t, s.joinFleet(t.Context()))
 	isOffered := func() bool {
 		h, _, err := s.catalog.lookUp(t.Context(), "php", true)

@@ -42,6 +42,8 @@ const (
 // Config is a site, and how it is to be worked.
 type Config struct {
 	Store *Store
+	// Fleet is shared with the site's other sources.
+	Fleet *fleet.Membership
 	// Info is for a worker without PHP.
 	Info site.Info
 	// Go runs the handlers named in GoHandlers. PHP runs all others, and is nil in a Go-only worker.
@@ -52,8 +54,6 @@ type Config struct {
 	Mode Mode
 	// Slots is the worker's. With one, a job is picked only when the one before has ended, and starts only when that is written.
 	Slots int
-	// SharesWorker reports other sources in the worker, whose tasks leave no claims in this site's tables.
-	SharesWorker bool
 	// Started, if set, is called once the fleet knows of this worker, its Go handlers and its limits.
 	Started func()
 	// Ended, if set, is told of each attempt whose result has been written, from one goroutine. The queue is a place in the store's list.
@@ -64,7 +64,6 @@ type Config struct {
 // Source implements worker.Source.
 type Source struct {
 	Config
-	self fleet.Worker
 	// The contexts end in this order as the worker stops.
 	claiming, running, recording context.Context
 	stopRecording                context.CancelFunc
@@ -75,7 +74,6 @@ type Source struct {
 	holds atomic.Int64
 
 	health    *health
-	lease     lease
 	claimed   claimedJobs
 	recorder  recorder
 	callbacks callbacks
@@ -122,15 +120,14 @@ type Source struct {
 func New(config Config) *Source {
 	config.Store = &Store{DB: config.Store.DB.Reserve(), queues: config.Store.queues}
 	s := &Source{
-		Config: config, self: fleet.ThisWorker(config.Slots, config.Store.queues),
-		health: &health{log: config.Log}, webhooks: webhook.NewSender(config.Log),
+		Config: config, health: &health{log: config.Log}, webhooks: webhook.NewSender(config.Log),
 		claimed:   claimedJobs{byID: map[int64]*job{}},
 		recorder:  recorder{wake: make(chan struct{}, 1), hurry: make(chan struct{}, 1), wrote: make(chan struct{}, 1)},
 		callbacks: callbacks{inHand: map[int64]bool{}},
 		admission: admission.New(config.Store.DB, config.Log), backlog: backlog.New(config.Store, len(config.Store.Queues())),
 		largeSizes: map[int64]int64{}, delays: databaseBackoff(), supplies: map[string]*supply{}, redescribed: map[int64]*job{},
 	}
-	s.admission.SetWorker(s.self.ID)
+	s.admission.SetWorker(s.Fleet.ID)
 	return s
 }
 
@@ -175,7 +172,7 @@ func (s *Source) joinFleet(ctx context.Context) (err error) {
 	if err := fleet.ServeGoHandlers(ctx, s.Store.DB, s.GoHandlers); err != nil {
 		return err
 	}
-	if err := fleet.Advertise(ctx, s.Store.DB, s.self.ID, s.abilities()); err != nil {
+	if err := s.Fleet.Advertise(ctx, nil); err != nil {
 		return err
 	}
 	if err := s.admission.BeginRound(ctx); err != nil {
@@ -211,7 +208,7 @@ func (s *Source) Drain(ctx context.Context) {
 	}
 }
 
-// Close implements worker.Source. A worker whose results are not all written stays in the fleet, to be found dead.
+// Close implements worker.Source.
 func (s *Source) Close(ctx context.Context) error {
 	allWritten := s.awaitResults(ctx)
 	s.stopRecording()
@@ -220,9 +217,9 @@ func (s *Source) Close(ctx context.Context) error {
 	defer cancel()
 	defer s.webhooks.Drain(ctx)
 	if !allWritten {
+		s.Fleet.Stay()
 		return fmt.Errorf("the database did not take the results of %d jobs in time; another worker will run them again", s.claimed.count())
 	}
-	_ = fleet.Leave(ctx, s.Store.DB, s.self.ID) // or else it will be found dead, with nothing to recover
 	return nil
 }
 

@@ -19,7 +19,9 @@ func (s *Source) startUpkeep() {
 	start := func(name string, interval time.Duration, task func(context.Context) error) {
 		s.upkeep.Go(func() { timing.Every(s.claiming, interval, func() { s.runUpkeep(s.claiming, name, task) }) })
 	}
-	start("recover the jobs of dead workers", engine.HeartbeatInterval, s.recoverDeadWorkers)
+	start("recover the jobs of dead workers", engine.HeartbeatInterval, func(ctx context.Context) error {
+		return s.recoverDeadWorkers(ctx, s.Fleet.MayJudge)
+	})
 	start("check this worker's claims", staleInterval, s.recoverOwn)
 	start("recover stale jobs", staleInterval, func(ctx context.Context) error {
 		_, err := s.recoverStale(ctx)
@@ -31,10 +33,12 @@ func (s *Source) startUpkeep() {
 		}
 		return s.Store.Prune(ctx)
 	})
+	start("report what this worker can run", engine.HeartbeatInterval, func(ctx context.Context) error {
+		return s.Fleet.Advertise(ctx, s.noteProblem)
+	})
 	if s.PHP == nil {
 		return
 	}
-	start("report this worker's problem", engine.HeartbeatInterval, s.problemReporter())
 	busy := map[attempt.UpkeepTask]*sync.Mutex{attempt.TickSchedules: {}, attempt.CheckDeadlines: {}}
 	start("look for due schedules and deadlines", lookInterval, func(ctx context.Context) error {
 		if s.info().PluginVersion == "" {
@@ -77,27 +81,14 @@ func (s *Source) runEngineTask(task attempt.UpkeepTask) {
 	}
 }
 
-// problemReporter returns the task that tells the fleet when the site keeps this worker from running jobs, and when that is over.
-func (s *Source) problemReporter() func(context.Context) error {
-	var reported string
-	return func(ctx context.Context) error {
-		now := s.abilities()
-		if now.InMaintenance = s.PHP.InMaintenance(); now.InMaintenance {
-			now.Problem = "It runs nothing: the site is in maintenance, or being deployed."
-		} else if err := s.PHP.BootError(); err != nil {
-			now.Problem = fmt.Sprintf("It runs no PHP jobs: %.500s", err)
-		}
-		if now.Problem == reported {
-			return nil
-		}
-		err := fleet.Advertise(ctx, s.Store.DB, s.self.ID, now)
-		if err == nil {
-			reported = now.Problem
-		}
-		return err
+// noteProblem says whether the site keeps this worker from running jobs.
+func (s *Source) noteProblem(now *fleet.Abilities) {
+	if now.Problem = ""; s.PHP == nil {
+		return
 	}
-}
-
-func (s *Source) abilities() fleet.Abilities {
-	return fleet.Abilities{PHP: s.PHP != nil, GoHandlers: s.GoHandlers, OnlyQueue: !s.SharesWorker}
+	if now.InMaintenance = s.PHP.InMaintenance(); now.InMaintenance {
+		now.Problem = "It runs nothing: the site is in maintenance, or being deployed."
+	} else if err := s.PHP.BootError(); err != nil {
+		now.Problem = fmt.Sprintf("It runs no PHP jobs: %.500s", err)
+	}
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/database"
-	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/network"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
@@ -89,7 +88,7 @@ func TestWhatAReleaseStoredOpensWhole(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, hasQuotas, given[rows.Rule{Handler: "newsletter", Source: rows.FromDispatch}] != nil, "no date is made up")
 
-			dead, err := fleet.DeadWorkers(ctx, store.DB)
+			dead, err := store.DeadWorkers(ctx)
 			require.NoError(t, err)
 			require.Len(t, dead, 1)
 			orphans, err := store.Orphans(ctx, dead[0], nil)
