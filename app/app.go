@@ -5,13 +5,13 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/queuety-worker/queuety-worker/internal/process"
 	"github.com/queuety-worker/queuety-worker/internal/words"
 	"github.com/queuety-worker/queuety-worker/jobs"
 )
@@ -22,13 +22,13 @@ func Main(registry *jobs.Registry) {
 	for i, arg := range os.Args {
 		os.Args[i] = strings.Clone(arg) // the originals are about to be overwritten
 	}
-	hideArguments(os.Args, func(i int) bool {
+	process.HideArguments(os.Args, func(i int) bool {
 		return i > 0 && slices.ContainsFunc([]string{"dsn", "listen-token"}, func(secret string) bool {
 			return strings.HasPrefix(strings.TrimLeft(os.Args[i], "-"), secret+"=") || strings.TrimLeft(os.Args[i-1], "-") == secret
 		})
 	})
 	status := 0
-	if err := withHeapFloor(func() error { return run(registry, os.Args) }); err != nil {
+	if err := process.WithHeapFloor(func() error { return run(registry, os.Args) }); err != nil {
 		status = 1
 		stderr.Flush() // or this line might be among those dropped
 		printError(err.Error())
@@ -96,15 +96,4 @@ func (p *program) commandLine() *cli.App {
 		HideHelpCommand: true,
 		ExitErrHandler:  func(*cli.Context, error) {}, // only Main exits
 	}
-}
-
-// heapFloorBytes is counted as live heap. A worker's real one is so small that the collector would run every few hundred jobs.
-// A higher GOGC would help too, but would multiply the memory of large payloads and of the handlers.
-const heapFloorBytes = 12 << 20
-
-// withHeapFloor calls work while the collector leaves that much more room for garbage. The floor itself is never touched, so not resident.
-func withHeapFloor(work func() error) error {
-	floor := make([]byte, heapFloorBytes)
-	defer runtime.KeepAlive(floor)
-	return work()
 }

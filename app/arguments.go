@@ -88,7 +88,7 @@ func countFlag(ordered []string, name string) (n int) {
 	for _, arg := range ordered {
 		if arg == "--" {
 			break
-		} else if strings.TrimLeft(flagWord(arg), "-") == name {
+		} else if strings.HasPrefix(arg, "-") && strings.TrimLeft(flagWord(arg), "-") == name {
 			n++
 		}
 	}

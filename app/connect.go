@@ -22,33 +22,34 @@ type connection struct {
 // action is the body of a command that has its connection.
 type action = func(*cli.Context, *connection) error
 
-// connected runs a command that needs only the database.
-func connected(do action) func(*cli.Context) error {
-	return connectedBy((*daemon.Site).OpenWithoutBoot, do)
-}
+// The ways to run a command, by what it needs.
+var (
+	// connected needs only the database, and withPluginTables only the plugin's tables; it creates none.
+	connected        = connectedBy((*daemon.Site).OpenWithoutBoot)
+	withPluginTables = connectedBy((*daemon.Site).OpenWithoutBoot, (*daemon.Site).CheckTables)
+	// bootedIfAble does better with the site's code. booted needs that, if there is a site.
+	bootedIfAble = connectedBy((*daemon.Site).OpenBootedIfAble)
+	booted       = connectedBy((*daemon.Site).Open)
+	// onNetwork has opened none of the network's sites yet.
+	onNetwork = connectedBy((*daemon.Site).OpenNetwork)
+)
 
-// bootedIfAble runs a command that does better with the site's code.
-func bootedIfAble(do action) func(*cli.Context) error {
-	return connectedBy((*daemon.Site).OpenBootedIfAble, do)
-}
-
-// booted runs a command that needs the site's code, if there is a site.
-func booted(do action) func(*cli.Context) error {
-	return connectedBy((*daemon.Site).Open, do)
-}
-
-func connectedBy(open func(*daemon.Site, context.Context) error, do action) func(*cli.Context) error {
-	return func(c *cli.Context) error {
-		out, opts, err := parseCommonFlags(c)
-		if err != nil {
-			return err
+func connectedBy(steps ...func(*daemon.Site, context.Context) error) func(action) cli.ActionFunc {
+	return func(do action) cli.ActionFunc {
+		return func(c *cli.Context) error {
+			out, opts, err := parseCommonFlags(c)
+			if err != nil {
+				return err
+			}
+			conn := &connection{console: out, site: daemon.NewSite(opts)}
+			defer conn.site.Close()
+			for _, step := range steps {
+				if err := step(conn.site, c.Context); err != nil {
+					return err
+				}
+			}
+			return do(c, conn)
 		}
-		conn := &connection{console: out, site: daemon.NewSite(opts)}
-		defer conn.site.Close()
-		if err := open(conn.site, c.Context); err != nil {
-			return err
-		}
-		return do(c, conn)
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
@@ -42,9 +41,9 @@ type console struct {
 
 // openConsole follows --quiet, --debug and --log-format.
 func openConsole(c *cli.Context) (*console, error) {
-	format := strings.ToLower(text(c, "log-format"))
-	if format != "" && format != "text" && format != "json" {
-		return nil, fmt.Errorf("--log-format is %q, but must be text or json", text(c, "log-format"))
+	format, err := parseChoice("--log-format", text(c, "log-format"), "text", "json")
+	if err != nil {
+		return nil, err
 	}
 	out := &console{quiet: c.Bool("quiet"), stdout: os.Stdout, stderr: os.Stderr}
 	level := slog.LevelInfo
@@ -107,6 +106,14 @@ func (c *console) say(format string, args ...any) {
 // succeed confirms in WP-CLI's manner.
 func (c *console) succeed(format string, args ...any) {
 	c.say("Success: "+format, args...)
+}
+
+// confirm is succeed for a step that may have failed, whose error it passes on.
+func (c *console) confirm(err error, format string, args ...any) error {
+	if err == nil {
+		c.succeed(format, args...)
+	}
+	return err
 }
 
 // trackProgress returns what keeps a line on a terminal up to date, and anywhere else nil.

@@ -7,15 +7,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/queuety-worker/queuety-worker/internal/schema"
 	"github.com/queuety-worker/queuety-worker/jobs"
-	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 func (p *program) dispatchCommand() *cli.Command {
@@ -34,34 +31,12 @@ func (p *program) dispatchCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			return booted(func(c *cli.Context, conn *connection) error { return p.dispatch(c, conn, request) })(c)
+			return booted(func(c *cli.Context, conn *connection) error {
+				id, err := conn.site.Dispatch(c.Context, request)
+				return conn.confirm(err, "Dispatched job #%d", id)
+			})(c)
 		},
 	}.build()
-}
-
-func (p *program) dispatch(c *cli.Context, conn *connection, request jobs.Request) error {
-	if err := schema.Check(c.Context, conn.site.DB); err != nil {
-		return err
-	}
-	// As in the plugin, the handler's defaults go into the row, but for its queue.
-	request = p.registry.WithDefaults(request)
-	if conn.site.Pool != nil && !slices.Contains(p.goHandlers, request.Handler) {
-		handler, err := conn.site.Pool.Describe(c.Context, request.Handler)
-		if err != nil {
-			return err
-		}
-		defaults := handler.Defaults
-		request.MaxAttempts, request.Cost = min(max(defaults.MaxAttempts, 0), 255), defaults.Cost
-		if defaults.GroupLimit > 0 {
-			request.Group, request.GroupLimit = defaults.Group, defaults.GroupLimit
-		}
-	}
-	id, err := (*wpdb.DB)(conn.site.DB).Dispatch(c.Context, request)
-	if err != nil {
-		return err
-	}
-	conn.succeed("Dispatched job #%d", id)
-	return nil
 }
 
 func parseRequest(c *cli.Context) (request jobs.Request, err error) {

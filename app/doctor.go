@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -29,50 +28,42 @@ func (p *program) doctorCommand() *cli.Command {
 }
 
 func runDoctor(c *cli.Context) error {
-	write, badFormat := parseFormat(c)
+	format, badFormat := parseFormat(c)
 	out, opts, badCommon := parseCommonFlags(c)
 	_, slots, badWorkers := parseWorkers(c)
 	if err := cmp.Or(badFormat, badCommon, badWorkers); err != nil {
 		return err
 	}
-	plan := doctor.Plan{Queues: workedQueues(c), Slots: slots}
+	plan, isForPeople := doctor.Plan{Queues: workedQueues(c), Slots: slots}, format == "table"
 	var broken, warnings int
+	var err error
 	result := &table{}
-	if !c.Bool("network") {
+	if c.Bool("network") {
+		err = doctor.ExamineNetwork(c.Context, opts, plan, func(address string, report doctor.Report) {
+			broken, warnings = broken+report.Broken, warnings+report.Warnings
+			if result.addSite(address, findingsTable(report)); isForPeople {
+				out.printSiteReport(address, report)
+			}
+		})
+	} else {
 		report := doctor.Examine(c.Context, opts, plan)
-		if broken, warnings, result = report.Broken, report.Warnings, findingsTable(report); isForPeople(c) {
+		if broken, warnings, result = report.Broken, report.Warnings, findingsTable(report); isForPeople {
 			out.printFindings(report.Findings)
 		}
-	} else {
-		sites, err := listSites(c.Context, opts, nil)
-		if err != nil {
-			return err
-		}
-		for _, which := range sites {
-			plan.NetworkSite = &which
-			report := doctor.Examine(c.Context, opts.ForSite(which), plan)
-			broken, warnings = broken+report.Broken, warnings+report.Warnings
-			if result.addSite(which.Address, findingsTable(report)); isForPeople(c) {
-				out.printSiteReport(which.Address, report)
-			}
-		}
 	}
-	if !isForPeople(c) {
-		if err := write(result, c.App.Writer); err != nil {
-			return err
-		}
+	if err == nil && !isForPeople {
+		err = result.write(c.App.Writer, format)
+	}
+	if err != nil {
+		return err
 	}
 	if broken > 0 {
 		return fmt.Errorf("%s broken; each is listed with its fix", words.Count(broken, "thing is", "things are"))
 	}
-	if isForPeople(c) {
+	if isForPeople {
 		out.succeed("Nothing is broken; %s.", words.Count(warnings, "warning", "warnings"))
 	}
 	return nil
-}
-
-func isForPeople(c *cli.Context) bool {
-	return text(c, "format") == "" || strings.EqualFold(text(c, "format"), "table")
 }
 
 // printSiteReport shows only what is amiss with a site of a network.

@@ -78,6 +78,32 @@ func parseCount(what, value string, least, most int) (int, error) {
 	return n, nil
 }
 
+// parseChoice accepts any letter case, and an empty value.
+func parseChoice(what, value string, choices ...string) (string, error) {
+	if choice := strings.ToLower(value); choice == "" || slices.Contains(choices, choice) {
+		return choice, nil
+	}
+	last := len(choices) - 1
+	return "", fmt.Errorf("%s is %q, but must be %s or %s", what, value, strings.Join(choices[:last], ", "), choices[last])
+}
+
+// parseID also accepts #42, which is how the commands print an id.
+func parseID(what, value string) (int64, error) {
+	id, err := strconv.ParseInt(strings.TrimPrefix(strings.TrimSpace(value), "#"), 10, 64)
+	if err != nil || id < 1 {
+		return 0, fmt.Errorf("%s is %q, but must be a whole number from 1, such as 42", what, withoutLogin(value))
+	}
+	return id, nil
+}
+
+// optionalID is 0 for a flag that was left out.
+func optionalID(c *cli.Context, flag string) (int64, error) {
+	if text(c, flag) == "" {
+		return 0, nil
+	}
+	return parseID("--"+flag, text(c, flag))
+}
+
 var parseDuration = policy.ParseDuration
 
 // parseSwitch spells the value of a switch as the library wants it.
@@ -93,11 +119,7 @@ func parseSwitch(what, value string) (string, error) {
 
 // prepareEnvironment respells the variables of switches, and drops those that the command line overrules.
 func prepareEnvironment(commands []*cli.Command, args []string) error {
-	typed := func(flag string) bool {
-		return slices.ContainsFunc(args, func(arg string) bool {
-			return strings.HasPrefix(arg, "-") && strings.TrimLeft(flagWord(arg), "-") == flag
-		})
-	}
+	typed := func(flag string) bool { return countFlag(args, flag) > 0 }
 	var errs []error
 	for flag, rivals := range map[string][]string{"workers": {"min-workers", "max-workers"}, "min-workers": {"workers"}, "max-workers": {"workers"}} {
 		if slices.ContainsFunc(rivals, typed) {

@@ -33,7 +33,8 @@ func (p *program) inspectCommand() *cli.Command {
 		name: "inspect", usage: "show a job, its history, and why it waits", arguments: []string{"ID"}, example: "inspect 42",
 		flags: []cli.Flag{formatFlag()},
 		action: func(c *cli.Context) error {
-			if _, err := parseFormat(c); err != nil {
+			format, err := parseFormat(c)
+			if err != nil {
 				return err
 			}
 			return onJobs(func(c *cli.Context, conn *connection, id int64) error {
@@ -41,7 +42,7 @@ func (p *program) inspectCommand() *cli.Command {
 				if err != nil {
 					return err
 				}
-				switch strings.ToLower(text(c, "format")) {
+				switch format {
 				case "json":
 					return found.writeJSON(c.App.Writer)
 				case "csv":

@@ -12,18 +12,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/admin"
 	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/internal/schema"
 )
-
-// withPluginTables runs a command that needs only the plugin's tables, and creates none.
-func withPluginTables(action func(*cli.Context, *connection) error) func(*cli.Context) error {
-	return connected(func(c *cli.Context, conn *connection) error {
-		if err := schema.Check(c.Context, conn.site.DB); err != nil {
-			return err
-		}
-		return action(c, conn)
-	})
-}
 
 // onJobs runs a command whose arguments are ids. One that fails does not keep it from the others.
 func onJobs(action func(c *cli.Context, conn *connection, id int64) error) func(*cli.Context) error {
@@ -122,10 +111,7 @@ func retryBuried(c *cli.Context, conn *connection) error {
 		return nil
 	}
 	retried, err := admin.RetryBuried(c.Context, conn.site.DB, ids)
-	if err == nil {
-		conn.succeed("Retried %d buried jobs.", retried)
-	}
-	return err
+	return conn.confirm(err, "Retried %d buried jobs.", retried)
 }
 
 func (p *program) buryCommand() *cli.Command {

@@ -17,14 +17,27 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
-func (p *program) limitListCommand() *cli.Command {
-	return command{
-		name: "list", usage: "show each rate limit and its use", example: "limit list --format=json",
-		flags: []cli.Flag{formatFlag()}, action: tabulated(bootedIfAble, p.listLimits),
-	}.build()
+func limitCommands() *cli.Command {
+	return group("limit", "see and set rate limits",
+		command{
+			name: "list", usage: "show each rate limit and its use", example: "limit list --format=json",
+			flags: []cli.Flag{formatFlag()}, action: tabulated(bootedIfAble, listLimits),
+		}.build(),
+		command{
+			name: "set", usage: "limit a handler in all workers, whatever its code says", arguments: []string{"HANDLER", "MAX", "WINDOW"},
+			example: "limit set send_email 100 1m",
+			action:  setLimit,
+		}.build(),
+		command{
+			name: "unset", usage: "remove a handler's stored limit: the one from `limit set`, or from --source", arguments: []string{"HANDLER"},
+			example: "limit unset send_email",
+			flags:   []cli.Flag{textFlag("source", "remove the stored limit from this `SOURCE` instead, such as dispatch (default: operator)")},
+			action:  connected(withStore(unsetLimit)),
+		}.build(),
+	)
 }
 
-func (p *program) listLimits(c *cli.Context, conn *connection) (*table, error) {
+func listLimits(c *cli.Context, conn *connection) (*table, error) {
 	if err := conn.site.OpenStore(c.Context, nil); err != nil {
 		return nil, err
 	}
@@ -64,53 +77,36 @@ func (p *program) listLimits(c *cli.Context, conn *connection) (*table, error) {
 	return result, nil
 }
 
-func (p *program) limitSetCommand() *cli.Command {
-	return command{
-		name: "set", usage: "limit a handler in all workers, whatever its code says", arguments: []string{"HANDLER", "MAX", "WINDOW"},
-		example: "limit set send_email 100 1m",
-		action: func(c *cli.Context) error {
-			rule := rows.Rule{Handler: strings.TrimSpace(c.Args().Get(0)), Source: rows.FromOperator}
-			runs, badRuns := parseCount("MAX of "+rule.Handler, c.Args().Get(1), 1, math.MaxInt32)
-			window, badWindow := parseDuration("WINDOW of "+rule.Handler, c.Args().Get(2))
-			rule.Limit = policy.NewLimit(int64(runs), window)
-			if err := cmp.Or(badRuns, badWindow, rule.Limit.Check(rule.Handler)); err != nil {
-				return err
-			}
-			return connected(withStore(func(c *cli.Context, conn *connection) error { return p.setLimit(c, conn, rule) }))(c)
-		},
-	}.build()
-}
-
-func (p *program) setLimit(c *cli.Context, conn *connection, rule rows.Rule) error {
-	stored, err := storedLimits(c.Context, conn, rule.Handler)
-	if err != nil {
+func setLimit(c *cli.Context) error {
+	rule := rows.Rule{Handler: strings.TrimSpace(c.Args().Get(0)), Source: rows.FromOperator}
+	runs, badRuns := parseCount("MAX of "+rule.Handler, c.Args().Get(1), 1, math.MaxInt32)
+	window, badWindow := parseDuration("WINDOW of "+rule.Handler, c.Args().Get(2))
+	rule.Limit = policy.NewLimit(int64(runs), window)
+	if err := cmp.Or(badRuns, badWindow, rule.Limit.Check(rule.Handler)); err != nil {
 		return err
 	}
-	if err := conn.site.Limiter.Set(c.Context, rule); err != nil {
-		return err
-	}
-	conn.succeed("Limited %s to %s.", rule.Handler, rule.Limit)
-	for _, old := range stored {
-		if old.Source == rule.Source && old.Limit != rule.Limit {
-			conn.say("That replaces %s. For two windows at once, use `quota set`.", old.Limit)
+	return connected(withStore(func(c *cli.Context, conn *connection) error {
+		stored, err := storedLimits(c.Context, conn, rule.Handler)
+		if err != nil {
+			return err
 		}
-	}
-	conn.site.WarnOfUnknownHandlers(c.Context, rule.Handler)
-	return nil
+		if err := conn.site.Limiter.Set(c.Context, rule); err != nil {
+			return err
+		}
+		conn.succeed("Limited %s to %s.", rule.Handler, rule.Limit)
+		for _, old := range stored {
+			if old.Source == rule.Source && old.Limit != rule.Limit {
+				conn.say("That replaces %s. For two windows at once, use `quota set`.", old.Limit)
+			}
+		}
+		conn.site.WarnOfUnknownHandlers(c.Context, rule.Handler)
+		return nil
+	}))(c)
 }
 
 func storedLimits(ctx context.Context, conn *connection, handler string) ([]rows.Rule, error) {
 	stored, err := admission.Rules(ctx, conn.site.DB)
 	return slices.DeleteFunc(stored, func(r rows.Rule) bool { return rows.Fold(r.Handler) != rows.Fold(handler) }), err
-}
-
-func (p *program) limitUnsetCommand() *cli.Command {
-	return command{
-		name: "unset", usage: "remove a handler's stored limit: the one from `limit set`, or from --source", arguments: []string{"HANDLER"},
-		example: "limit unset send_email",
-		flags:   []cli.Flag{textFlag("source", "remove the stored limit from this `SOURCE` instead, such as dispatch (default: operator)")},
-		action:  connected(withStore(unsetLimit)),
-	}.build()
 }
 
 func unsetLimit(c *cli.Context, conn *connection) error {
@@ -129,9 +125,5 @@ func unsetLimit(c *cli.Context, conn *connection) error {
 		}
 		return fmt.Errorf("%s has no %s limit; %s", rule.Handler, rule.Source, advice)
 	}
-	if err := conn.site.Limiter.Set(c.Context, rule); err != nil {
-		return err
-	}
-	conn.succeed("Removed the %s limit of %s.", rule.Source, rule.Handler)
-	return nil
+	return conn.confirm(conn.site.Limiter.Set(c.Context, rule), "Removed the %s limit of %s.", rule.Source, rule.Handler)
 }

@@ -3,9 +3,6 @@ package app
 import (
 	"cmp"
 	"fmt"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -43,7 +40,7 @@ func listJobs(c *cli.Context, conn *connection) (*table, error) {
 	}
 	query.Before, query.Limit = before, limit
 	for _, given := range list(c.String("status")) {
-		status, err := parseChoice("--status", given, admin.Statuses)
+		status, err := parseChoice("--status", given, admin.Statuses...)
 		if err != nil {
 			return nil, err
 		}
@@ -61,29 +58,4 @@ func listJobs(c *cli.Context, conn *connection) (*table, error) {
 		result.add(job.ID, job.Queue, job.Handler, job.Status, job.Attempts, job.Priority, timeCell(job.CreatedAt))
 	}
 	return result, err
-}
-
-// parseChoice accepts any letter case.
-func parseChoice(what, value string, choices []string) (string, error) {
-	if choice := strings.ToLower(value); slices.Contains(choices, choice) {
-		return choice, nil
-	}
-	return "", fmt.Errorf("%s is %q, but must be one of: %s", what, value, strings.Join(choices, ", "))
-}
-
-// parseID also accepts #42, which is how the commands print an id.
-func parseID(what, value string) (int64, error) {
-	id, err := strconv.ParseInt(strings.TrimPrefix(strings.TrimSpace(value), "#"), 10, 64)
-	if err != nil || id < 1 {
-		return 0, fmt.Errorf("%s is %q, but must be a whole number from 1, such as 42", what, withoutLogin(value))
-	}
-	return id, nil
-}
-
-// optionalID is 0 for a flag that was left out.
-func optionalID(c *cli.Context, flag string) (int64, error) {
-	if text(c, flag) == "" {
-		return 0, nil
-	}
-	return parseID("--"+flag, text(c, flag))
 }

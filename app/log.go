@@ -56,9 +56,7 @@ func parseLogQuery(c *cli.Context, clock admin.Clock) (admin.LogQuery, error) {
 	var badJob, badWorkflow, badEvent, badSince, badLimit error
 	query.JobID, badJob = optionalID(c, "job")
 	query.WorkflowID, badWorkflow = optionalID(c, "workflow")
-	if event := text(c, "event"); event != "" {
-		query.Event, badEvent = parseChoice("--event", event, admin.LogEvents)
-	}
+	query.Event, badEvent = parseChoice("--event", text(c, "event"), admin.LogEvents...)
 	limit := 50
 	if query.JobID != 0 || query.WorkflowID != 0 {
 		query.OldestFirst, limit = true, mostRows

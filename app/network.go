@@ -28,19 +28,14 @@ func checkNetworkFlags(c *cli.Context, opts daemon.Options) error {
 	return nil
 }
 
-// listSites also calls first, which may be nil, while the network is open.
-func listSites(ctx context.Context, opts daemon.Options, first func(*network.Tables) error) ([]network.ListedSite, error) {
-	root := daemon.NewSite(opts)
-	defer root.Close()
-	tables, err := root.OpenNetwork(ctx, nil)
-	if err != nil {
-		return nil, err
+// orWithNetwork picks a command's action by --network.
+func orWithNetwork(single, network cli.ActionFunc) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		if c.Bool("network") {
+			return network(c)
+		}
+		return single(c)
 	}
-	sites, err := tables.Sites(ctx)
-	if err == nil && first != nil {
-		err = first(tables)
-	}
-	return sites, err
 }
 
 // addSite appends a site's rows to a table of all, whose first column names the site.
@@ -51,60 +46,24 @@ func (t *table) addSite(address string, part *table) {
 	}
 }
 
-type tableBuilder = func(*cli.Context, *connection) (*table, error)
-
 // tabulatedBySite is tabulated, for a command that takes --network. A site that cannot be read is reported and left out.
 // The rows of ofAll, which may be nil, come first.
 func tabulatedBySite(build tableBuilder, ofAll func(context.Context, *network.Tables) (*table, error)) func(*cli.Context) error {
-	return func(c *cli.Context) error {
-		if !c.Bool("network") {
-			return tabulated(connected, build)(c)
-		}
-		write, err := parseFormat(c)
-		if err != nil {
-			return err
-		}
-		out, opts, err := parseCommonFlags(c)
-		if err != nil {
-			return err
-		}
+	return orWithNetwork(tabulated(connected, build), tabulated(onNetwork, func(c *cli.Context, conn *connection) (*table, error) {
 		all := &table{whenEmpty: "No site of the network could be read."}
-		sites, err := listSites(c.Context, opts, func(tables *network.Tables) error {
-			if ofAll == nil {
-				return nil
-			}
-			part, err := ofAll(c.Context, tables)
-			all.addSite("all", part)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		for _, which := range sites {
-			err := onSite(c, out, opts, which, (*daemon.Site).OpenWithoutBoot, func(c *cli.Context, conn *connection) error {
-				part, err := build(c, conn)
-				if err == nil {
-					all.addSite(which.Address, part)
-				}
-				return err
-			})
+		if ofAll != nil {
+			part, err := ofAll(c.Context, conn.site.NetworkTables())
 			if err != nil {
-				out.log.Warn("the site is left out", "site", which.Address, "error", err)
+				return nil, err
 			}
+			all.addSite("all", part)
 		}
-		return write(all, c.App.Writer)
-	}
-}
-
-// onSite runs do on one site of a network, once it is sure to be that one.
-func onSite(c *cli.Context, out *console, opts daemon.Options, which network.ListedSite, open func(*daemon.Site, context.Context) error, do action) error {
-	conn := &connection{console: out, site: daemon.NewSite(opts.ForSite(which))}
-	defer conn.site.Close()
-	if err := open(conn.site, c.Context); err != nil {
-		return err
-	}
-	if err := conn.site.CheckIs(which); err != nil {
-		return err
-	}
-	return do(c, conn)
+		return all, conn.site.EachSite(c.Context, (*daemon.Site).OpenWithoutBoot, func(address string, site *daemon.Site) error {
+			part, err := build(c, &connection{conn.console, site})
+			if err == nil {
+				all.addSite(address, part)
+			}
+			return err
+		}, func(address string, err error) { conn.log.Warn("the site is left out", "site", address, "error", err) })
+	}))
 }

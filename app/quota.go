@@ -174,10 +174,7 @@ func holdQuota(c *cli.Context) error {
 		if err == nil {
 			err = admission.Hold(c.Context, conn.site.DB, bucket, length)
 		}
-		if err == nil {
-			conn.succeed("Holding %s for at least %s.", subject, policy.FormatDuration(length))
-		}
-		return err
+		return conn.confirm(err, "Holding %s for at least %s.", subject, policy.FormatDuration(length))
 	}))(c)
 }
 
@@ -238,11 +235,4 @@ func (p *program) listQuotas(c *cli.Context, conn *connection) (*table, error) {
 		}
 	}
 	return result, nil
-}
-
-func nonZero[T comparable](value T) any {
-	if value == *new(T) {
-		return nil
-	}
-	return value
 }

@@ -4,7 +4,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/queuety-worker/queuety-worker/internal/admin"
-	"github.com/queuety-worker/queuety-worker/internal/schema"
 )
 
 func (p *program) statusCommand() *cli.Command {
@@ -16,7 +15,7 @@ func (p *program) statusCommand() *cli.Command {
 }
 
 func status(c *cli.Context, conn *connection) (*table, error) {
-	if err := schema.Check(c.Context, conn.site.DB); err != nil {
+	if err := conn.site.CheckTables(c.Context); err != nil {
 		return nil, err
 	}
 	counts, err := admin.CountJobs(c.Context, conn.site.DB, queues(c))

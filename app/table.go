@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
@@ -36,6 +37,14 @@ func cell[T any](value *T) any {
 	return *value
 }
 
+// nonZero is the value of a column that is empty by default.
+func nonZero[T comparable](value T) any {
+	if value == *new(T) {
+		return nil
+	}
+	return value
+}
+
 // timeCell spells a time as the database does.
 func timeCell(value *time.Time) any {
 	if value == nil {
@@ -44,28 +53,30 @@ func timeCell(value *time.Time) any {
 	return value.Format(time.DateTime)
 }
 
-type format func(*table, io.Writer) error
-
 func formatFlag() cli.Flag {
 	return textFlag("format", "`table`, json or csv (default: table)")
 }
 
-func parseFormat(c *cli.Context) (format, error) {
-	switch strings.ToLower(text(c, "format")) {
-	case "", "table":
-		return (*table).writeAligned, nil
-	case "json":
-		return (*table).writeJSON, nil
-	case "csv":
-		return (*table).writeCSV, nil
-	}
-	return nil, fmt.Errorf("--format is %q, but must be table, json or csv", c.String("format"))
+func parseFormat(c *cli.Context) (string, error) {
+	return parseChoice("--format", cmp.Or(text(c, "format"), "table"), "table", "json", "csv")
 }
 
+func (t *table) write(to io.Writer, format string) error {
+	switch format {
+	case "json":
+		return json.NewEncoder(to).Encode(t.objects())
+	case "csv":
+		return t.writeCSV(to)
+	}
+	return t.writeAligned(to)
+}
+
+type tableBuilder = func(*cli.Context, *connection) (*table, error)
+
 // tabulated runs a command whose result is a table.
-func tabulated(with func(action) func(*cli.Context) error, build func(*cli.Context, *connection) (*table, error)) func(*cli.Context) error {
+func tabulated(with func(action) cli.ActionFunc, build tableBuilder) func(*cli.Context) error {
 	return func(c *cli.Context) error {
-		write, err := parseFormat(c)
+		format, err := parseFormat(c)
 		if err != nil {
 			return err
 		}
@@ -74,7 +85,7 @@ func tabulated(with func(action) func(*cli.Context) error, build func(*cli.Conte
 			if err != nil {
 				return err
 			}
-			return write(result, c.App.Writer)
+			return result.write(c.App.Writer, format)
 		})(c)
 	}
 }
@@ -108,10 +119,6 @@ func (t *table) writeAligned(to io.Writer) error {
 		fmt.Fprintln(aligned, strings.Join(cells, "\t"))
 	}
 	return aligned.Flush()
-}
-
-func (t *table) writeJSON(to io.Writer) error {
-	return json.NewEncoder(to).Encode(t.objects())
 }
 
 func (t *table) objects() []map[string]any {

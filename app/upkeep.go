@@ -15,11 +15,7 @@ func (p *program) recoverCommand() *cli.Command {
 		name: "recover", usage: "retry or bury the jobs of workers that have died", example: "recover",
 		action: booted(withStore(func(c *cli.Context, conn *connection) error {
 			recovered, err := conn.site.Recover(c.Context)
-			if err != nil {
-				return err
-			}
-			conn.succeed("Recovered %d stale jobs.", recovered)
-			return nil
+			return conn.confirm(err, "Recovered %d stale jobs.", recovered)
 		})),
 	}.build()
 }
@@ -32,11 +28,7 @@ func (p *program) scheduleRunCommand() *cli.Command {
 				return errors.New("schedules are worked out by the Queuety plugin; give --path a site that has it")
 			}
 			enqueued, err := conn.site.Pool.Upkeep(c.Context, attempt.TickSchedules)
-			if err != nil {
-				return err
-			}
-			conn.succeed("Scheduler tick complete. Enqueued %d jobs.", enqueued)
-			return nil
+			return conn.confirm(err, "Scheduler tick complete. Enqueued %d jobs.", enqueued)
 		})),
 	}.build()
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/queuety-worker/queuety-worker/internal/daemon"
+	"github.com/queuety-worker/queuety-worker/internal/process"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/words"
@@ -39,7 +40,7 @@ func work(c *cli.Context, mode queue.Mode) error {
 	signals := watchSignals(c.Context, w.DrainTime)
 	defer signals.release()
 	ctx := signals.ctx
-	signals.watchers.Go(func() { reapOrphans(ctx) })
+	signals.watchers.Go(func() { process.ReapOrphans(ctx) })
 	if w.Server, err = listen(ctx, c, out); err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/waiting"
+	"github.com/queuety-worker/queuety-worker/jobs"
 	"github.com/queuety-worker/queuety-worker/limiter"
 	"github.com/queuety-worker/queuety-worker/wpdb"
 )
@@ -26,6 +27,26 @@ func (s *Site) describe(ctx context.Context, name string) (attempt.Handler, erro
 		return s.Pool.Describe(ctx, name)
 	}
 	return handler, err
+}
+
+// Dispatch puts the handler's defaults into the row, but for its queue, as the plugin does.
+func (s *Site) Dispatch(ctx context.Context, request jobs.Request) (int64, error) {
+	if err := s.CheckTables(ctx); err != nil {
+		return 0, err
+	}
+	request = s.Registry.WithDefaults(request)
+	if s.Pool != nil && !slices.Contains(s.GoHandlers, request.Handler) {
+		handler, err := s.Pool.Describe(ctx, request.Handler)
+		if err != nil {
+			return 0, err
+		}
+		defaults := handler.Defaults
+		request.MaxAttempts, request.Cost = min(max(defaults.MaxAttempts, 0), 255), defaults.Cost
+		if defaults.GroupLimit > 0 {
+			request.Group, request.GroupLimit = defaults.Group, defaults.GroupLimit
+		}
+	}
+	return (*wpdb.DB)(s.DB).Dispatch(ctx, request)
 }
 
 // DeclaredLimits are those in today's code, which no worker may have stored yet: of the Go handlers,

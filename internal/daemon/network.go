@@ -16,10 +16,11 @@ import (
 
 // openNetwork leaves it to package network when each site is booted, served and let go.
 func (r *run) openNetwork(ctx context.Context) error {
-	db, err := r.root.OpenNetwork(ctx, r.Queues)
+	err := r.root.OpenNetwork(ctx)
 	if err != nil {
 		return err
 	}
+	db := r.root.NetworkTables(r.Queues...)
 	if r.Pool, err = r.root.locate(r.Pool); err != nil {
 		return err
 	}

@@ -51,15 +51,37 @@ func (s *Site) openLeniently(ctx context.Context, alwaysTry bool) error {
 }
 
 // OpenNetwork loads no plugin, so that no site's trouble keeps the others from being served.
-func (s *Site) OpenNetwork(ctx context.Context, queues []string) (*network.Tables, error) {
+func (s *Site) OpenNetwork(ctx context.Context) error {
 	s.opensNetwork = true
-	if err := s.openBySettings(ctx); err != nil {
-		return nil, err
+	err := s.openBySettings(ctx)
+	if err == nil && s.Info.Network == nil {
+		return errors.New("the site is not a multisite network; leave out --network")
 	}
-	if s.Info.Network == nil {
-		return nil, errors.New("the site is not a multisite network; leave out --network")
+	return err
+}
+
+// NetworkTables is for a site of a network. It takes the queues that a worker reports as its own.
+func (s *Site) NetworkTables(queues ...string) *network.Tables {
+	return network.NewTables(s.DB, *s.Info.Network, queues)
+}
+
+// EachSite opens each site of the network in turn, and visits it once it is sure to be that one.
+func (s *Site) EachSite(ctx context.Context, open func(*Site, context.Context) error, visit func(address string, one *Site) error, failed func(address string, err error)) error {
+	sites, err := s.NetworkTables().Sites(ctx)
+	if err != nil {
+		return err
 	}
-	return network.NewTables(s.DB, *s.Info.Network, queues), nil
+	for _, which := range sites {
+		one := NewSite(s.ForSite(which))
+		err := open(one, ctx)
+		if err = cmp.Or(err, one.CheckIs(which)); err == nil {
+			err = visit(which.Address, one)
+		}
+		if one.Close(); err != nil {
+			failed(which.Address, err)
+		}
+	}
+	return nil
 }
 
 func (s *Site) openBySettings(ctx context.Context) error {

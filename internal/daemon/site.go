@@ -163,6 +163,11 @@ func (s *Site) OpenDatabase(ctx context.Context) (err error) {
 	return err
 }
 
+// CheckTables checks the plugin's, and creates none.
+func (s *Site) CheckTables(ctx context.Context) error {
+	return schema.Check(ctx, s.DB)
+}
+
 // OpenStore also creates the worker's own tables.
 func (s *Site) OpenStore(ctx context.Context, queues []string) (err error) {
 	if s.Store, err = queue.NewStore(ctx, s.DB, queues); err != nil {

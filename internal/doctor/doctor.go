@@ -42,6 +42,22 @@ type examination struct {
 	supply Supply
 }
 
+// ExamineNetwork reports on each site of a network in turn.
+func ExamineNetwork(ctx context.Context, opts daemon.Options, plan Plan, report func(address string, report Report)) error {
+	root := daemon.NewSite(opts)
+	var sites []network.ListedSite
+	err := root.OpenNetwork(ctx)
+	if err == nil {
+		sites, err = root.NetworkTables().Sites(ctx)
+	}
+	root.Close() // or the checks would count its connections
+	for i := 0; err == nil && i < len(sites); i++ {
+		plan.NetworkSite = &sites[i]
+		report(sites[i].Address, Examine(ctx, opts.ForSite(sites[i]), plan))
+	}
+	return err
+}
+
 // Examine makes all checks that can be made.
 func Examine(ctx context.Context, opts daemon.Options, plan Plan) Report {
 	e := &examination{Site: daemon.NewSite(opts), Plan: plan}

@@ -1,4 +1,4 @@
-package app
+package process
 
 import (
 	"runtime"
@@ -15,7 +15,7 @@ func TestHeapFloorOutlivesACollection(t *testing.T) {
 		return int(stats.HeapAlloc)
 	}
 	var during int
-	require.NoError(t, withHeapFloor(func() error {
+	require.NoError(t, WithHeapFloor(func() error {
 		during = liveHeap()
 		return nil
 	}))

@@ -1,4 +1,4 @@
-package app
+package process
 
 import (
 	"bytes"
@@ -14,8 +14,8 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
-// hideArguments blanks out what ps shows of the arguments that isSecret picks. It must have its own copy of them.
-func hideArguments(args []string, isSecret func(i int) bool) {
+// HideArguments blanks out what ps shows of the arguments that isSecret picks. It must have its own copy of them.
+func HideArguments(args []string, isSecret func(i int) bool) {
 	const argumentsStart = 48 - 3
 	// procfs does not parse that far. The fields from the third on follow the command's name, which may hold anything.
 	stat, _ := os.ReadFile("/proc/self/stat")
@@ -38,10 +38,10 @@ func hideArguments(args []string, isSecret func(i int) bool) {
 	}
 }
 
-// reapOrphans does the duty of process 1 until ctx ends: the children that handlers leave behind become ours.
+// ReapOrphans does the duty of process 1 until ctx ends: the children that handlers leave behind become ours.
 // A zombie may also be about to be waited for by whoever started it. The bridge does that at once, but a Go handler
 // may take its time, so those in our own process group are left for longer.
-func reapOrphans(ctx context.Context) {
+func ReapOrphans(ctx context.Context) {
 	for lingering := map[int]int{}; os.Getpid() == 1 && timing.Sleep(ctx, time.Second); {
 		zombies := map[int]int{}
 		processes, _ := procfs.AllProcs() // without /proc there is nothing to find
