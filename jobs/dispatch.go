@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"math"
 	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/native"
 )
 
 // mostAttempts is the largest number that the plugin's attempt columns hold.
@@ -64,10 +66,7 @@ func checkRange(what string, n, least, most int64) error {
 
 // WithDefaults fills what request leaves open from the options of its handler, if that is registered here.
 func (r *Registry) WithDefaults(request Request) Request {
-	if r == nil || r.handlers[request.Handler] == nil {
-		return request
-	}
-	defaults := r.handlers[request.Handler].Defaults
+	defaults := (*native.Registry)(r).Find(request.Handler).Defaults
 	request.MaxAttempts = cmp.Or(request.MaxAttempts, defaults.MaxAttempts)
 	request.Cost = cmp.Or(request.Cost, defaults.Cost)
 	if request.Group == "" {
@@ -79,9 +78,9 @@ func (r *Registry) WithDefaults(request Request) Request {
 // Dispatch queues a job from inside a handler, whose context ctx must be, and returns its id.
 // Elsewhere, use wpdb.DB.Dispatch.
 func Dispatch(ctx context.Context, request Request) (int64, error) {
-	s, err := scopeOf(ctx)
+	s, err := native.ScopeOf[Request](ctx)
 	if err != nil {
 		return 0, fmt.Errorf("dispatch: %w; use wpdb.DB.Dispatch", err)
 	}
-	return s.runner.host.Dispatch(ctx, s.runner.registry.WithDefaults(request))
+	return s.Host.Dispatch(ctx, (*Registry)(s.Registry).WithDefaults(request))
 }

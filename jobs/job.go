@@ -6,6 +6,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+
+	"github.com/queuety-worker/queuety-worker/internal/native"
 )
 
 // Job describes the attempt that a handler is making.
@@ -37,7 +39,7 @@ const (
 //
 // There is no need to call it to keep a long job alive: the worker renews its claims by itself.
 func Progress(ctx context.Context, progress any) error {
-	s, err := scopeOf(ctx)
+	s, err := native.ScopeOf[Request](ctx)
 	if err != nil {
 		return fmt.Errorf("report progress: %w", err)
 	}
@@ -45,5 +47,5 @@ func Progress(ctx context.Context, progress any) error {
 	if err != nil {
 		return fmt.Errorf("report progress: %w", err)
 	}
-	return s.runner.host.SaveProgress(ctx, s.job, encoded)
+	return s.Host.SaveProgress(ctx, s.Job, encoded)
 }

@@ -4,19 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/native"
 )
 
 // Registry holds a program's Go handlers. Fill it with [Register], then pass it to app.Main.
-type Registry struct {
-	handlers map[string]*handler
-	mistakes []error
-}
+type Registry native.Registry
 
 type handler struct {
 	attempt.Handler
@@ -26,7 +23,11 @@ type handler struct {
 
 // serve runs the handler inside its middleware. A middleware may skip the handler or swallow its error,
 // which completes the job with a note.
-func (h *handler) serve(ctx context.Context, job *Job) attempt.Result {
+func (h *handler) serve(ctx context.Context, running *attempt.Job, payload []byte) attempt.Result {
+	job := &Job{
+		ID: running.ID, Queue: running.Queue, Handler: h.Name, Priority: Priority(running.Priority),
+		Attempt: running.Attempt, MaxAttempts: running.Settings.MaxAttempts, Payload: payload,
+	}
 	note := "A middleware skipped the job."
 	next := func(ctx context.Context) error {
 		err := h.run(ctx, job)
@@ -76,9 +77,6 @@ func Register[P any](reg *Registry, name string, fn func(ctx context.Context, jo
 	if fn == nil {
 		mistakes = append(mistakes, errors.New("the function is nil"))
 	}
-	if reg.handlers[name] != nil {
-		mistakes = append(mistakes, errors.New("the name is already registered"))
-	}
 	for _, option := range options {
 		if option == nil {
 			mistakes = append(mistakes, errors.New("an option is nil"))
@@ -86,23 +84,13 @@ func Register[P any](reg *Registry, name string, fn func(ctx context.Context, jo
 			mistakes = append(mistakes, option.apply(h))
 		}
 	}
-	if err := errors.Join(mistakes...); err != nil {
-		reg.mistakes = append(reg.mistakes, fmt.Errorf("register %q: %w", name, err))
-		return
-	}
-	if reg.handlers == nil {
-		reg.handlers = map[string]*handler{}
-	}
-	reg.handlers[name] = h
+	(*native.Registry)(reg).Add(native.Handler{Handler: h.Handler, Serve: h.serve}, mistakes...)
 }
 
 // Names returns the registered names in order, or the mistakes that were made in registering.
 // A nil registry is empty.
 func (r *Registry) Names() ([]string, error) {
-	if r == nil {
-		return nil, nil
-	}
-	return slices.Sorted(maps.Keys(r.handlers)), errors.Join(r.mistakes...)
+	return (*native.Registry)(r).Names()
 }
 
 // The widths of the plugin's columns, in characters.

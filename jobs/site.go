@@ -8,6 +8,9 @@ import (
 	"reflect"
 	"regexp"
 	"unicode/utf8"
+
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/native"
 )
 
 // GetOption reads one of the site's options from inside a handler, whose context ctx must be. Each call is a query,
@@ -16,7 +19,7 @@ import (
 // A PHP-serialized value is decoded into T as a payload is. WordPress stores all other values as text, so that is also
 // read as a number or a bool if T is one. Empty text, which is how false and null are stored, gives T's zero value.
 func GetOption[T any](ctx context.Context, name string) (value T, found bool, err error) {
-	found, err = readStored(ctx, &value, func(s *scope) ([]byte, bool, error) { return s.runner.host.Option(ctx, name) })
+	found, err = readStored(ctx, &value, func(host attempt.Host[Request]) ([]byte, bool, error) { return host.Option(ctx, name) })
 	if err != nil {
 		return *new(T), found, fmt.Errorf("read the option %q: %w", name, err)
 	}
@@ -25,19 +28,19 @@ func GetOption[T any](ctx context.Context, name string) (value T, found bool, er
 
 // GetPostMeta is [GetOption] for a post's meta. If the key has several values, it reads the first.
 func GetPostMeta[T any](ctx context.Context, postID int64, key string) (value T, found bool, err error) {
-	found, err = readStored(ctx, &value, func(s *scope) ([]byte, bool, error) { return s.runner.host.PostMeta(ctx, postID, key) })
+	found, err = readStored(ctx, &value, func(host attempt.Host[Request]) ([]byte, bool, error) { return host.PostMeta(ctx, postID, key) })
 	if err != nil {
 		return *new(T), found, fmt.Errorf("read the meta %q of post %d: %w", key, postID, err)
 	}
 	return value, found, nil
 }
 
-func readStored(ctx context.Context, into any, read func(*scope) ([]byte, bool, error)) (bool, error) {
-	s, err := scopeOf(ctx)
+func readStored(ctx context.Context, into any, read func(attempt.Host[Request]) ([]byte, bool, error)) (bool, error) {
+	s, err := native.ScopeOf[Request](ctx)
 	if err != nil {
 		return false, err
 	}
-	stored, found, err := read(s)
+	stored, found, err := read(s.Host)
 	if err != nil || len(stored) == 0 {
 		return found, err
 	}

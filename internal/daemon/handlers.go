@@ -7,6 +7,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/admin"
 	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/native"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/waiting"
@@ -17,7 +18,8 @@ import (
 
 // GoRunner runs and describes the program's Go handlers. It needs the store.
 func (s *Site) GoRunner() attempt.Runner {
-	return siteRunner{Runner: s.Registry.Runner(s.Store), site: &wpdb.Site{DB: s.DB.HandlerPool(), Prefix: s.DB.Prefix()}, limiter: (*limiter.Limiter)(s.Limiter)}
+	runner := native.Runner[jobs.Request]{Registry: (*native.Registry)(s.Registry), Host: s.Store}
+	return siteRunner{Runner: runner, site: &wpdb.Site{DB: s.DB.HandlerPool(), Prefix: s.DB.Prefix()}, limiter: (*limiter.Limiter)(s.Limiter)}
 }
 
 // describe asks the program for a handler, and then the site if that is booted.

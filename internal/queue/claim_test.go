@@ -67,7 +67,7 @@ func TestHandlersThatTakeAllTheirConnectionsStarveNoClaimResultOrHeartbeat(t *te
 		_, err := jobs.Dispatch(ctx, jobs.Request{Handler: "slow"})
 		return err
 	})
-	f.config.Go, f.config.Slots = registry.Runner(f.config.Store), handlers+1
+	f.config.Go, f.config.Slots = goRunner(registry, f.config.Store), handlers+1
 	gate, err := f.DB.SQL.Conn(t.Context())
 	require.NoError(t, err)
 	defer gate.Close()

@@ -10,8 +10,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
+	"github.com/queuety-worker/queuety-worker/internal/native"
 	"github.com/queuety-worker/queuety-worker/internal/site"
 	"github.com/queuety-worker/queuety-worker/jobs"
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
@@ -46,7 +48,7 @@ func newFixture(t *testing.T, mode Mode) *fixture {
 		}
 	})
 	f.config = Config{
-		Store: store, Info: site.Info{Constants: site.DefaultConstants()}, Go: registry.Runner(store), GoHandlers: []string{"held", "quick"},
+		Store: store, Info: site.Info{Constants: site.DefaultConstants()}, Go: goRunner(registry, store), GoHandlers: []string{"held", "quick"},
 		Mode: mode, Slots: 4, Log: slog.New(slog.NewTextHandler(f, nil)),
 	}
 	return f
@@ -62,6 +64,10 @@ func (f *fixture) logged(text string) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return strings.Contains(f.log.String(), text)
+}
+
+func goRunner(registry *jobs.Registry, store *Store) attempt.Runner {
+	return native.Runner[jobs.Request]{Registry: (*native.Registry)(registry), Host: store}
 }
 
 // newSource returns that of a worker which has no other.

@@ -59,7 +59,7 @@ func underQuota(t *testing.T, mode Mode, declarations ...string) *quotaFixture {
 			return nil
 		}, options...)
 	}
-	f.config.Go = registry.Runner(f.config.Store)
+	f.config.Go = goRunner(registry, f.config.Store)
 	return f
 }
 

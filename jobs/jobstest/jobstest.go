@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/native"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/site"
 	"github.com/queuety-worker/queuety-worker/jobs"
@@ -66,7 +67,7 @@ func Run(ctx context.Context, registry *jobs.Registry, job Job) (Result, error) 
 	if err != nil {
 		return Result{}, err
 	}
-	runner := registry.Runner(host)
+	runner := native.Runner[jobs.Request]{Registry: (*native.Registry)(registry), Host: host}
 	handler, err := runner.Describe(ctx, job.Handler)
 	if err != nil || !handler.Found {
 		return Result{}, cmp.Or(err, fmt.Errorf("the handler %q is not registered", job.Handler))

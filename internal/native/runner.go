@@ -1,4 +1,4 @@
-package jobs
+package native
 
 import (
 	"context"
@@ -12,17 +12,10 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 )
 
-// Runner is how the worker calls the handlers.
-func (r *Registry) Runner(host attempt.Host[Request]) attempt.Runner {
-	if r == nil {
-		r = NewRegistry()
-	}
-	return &runner{registry: r, host: host}
-}
-
-type runner struct {
-	registry *Registry
-	host     attempt.Host[Request]
+// Runner implements attempt.Runner. Request is that of package jobs, which imports this one.
+type Runner[Request any] struct {
+	Registry *Registry
+	Host     attempt.Host[Request]
 }
 
 // A handler gets overrunGrace to return once its context has ended, and abortGrace if the worker is stopping.
@@ -33,14 +26,13 @@ const (
 
 var errTimedOut = errors.New("the job ran past its timeout")
 
-func (r *runner) Describe(_ context.Context, name string) (attempt.Handler, error) {
-	if h := r.registry.handlers[name]; h != nil {
-		return h.Handler, nil
-	}
-	return attempt.Handler{Name: name}, nil
+// Describe implements attempt.Runner.
+func (r Runner[Request]) Describe(_ context.Context, name string) (attempt.Handler, error) {
+	return r.Registry.Find(name), nil
 }
 
-func (r *runner) Run(ctx context.Context, job *attempt.Job, start func(policy.Settings) bool) attempt.Result {
+// Run implements attempt.Runner.
+func (r Runner[Request]) Run(ctx context.Context, job *attempt.Job, start func(policy.Settings) bool) attempt.Result {
 	if !start(policy.Settings{}) {
 		return attempt.Result{Verdict: attempt.NotStarted}
 	}
@@ -49,7 +41,7 @@ func (r *runner) Run(ctx context.Context, job *attempt.Job, start func(policy.Se
 		ctx, cancel = context.WithTimeoutCause(ctx, job.Settings.Timeout, errTimedOut)
 		defer cancel()
 	}
-	ctx = context.WithValue(ctx, scopeKey{}, &scope{runner: r, job: job})
+	ctx = context.WithValue(ctx, scopeKey{}, &Scope[Request]{r, job})
 
 	done := r.call(ctx, job)
 	select {
@@ -72,7 +64,7 @@ func (r *runner) Run(ctx context.Context, job *attempt.Job, start func(policy.Se
 }
 
 // call runs the handler on a goroutine of its own, so that even runtime.Goexit ends only the attempt.
-func (r *runner) call(ctx context.Context, job *attempt.Job) <-chan attempt.Result {
+func (r Runner[Request]) call(ctx context.Context, job *attempt.Job) <-chan attempt.Result {
 	done := make(chan attempt.Result, 1)
 	payload := job.Payload
 	go func() {
@@ -88,15 +80,7 @@ func (r *runner) call(ctx context.Context, job *attempt.Job) <-chan attempt.Resu
 			}
 			done <- result
 		}()
-		result = r.registry.handlers[job.Handler.Name].serve(ctx, &Job{
-			ID:          job.ID,
-			Queue:       job.Queue,
-			Handler:     job.Handler.Name,
-			Priority:    Priority(job.Priority),
-			Attempt:     job.Attempt,
-			MaxAttempts: job.Settings.MaxAttempts,
-			Payload:     payload,
-		})
+		result = r.Registry.handlers[job.Handler.Name].Serve(ctx, job, payload)
 	}()
 	return done
 }
@@ -116,16 +100,17 @@ func crashed(message string) attempt.Result {
 	}
 }
 
-// scope is what a handler's context knows about the attempt.
-type scope struct {
-	runner *runner
-	job    *attempt.Job
+// Scope is what a handler's context knows about the attempt.
+type Scope[Request any] struct {
+	Runner[Request]
+	Job *attempt.Job
 }
 
 type scopeKey struct{}
 
-func scopeOf(ctx context.Context) (*scope, error) {
-	if s, ok := ctx.Value(scopeKey{}).(*scope); ok {
+// ScopeOf fails for a context that is not a handler's.
+func ScopeOf[Request any](ctx context.Context) (*Scope[Request], error) {
+	if s, ok := ctx.Value(scopeKey{}).(*Scope[Request]); ok {
 		return s, nil
 	}
 	return nil, errors.New("the context is not a handler's")
