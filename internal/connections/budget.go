@@ -29,8 +29,8 @@ type Budget struct {
 	Workers func(context.Context) ([]fleet.Member, error)
 	Log     *slog.Logger
 
-	// PHPSlots is how many slots the share leaves to PHP. It is not to be read beside Follow.
-	PHPSlots int
+	// share is the one in force.
+	share Share
 	// caps are as last read, with what others hold as their use.
 	caps      []Cap
 	toldSlots int
@@ -100,8 +100,8 @@ func (b *Budget) Start(ctx context.Context) (mostSlots int, err error) {
 	return mostSlots, nil
 }
 
-// Follow renews the share until ctx ends, and tells limitPHP of its slots for PHP.
-func (b *Budget) Follow(ctx context.Context, limitPHP func(slots int)) {
+// Follow renews the share until ctx ends, and tells limitPHP of its [Budget.PHPSlots].
+func (b *Budget) Follow(ctx context.Context, limitPHP func(slots, extra int)) {
 	for timing.Sleep(ctx, renewInterval) {
 		if b.DB.HandlersHaveConnected() {
 			b.forHandlers = 1
@@ -109,12 +109,17 @@ func (b *Budget) Follow(ctx context.Context, limitPHP func(slots int)) {
 		timed, cancel := context.WithTimeout(ctx, renewInterval)
 		if next, err := b.measure(timed); err == nil {
 			b.apply(next)
-			limitPHP(next.phpSlots)
+			limitPHP(b.PHPSlots())
 		} else {
 			b.Log.Debug("cannot renew the share of connections", "error", err) // the claiming reports an outage
 		}
 		cancel()
 	}
+}
+
+// PHPSlots returns how many slots the share leaves to PHP, and for how many beyond them it has processes. It is not to be called beside Follow.
+func (b *Budget) PHPSlots() (slots, extra int) {
+	return b.share.phpSlots, b.share.processes - b.share.phpSlots
 }
 
 func (b *Budget) apply(next Share) {
@@ -123,7 +128,7 @@ func (b *Budget) apply(next Share) {
 	if b.PHP != nil {
 		b.PHP.SetMost(next.processes)
 	}
-	b.PHPSlots = next.phpSlots
+	b.share = next
 
 	isNews := next.phpSlots != b.toldSlots || (b.toldAt.IsZero() && !next.IsEnough())
 	if !isNews || time.Since(b.toldAt) < logSilence {

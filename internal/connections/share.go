@@ -42,7 +42,7 @@ type Share struct {
 }
 
 const (
-	// spareProcesses may be started beyond the slots, so that schedules, deadlines and descriptions never wait for a job.
+	// spareProcesses may be started beyond the slots, for the engine's extra slots, and so that schedules, deadlines and descriptions need not wait for a job.
 	spareProcesses = 3
 	// IdleProcesses more may be, where connections abound, so that handlers whose jobs alternate each keep their process.
 	IdleProcesses = 20

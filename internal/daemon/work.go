@@ -128,10 +128,15 @@ func (r *run) runEngine(ctx context.Context) error {
 	defer helpers.Wait()
 	working, stopHelpers := context.WithCancel(ctx)
 	defer stopHelpers()
-	r.engine.LimitPHP(r.budget.PHPSlots)
-	helpers.Go(func() { r.budget.Follow(working, r.engine.LimitPHP) })
+	r.limitPHP(r.budget.PHPSlots())
+	helpers.Go(func() { r.budget.Follow(working, r.limitPHP) })
 	helpers.Go(func() { r.followReloads(working) })
 	return r.engine.Run(ctx, r.Abort)
+}
+
+func (r *run) limitPHP(slots, extra int) {
+	r.engine.LimitPHP(slots)
+	r.engine.AllowExtraPHP(extra)
 }
 
 func (r *run) followReloads(ctx context.Context) {

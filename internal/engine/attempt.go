@@ -13,8 +13,8 @@ var notStarted = attempt.Result{Verdict: attempt.NotStarted}
 
 // attempt runs a task in its slot.
 func (w *Worker) attempt(task queued) {
-	running := task.set.running
-	if task.set.claiming.Err() != nil {
+	running := task.member.set.running
+	if task.member.set.claiming.Err() != nil {
 		task.finish(running, notStarted)
 		return
 	}
@@ -41,12 +41,13 @@ func (w *Worker) attempt(task queued) {
 }
 
 func (task queued) finish(ctx context.Context, result attempt.Result) {
-	task.set.worker.slots.phpLoad.Add(-task.weight.PHP)
+	set := task.member.set
+	set.worker.slots.phpLoad.Add(-task.weight.PHP)
 	task.Finish(ctx, result)
 	if result.Verdict != attempt.NotStarted {
-		task.set.hasRun.Store(true)
+		set.hasRun.Store(true)
 	}
-	task.set.tasks.Add(-1)
+	set.tasks.Add(-1)
 }
 
 // unlessAborted spares a task the attempt that the worker's stop cut short.
@@ -62,7 +63,7 @@ func (w *Worker) abandonOverruns(ctx context.Context, sets []*Set) {
 	w.mu.Lock()
 	abandoned := map[queued]attempt.Result{}
 	for task, result := range w.overruns {
-		if slices.Contains(sets, task.set) {
+		if slices.Contains(sets, task.member.set) {
 			abandoned[task] = result
 			delete(w.overruns, task)
 		}
@@ -73,11 +74,11 @@ func (w *Worker) abandonOverruns(ctx context.Context, sets []*Set) {
 	}
 }
 
-// handBack gives up the prefetched tasks if the first has waited for at least patience, and reports whether it has.
-func (w *Worker) handBack(patience time.Duration) bool {
-	tasks := w.slots.withdraw(patience)
+// handBack gives up a source's prefetched tasks if the first has waited for at least patience, and reports whether it has.
+func (w *Worker) handBack(m *member, patience time.Duration) bool {
+	tasks := w.slots.withdraw(&m.line, patience)
 	for _, waiting := range tasks {
-		waiting.finish(waiting.set.running, notStarted)
+		waiting.finish(m.set.running, notStarted)
 	}
 	return len(tasks) > 0
 }

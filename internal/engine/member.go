@@ -11,6 +11,7 @@ import (
 type member struct {
 	Source
 	set *Set
+	line
 	// idleSince is guarded by the set. The rest belongs to the claiming.
 	idleSince time.Time
 	// last is its last answer, and underWay a claim that has yet to give the next.
@@ -22,6 +23,7 @@ type member struct {
 
 // claim is one call of [Source.Claim].
 type claim struct {
+	began time.Time
 	// batchesBefore is the worker's count as it began, and hadTasks reports that the set had some.
 	batchesBefore int
 	hadTasks      bool
@@ -41,16 +43,23 @@ func (w *Worker) claim(m *member, members []*member) bool {
 		timing.Within(m.underWay.ended, claimPatience)
 	}
 	if !timing.IsClosed(m.underWay.ended) {
-		m.last.NeedsSlot = false
+		m.last.NeedsSlot = m.last.NeedsSlot && time.Since(m.underWay.began) < slotPatience // no slot is kept for it for longer
 		return false
 	}
 	w.endClaim(m, members)
 	return true
 }
 
-// mayClaim holds every source back for one that needs an idle slot, which it would never get beside a stream of prefetched tasks.
 func (w *Worker) mayClaim(m *member, members []*member) bool {
-	return !m.yieldsTo(members) && w.slots.worthClaiming(slices.ContainsFunc(members, func(other *member) bool { return other.last.NeedsSlot }))
+	if m.yieldsTo(members) {
+		m.last.NeedsSlot = false
+		return false
+	}
+	return w.slots.worthClaiming(&m.line, m.last.NeedsSlot)
+}
+
+func (m *member) room() Room {
+	return m.set.worker.slots.room(&m.line)
 }
 
 // yieldsTo reports that another wants the worker to itself.
@@ -66,11 +75,11 @@ func (w *Worker) beginClaim(m *member) bool {
 		m.last.NeedsSlot = false
 		return false
 	}
-	c, began := &claim{batchesBefore: w.batches, hadTasks: hadTasks, ended: make(chan struct{})}, time.Now()
+	c := &claim{began: time.Now(), batchesBefore: w.batches, hadTasks: hadTasks, ended: make(chan struct{})}
 	m.underWay = c
 	go func() {
-		c.batch, c.err = m.Claim(w.slots.room)
-		if close(c.ended); time.Since(began) >= claimPatience {
+		c.batch, c.err = m.Claim(m.room)
+		if close(c.ended); time.Since(c.began) >= claimPatience {
 			w.slots.wakeClaimer()
 		}
 	}()
@@ -84,10 +93,10 @@ func (w *Worker) endClaim(m *member, members []*member) {
 	// While a late claim was under way, others may have got tasks or asked to be alone.
 	if m.yieldsTo(members) || (batch.Alone && c.batchesBefore != w.batches) {
 		for _, task := range batch.Tasks {
-			queued{Task: task, set: s}.finish(s.running, notStarted)
+			queued{Task: task, member: m}.finish(s.running, notStarted)
 		}
 	} else if len(batch.Tasks) > 0 {
-		w.slots.add(s, batch.Tasks)
+		w.slots.add(m, batch.Tasks)
 		w.batches++
 	}
 	if m.last, m.underWay, m.done = batch, nil, nil; batch.Done {
@@ -114,13 +123,17 @@ func (w *Worker) isDone() bool {
 	return !slices.ContainsFunc(w.own.members, func(m *member) bool { return m.done == nil || m.done.batchesBefore != w.batches })
 }
 
-// handBackLateClaims waits for those that are under way as the worker stops.
-func (w *Worker) handBackLateClaims() {
-	for _, m := range w.members() {
+// handBackAll is for a worker that stops. It also waits for the claims that are under way.
+func (w *Worker) handBackAll() {
+	members := w.members()
+	for _, m := range members {
+		w.handBack(m, 0)
+	}
+	for _, m := range members {
 		if m.underWay != nil {
 			<-m.underWay.ended
 			w.endClaim(m, nil)
-			w.handBack(0)
+			w.handBack(m, 0)
 		}
 	}
 }

@@ -56,11 +56,13 @@ func (p *Pace) Weight() Weight {
 	return Weight{duration: max(p.duration, time.Microsecond), prefetch: prefetchPerRun * p.runs}
 }
 
-// Room is how much more a worker may claim.
+// Room is how much more a source may claim.
 type Room struct {
-	// Idle is the number of free slots, and Empty reports that all are.
+	// Idle is the number of free slots that it may use, and Empty reports that all the worker's slots are free.
 	Idle  int
 	Empty bool
+	// Own counts the source's tasks that are in a slot or wait for one.
+	Own int
 	// PHP is the load that PHP's slots can still take. A task that needs PHP may be claimed while it is positive.
 	PHP int64
 	// NeedsSlot is set by Take, for [Batch].

@@ -17,6 +17,7 @@ import (
 type Set struct {
 	worker  *Worker
 	members []*member
+	account
 	// A set stops in three steps: claiming, then running, then recording.
 	claiming, running context.Context
 	stopClaiming      context.CancelFunc
@@ -129,6 +130,13 @@ func (s *Set) Err() error {
 // HasRun reports that one of its tasks has started.
 func (s *Set) HasRun() bool {
 	return s.hasRun.Load()
+}
+
+// IsRunning reports that one of its tasks is in a slot.
+func (s *Set) IsRunning() bool {
+	s.worker.slots.mu.Lock()
+	defer s.worker.slots.mu.Unlock()
+	return slices.ContainsFunc(s.members, func(m *member) bool { return m.running > 0 })
 }
 
 // Times returns for how long all its sources have had nothing to do, and how long ago it got its first task. Either may be zero.

@@ -9,7 +9,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
-// slots runs tasks in the order in which they were added, a fixed number at once.
+// slots runs each source's tasks in the order in which they were added, as many at once as share.go allows it.
 // A slot is a goroutine only while it has work.
 type slots struct {
 	size int
@@ -17,10 +17,15 @@ type slots struct {
 	busy sync.WaitGroup
 	// wake is signalled when a claim may have become worthwhile.
 	wake chan struct{}
-	// phpSlots is how many of the slots PHP may use, and phpLoad that of the tasks which have not finished.
-	phpSlots, phpLoad atomic.Int64
+	// phpSlots is how many of the slots PHP may use, phpExtra how many of the extra ones, and phpLoad that of the tasks which have not finished.
+	phpSlots, phpExtra, phpLoad atomic.Int64
 
-	mu           sync.Mutex
+	mu      sync.Mutex
+	running int
+}
+
+// line is one source's tasks. The mutex of the slots guards it.
+type line struct {
 	waiting      []queued
 	waitingTime  time.Duration
 	waitingBytes int64
@@ -28,11 +33,12 @@ type slots struct {
 	running, slow int
 	// wakeEarly asks for a signal when half of the prefetched work is done, and not only when a slot is idle.
 	wakeEarly bool
+	share
 }
 
 type queued struct {
 	Task
-	set    *Set
+	member *member
 	weight Weight
 	since  time.Time
 }
@@ -43,18 +49,24 @@ func newSlots(size int, run func(queued)) *slots {
 	return s
 }
 
-func (s *slots) add(set *Set, tasks []Task) {
+// add leaves it to the next division to start the tasks.
+func (s *slots) add(m *member, tasks []Task) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
 	for _, task := range tasks {
 		weight := task.Weight()
 		s.phpLoad.Add(weight.PHP)
-		s.waiting = append(s.waiting, queued{task, set, weight, now})
-		s.waitingTime, s.waitingBytes = s.waitingTime+weight.duration, s.waitingBytes+weight.Bytes
+		m.waiting = append(m.waiting, queued{task, m, weight, now})
+		m.waitingTime, m.waitingBytes = m.waitingTime+weight.duration, m.waitingBytes+weight.Bytes
 	}
-	for s.running < s.size && len(s.waiting) > 0 {
-		first := s.next()
+	m.freed = max(m.freed-len(tasks), 0)
+}
+
+// fill starts the waiting tasks that there are slots for.
+func (s *slots) fill(l *line) {
+	for len(l.waiting) > 0 && s.idleFor(l) > 0 {
+		first := s.next(l)
 		s.busy.Go(func() {
 			for task := first; task.Task != nil; task = s.swap(task) {
 				s.run(task)
@@ -63,31 +75,41 @@ func (s *slots) add(set *Set, tasks []Task) {
 	}
 }
 
-// next moves the first waiting task to a slot.
-func (s *slots) next() queued {
-	task := s.waiting[0]
-	s.waiting[0], s.waiting = queued{}, s.waiting[1:]
-	s.waitingTime, s.waitingBytes = s.waitingTime-task.weight.duration, s.waitingBytes-task.weight.Bytes
+// next moves the first waiting task to a slot. The line's time must have been counted up to now.
+func (s *slots) next(l *line) queued {
+	task := l.waiting[0]
+	l.waiting[0], l.waiting = queued{}, l.waiting[1:]
+	l.waitingTime, l.waitingBytes = l.waitingTime-task.weight.duration, l.waitingBytes-task.weight.Bytes
 	s.running++
+	l.running++
 	if task.weight.duration == 0 {
-		s.slow++
+		l.slow++
+	}
+	if s.running <= s.size && s.phpRoom() >= 0 {
+		l.waitsSince, l.extra = time.Time{}, 0
 	}
 	return task
 }
 
-// swap takes a finished task out of its slot, and returns the next for it, if one waits.
+// swap takes a finished task out of its slot, and returns the next of its source, if one waits and may have the slot.
 func (s *slots) swap(finished queued) (next queued) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	l, now := &finished.member.line, time.Now()
+	l.countTime(now)
 	s.running--
+	l.running--
 	if finished.weight.duration == 0 {
-		s.slow--
+		l.slow--
 	}
-	if len(s.waiting) > 0 {
-		next = s.next()
+	// A source that has lost its turn keeps one slot for what it has prefetched, which is sooner run than handed back.
+	if len(l.waiting) > 0 && l.running < max(l.allowed, 1) {
+		next = s.next(l)
+	} else if l.freed++; l.freed == 1 {
+		l.freedAt = now
 	}
-	if next.Task == nil || (s.wakeEarly && s.halfEmpty()) {
-		s.wakeEarly = false
+	if next.Task == nil || (l.wakeEarly && l.halfEmpty()) {
+		l.wakeEarly = false
 		s.wakeClaimer()
 	}
 	return next
@@ -97,42 +119,61 @@ func (s *slots) wakeClaimer() {
 	timing.Wake(s.wake)
 }
 
-func (s *slots) prefetchBudget() time.Duration {
-	return time.Duration(s.size-s.slow) * prefetchTime
+func (l *line) prefetchBudget() time.Duration {
+	return time.Duration(l.allowed-l.slow) * prefetchTime
 }
 
-func (s *slots) halfEmpty() bool {
-	return len(s.waiting) <= prefetchTasks/2 && s.waitingTime < s.prefetchBudget()/2 && s.waitingBytes <= prefetchBytes/2
+func (l *line) halfEmpty() bool {
+	return len(l.waiting) <= prefetchTasks/2 && l.waitingTime < l.prefetchBudget()/2 && l.waitingBytes <= prefetchBytes/2
 }
 
-// worthClaiming reports whether there is room enough for a transaction. If not, wake will be signalled when there is.
-func (s *slots) worthClaiming(needsSlot bool) bool {
+// idleFor returns how many more tasks a source may start now.
+func (s *slots) idleFor(l *line) int {
+	idle := s.size - s.running
+	if idle <= 0 && l.running == 0 {
+		idle = min(idle+l.extra, 1)
+	}
+	return max(min(idle, l.allowed-l.running), 0)
+}
+
+// phpRoom is the load that PHP can still take without an extra slot.
+func (s *slots) phpRoom() int64 {
+	if most := s.phpSlots.Load(); most < int64(s.size) {
+		return most*WholeSlot - s.phpLoad.Load()
+	}
+	return math.MaxInt64
+}
+
+// worthClaiming reports whether a source has room enough for a transaction. If not, wake will be signalled when it has.
+// One that others keep from the slots is asked without room too, until it says that it needs one.
+func (s *slots) worthClaiming(l *line, needsSlot bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	worthIt := s.running < s.size || (!needsSlot && s.halfEmpty())
-	s.wakeEarly = s.wakeEarly || (!worthIt && !needsSlot)
+	worthIt := s.idleFor(l) > 0 || (!needsSlot && (l.halfEmpty() || (l.allowed < s.size && len(l.waiting) == 0)))
+	l.wakeEarly = l.wakeEarly || (!worthIt && !needsSlot)
 	return worthIt
 }
 
-func (s *slots) room() Room {
+func (s *slots) room(l *line) Room {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	php := int64(math.MaxInt64)
-	if most := s.phpSlots.Load(); most < int64(s.size) {
-		php = most*WholeSlot - s.phpLoad.Load()
+	php := s.phpRoom()
+	if l.extra > 0 && l.running == 0 && (php <= 0 || s.running >= s.size) {
+		php = min((s.phpSlots.Load()+min(s.phpExtra.Load(), int64(l.extra)))*WholeSlot-s.phpLoad.Load(), WholeSlot)
 	}
 	return Room{
-		Idle: s.size - s.running, Empty: s.running == 0, PHP: php, freeing: max(s.running-s.slow-len(s.waiting), 0),
-		tasks: max(prefetchTasks-len(s.waiting), 0), time: s.prefetchBudget() - s.waitingTime, bytes: prefetchBytes - s.waitingBytes,
+		Idle: s.idleFor(l), Empty: s.running == 0, Own: l.running + len(l.waiting), PHP: php,
+		freeing: max(min(l.running, l.allowed)-l.slow-len(l.waiting), 0),
+		tasks:   max(prefetchTasks-len(l.waiting), 0), time: l.prefetchBudget() - l.waitingTime, bytes: prefetchBytes - l.waitingBytes,
 	}
 }
 
-// withdraw removes and returns the waiting tasks, if the first has waited for at least patience.
-func (s *slots) withdraw(patience time.Duration) (withdrawn []queued) {
+// withdraw removes and returns a source's waiting tasks, if the first has waited for at least patience.
+func (s *slots) withdraw(l *line, patience time.Duration) (withdrawn []queued) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.waiting) > 0 && time.Since(s.waiting[0].since) >= patience {
-		withdrawn, s.waiting, s.waitingTime, s.waitingBytes = s.waiting, nil, 0, 0
+	if len(l.waiting) > 0 && time.Since(l.waiting[0].since) >= patience {
+		withdrawn, l.waiting, l.waitingTime, l.waitingBytes = l.waiting, nil, 0, 0
 	}
 	return withdrawn
 }

@@ -13,7 +13,7 @@ type Source interface {
 	// Start begins the source's own work. The first context ends with the claiming, and the second when
 	// running tasks are to be stopped. Calling wake has Claim called again without its Wait.
 	Start(claiming, running context.Context, wake func()) error
-	// Claim takes the work that fits the room, which it may measure as often as it likes.
+	// Claim takes the work that fits the room, which it may measure as often as it likes. There may be none.
 	// After an error the running tasks may finish. If it takes long, other sources claim meanwhile.
 	Claim(room func() Room) (Batch, error)
 	// Heartbeat keeps the source's claims alive. After an error the running tasks are stopped.
@@ -29,7 +29,7 @@ type Batch struct {
 	Tasks []Task
 	// Wait is how long it is until another claim may find something.
 	Wait time.Duration
-	// NeedsSlot reports that the next task cannot be prefetched, so that no claim is of use until a slot is idle.
+	// NeedsSlot reports work that could start but for a slot. The source gets its share of them, and is asked again when one is idle.
 	NeedsSlot bool
 	// Alone holds all other sources back until this one's next batch.
 	Alone bool

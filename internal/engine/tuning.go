@@ -13,6 +13,19 @@ const (
 	leavePoll = 5 * time.Millisecond
 )
 
+// Sharing the slots between sources.
+const (
+	// slotPatience is how long a source with work and nothing running waits, before it gets a slot beyond the worker's number.
+	slotPatience = time.Second
+	// ExtraSlots bounds those. Two are enough for a site's three kinds of work. The last is only for a source that has run
+	// for less than slotPatience since it had no work, so that a network's flooded sites leave it to the quiet ones.
+	ExtraSlots = 3
+	// slotKeeping is how long the slot of a task that has ended is kept for its source, which may need a moment to find the next.
+	slotKeeping = 25 * time.Millisecond
+	// longestCredit bounds the slot time that one may be owed, such as a source that never has work for more than one slot.
+	longestCredit = time.Minute
+)
+
 // Prefetching claims tasks ahead of a free slot, which is what makes batches of quick ones.
 // These bounds keep such a task from waiting here for long when another worker could run it.
 const (

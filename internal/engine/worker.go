@@ -1,4 +1,4 @@
-// Package engine takes tasks from sources, runs them in a fixed number of slots, keeps
+// Package engine takes tasks from sources, shares a fixed number of slots among them, keeps
 // the sources' heartbeats going, and stops in an order that loses nothing. It knows no site and no table.
 package engine
 
@@ -28,21 +28,28 @@ type Worker struct {
 	overruns map[queued]attempt.Result
 }
 
-// New returns a worker that runs at most slots tasks at once.
+// New returns a worker that runs at most slots tasks of one source at once, and at most [ExtraSlots] more of all.
 func New(slots int, sources ...Source) *Worker {
 	w := &Worker{sources: sources, overruns: map[queued]attempt.Result{}}
 	w.slots = newSlots(slots, w.attempt)
 	return w
 }
 
-// Slots returns how many slots are in use, and how many there are. It may be called from any goroutine.
+// Slots returns how many slots are in use, and how many there are without the extra ones. It may be called from any goroutine.
 func (w *Worker) Slots() (busy, all int) {
-	return w.slots.size - w.slots.room().Idle, w.slots.size
+	w.slots.mu.Lock()
+	defer w.slots.mu.Unlock()
+	return w.slots.running, w.slots.size
 }
 
 // LimitPHP says how many of the slots the tasks that need PHP may take, of all sources together. It may be called from any goroutine.
 func (w *Worker) LimitPHP(slots int) {
 	w.slots.phpSlots.Store(int64(slots))
+}
+
+// AllowExtraPHP says how many of the [ExtraSlots] they may take too, which is none at first. It may be called from any goroutine.
+func (w *Worker) AllowExtraPHP(slots int) {
+	w.slots.phpExtra.Store(int64(slots))
 }
 
 // Run works until ctx ends or the sources are done. Before it returns, the running tasks have finished, the others
@@ -65,8 +72,7 @@ func (w *Worker) Run(ctx context.Context, abort <-chan struct{}) error {
 	w.claimUntilDone()
 
 	own.stopClaiming()
-	w.handBack(0)
-	w.handBackLateClaims()
+	w.handBackAll()
 	w.slots.busy.Wait()
 	sets := w.currentSets()
 	var draining sync.WaitGroup
@@ -102,24 +108,24 @@ func (w *Worker) rearrange(change func()) bool {
 	return true
 }
 
-// claimUntilDone asks the sources in turn. A pass starts after the one that last got room, so that none gets it all.
+// claimUntilDone asks the sources in turn, each for what fits its share of the slots.
 func (w *Worker) claimUntilDone() {
-	for next := 0; w.own.claiming.Err() == nil; {
+	for w.own.claiming.Err() == nil {
 		members := w.members()
-		handedBack := w.handBack(prefetchPatience)
+		for _, m := range members {
+			m.last = Batch{NeedsSlot: w.handBack(m, prefetchPatience) || m.last.NeedsSlot, Alone: m.last.Alone}
+		}
+		w.slots.divide(members)
+		w.slots.sortByTurn(members)
 		wait := prefetchPatience / 4 // to see in time that it is up
-		first := next
-		for offset := range members {
-			i := (first + offset) % len(members)
-			m := members[i]
-			m.last = Batch{NeedsSlot: m.last.NeedsSlot || handedBack, Alone: m.last.Alone}
-			if !w.claim(m, members) {
-				continue
+		for _, m := range members {
+			neededSlot := m.last.NeedsSlot
+			if w.claim(m, members) {
+				wait = min(wait, m.last.Wait)
 			}
-			if len(m.last.Tasks) > 0 {
-				next = i + 1
+			if len(m.last.Tasks) > 0 || m.last.NeedsSlot != neededSlot {
+				w.slots.divide(members)
 			}
-			wait = min(wait, m.last.Wait)
 		}
 		if w.isDone() {
 			return

@@ -17,6 +17,7 @@ import (
 func (s *Source) Claim(room func() engine.Room) (engine.Batch, error) {
 	batch, err := s.poll(room)
 	batch.Alone = s.isolation.isOn()
+	batch.NeedsSlot = batch.NeedsSlot || (s.waitsForPHP && room().Own == 0)
 	batch.Busy = s.waitsForPHP || !s.claimed.allSettled() || s.engineTasks.Load() > 0 ||
 		(!s.backlog.Empty() && (len(s.catalog.unanswered) > 0 || s.admission.Contended()))
 	return batch, err
@@ -45,7 +46,7 @@ func (s *Source) poll(room func() engine.Room) (engine.Batch, error) {
 		return engine.Batch{Wait: wait}, nil
 	}
 	s.idleUntil, s.endsWhenQuiet = time.Time{}, false
-	if s.mustWait(quiet, room().Empty) {
+	if s.mustWait(quiet, room().Own > 0) {
 		return engine.Batch{Wait: pollInterval}, nil
 	}
 
@@ -73,12 +74,12 @@ func (s *Source) poll(room func() engine.Room) (engine.Batch, error) {
 }
 
 // mustWait reports whether no job may be claimed now, although there is room.
-func (s *Source) mustWait(quiet, slotsAreEmpty bool) bool {
+func (s *Source) mustWait(quiet, hasTasks bool) bool {
 	if s.isolation.mustWait(quiet) || (s.PHP != nil && s.PHP.InMaintenance()) {
 		s.endSupply()
 		return true
 	}
-	return s.claimed.unwritten() > s.Slots+2*batchJobs || (s.Slots == 1 && !quiet && (!slotsAreEmpty || !s.mayOverlap()))
+	return s.claimed.unwritten() > s.Slots+2*batchJobs || (s.Slots == 1 && (hasTasks || (!s.claimed.allSettled() && !s.mayOverlap())))
 }
 
 // mayOverlap reports that a worker with one slot may claim although results are not yet written, since they cannot decide which job is next.
