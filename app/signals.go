@@ -17,16 +17,20 @@ const abortLimit = 7 * time.Second
 // signals turns the process's signals into the steps of a shutdown, and into reloads.
 type signals struct {
 	// ctx ends at the first SIGTERM or Ctrl-C. abort is closed at the second, or when the time to drain is up.
-	ctx   context.Context
-	abort chan struct{}
+	// So is cut, but by that time only if the operator has given it.
+	ctx        context.Context
+	abort, cut chan struct{}
 
 	stops, hangUps chan os.Signal
 	watchers       sync.WaitGroup
 }
 
-func watchSignals(parent context.Context, drainTime time.Duration) *signals {
+func watchSignals(parent context.Context, drainTime time.Duration, isGiven bool) *signals {
 	ctx, stop := context.WithCancel(parent)
 	s := &signals{ctx: ctx, abort: make(chan struct{}), stops: make(chan os.Signal, 2), hangUps: make(chan os.Signal, 1)}
+	if s.cut = s.abort; !isGiven {
+		s.cut = make(chan struct{})
+	}
 	signal.Notify(s.stops, os.Interrupt, syscall.SIGTERM)
 	signal.Notify(s.hangUps, syscall.SIGHUP)
 	// A log reader that has gone away must not kill the worker in the middle of its jobs.
@@ -40,7 +44,9 @@ func watchSignals(parent context.Context, drainTime time.Duration) *signals {
 		if _, signalled := <-s.stops; signalled {
 			exitAfter(abortLimit)
 		}
-		abort()
+		if abort(); !isGiven {
+			close(s.cut)
+		}
 	})
 	return s
 }

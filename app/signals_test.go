@@ -17,7 +17,7 @@ import (
 func TestSecondSignalEndsAStuckProcess(t *testing.T) {
 	t.Parallel()
 	if os.Getenv("STUCK_PROCESS") != "" {
-		s := watchSignals(context.Background(), time.Millisecond)
+		s := watchSignals(context.Background(), time.Millisecond, true)
 		fmt.Println("started")
 		<-s.abort
 		fmt.Println("the time to drain is up")

@@ -37,7 +37,7 @@ func work(c *cli.Context, mode queue.Mode) error {
 	if err != nil {
 		return err
 	}
-	signals := watchSignals(c.Context, w.DrainTime)
+	signals := watchSignals(c.Context, w.DrainTime, text(c, "shutdown-timeout") != "")
 	defer signals.release()
 	ctx := signals.ctx
 	signals.watchers.Go(func() { process.ReapOrphans(ctx) })
@@ -45,7 +45,7 @@ func work(c *cli.Context, mode queue.Mode) error {
 		return err
 	}
 
-	w.Abort, w.Reloads, w.DroppedLines = signals.abort, signals.hangUps, droppedLines
+	w.Abort, w.Cut, w.Reloads, w.DroppedLines = signals.abort, signals.cut, signals.hangUps, droppedLines
 	w.Progress = func(store *queue.Store) func(int, *rows.Entry) { return out.trackProgress(ctx, store) }
 	if mode != queue.Flush {
 		w.Started = func() { out.say("Starting worker on queue: %s%s", strings.Join(w.Queues, ","), describeScope(w)) }

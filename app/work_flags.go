@@ -23,7 +23,7 @@ func workFlags() []cli.Flag {
 		textFlag("workers", "run `N` jobs at once; with 1 they run in exactly the plugin's order (default: 4)"),
 		textFlag("max-workers", "like --workers=`N`, but idle PHP processes that handlers keep end"),
 		textFlag("min-workers", "with --max-workers, let `N` of those stay (default: 1)"),
-		textFlag("shutdown-timeout", "the `TIME` that running jobs get after SIGTERM, before they are stopped and handed back (default: 25s)"),
+		textFlag("shutdown-timeout", "the `TIME` that running jobs get after SIGTERM, before they are stopped and handed back (default: 25s); if given, it cuts events and actions short too"),
 		textFlag("max-process-age", "the `TIME` after which PHP's parent process, and one that a handler keeps, is replaced (default: 10m)"),
 		switchFlag("no-fork", "start each PHP process afresh, instead of forking it from one that holds the compiled code"),
 		switchFlag("isolate", "give each PHP job a process of its own, instead of sharing one within a backlog"),
@@ -49,7 +49,7 @@ func parseWork(c *cli.Context, mode queue.Mode) (*console, daemon.Work, error) {
 		// The pool may grow once the database has said how many connections it has.
 		Pool: bridge.Options{Most: 1, Fork: !c.Bool("no-fork") && mode != queue.Once, MaxAge: maxAge, Isolate: c.Bool("isolate")},
 	}
-	if mode == queue.Forever {
+	if w.Pool.MayBeInactive = w.Cron || w.Actions; mode == queue.Forever {
 		w.Pool.Least, w.Pool.MayBeInactive, w.Retention = least, true, retention
 	}
 	err := cmp.Or(badWorkers, badDrain, badAge, badRetention, badCommon)

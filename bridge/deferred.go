@@ -34,7 +34,7 @@ func (s *Site) settle(proc *process, failure *attempt.Failure) {
 	case failure == nil:
 	case failure.Class == exitedClass && proc.jobs == 1:
 		failure = nil // a request may end so
-	case len(proc.returned) > 0 && !proc.isLost && s.isUsual(*failure):
+	case len(proc.returned) > 0 && !proc.forCron && !proc.isLost && s.isUsual(*failure):
 		failure = nil
 	case !proc.isLost || !proc.spent || proc.jobs > 1: // or the failure of its only job says so
 		s.opts.Log.Warn("a PHP process did not finish its shutdown work", "handler", proc.handler, "error", failure.Message)

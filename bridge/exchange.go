@@ -42,9 +42,11 @@ const (
 // read returns the next reply, and deals with what comes in the middle of the work.
 func (p *process) read(ctx context.Context, hold func(attempt.RetryAfter)) (reply, error) {
 	rep, err := readReply(p.reader)
-	for ; err == nil && (rep.Question != nil || rep.RetryAfter != nil); rep, err = readReply(p.reader) {
+	for ; err == nil && (rep.Question != nil || rep.RetryAfter != nil || rep.Report != nil); rep, err = readReply(p.reader) {
 		if rep.Question != nil {
 			p.answer(ctx, *rep.Question)
+		} else if rep.Report != nil {
+			p.hear(rep.Report)
 		} else if hold != nil {
 			hold(*rep.RetryAfter)
 		}

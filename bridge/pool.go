@@ -180,8 +180,8 @@ type Options struct {
 	Isolate bool
 	// MaxAge bounds the life of that parent, and of the processes that handlers keep.
 	MaxAge time.Duration
-	// Abort, when closed, cuts short the wait for the site's shutdown hooks.
-	Abort <-chan struct{}
+	// Abort, when closed, cuts short the wait for the shutdown work of jobs. Cut does so for events and actions, and stops those that are running.
+	Abort, Cut <-chan struct{}
 	// Usage answers a running job's questions to the plugin's rate limiter.
 	Usage func(context.Context, rows.UsageQuery) (rows.Usage, error)
 	Log   *slog.Logger

@@ -3,6 +3,7 @@ package bridge
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"os"
@@ -57,6 +58,8 @@ type process struct {
 	hasRun   bool
 	returned []returned
 	holds    map[string]func(attempt.RetryAfter)
+	// hear takes the reports on the event or action at hand.
+	hear func(json.RawMessage)
 	// done is set when it has served as planned, and spent when it has broken.
 	done, spent bool
 	// abandoned is set when its job was stopped, and isLost when it has gone without a last word.

@@ -85,6 +85,8 @@ type reply struct {
 	Question *rows.UsageQuery `json:"question"`
 	// RetryAfter comes in the middle of a job, and gets no answer.
 	RetryAfter *attempt.RetryAfter `json:"retry_after"`
+	// Report comes in the middle of an event or an action, and is a part of an [attempt.Report].
+	Report json.RawMessage `json:"report"`
 	// Died is why a process is ending in the middle of its work. Last reports that it can take no more, which is no fault.
 	Died *attempt.Failure `json:"died"`
 	// Fix comes with a death during the boot.

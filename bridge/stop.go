@@ -59,13 +59,17 @@ func (p *process) stop() (failure *attempt.Failure) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
+	abort := p.opts.Abort
+	if p.forCron {
+		abort = p.opts.Cut
+	}
 	var killer sync.WaitGroup
 	killer.Go(func() {
 		select {
 		case <-p.exited:
 			return
 		case <-ctx.Done():
-		case <-p.opts.Abort:
+		case <-abort:
 			timing.Within(p.exited, stopGrace)
 			cancel()
 		}

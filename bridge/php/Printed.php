@@ -4,12 +4,14 @@ declare(strict_types=1);
 
 namespace QueuetyWorker;
 
-/** The end of what the boot or the current job has echoed, which after die('why') is the only cause there is. */
+/** What the boot or the current work has echoed: its start for the history, and its end as the cause of die('why'). */
 final class Printed
 {
     private const KEPT = 2048;
+    private const KEPT_OF_START = 4096;
     private const NOWHERE = '/dev/null';
 
+    private static string $start = '';
     private static string $tail = '';
     private static bool $isMuted = false;
 
@@ -17,6 +19,7 @@ final class Printed
     public static function watch(): void
     {
         ob_start(static function (string $output): string {
+            self::$start .= substr($output, 0, self::KEPT_OF_START - strlen(self::$start));
             self::$tail = substr(self::$tail . substr($output, -self::KEPT), -self::KEPT);
             return self::$isMuted ? '' : $output;
         }, 1);
@@ -35,6 +38,12 @@ final class Printed
         ob_get_level() === 1 && @ob_end_flush(); // or a plugin has put a buffer of its own on top
         Host::call('ini_get', 'error_log') === self::NOWHERE && @Host::call('ini_restore', 'error_log');
         self::$isMuted = false;
+    }
+
+    public static function takeStart(): string
+    {
+        [$start, self::$start] = [self::$start, ''];
+        return $start;
     }
 
     public static function take(): string

@@ -73,6 +73,7 @@ final class Server
             return;
         }
         $failure = Failure::ofShutdown();
+        Run::end();
         if (Cron::$isFiring && $failure['class'] === Failure::EXITED) {
             self::$channel->send(['answer' => ['fired' => true], 'last' => true]);
             return;
@@ -96,6 +97,12 @@ final class Server
         $failure = Failure::make($error::class, $refusal->getMessage());
         self::$channel->send(['died' => $failure, 'fix' => $refusal->fix, 'secret' => self::secret()]);
         exit(1);
+    }
+
+    /** Sends a part of an attempt.Report, which gets no answer. */
+    public static function report(array $part): void
+    {
+        self::$channel->send(['report' => $part]);
     }
 
     /** The password, so that Go can blank it out of whatever the site has said. */
@@ -148,6 +155,7 @@ final class Server
                 'upkeep' => $this->perform(static fn (): array => ['count' => Engine::upkeep($request['task'])]),
                 'cron' => $this->perform(static fn (): array => self::call(Cron::class, $request)),
                 'actions' => $this->perform(static fn (): array => self::call(Actions::class, $request)),
+                'runs' => $this->perform(static fn (): array => self::call(Run::class, $request)),
             };
             unset($request);
             $condition = ['spent' => $this->spent || WpDie::$called, 'memory' => memory_get_usage(true)];
@@ -187,6 +195,7 @@ final class Server
         $hasStreams = is_resource(STDIN) && is_resource(STDOUT) && is_resource(STDERR);
         $this->spent = $this->spent || $this->connections->areBroken || !$hasStreams;
         $this->tidy();
+        Run::end();
         return $reply + ['switched' => $this->state->isSwitched()] + Code::report();
     }
 

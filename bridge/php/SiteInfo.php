@@ -41,12 +41,30 @@ final class SiteInfo
             'cron_url' => Boot::cronUrl(),
             'plugin_version' => $hasPlugin ? (defined('QUEUETY_VERSION') ? (string) QUEUETY_VERSION : 'unknown') : '',
             'plugin_inactive' => self::$isInactive,
+            'plugin_files' => self::pluginFiles(),
             'cron_fallback' => (bool) has_action('queuety_cron_process'),
             'has_burial_listener' => (bool) has_action(Callbacks::BURIAL_HOOK),
             'has_object_cache' => (bool) wp_using_ext_object_cache(),
             'keeps_cache' => !ObjectCache::canEmpty(),
             'cache_uses_apcu' => ObjectCache::usesApcu(),
         ];
+    }
+
+    /** The main file of each active plugin, and whether this boot has missed it. */
+    private static function pluginFiles(): object
+    {
+        $ofNetwork = is_multisite() ? array_keys((array) get_site_option('active_sitewide_plugins', [])) : [];
+        $loaded = array_flip(get_included_files());
+        $files = [];
+        foreach ([...(array) get_option('active_plugins', []), ...$ofNetwork] as $plugin) {
+            if (is_string($plugin) && str_ends_with($plugin, '.php') && validate_file($plugin) === 0) {
+                $file = WP_PLUGIN_DIR . "/$plugin";
+                // One that is there and not loaded has come too late, or the site leaves it out on purpose.
+                $files[$file] = !isset($loaded[(string) realpath($file)]) && (!is_file($file)
+                    || max(filectime($file), lstat(dirname($file))['ctime']) >= $_SERVER['REQUEST_TIME'] - 1);
+            }
+        }
+        return (object) $files;
     }
 
     /** The part that needs no more of WordPress than SHORTINIT loads. */

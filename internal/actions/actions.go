@@ -10,7 +10,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/database"
-	"github.com/queuety-worker/queuety-worker/internal/hooks"
+	hooks "github.com/queuety-worker/queuety-worker/internal/formerhooks"
 )
 
 const (

@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -18,12 +19,15 @@ import (
 // and Start for those that it has claimed. It is not for concurrent use.
 type Admission struct {
 	db       *database.DB
+	rules    []rule
 	limits   *rulebook
 	log      *slog.Logger
 	meters   map[any]*meter
 	quotas   quotabook
 	tallies  tallies
 	reported timing.Throttle
+	// hooks is nil for jobs.
+	hooks *hookbook
 
 	// id names this worker in the turns that it takes, and turnsUsed are those to give up.
 	id        int64
@@ -40,7 +44,7 @@ type Admission struct {
 // New has read nothing yet. The log gets the lasting problems that keep jobs waiting.
 func New(db *database.DB, log *slog.Logger) *Admission {
 	return &Admission{
-		db: db, limits: newRulebook(db), log: log, meters: map[any]*meter{},
+		db: db, rules: jobRules, limits: newRulebook(db), log: log, meters: map[any]*meter{},
 		quotas:  quotabook{db: db, declared: map[string][]policy.Quota{}},
 		tallies: tallies{byBucket: map[rows.Bucket]*tally{}, wanted: map[*tally]rows.Charge{}},
 		id:      database.RandomID(),
@@ -49,10 +53,7 @@ func New(db *database.DB, log *slog.Logger) *Admission {
 
 // BeginRound forgets the reservations of the last round, and reads again the meters that jobs are waiting for.
 func (a *Admission) BeginRound(ctx context.Context) error {
-	if err := a.limits.refresh(ctx); err != nil {
-		return err
-	}
-	if err := a.refreshBudgets(ctx); err != nil {
+	if err := a.refreshRules(ctx); err != nil {
 		return err
 	}
 	if err := a.quotas.refresh(ctx); err != nil {
@@ -73,6 +74,18 @@ func (a *Admission) BeginRound(ctx context.Context) error {
 		m.reserved, m.wanted = Load{}, false
 	}
 	return nil
+}
+
+func (a *Admission) refreshRules(ctx context.Context) error {
+	if a.hooks != nil && time.Since(a.hooks.readAt) < rulesMaxAge {
+		return nil
+	} else if a.hooks != nil {
+		return a.hooks.read(ctx, a.db)
+	}
+	if err := a.limits.refresh(ctx); err != nil {
+		return err
+	}
+	return a.refreshBudgets(ctx)
 }
 
 func (a *Admission) noteRead(m *meter, err error) {
@@ -122,7 +135,11 @@ func (a *Admission) Reserve(d Decision) {
 //
 // The claim must have locked its jobs, so that any limit which was stored before its job is found.
 func (a *Admission) Verify(ctx context.Context, claim *database.Tx, needs []rows.Need, carried map[string]rows.Rule, charges ...rows.Charge) error {
-	if err := a.limits.read(ctx, claim); err != nil {
+	readRules := a.limits.read
+	if a.hooks != nil {
+		readRules = a.hooks.read
+	}
+	if err := readRules(ctx, claim); err != nil {
 		return err
 	}
 	if err := a.quotas.read(ctx, claim); err != nil {
@@ -145,7 +162,7 @@ func (a *Admission) Verify(ctx context.Context, claim *database.Tx, needs []rows
 	if len(meters)+len(charges) == 0 || a.yielding {
 		return nil
 	}
-	locked, err := TryGate(ctx, claim)
+	locked, err := a.tryLocks(ctx, claim, len(charges) > 0)
 	a.lockWasBusy = !locked && err == nil
 	for m := range meters {
 		if locked {
@@ -167,6 +184,15 @@ func (a *Admission) Verify(ctx context.Context, claim *database.Tx, needs []rows
 		a.noteTallies(err)
 	}
 	return nil
+}
+
+func (a *Admission) tryLocks(ctx context.Context, claim *database.Tx, hasCharges bool) (bool, error) {
+	if a.hooks != nil {
+		if locked, err := claim.TryLock(ctx, a.hooks.lock); !locked || !hasCharges {
+			return locked, err
+		}
+	}
+	return TryGate(ctx, claim)
 }
 
 // Start counts a job whose claim has been committed.
@@ -246,19 +272,17 @@ func TryGate(ctx context.Context, tx *database.Tx) (bool, error) {
 // Prune removes the counts and rules that have served their purpose. The exact time of a run is dropped
 // after five minutes, when rounding to a second costs its limit no more than a third of a percent.
 func Prune(ctx context.Context, db *database.DB) error {
-	if err := SpendAbandoned(ctx, db, 0, nil); err != nil {
-		return err
-	}
-	for _, obsolete := range []struct{ table, key, condition string }{
-		{"worker_finishes", "job_id", `logged_at < NOW() - INTERVAL 5 MINUTE`},
-		{"worker_limits", "handler, source", `expires_at < UTC_TIMESTAMP()`},
-		{"worker_quota_spends", "expires_at", `expires_at < UTC_TIMESTAMP()`},
-		{"worker_quota_keys", "meter", fmt.Sprintf(`(%s > UTC_TIMESTAMP() OR held_until > UTC_TIMESTAMP() - INTERVAL %.0f SECOND) IS NOT TRUE`,
-			keyExpiry, longestBackoff.Seconds())},
-	} {
-		if err := db.Prune(ctx, obsolete.table, obsolete.key, obsolete.condition); err != nil {
-			return err
-		}
-	}
-	return nil
+	return cmp.Or(
+		PruneQuotas(ctx, db),
+		db.Prune(ctx, "worker_finishes", "job_id", `logged_at < NOW() - INTERVAL 5 MINUTE`),
+		db.Prune(ctx, "worker_limits", "handler, source", `expires_at < UTC_TIMESTAMP()`))
+}
+
+// PruneQuotas is the part of Prune that a site without Queuety needs too.
+func PruneQuotas(ctx context.Context, db *database.DB) error {
+	return cmp.Or(
+		SpendAbandoned(ctx, db, 0, nil),
+		db.Prune(ctx, "worker_quota_spends", "expires_at", `expires_at < UTC_TIMESTAMP()`),
+		db.Prune(ctx, "worker_quota_keys", "meter", fmt.Sprintf(
+			`(%s > UTC_TIMESTAMP() OR held_until > UTC_TIMESTAMP() - INTERVAL %.0f SECOND) IS NOT TRUE`, keyExpiry, longestBackoff.Seconds())))
 }

@@ -14,9 +14,9 @@ import (
 // With a meter it says whether the job fits, and what the job waits for if it does not.
 type rule func(a *Admission, need rows.Need) (m *meter, fits bool, wait Wait)
 
-// rules are those that every job must pass, each in a file of its own. Groups come last: a blocked job
+// jobRules are those that every job must pass, each in a file of its own. Groups come last: a blocked job
 // is looked at again when its first wait is over, and each of many groups would cause that in vain.
-var rules = []rule{rateLimit, queueBudget, groupBudget, groupLimit}
+var jobRules = []rule{rateLimit, queueBudget, groupBudget, groupLimit}
 
 // Reason names a kind of wait, also for scripts.
 type Reason string
@@ -49,8 +49,10 @@ type Decision struct {
 // Jobs must come in their order, since one that has to wait for a quota closes its key for the rest of the round.
 func (a *Admission) Decide(need rows.Need, charges ...rows.Charge) Decision {
 	d := Decision{cost: need.Cost, charges: charges, Waits: a.quotaStops(need.Handler)}
-	d.rate, _ = a.limits.ruleFor(need.Handler)
-	for _, check := range rules {
+	if d.rate, _ = a.limits.ruleFor(need.Handler); a.hooks != nil {
+		d.Waits = append(a.hookStops(need.Handler), d.Waits...)
+	}
+	for _, check := range a.rules {
 		m, fits, wait := check(a, need)
 		if m == nil {
 			continue

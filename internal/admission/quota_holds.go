@@ -29,11 +29,33 @@ func HandlerBucket(handler string) rows.Bucket {
 	return rows.Bucket("!handler:" + policy.ShortKey(rows.Fold(handler)))
 }
 
+// HookBucket holds a hook that has no quota.
+func HookBucket(hook string) rows.Bucket {
+	return rows.Bucket("!hook:" + policy.ShortKey(hook))
+}
+
 // A hold of no given length doubles from firstBackoff, for as long as each follows the last within longestBackoff.
 const (
 	firstBackoff   = 5 * time.Second
 	longestBackoff = 5 * time.Minute
 )
+
+const (
+	// longestHold caps what an API asks for. Daily allowances rightly ask for hours.
+	longestHold = 24 * time.Hour
+	// FreeRetries is how often work may fail at no cost after it was told to retry later.
+	FreeRetries = 20
+)
+
+// HoldAsAsked is Hold for the time that an API has asked for.
+func HoldAsAsked(ctx context.Context, db *database.DB, buckets []rows.Bucket, asked time.Duration) error {
+	for _, bucket := range buckets {
+		if err := Hold(ctx, db, bucket, min(max(asked, 0), longestHold)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // heldFor is what is left of a bucket's hold, in nanoseconds.
 const heldFor = `IFNULL(GREATEST(TIMESTAMPDIFF(MICROSECOND, UTC_TIMESTAMP(6), held_until), 0), 0) * 1000`

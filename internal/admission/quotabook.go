@@ -26,6 +26,8 @@ type quotabook struct {
 	declared map[string][]policy.Quota
 	holds    map[rows.Bucket]time.Time
 	readAt   time.Time
+	// forHooks has it asked about hooks, and not about handlers.
+	forHooks bool
 
 	// inForce is by folded handler name. Each change to it makes a new edition.
 	inForce map[string][]*rows.Quota
@@ -34,7 +36,11 @@ type quotabook struct {
 }
 
 func (b *quotabook) of(handler string) []*rows.Quota {
-	if len(b.inForce) == 0 {
+	if b.forHooks {
+		return slices.DeleteFunc(slices.Clone(b.all), func(q *rows.Quota) bool {
+			return !slices.ContainsFunc(q.Hooks, func(pattern string) bool { return MatchesHook(pattern, handler) })
+		})
+	} else if len(b.inForce) == 0 {
 		return nil
 	}
 	return b.inForce[rows.Fold(handler)]
@@ -85,7 +91,7 @@ func (b *quotabook) resolve() {
 		if rule.Source == rows.FromConfig {
 			byHandler[rule.Name] = rule.Quotas
 		} else if len(rule.Quotas) > 0 {
-			byName[rule.Name] = &rows.Quota{Quota: rule.Quotas[0], Source: rule.Source, Handlers: slices.Clone(rule.Handlers)}
+			byName[rule.Name] = &rows.Quota{Quota: rule.Quotas[0], Source: rule.Source, Handlers: slices.Clone(rule.Handlers), Hooks: rule.Hooks}
 			all = append(all, byName[rule.Name])
 		}
 	}
@@ -167,6 +173,8 @@ type QuotaRule struct {
 	Name     string         `json:"-"`
 	Quotas   []policy.Quota `json:"quotas"`
 	Handlers []string       `json:"handlers"`
+	// Hooks are patterns. A quota that has any takes no key and no units from a payload.
+	Hooks []string `json:"hooks,omitempty"`
 }
 
 // QuotaRules returns the rules that the fleet shares, and the holds of whole quotas and handlers. Every claim asks, so it is one query.

@@ -18,7 +18,9 @@ func (a *Admission) quotaStops(handler string) (waits []Wait) {
 		})
 	}
 	if len(a.quotas.holds) > 0 && handler != "" {
-		if left := time.Until(a.quotas.holds[HandlerBucket(handler)]); left > 0 {
+		if left := time.Until(a.quotas.holds[HookBucket(handler)]); left > 0 && a.hooks != nil {
+			stop("hold", left, "the hold on the hook", "It is held, because one of its runs was told to retry later.")
+		} else if left := time.Until(a.quotas.holds[HandlerBucket(handler)]); left > 0 && a.hooks == nil {
 			stop("hold", left, "the hold on the handler", "Its handler is held, because one of its jobs was told to retry later.")
 		}
 	}

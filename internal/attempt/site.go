@@ -92,11 +92,13 @@ type Burial struct {
 const (
 	Cron    = "cron"
 	Actions = "actions"
+	// Runs has what the two share.
+	Runs = "runs"
 )
 
-// Call is a request to bridge/php/Cron.php or Actions.php.
+// Call is a request to bridge/php/Cron.php, Actions.php or Run.php.
 type Call struct {
-	// Scheduler is [Cron] or [Actions], and Method one of that class, which gets the Args by name.
+	// Scheduler is [Cron], [Actions] or [Runs], and Method one of that class, which gets the Args by name.
 	Scheduler, Method string
 	Args              map[string]any
 	// Hook is the one that the call fires, if any. A process serves one hook.
@@ -104,4 +106,35 @@ type Call struct {
 	Backlog
 	// Polls reports that the call comes every second, so that its process is worth keeping.
 	Polls bool
+
+	// The rest is for a call that fires a hook. Timeout, if set, is in place of that of the site's jobs.
+	Timeout time.Duration
+	// Hear is given all that is known of the run, each time that PHP says more. Hold is that of a [Job].
+	Hear func(Report)
+	Hold func(RetryAfter)
+	// Lacks is asked about the active plugins whose files are missing, and reports whether the hook may fire without them.
+	Lacks func(files []string) (mayFire bool)
+	// Ended, if set, is called once a process that has begun the run has ended, with what cut its deferred work short, if anything did.
+	Ended func(*Failure)
 }
+
+// Report is what bridge/php/Run.php says of an event or an action.
+type Report struct {
+	// Began reports that its scheduler no longer has it as due, and Returned that its callbacks have returned.
+	Began    bool `json:"began"`
+	Returned bool `json:"returned"`
+	// Arguments are JSON or serialized by PHP. They are nil if they are too large.
+	Arguments []byte `json:"arguments"`
+	// Plugin owns its callbacks.
+	Plugin string `json:"plugin"`
+	// ActionID is zero for an event, and for a retry that has yet to start.
+	ActionID int64  `json:"action_id"`
+	Printed  string `json:"printed"`
+	MemoryKB *int64 `json:"memory_kb"`
+}
+
+// ErrMissingPlugin is why a hook was not fired, when [Call.Lacks] has refused.
+var ErrMissingPlugin = errors.New("the file of an active plugin is missing")
+
+// StoppedClass is that of the failure of an event or an action which a stop has cut short.
+const StoppedClass = `QueuetyWorker\Stopped`

@@ -12,7 +12,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/database"
-	"github.com/queuety-worker/queuety-worker/internal/hooks"
+	hooks "github.com/queuety-worker/queuety-worker/internal/formerhooks"
 	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 

@@ -21,10 +21,15 @@ func (r *run) measureSingle(ctx context.Context) {
 	}
 	// A limiter of its own, since handlers would wait for the lock of a shared one.
 	limits := admission.NewLimits(r.root.DB)
-	sources := monitor.Sources{Database: *gauges(r.root.Store, limits, r.Log)}
+	var sources monitor.Sources
 	if r.root.Pool != nil {
 		sources.PHP = r.root.Pool.Vitals
 	}
+	if r.root.Store == nil {
+		r.measure(ctx, sources, http.NotFoundHandler())
+		return
+	}
+	sources.Database = *gauges(r.root.Store, limits, r.Log)
 	r.measure(ctx, sources, dashboard.New(r.root.Store, limits))
 }
 

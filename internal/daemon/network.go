@@ -79,10 +79,10 @@ func (r *run) ask(ctx context.Context, s *Site, which network.ListedSite, known 
 	known.Info, s.DB = s.Info, r.root.DB.ForSite(s.Info.TablePrefix, s.Info.Tables)
 	// This comes first, while the boot's process is still there.
 	schedulers, err := s.watchSchedulers(ctx, r.Schedulers, r.Queues, known, warns)
-	if err != nil || s.Info.PluginInactive {
-		return schedulers, err
+	if err == nil {
+		err = r.prepare(ctx, s)
 	}
-	if err := r.prepare(ctx, s); err != nil {
+	if err != nil || s.Store == nil {
 		return schedulers, err
 	}
 	known.Store = s.Store

@@ -8,7 +8,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/actions"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/cron"
-	"github.com/queuety-worker/queuety-worker/internal/engine"
+	formerhooks "github.com/queuety-worker/queuety-worker/internal/formerhooks"
 	"github.com/queuety-worker/queuety-worker/internal/hooks"
 	"github.com/queuety-worker/queuety-worker/internal/monitor"
 	"github.com/queuety-worker/queuety-worker/internal/network"
@@ -24,20 +24,29 @@ type Schedulers struct {
 	Cron, Actions bool
 }
 
-// schedulerSources returns a site's sources beside its queue. They must drain before that closes the site's PHP.
+func (chosen Schedulers) any() bool {
+	return chosen.Cron || chosen.Actions
+}
+
+// addSchedulers gives a site its sources beside its queue. They must drain before that closes the site's PHP.
 // The metrics may be nil.
-func (r *run) schedulerSources(s *Site, chosen Schedulers, metrics *monitor.Metrics) (sources []engine.Source) {
-	config := hooks.Config{PHP: s.Pool, Slots: r.Slots, Flush: r.Mode != queue.Forever, Log: s.Log}
+func (r *run) addSchedulers(s *servedSite, chosen Schedulers, metrics *monitor.Metrics) {
+	config := hooks.Config{PHP: s.Pool, DB: s.DB, Fleet: s.fleet, HasQueue: s.Store != nil, Flush: r.Mode != queue.Forever, Log: s.Log}
 	if metrics != nil {
 		config.Ran = metrics.HookRan
 	}
+	former := formerhooks.Config{PHP: s.Pool, Slots: r.Slots, Flush: config.Flush, Log: s.Log, Ran: config.Ran}
 	if chosen.Actions {
-		sources = append(sources, actions.New(config, s.DB))
+		// Becomes: s.hooks = append(s.hooks, hooks.New(config, history.Action, actions.New(config)))
+		s.sources = append(s.sources, actions.New(former, s.DB))
 	}
 	if chosen.Cron {
-		sources = append(sources, cron.New(config, s.DB, chosen.leftOutEvents(r.Queues)))
+		// Becomes: s.hooks = append(s.hooks, hooks.New(config, history.Event, cron.New(config, chosen.leftOutEvents(r.Queues))))
+		s.sources = append(s.sources, cron.New(former, s.DB, chosen.leftOutEvents(r.Queues)))
 	}
-	return sources
+	for _, source := range s.hooks {
+		s.sources = append(s.sources, source)
+	}
 }
 
 // leftOutEvents only start a runner for work that this worker does itself.
@@ -65,7 +74,7 @@ func (s *Site) watchSchedulers(ctx context.Context, chosen Schedulers, queues []
 		if !*one.isOn {
 			continue
 		}
-		var listing hooks.Listing
+		var listing formerhooks.Listing
 		if err := hooks.Ask(ctx, s.Pool, attempt.Call{Scheduler: one.scheduler, Method: "where"}, &listing); err != nil {
 			return chosen, fmt.Errorf("find %s: %w", one.name, err)
 		}

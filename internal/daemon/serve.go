@@ -9,6 +9,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/admin"
 	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
+	"github.com/queuety-worker/queuety-worker/internal/hooks"
 	"github.com/queuety-worker/queuety-worker/internal/monitor"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
@@ -18,17 +19,38 @@ import (
 // servedSite is a site whose sources are in the worker.
 type servedSite struct {
 	*Site
+	address string
 	sources []engine.Source
 	// fleet is shared by the sources.
 	fleet *fleet.Membership
-	// queue is among the sources, and nil on a network's site where the plugin is not active.
+	// hooks and queue are among the sources. queue is nil on a site whose jobs are not worked.
+	hooks         []*hooks.Source
 	queue         *queue.Source
 	stopRetention context.CancelFunc
 	retention     sync.WaitGroup
 }
 
-// prepare opens a site's tables for work. Only the first site gets the notices.
-func (r *run) prepare(ctx context.Context, s *Site) error {
+// prepare opens a site's tables for work. Events and actions need nothing of Queuety's.
+func (r *run) prepare(ctx context.Context, s *Site) (err error) {
+	hasJobs := !s.Info.PluginInactive || (r.Mode == queue.Forever && !r.Network)
+	if hasJobs && r.any() {
+		hasJobs, err = schema.HasQueuety(ctx, s.DB)
+	}
+	switch {
+	case err != nil:
+		return err
+	case hasJobs:
+		return r.prepareJobs(ctx, s)
+	case !r.any():
+		return nil
+	case !r.Network && s.Info.PluginInactive:
+		s.Log.Info("the Queuety plugin is not active, so only events and actions run")
+	}
+	return schema.Migrate(ctx, s.DB, schema.OfHooks)
+}
+
+// prepareJobs gives only the first site the notices.
+func (r *run) prepareJobs(ctx context.Context, s *Site) error {
 	if s.Info.Unsupported != "" {
 		return fmt.Errorf("the plugin's release %s is not supported, because its rate limits cannot be read (%s); upgrade queuety-worker",
 			s.Info.PluginVersion, s.Info.Unsupported)
@@ -48,8 +70,8 @@ func (r *run) serve(ctx context.Context, s *Site, address string, schedulers Sch
 	if metrics != nil && r.Network {
 		metrics = metrics.ForSite(address)
 	}
-	served := &servedSite{Site: s, fleet: s.newMembership(r.Slots, r.Queues, !r.Network && r.Schedulers == Schedulers{})}
-	served.sources = r.schedulerSources(s, schedulers, metrics)
+	served := &servedSite{Site: s, address: address, fleet: s.newMembership(r.Slots, r.Queues, !r.Network && r.Schedulers == Schedulers{})}
+	r.addSchedulers(served, schedulers, metrics)
 	ctx, served.stopRetention = context.WithCancel(ctx)
 	if s.Store != nil {
 		served.queue = r.queueSource(served, metrics)
@@ -75,6 +97,13 @@ func (r *run) release(served *servedSite) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	for _, source := range served.hooks {
+		totals, waiting := source.Summary()
+		r.runs[source.Kind()] = r.runs[source.Kind()].Plus(totals)
+		if r.Mode != queue.Forever {
+			r.waitingHooks[HookScope{served.address, source.Kind()}] = waiting
+		}
+	}
 	if delete(r.served, served); served.queue != nil {
 		attempts, _ := served.queue.Totals()
 		r.attempts += attempts

@@ -13,10 +13,14 @@ import (
 	"github.com/queuety-worker/queuety-worker/bridge"
 	"github.com/queuety-worker/queuety-worker/internal/connections"
 	"github.com/queuety-worker/queuety-worker/internal/engine"
+	"github.com/queuety-worker/queuety-worker/internal/history"
+	"github.com/queuety-worker/queuety-worker/internal/hooks"
 	"github.com/queuety-worker/queuety-worker/internal/monitor"
 	"github.com/queuety-worker/queuety-worker/internal/network"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/schema"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 // Work says what a worker is to do.
@@ -33,10 +37,11 @@ type Work struct {
 	// Retention is zero if nothing is to be deleted.
 	Retention time.Duration
 
-	// Abort is closed DrainTime after the stop began, at the latest. Each of Reloads has PHP's code read again.
-	Abort     <-chan struct{}
-	DrainTime time.Duration
-	Reloads   <-chan os.Signal
+	// Abort stops the running jobs, DrainTime after the stop began at the latest, and Cut the running events and actions.
+	// Each of Reloads has PHP's code read again.
+	Abort, Cut <-chan struct{}
+	DrainTime  time.Duration
+	Reloads    <-chan os.Signal
 
 	// Server is nil unless the worker is monitored. Run closes it, before the connections that its pages use.
 	Server       *monitor.Server
@@ -68,13 +73,30 @@ type run struct {
 	attempts, errors int64
 	// lastQueues has each site's by its address, unless the worker runs forever.
 	lastQueues map[string]*queue.Source
+	// runs and waitingHooks are those of [Summary].
+	runs         map[history.Kind]hooks.Totals
+	waitingHooks map[HookScope][]hooks.Waiting
 }
 
 // Run works until ctx ends or the mode is done. The summary is nil if the work did not end in order.
 func Run(ctx context.Context, work Work) (*Summary, error) {
-	work.Pool.Abort = work.Abort
-	r := &run{Work: work, root: NewSite(work.Options), served: map[*servedSite]bool{}, lastQueues: map[string]*queue.Source{}}
-	defer r.close()
+	work.Pool.Abort, work.Pool.Cut = work.Abort, work.Cut
+	summary, err := runOnce(ctx, work)
+	if errors.Is(err, errHasQueuety) {
+		return runOnce(ctx, work)
+	}
+	return summary, err
+}
+
+// errHasQueuety ends a run that began on a site without the plugin's tables, so that the next works its jobs too.
+var errHasQueuety = errors.New("the site now has Queuety")
+
+func runOnce(ctx context.Context, work Work) (_ *Summary, err error) {
+	r := &run{
+		Work: work, root: NewSite(work.Options), served: map[*servedSite]bool{}, lastQueues: map[string]*queue.Source{},
+		runs: map[history.Kind]hooks.Totals{}, waitingHooks: map[HookScope][]hooks.Waiting{},
+	}
+	defer func() { r.close(err) }()
 	open := r.openSingle
 	if r.Network {
 		open = r.openNetwork
@@ -82,7 +104,7 @@ func Run(ctx context.Context, work Work) (*Summary, error) {
 	if err := open(ctx); err != nil {
 		return nil, unlessStopped(ctx, err)
 	}
-	err := r.runEngine(ctx)
+	err = r.runEngine(ctx)
 	for served := range maps.Clone(r.served) {
 		r.release(served)
 	}
@@ -107,7 +129,15 @@ func (r *run) openSingle(ctx context.Context) error {
 	r.measureSingle(ctx)
 	served := r.serve(ctx, r.root, "", r.Schedulers)
 	r.engine = engine.New(r.Slots, served.sources...)
-	r.watchVitals(func() monitor.Vitals { return monitor.Vitals{Vitals: served.queue.Vitals()} })
+	r.watchVitals(func() monitor.Vitals {
+		if served.queue == nil {
+			return monitor.Vitals{Vitals: queue.Vitals{ReachesDatabase: served.fleet.ReachesDatabase()}}
+		}
+		return monitor.Vitals{Vitals: served.queue.Vitals()}
+	})
+	if served.queue == nil && r.Started != nil {
+		r.Started()
+	}
 	return nil
 }
 
@@ -131,7 +161,21 @@ func (r *run) runEngine(ctx context.Context) error {
 	r.limitPHP(r.budget.PHPSlots())
 	helpers.Go(func() { r.budget.Follow(working, r.limitPHP) })
 	helpers.Go(func() { r.followReloads(working) })
-	return r.engine.Run(ctx, r.Abort)
+	claiming, stopClaiming := context.WithCancelCause(ctx)
+	defer stopClaiming(nil)
+	if !r.Network && r.root.Store == nil && r.Mode == queue.Forever {
+		helpers.Go(func() {
+			if r.awaitQueuety(working); working.Err() == nil {
+				r.Log.Info("the site now has Queuety's tables, so its jobs run too")
+				stopClaiming(errHasQueuety)
+			}
+		})
+	}
+	err := r.engine.Run(claiming, r.Abort)
+	if err == nil && ctx.Err() == nil {
+		return context.Cause(claiming)
+	}
+	return err
 }
 
 func (r *run) limitPHP(slots, extra int) {
@@ -153,8 +197,20 @@ func (r *run) followReloads(ctx context.Context) {
 	}
 }
 
-func (r *run) close() {
-	if r.Server != nil {
+// awaitQueuety returns once the site has the plugin's tables and nothing is running, or ctx has ended.
+func (r *run) awaitQueuety(ctx context.Context) {
+	timing.Until(ctx, time.Second, func() bool {
+		has, _ := schema.HasQueuety(ctx, r.root.DB) // the sources report an outage
+		return has
+	})
+	timing.Until(ctx, 10*time.Millisecond, func() bool {
+		busy, _ := r.engine.Slots()
+		return busy == 0
+	})
+}
+
+func (r *run) close(err error) {
+	if r.Server != nil && !errors.Is(err, errHasQueuety) {
 		r.Server.Close()
 	}
 	if r.Network && r.php != nil {
@@ -187,12 +243,21 @@ type Summary struct {
 	Attempts int64
 	// Waiting has the due jobs that could not run, by the address of their site. A single site has none.
 	Waiting map[string][]queue.Waiting
+	// Runs counts the events and actions, and WaitingHooks has those that were due and could not run.
+	Runs         map[history.Kind]hooks.Totals
+	WaitingHooks map[HookScope][]hooks.Waiting
 	// Failed are the addresses of the sites that a network's flush could not serve.
 	Failed []string
 }
 
+// HookScope is the events or the actions of the site at an address.
+type HookScope struct {
+	Address string
+	Kind    history.Kind
+}
+
 func (r *run) sumUp(ctx context.Context) (*Summary, error) {
-	summary := &Summary{Attempts: r.attempts, Waiting: map[string][]queue.Waiting{}}
+	summary := &Summary{Attempts: r.attempts, Waiting: map[string][]queue.Waiting{}, Runs: r.runs, WaitingHooks: r.waitingHooks}
 	if r.Mode == queue.Forever || (r.Mode == queue.Once && r.attempts > 0) {
 		return summary, nil
 	}

@@ -36,8 +36,11 @@ func (in *Insert) Add(values string, args ...any) {
 	part.args = append(part.args, args...)
 	part.size += len(values)
 	for _, arg := range args {
-		if text, ok := arg.(string); ok {
-			part.size += len(text)
+		switch value := arg.(type) {
+		case string:
+			part.size += len(value)
+		case []byte:
+			part.size += len(value)
 		}
 	}
 }

@@ -38,10 +38,20 @@ type Abilities struct {
 	GoHandlers []string `json:"go_handlers"`
 	// OnlyQueue reports that it runs nothing but this site's jobs, so that its claims show all that it was doing.
 	OnlyQueue bool `json:"only_queue,omitempty"`
+	// Hooks has "event" and "action" if it runs those.
+	Hooks map[string]HookAbility `json:"hooks,omitempty"`
 	// Problem says which jobs it cannot run for now, and why.
 	Problem string `json:"problem,omitempty"`
 	// InMaintenance reports that the problem stops Go jobs too.
 	InMaintenance bool `json:"in_maintenance,omitempty"`
+}
+
+// HookAbility is how a worker runs events, or actions.
+type HookAbility struct {
+	// GroupPlaces is how many actions of a group the site lets run at once.
+	GroupPlaces int `json:"group_places"`
+	// Problem says why it cannot start any for now.
+	Problem string `json:"problem,omitempty"`
 }
 
 // Problem is that of a live member's abilities.

@@ -1,232 +1,297 @@
 package hooks
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
-	"github.com/queuety-worker/queuety-worker/internal/attempt"
-	"github.com/queuety-worker/queuety-worker/internal/engine"
+	"github.com/queuety-worker/queuety-worker/internal/admission"
+	"github.com/queuety-worker/queuety-worker/internal/database"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
+	"github.com/queuety-worker/queuety-worker/internal/history"
 	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
-const (
-	pollInterval = time.Second
-	// slotPatience is how long a hook that was taken waits for a slot, before it is left to others again.
-	slotPatience = 500 * time.Millisecond
-	// patience bounds a poll, and what a settlement can add to a stop.
-	patience = 5 * time.Second
-)
+// Config is a site, and how it is to be worked.
+type Config struct {
+	PHP   PHP
+	DB    *database.DB
+	Fleet *fleet.Membership
+	// HasQueue reports that the site's jobs are worked too. Their source then dismisses dead workers.
+	HasQueue bool
+	// Flush makes the source done when nothing can start.
+	Flush bool
+	// Ran, if set, is told of each run, from any goroutine.
+	Ran func(kind, hook string, failed bool, duration time.Duration)
+	Log *slog.Logger
+}
 
-// step is how far the looking for hooks has come.
-type step int
-
-const (
-	unknown step = iota
-	due
-	taking
-	// These two have found nothing: in a poll, or in the Take that followed one.
-	noneDue
-	noneTaken
-)
-
-// Source implements engine.Source. Its tasks are all alike: each runs the next hook, and takes more if there is none.
-// So the asking happens in a slot, where it holds up no other source and cannot lose its turn to one.
+// Source implements engine.Source. Each of its tasks is the next run of a claim.
 type Source struct {
 	Config
-	// kind is "event" or "action".
-	kind      string
+	kind      history.Kind
 	scheduler Scheduler
 	claiming  context.Context
 	wake      func()
-	timers    sync.WaitGroup
-	// beating makes Drain wait for a Heartbeat.
-	beating sync.Mutex
+	startedAt time.Time
+	// admission belongs to Claim.
+	admission *admission.Admission
+	recorder  recorder
+	missing   missingPlugins
+	logged    timing.Throttle
 
-	mu    sync.Mutex
-	ready []Hook
-	// listed are the names in the last Take.
-	listed map[string]bool
-	// takes counts the times that ready was filled.
-	takes int
-	// tasks are those not yet finished, and unstarted those of them that have yet to get their hook.
-	tasks, unstarted        int
-	isUnsettled, isSettling bool
-	last                    step
-	pollAt                  time.Time
-	trouble                 error
+	// suspects are the claims in this worker's name that it did not hold when it last recovered.
+	recovering sync.Mutex
+	suspects   map[int64]bool
+
+	looking sync.Mutex
+	lookNow chan struct{}
+	// releases are the goroutines that each release a claim.
+	releases    sync.WaitGroup
+	helpers     sync.WaitGroup
+	stopHelpers context.CancelFunc
+
+	// mu is never held while the database or PHP is asked.
+	mu      sync.Mutex
+	agenda  agenda
+	shares  shares
+	listing Listing
+	rules   admission.HookRules
+	// claims are those not yet released, and ended the decisions of those that have been since the last round.
+	claims []*Claim
+	ended  []admission.Decision
+	// unended counts the runs whose processes have yet to end.
+	unended int
+	// roundAt is when a round may next find something. wantsSlot reports that the last one left work for want of a slot.
+	roundAt   time.Time
+	wantsSlot bool
+	// restUntil and restFor hold all hooks, after PHP could not fire one.
+	restUntil time.Time
+	restFor   string
+	// hasDeadClaims reports claims of silent workers, which are inherited once this one may judge.
+	hasDeadClaims bool
+	troubles      map[activity]error
+	totals        Totals
 }
 
-// New returns the source of a scheduler, whose hooks are of that kind in the log and the metrics.
-func New(config Config, kind string, scheduler Scheduler) *Source {
-	return &Source{Config: config, kind: kind, scheduler: scheduler}
+// activity is something that can go wrong, and be mended, by itself.
+type activity int
+
+const (
+	beating activity = iota
+	looking
+	claiming
+	firing
+	releasing
+)
+
+// Totals count the runs that have ended.
+type Totals struct {
+	Succeeded, Failed int64
+}
+
+// Plus adds them up.
+func (t Totals) Plus(other Totals) Totals {
+	return Totals{t.Succeeded + other.Succeeded, t.Failed + other.Failed}
+}
+
+// New returns the source of a scheduler.
+func New(config Config, kind history.Kind, scheduler Scheduler) *Source {
+	config.DB = config.DB.Reserved()
+	return &Source{
+		Config: config, kind: kind, scheduler: scheduler, admission: admission.ForHooks(config.DB, string(kind), config.Log),
+		recorder: recorder{db: config.DB}, missing: missingPlugins{db: config.DB, log: config.Log.With("kind", kind)},
+		lookNow: make(chan struct{}, 1), agenda: agenda{}, listing: Listing{GroupPlaces: 1}, troubles: map[activity]error{},
+	}
+}
+
+// Kind says whether it runs events or actions.
+func (s *Source) Kind() history.Kind {
+	return s.kind
 }
 
 // Start implements engine.Source.
 func (s *Source) Start(claiming, _ context.Context, wake func()) error {
-	s.claiming, s.wake = claiming, wake
+	s.claiming, s.wake, s.startedAt = claiming, wake, time.Now()
+	if err := cmp.Or(s.Fleet.Beat(claiming), s.advertise(claiming), s.missing.load(claiming)); err != nil {
+		return err
+	}
+	var untilDrained context.Context
+	untilDrained, s.stopHelpers = context.WithCancel(context.WithoutCancel(claiming))
+	s.helpers.Go(func() {
+		for ; claiming.Err() == nil; s.awaitNextLook() {
+			s.look()
+		}
+		s.announceStop(untilDrained)
+	})
+	s.helpers.Go(func() { timing.Every(untilDrained, writeInterval, func() { s.tidy(untilDrained) }) })
+	s.helpers.Go(func() { timing.Every(untilDrained, lookInterval, func() { s.upkeep(untilDrained) }) })
+	s.helpers.Go(func() {
+		timing.Every(untilDrained, lookInterval, func() { s.warn(untilDrained, s.scheduler.Upkeep(untilDrained)) })
+	})
 	return nil
 }
 
-// Claim implements engine.Source.
-func (s *Source) Claim(room func() engine.Room) (engine.Batch, error) {
-	batch := engine.Batch{Wait: pollInterval}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.Flush && s.trouble != nil {
-		return batch, s.trouble
+func (s *Source) awaitNextLook() {
+	select {
+	case <-s.lookNow:
+	case <-time.After(lookInterval):
+	case <-s.claiming.Done():
 	}
-	// Whatever else has run may have scheduled something, so a flush looks once more when all is quiet.
-	mayEnd := s.Flush && s.tasks == 0 && !s.isSettling && s.last >= noneDue && room().Empty
-	if len(s.ready) == 0 && s.last != due && s.last != taking && (mayEnd || time.Now().After(s.pollAt)) {
-		if isDue := s.poll(); !isDue {
-			s.last = noneDue
-		} else if !mayEnd || s.last != noneTaken {
-			s.last = due
-		}
-		batch.Done = mayEnd && s.last != due && s.trouble == nil
-	}
-	if wait := time.Until(s.pollAt); wait > 0 {
-		batch.Wait = wait
-	}
-	wanted := len(s.ready) - s.unstarted
-	if s.last == due {
-		wanted = 1
-	}
-	if wanted <= 0 || s.PHP.InMaintenance() {
-		return batch, nil
-	}
-
-	idle := room().IdleForPHP()
-	for range min(wanted, idle) {
-		batch.Tasks = append(batch.Tasks, &task{Source: s, isTaker: s.last == due})
-		if s.tasks, s.unstarted = s.tasks+1, s.unstarted+1; s.last == due {
-			s.last = taking
-		}
-	}
-	batch.NeedsSlot = wanted > idle
-	return batch, nil
 }
 
-// poll lets go of the mutex while it waits for the database.
-func (s *Source) poll() bool {
-	s.pollAt = time.Now().Add(pollInterval)
-	s.mu.Unlock()
-	defer s.mu.Lock()
-	ctx, cancel := context.WithTimeout(s.claiming, patience)
-	defer cancel()
-	isDue, err := s.scheduler.Due(ctx)
-	if !isDue { // or else the Take shows whether all is well
-		s.report(err)
-	}
-	return isDue
-}
-
-// take fills ready. It does not end with the claiming, since an answer that is cut off would strand what it names.
-func (s *Source) take(ctx context.Context) {
-	hooks, err := s.scheduler.Take(ctx)
-	s.report(err)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(hooks) == 0 {
-		s.last = noneTaken
+// look brings the agenda up to date.
+func (s *Source) look() {
+	if s.PHP.InMaintenance() {
 		return
 	}
-	s.ready, s.last, s.pollAt = hooks, unknown, time.Time{} // there may be more
-	s.listed = map[string]bool{}
-	for _, hook := range hooks {
-		s.listed[hook.Name] = true
+	s.looking.Lock()
+	defer s.looking.Unlock()
+	began := time.Now()
+	listing, err := s.scheduler.Look(s.claiming)
+	var retries []*history.Run
+	if err == nil {
+		retries, err = dueRetries(s.claiming, s.DB, s.kind)
 	}
-	s.takes++
-	takes := s.takes
-	s.timers.Go(func() {
-		timing.Sleep(s.claiming, slotPatience)
-		s.handBack(takes)
+	if s.report(looking, err); err != nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.agenda.update(listing, retries, began)
+	if listing.Backlogs, s.roundAt = nil, (time.Time{}); len(s.agenda) > 0 {
+		s.wake()
+	}
+	s.listing = listing
+}
+
+// announceStop says what a stop waits for, since that may take long.
+func (s *Source) announceStop(ctx context.Context) {
+	timing.Sleep(ctx, lookInterval)
+	timing.Every(ctx, 30*time.Second, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		for _, c := range s.claims {
+			if c.hasTask {
+				s.Log.Info("waiting for an "+string(s.kind)+" to end, since nothing would repeat it; a second signal cuts it short",
+					"hook", c.hook, "running_for", time.Since(c.taskBegan).Round(time.Second))
+			}
+		}
 	})
 }
 
-// hasMore reports whether a hook of that name is ready, or may come with the next Take.
-func (s *Source) hasMore(name string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.claiming.Err() == nil && s.listed[name] &&
-		(s.last < noneDue || slices.ContainsFunc(s.ready, func(hook Hook) bool { return hook.Name == name }))
-}
-
-// handBack gives up what is left of that Take.
-func (s *Source) handBack(takes int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.takes == takes && len(s.ready) > 0 {
-		for _, hook := range s.ready {
-			s.scheduler.End(hook, attempt.Result{Verdict: attempt.NotStarted})
-		}
-		s.ready = nil
-		s.settle()
-	}
-}
-
-// settle lets go of the mutex while it waits for PHP. It goes on during a stop, which is when it matters most.
-func (s *Source) settle() {
-	if s.isUnsettled = true; s.isSettling {
-		return // that call goes round again, so that no second slot waits here
-	}
-	var err error
-	for s.isSettling = true; s.isUnsettled && err == nil; s.isUnsettled = s.isUnsettled || err != nil {
-		s.isUnsettled = false
-		s.mu.Unlock()
-		ctx, cancel := timing.Outlast(s.claiming, patience) // until a stop, a slow boot or a full pool is no failure
-		if err = s.scheduler.Settle(ctx); err != nil {
-			s.report(err)
-		}
-		cancel()
-		s.mu.Lock()
-	}
-	if s.isSettling = false; s.last >= noneDue {
-		s.last = unknown // what has been freed is due again
-	}
-}
-
 // report logs the beginning and the end of a trouble. Nil says that all is well.
-func (s *Source) report(err error) {
+func (s *Source) report(what activity, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
+	switch hadTrouble := len(s.troubles) > 0; {
 	case s.claiming.Err() != nil:
-	case err != nil && s.trouble == nil:
-		if s.trouble = fmt.Errorf("cannot run %ss: %w", s.kind, err); !s.Flush {
-			s.Log.Error(s.kind+"s wait until this is mended", "error", err)
+	case err != nil:
+		if s.troubles[what] = err; !hadTrouble && !s.Flush {
+			s.Log.Error(string(s.kind)+"s wait until this is mended", "error", err)
 		}
-	case err == nil && s.trouble != nil && !s.Flush:
-		s.trouble = nil
-		s.Log.Info(s.kind + "s run again")
+	case !s.Flush: // whose Claim returns it
+		if delete(s.troubles, what); hadTrouble && len(s.troubles) == 0 {
+			s.Log.Info(string(s.kind) + "s run again")
+		}
 	}
 }
 
-// Heartbeat implements engine.Source. It settles what has failed before, or has come up while a hook runs.
-func (s *Source) Heartbeat(context.Context) error {
-	s.beating.Lock()
-	defer s.beating.Unlock()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.settle()
+// trouble needs the mutex.
+func (s *Source) trouble() error {
+	if len(s.troubles) == 0 {
+		return nil
+	}
+	return fmt.Errorf("cannot run %ss: %w", s.kind, s.troubles[slices.Min(slices.Collect(maps.Keys(s.troubles)))])
+}
+
+// warn is for what holds up no work.
+func (s *Source) warn(ctx context.Context, err error) {
+	if err != nil && ctx.Err() == nil && s.Fleet.ReachesDatabase() && s.logged.Allows(err.Error(), 10*time.Minute) {
+		s.Log.Warn("the upkeep of "+string(s.kind)+"s failed", "error", err)
+	}
+}
+
+// Heartbeat implements engine.Source.
+func (s *Source) Heartbeat(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err := s.Fleet.Beat(ctx)
+	if err == nil {
+		err = s.advertise(ctx)
+	}
+	if err == nil || !s.Fleet.MayClaim() {
+		s.report(beating, err)
+	}
 	return nil
+}
+
+func (s *Source) advertise(ctx context.Context) error {
+	s.mu.Lock()
+	ability := fleet.HookAbility{GroupPlaces: s.listing.GroupPlaces}
+	if err := s.trouble(); err != nil {
+		ability.Problem = err.Error()
+	} else if time.Since(s.restUntil) < lookInterval {
+		ability.Problem = fmt.Sprintf("%ss wait for %s", s.kind, s.restFor)
+	}
+	s.mu.Unlock()
+	if s.PHP.InMaintenance() {
+		ability.Problem = fmt.Sprintf("%ss wait for %s", s.kind, maintenance)
+	}
+	return s.Fleet.Advertise(ctx, func(abilities *fleet.Abilities) {
+		if abilities.Hooks == nil {
+			abilities.Hooks = map[string]fleet.HookAbility{}
+		}
+		abilities.Hooks[string(s.kind)] = ability
+	})
 }
 
 // Drain implements engine.Source. The site's PHP must still be open.
-func (s *Source) Drain(ctx context.Context) {
-	s.timers.Wait()
-	_ = s.Heartbeat(ctx) // it has no error
+func (s *Source) Drain(context.Context) {
+	s.releaseIdle()
+	timing.Until(context.Background(), time.Millisecond, func() bool {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return len(s.claims)+s.unended == 0
+	})
+	s.stopHelpers()
+	s.helpers.Wait()
+	s.releases.Wait()
 }
 
 // Close implements engine.Source.
-func (s *Source) Close(context.Context) error {
+func (s *Source) Close(ctx context.Context) error {
+	if err := s.recorder.write(ctx); err != nil {
+		s.Fleet.Stay()
+		return err
+	}
+	s.warn(ctx, s.recorder.trim(ctx))
+	return nil
+}
+
+// Waiting is due work that has not started.
+type Waiting struct {
+	Hook  string
+	Count int
+	// For is what it waits for, as a phrase.
+	For string
+}
+
+// Summary returns what the source has run, and what it has left.
+func (s *Source) Summary() (totals Totals, waiting []Waiting) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.isUnsettled {
-		s.Log.Warn("some " + s.kind + "s stay claimed until the site's own cleanup finds them")
+	for _, b := range s.agenda {
+		if len(b.entries) > 0 {
+			waiting = append(waiting, Waiting{b.hook, len(b.entries), b.waits.current})
+		}
 	}
-	return nil
+	slices.SortFunc(waiting, func(a, b Waiting) int { return strings.Compare(a.Hook, b.Hook) })
+	return s.totals, waiting
 }

@@ -20,11 +20,9 @@ func (j *job) hold(retry attempt.RetryAfter) {
 	defer s.holds.Add(1)
 	ctx, cancel := context.WithTimeout(s.running, patience)
 	defer cancel()
-	for _, bucket := range j.buckets() {
-		if err := admission.Hold(ctx, s.Store.DB, bucket, min(max(retry.Delay, 0), longestHold)); err != nil {
-			s.health.report("cannot hold the jobs that were told to retry later", err)
-			return
-		}
+	if err := admission.HoldAsAsked(ctx, s.Store.DB, j.buckets(), retry.Delay); err != nil {
+		s.health.report("cannot hold the jobs that were told to retry later", err)
+		return
 	}
 	j.isHeld.Store(true)
 }
@@ -55,8 +53,8 @@ func (j *job) retryAtNoCost(ctx context.Context, result *attempt.Result) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if had, err := j.source.Store.CountFreeRetries(ctx, &j.Job); err != nil || had < freeRetries {
+	if had, err := j.source.Store.CountFreeRetries(ctx, &j.Job); err != nil || had < admission.FreeRetries {
 		result.Verdict, result.Delay, result.IsFreeRetry = attempt.Snoozed, 0, true
-		result.Note = fmt.Sprintf("It was told to retry later, so this attempt is not counted (%d of %d): %s", had+1, freeRetries, result.Failure.Message)
+		result.Note = fmt.Sprintf("It was told to retry later, so this attempt is not counted (%d of %d): %s", had+1, admission.FreeRetries, result.Failure.Message)
 	}
 }

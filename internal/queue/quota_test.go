@@ -243,13 +243,13 @@ func TestRetryAfterHoldsTheKeyAndCostsNoAttemptForABoundedTime(t *testing.T) {
 
 	assert.Equal(t, 2, f.flushed())
 	assert.Equal(t, "y", f.calls[1].Key)
-	assert.InDelta(t, longestHold.Seconds(), heldFor(), 60)
+	assert.InDelta(t, (24 * time.Hour).Seconds(), heldFor(), 60)
 	assert.Zero(t, f.Job(refused).Attempts)
 
-	f.age(longestHold + time.Hour)
+	f.age(24*time.Hour + time.Hour)
 	f.Exec(`UPDATE wp_queuety_jobs SET payload = '{"key":"x","retryAfter":0}' WHERE id = ?`, refused)
 	var backoffs []int
-	for range freeRetries {
+	for range admission.FreeRetries {
 		assert.Equal(t, "pending", f.Job(refused).Status)
 		require.Equal(t, 1, f.flushed())
 		backoffs = append(backoffs, f.Int("SELECT backoff FROM wp_queuety_worker_quota_keys WHERE meter = 'api:x'"))

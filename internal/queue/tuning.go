@@ -32,10 +32,6 @@ const (
 	mostCharges   = 250_000
 	// quotaPrefetchPace is the longest that a handler under a quota may take and still be claimed ahead.
 	quotaPrefetchPace = time.Millisecond
-	// longestHold caps what an API asks for. Daily allowances rightly ask for hours.
-	longestHold = 24 * time.Hour
-	// freeRetries is how often a job may fail at no cost after it was told to retry later.
-	freeRetries = 20
 )
 
 // PHP.

@@ -54,6 +54,7 @@ type Quota struct {
 	policy.Quota
 	Source   Source
 	Handlers []string
+	Hooks    []string
 	// Keep is the longest window of any definition with this name, since they share their counts.
 	Keep time.Duration
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/jmoiron/sqlx"
 
@@ -26,10 +27,16 @@ var (
 	// OfSite has all that a site needs.
 	OfSite = ownSchema{"format", OwnTables, "--table-prefix=%s and any --table-names"}
 	// OfNetwork has the table in which the workers of a whole network report.
-	OfNetwork = ownSchema{"network_format", slices.DeleteFunc(slices.Clone(OwnTables), func(table ownTable) bool {
-		return table.Name != "worker_state" && table.Name != "worker_workers"
-	}), "--network and the --path of the network %s"}
+	OfNetwork = ownSchema{"network_format", tablesNamed("worker_state", "worker_workers"), "--network and the --path of the network %s"}
+	// OfHooks has what events and actions need on a site without Queuety.
+	OfHooks = ownSchema{"hooks_format", tablesNamed("worker_state", "worker_workers", "worker_quota", "worker_hook_", "worker_runs"), "--table-prefix=%s"}
 )
+
+func tablesNamed(starts ...string) []ownTable {
+	return slices.DeleteFunc(slices.Clone(OwnTables), func(table ownTable) bool {
+		return !slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(table.Name, start) })
+	})
+}
 
 // ErrNewerFormat reports tables that a later release has migrated.
 var ErrNewerFormat = errors.New("the worker's own tables have format")
@@ -40,6 +47,12 @@ func Prepare(ctx context.Context, db *database.DB) error {
 		return err
 	}
 	return Migrate(ctx, db, OfSite)
+}
+
+// HasQueuety reports whether the site has the plugin's table of jobs.
+func HasQueuety(ctx context.Context, db *database.DB) (bool, error) {
+	has, err := hasTable(ctx, db, db.Pool(), "jobs")
+	return has, database.Wrap(err, "look for the table %s", db.TableName("jobs"))
 }
 
 // Migrate creates the tables that are missing and brings the others to the latest format. If there is nothing to do, it only reads.

@@ -24,6 +24,8 @@ type Info struct {
 	PluginVersion string `json:"plugin_version"`
 	// PluginInactive reports that it is installed all the same.
 	PluginInactive bool `json:"plugin_inactive"`
+	// PluginFiles has the main file of each active plugin, and whether the boot missed it.
+	PluginFiles map[string]bool `json:"plugin_files"`
 	// Network is nil for a single site.
 	Network *Network `json:"network"`
 	// Unsupported is why the rate limits of this release of the plugin cannot be read, if they cannot.
