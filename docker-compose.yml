@@ -69,7 +69,7 @@ services:
     <<: *worker-image
     restart: unless-stopped
     init: true # reaps whatever handlers leave behind
-    stop_grace_period: 35s # 10 s above the worker's --shutdown-timeout
+    stop_grace_period: 61m # jobs get 25 s, and a running event or action what is left of its timeout
     environment:
       <<: *site-environment
       QUEUETY_WORKER_WORKERS: ${QUEUETY_WORKER_WORKERS:-4}

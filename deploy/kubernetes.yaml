@@ -18,8 +18,8 @@ spec:
       labels:
         app.kubernetes.io/name: queuety-worker
     spec:
-      # Keep this 10 s above QUEUETY_WORKER_SHUTDOWN_TIMEOUT.
-      terminationGracePeriodSeconds: 35
+      # Jobs get 25 s. A running event or action gets what is left of its own timeout, which is up to an hour by default.
+      terminationGracePeriodSeconds: 3660
       automountServiceAccountToken: false
       securityContext:
         runAsNonRoot: true
@@ -43,8 +43,6 @@ spec:
               value: default
             - name: QUEUETY_WORKER_WORKERS
               value: "4"
-            - name: QUEUETY_WORKER_SHUTDOWN_TIMEOUT
-              value: 25s
             - name: QUEUETY_WORKER_LISTEN
               value: ":9180"
             - name: QUEUETY_WORKER_LISTEN_TOKEN
