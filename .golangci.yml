@@ -85,8 +85,8 @@ linters:
           allow: [$gostd, github.com/queuety-worker/queuety-worker/internal/attempt, github.com/queuety-worker/queuety-worker/internal/rows, github.com/queuety-worker/queuety-worker/internal/timing]
           deny:
             - { pkg: database/sql, desc: they have no SQL }
-        queue:
-          files: ["${base-path}/internal/queue/**", "!$test"]
+        sources:
+          files: ["${base-path}/internal/{queue,hooks,history,cron,actions}/**", "!$test"]
           deny:
             - { pkg: github.com/queuety-worker/queuety-worker/bridge, desc: imports point one way }
             - { pkg: github.com/queuety-worker/queuety-worker/internal/admin, desc: imports point one way }
