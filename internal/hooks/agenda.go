@@ -3,6 +3,7 @@ package hooks
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -51,7 +52,7 @@ func (a agenda) update(listing Listing, retries []*history.Run, began time.Time)
 	}
 	for _, r := range retries {
 		key := backlogKey{r.Hook, r.Group, true}
-		found[key] = append(found[key], Entry{ID: r.ID, DueAt: r.DueAt.Unix()})
+		found[key] = append(found[key], Entry{ID: r.ID, Order: math.MinInt64, DueAt: r.DueAt.Unix()})
 	}
 	for key := range found {
 		if a[key] == nil {
