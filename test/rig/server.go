@@ -183,6 +183,8 @@ func (s *Server) serverArgs(ctx context.Context, opts ServerOptions) []string {
 	if !opts.Durable {
 		args = append(args, noSyncArgs...)
 		args = append(args, smallLogArgs[s.Engine], "--performance-schema=OFF")
+		// Tables are quicker to create and to drop without a file each.
+		args = append(args, "--innodb-file-per-table=0", "--innodb-autoextend-increment=8")
 	}
 	return append(args, opts.Args...)
 }

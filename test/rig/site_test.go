@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -139,4 +140,17 @@ func TestRedisHoldsTheObjectCacheUntilItRestarts(t *testing.T) {
 
 	require.NoError(t, redis.Restart(t.Context()))
 	assert.Equal(t, "false", rigtest.Eval(t, site, read))
+}
+
+func TestCompiledCodeIsSharedButForWhatTestsWrite(t *testing.T) {
+	t.Parallel()
+	site := rigtest.Site(t, rigtest.Database(t), rig.SiteOptions{})
+	file, longAgo := filepath.Join(site.Dir, "version.php"), time.Unix(1e9, 0)
+	for _, version := range []string{"1", "2"} {
+		require.NoError(t, os.WriteFile(file, []byte(version), 0o600))
+		require.NoError(t, os.Chtimes(file, longAgo, longAgo))
+		assert.Equal(t, version, rigtest.Eval(t, site, `require ABSPATH . 'version.php';`))
+	}
+	assert.Equal(t, "1", rigtest.Eval(t, site,
+		`echo count(glob(ini_get('opcache.file_cache') . '/*' . realpath(ABSPATH . 'wp-includes/load.php') . '.bin')) > 0;`))
 }

@@ -65,8 +65,9 @@ func TestJobRunsTheCodeThatIsOnTheDisk(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			env, file := withLibrary(t)
-			// As on a host that reloads PHP-FPM at each deploy.
-			worker := env.Work("--workers=1", harness.PHPFlag(t, "-d opcache.validate_timestamps=0 -d opcache.revalidate_freq=900"))
+			// As on a host that reloads PHP-FPM at each deploy, and keeps compiled code in files.
+			worker := env.Work("--workers=1",
+				harness.PHPFlag(t, "-d opcache.validate_timestamps=0 -d opcache.revalidate_freq=900 -d opcache.file_cache="+t.TempDir()))
 			require.True(t, include(t, env, file).IsCached)
 			for version := 2; version <= 4; version++ {
 				deploy(t, file, version)
