@@ -33,13 +33,13 @@ func findFlaws(ctx context.Context, db *database.DB) (flaws []Flaw, err error) {
 	absent := Flaw{Fix: "check the table prefix, or create them with `queuety-worker schema install`"}
 	var absentNames []string
 	for _, table := range slices.Concat(schema.PluginQueueTables, schema.PluginEngineTables) {
-		_, isWorked := workTables[table.Short]
+		_, isWorked := workTables[table.Name]
 		found, err := flawsOf(ctx, db, table)
 		switch number := database.ErrorNumber(err); {
 		case number == database.CodeNoTable:
-			absentNames, absent.StopsWork = append(absentNames, db.TableName(table.Short)), absent.StopsWork || isWorked
+			absentNames, absent.StopsWork = append(absentNames, db.TableName(table.Name)), absent.StopsWork || isWorked
 		case err != nil && number != database.CodeTableDenied:
-			return nil, fmt.Errorf("look at the table %s: %w", db.TableName(table.Short), err)
+			return nil, fmt.Errorf("look at the table %s: %w", db.TableName(table.Name), err)
 		}
 		flaws = append(flaws, found...)
 	}
@@ -64,8 +64,8 @@ func findFlaws(ctx context.Context, db *database.DB) (flaws []Flaw, err error) {
 	return flaws, nil
 }
 
-func flawsOf(ctx context.Context, db *database.DB, table schema.PluginTable) ([]Flaw, error) {
-	name, quoted := db.TableName(table.Short), db.Table(table.Short)
+func flawsOf(ctx context.Context, db *database.DB, table schema.Table) ([]Flaw, error) {
+	name, quoted := db.TableName(table.Name), db.Table(table.Name)
 	if _, err := db.Pool().ExecContext(ctx, `SELECT 1 FROM `+quoted+` LIMIT 0`); err != nil {
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func flawsOf(ctx context.Context, db *database.DB, table schema.PluginTable) ([]
 	}
 
 	var flaws []Flaw
-	named, isWorked := workTables[table.Short]
+	named, isWorked := workTables[table.Name]
 	for _, engine := range engines {
 		flaws = append(flaws, Flaw{
 			Problem: fmt.Sprintf("%s is a %s table, which has no transactions or row locks", name, engine),
@@ -89,15 +89,13 @@ func flawsOf(ctx context.Context, db *database.DB, table schema.PluginTable) ([]
 	}
 	var lacking Flaw
 	var parts, additions []string
-	for _, column := range table.Columns {
-		if part := strings.Fields(column)[0]; !slices.Contains(columns, part) {
-			parts, additions, lacking.StopsWork = append(parts, part), append(additions, "ADD COLUMN "+column), isWorked
-		}
-	}
-	for _, index := range table.Indexes {
-		if part := strings.Fields(strings.TrimPrefix(index, "UNIQUE "))[1]; !slices.Contains(indexes, part) {
-			parts, additions = append(parts, part), append(additions, "ADD "+index)
-			lacking.StopsWork = lacking.StopsWork || slices.Contains(named, part)
+	for _, definition := range table.Parts() {
+		switch words := strings.Fields(strings.TrimPrefix(definition, "UNIQUE ")); {
+		case words[0] != "KEY" && !slices.Contains(columns, words[0]):
+			parts, additions, lacking.StopsWork = append(parts, words[0]), append(additions, "ADD COLUMN "+definition), isWorked
+		case words[0] == "KEY" && !slices.Contains(indexes, words[1]):
+			parts, additions = append(parts, words[1]), append(additions, "ADD "+definition)
+			lacking.StopsWork = lacking.StopsWork || slices.Contains(named, words[1])
 		}
 	}
 	if len(parts) == 0 {
@@ -105,13 +103,13 @@ func flawsOf(ctx context.Context, db *database.DB, table schema.PluginTable) ([]
 	}
 	lacking.Problem = name + " lacks " + strings.Join(parts, ", ")
 	lacking.Fix = "run ALTER TABLE " + quoted + " " + strings.Join(additions, ", ")
-	if table.Short == "jobs" && !slices.ContainsFunc(parts, isBeyondUpgrade) {
+	if table.Name == "jobs" && !slices.ContainsFunc(parts, isBeyondUpgrade) {
 		lacking.Fix = "run `queuety-worker schema upgrade`"
 	}
 	return append(flaws, lacking), nil
 }
 
-// isBeyondUpgrade reports a column or an index of the jobs table that UpgradeSchema does not add.
+// isBeyondUpgrade reports a column or an index of the jobs table that `schema upgrade` does not add.
 func isBeyondUpgrade(part string) bool {
 	for _, added := range schema.AddedInV013 {
 		if strings.Fields(added.Addition)[1] == part {

@@ -10,28 +10,24 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/database"
 )
 
-const (
-	serialIDColumn = "id bigint unsigned NOT NULL AUTO_INCREMENT PRIMARY KEY"
-	insertTimeType = "datetime NOT NULL DEFAULT CURRENT_TIMESTAMP"
-	updateTimeType = insertTimeType + " ON UPDATE CURRENT_TIMESTAMP"
-)
+// Table is one of the plugin's or the worker's, by its short name. Each of its columns and indexes starts a line, and goes on further indented.
+type Table struct{ Name, Columns string }
 
-// PluginTable describes one of the plugin's tables, with columns and indexes in the plugin's order.
-type PluginTable struct {
-	Short   string
-	Columns []string
-	Indexes []string
+// Parts returns the definitions of its columns and indexes, in order.
+func (t Table) Parts() []string {
+	return strings.Split(strings.ReplaceAll(strings.TrimSpace(t.Columns), "\n\t\t\t", " "), ",\n\t\t")
+}
+
+func (t Table) creation(db *database.DB) string {
+	return `CREATE TABLE IF NOT EXISTS ` + db.Table(t.Name) + ` (` + t.Columns + `) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_ci`
 }
 
 // Install creates those of the plugin's tables that are missing. It never alters one that exists.
 func Install(ctx context.Context, db *database.DB) error {
 	// The plugin installs its tables only when jobs is missing. With jobs last, it finishes an interrupted run.
 	for _, table := range slices.Concat(PluginEngineTables, PluginQueueTables) {
-		name := db.Table(table.Short)
-		_, err := db.Pool().ExecContext(ctx, `CREATE TABLE IF NOT EXISTS `+name+` (`+strings.Join(slices.Concat(table.Columns, table.Indexes), ", ")+`)
-			ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_ci`)
-		if err != nil {
-			return fmt.Errorf("create table %s: %w", name, err)
+		if _, err := db.Pool().ExecContext(ctx, table.creation(db)); err != nil {
+			return fmt.Errorf("create table %s: %w", db.Table(table.Name), err)
 		}
 	}
 	return nil
@@ -41,7 +37,7 @@ func Install(ctx context.Context, db *database.DB) error {
 func CheckShortNames(renamed map[string]string) error {
 	var known []string
 	for _, table := range slices.Concat(PluginQueueTables, PluginEngineTables) {
-		known = append(known, table.Short)
+		known = append(known, table.Name)
 	}
 	for short := range renamed {
 		if !slices.Contains(known, short) {

@@ -18,7 +18,7 @@ import (
 type ownSchema struct {
 	// formatRow is the row of worker_state that has the number of their last migration.
 	formatRow string
-	tables    []ownTable
+	tables    []Table
 	// flags are those with which `schema upgrade` finds the tables, with %s for the prefix.
 	flags string
 }
@@ -32,8 +32,8 @@ var (
 	OfHooks = ownSchema{"hooks_format", tablesNamed("worker_state", "worker_workers", "worker_quota", "worker_hook_", "worker_runs"), "--table-prefix=%s"}
 )
 
-func tablesNamed(starts ...string) []ownTable {
-	return slices.DeleteFunc(slices.Clone(OwnTables), func(table ownTable) bool {
+func tablesNamed(starts ...string) []Table {
+	return slices.DeleteFunc(slices.Clone(OwnTables), func(table Table) bool {
 		return !slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(table.Name, start) })
 	})
 }
@@ -74,12 +74,11 @@ func runMigrations(ctx context.Context, db *database.DB, conn *sqlx.Conn, schema
 	// Whoever had the lock before may have done it all.
 	format, missing, err := readSchema(ctx, db, conn, schema)
 	for i := 0; err == nil && i < len(missing); i++ {
-		_, err = conn.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS `+db.Table(missing[i].Name)+` (`+missing[i].Columns+`)
-			ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_unicode_ci`)
+		_, err = conn.ExecContext(ctx, missing[i].creation(db))
 	}
 	for next := format + 1; err == nil && next <= OwnFormat; next++ {
 		for _, step := range migrations[next] {
-			if !slices.ContainsFunc(schema.tables, func(table ownTable) bool { return table.Name == step.table }) {
+			if !slices.ContainsFunc(schema.tables, func(table Table) bool { return table.Name == step.table }) {
 				continue
 			}
 			if err := runStep(ctx, db, conn, step); err != nil {
@@ -135,7 +134,7 @@ func changeSchema(ctx context.Context, db *database.DB, change func(*sqlx.Conn) 
 	return err
 }
 
-func readSchema(ctx context.Context, db *database.DB, q sqlx.QueryerContext, schema ownSchema) (format int, missing []ownTable, err error) {
+func readSchema(ctx context.Context, db *database.DB, q sqlx.QueryerContext, schema ownSchema) (format int, missing []Table, err error) {
 	if format, err = ReadFormat(ctx, db, q, schema); err != nil {
 		return 0, nil, err
 	}

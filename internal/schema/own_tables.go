@@ -1,10 +1,8 @@
 package schema
 
-type ownTable struct{ Name, Columns string }
-
 // OwnTables are the worker's own, in the latest format. A change to one needs a migration.
 // None refers to a row of the plugin's by its id alone, because those ids start again when the plugin's tables are truncated.
-var OwnTables = []ownTable{
+var OwnTables = []Table{
 	{"worker_state", `
 		name  VARCHAR(64) NOT NULL PRIMARY KEY,
 		value MEDIUMTEXT NOT NULL`},

@@ -34,7 +34,7 @@ func FindInstallation(ctx context.Context, db *database.DB) (*Installation, erro
 		"worker_limits": {&found.Limits, `TRUE`}, "worker_quotas": {&found.Quotas, `TRUE`}, "worker_claims": {&found.Claims, `worker_id <> 0`},
 		"worker_callbacks": {&found.Owed, `TRUE`}, "worker_burials": {&found.Owed, `TRUE`},
 	}
-	for _, table := range append([]ownTable{{Name: "worker_network"}}, OwnTables...) {
+	for _, table := range append([]Table{{Name: "worker_network"}}, OwnTables...) {
 		exists, err := hasTable(ctx, db, db.Pool(), table.Name)
 		if exists {
 			found.Tables = append(found.Tables, db.TableName(table.Name))
