@@ -11,24 +11,20 @@ import (
 
 // bindPayload fills into, a pointer to a handler's zero argument, from DecodePayload's result.
 func bindPayload(payload json.RawMessage, into any) error {
-	payload, err := hideReservedKeys(payload)
-	if err != nil {
-		return fmt.Errorf("hide the payload's reserved keys: %w", err)
-	}
-	return bind("payload", payload, into)
+	return bind("payload", hideReservedKeys(payload), into)
 }
 
 // bind decodes the JSON of a PHP value. Its errors call that value what.
 func bind(what string, payload json.RawMessage, into any) error {
-	if newPayloadDecoder(payload).Decode(into) == nil {
+	if err := newPayloadDecoder(payload).Decode(into); err == nil {
 		return nil
+	} else if !json.Valid(payload) { // as a middleware may leave it
+		return fmt.Errorf("%s is not JSON: %w", what, err)
 	}
 
 	target := reflect.ValueOf(into).Elem()
 	reshaper := payloadReshaper{source: payload, decoder: newPayloadDecoder(payload)}
-	if err := reshaper.value(target.Type()); err != nil {
-		return fmt.Errorf("reshape %s for %s: %w", what, target.Type(), err)
-	}
+	reshaper.value(target.Type())
 	target.SetZero() // the failed attempt filled part of it
 	if err := newPayloadDecoder(reshaper.out).Decode(into); err != nil {
 		return fmt.Errorf("%s does not fit %s: %w", what, target.Type(), cmp.Or(reshaper.mismatch, describeMismatch(nil, err)))

@@ -13,26 +13,17 @@ var reservedPayloadKeys = []string{"__queuety_runtime", "__chain_catch"}
 // hideReservedKeys returns payload without the reserved keys; the other members keep their
 // order and text. Adding a key turned a list or an empty payload into an object, so what is
 // left with the keys 0 to n-1 becomes a list again.
-func hideReservedKeys(payload []byte) ([]byte, error) {
-	if !mayHoldReservedKey(payload) {
-		return payload, nil
+func hideReservedKeys(payload []byte) []byte {
+	if !mayHoldReservedKey(payload) || !json.Valid(payload) {
+		return payload
 	}
 	decoder := newPayloadDecoder(payload)
-	if _, err := decoder.Token(); err != nil {
-		return nil, err
-	}
+	_, _ = decoder.Token()
 	var members, values [][]byte
 	found, isList := false, true
 	for decoder.More() {
 		start := decoder.InputOffset()
-		key, err := nextMemberKey(decoder, true, 0)
-		if err != nil {
-			return nil, err
-		}
-		var value json.RawMessage
-		if err := decoder.Decode(&value); err != nil {
-			return nil, err
-		}
+		key, value := nextMemberKey(decoder, true, 0), nextValue(decoder)
 		if slices.Contains(reservedPayloadKeys, key) {
 			found = true
 			continue
@@ -43,11 +34,11 @@ func hideReservedKeys(payload []byte) ([]byte, error) {
 	}
 	switch {
 	case !found:
-		return payload, nil
+		return payload
 	case isList:
-		return slices.Concat([]byte("["), bytes.Join(values, []byte(",")), []byte("]")), nil
+		return slices.Concat([]byte("["), bytes.Join(values, []byte(",")), []byte("]"))
 	default:
-		return slices.Concat([]byte("{"), bytes.Join(members, []byte(",")), []byte("}")), nil
+		return slices.Concat([]byte("{"), bytes.Join(members, []byte(",")), []byte("}"))
 	}
 }
 

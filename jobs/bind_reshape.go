@@ -11,7 +11,7 @@ import (
 // payloadReshaper rewrites a payload so that each container is the list or object that its Go
 // type wants. PHP has one type for both, and writes a list whenever the keys are 0 to n-1.
 type payloadReshaper struct {
-	source  []byte
+	source  []byte // valid JSON, so that the decoder cannot fail
 	decoder *json.Decoder
 	out     []byte
 
@@ -22,30 +22,25 @@ type payloadReshaper struct {
 }
 
 // value rewrites the next value for target. A nil target takes anything.
-func (r *payloadReshaper) value(target reflect.Type) error {
+func (r *payloadReshaper) value(target reflect.Type) {
 	for target != nil && target.Kind() == reflect.Pointer {
 		target = target.Elem()
 	}
 	next := r.peek()
 	if (next == '[' || next == '{') && isPlainContainer(target) {
-		return r.container(target, next == '{')
+		r.container(target, next == '{')
+		return
 	}
 
-	var text json.RawMessage
-	if err := r.decoder.Decode(&text); err != nil {
-		return err
-	}
+	text := nextValue(r.decoder)
 	r.out = append(r.out, text...)
 	if next != 'n' {
 		r.noteMismatch(text, target)
 	}
-	return nil
 }
 
-func (r *payloadReshaper) container(target reflect.Type, keyed bool) error {
-	if _, err := r.decoder.Token(); err != nil {
-		return err
-	}
+func (r *payloadReshaper) container(target reflect.Type, keyed bool) {
+	_, _ = r.decoder.Token()
 	wantsList := target.Kind() == reflect.Slice || target.Kind() == reflect.Array
 	brackets, otherShape := "{}", "[]"
 	if wantsList {
@@ -55,10 +50,7 @@ func (r *payloadReshaper) container(target reflect.Type, keyed bool) error {
 	start, fits := len(r.out), true
 	r.out = append(r.out, brackets[0])
 	for i := 0; r.decoder.More(); i++ {
-		key, err := nextMemberKey(r.decoder, keyed, i)
-		if err != nil {
-			return err
-		}
+		key := nextMemberKey(r.decoder, keyed, i)
 		if i > 0 {
 			r.out = append(r.out, ',')
 		}
@@ -76,9 +68,7 @@ func (r *payloadReshaper) container(target reflect.Type, keyed bool) error {
 			member = nil
 		}
 		r.path = append(r.path, key)
-		if err := r.value(member); err != nil {
-			return err
-		}
+		r.value(member)
 		r.path = r.path[:len(r.path)-1]
 	}
 	r.out = append(r.out, brackets[1])
@@ -87,17 +77,12 @@ func (r *payloadReshaper) container(target reflect.Type, keyed bool) error {
 		r.out = append(r.out[:start], otherShape...)
 		r.noteMismatch([]byte(otherShape), target)
 	}
-	_, err := r.decoder.Token()
-	return err
+	_, _ = r.decoder.Token()
 }
 
-// peek returns the first byte of the next value, or 0 at the end.
+// peek returns the first byte of the next value.
 func (r *payloadReshaper) peek() byte {
-	rest := bytes.TrimLeft(r.source[r.decoder.InputOffset():], jsonSpace+",:")
-	if len(rest) == 0 {
-		return 0
-	}
-	return rest[0]
+	return bytes.TrimLeft(r.source[r.decoder.InputOffset():], jsonSpace+",:")[0]
 }
 
 func (r *payloadReshaper) noteMismatch(text []byte, target reflect.Type) {

@@ -52,14 +52,21 @@ func encodeLikePHP(v any) ([]byte, error) {
 }
 
 // readJSONLikePHP reads the next value as json_decode does when it is asked for arrays.
-func readJSONLikePHP(decoder *json.Decoder) (phpValue, error) {
-	token, err := decoder.Token()
-	if err != nil {
-		return phpValue{}, err
-	}
+// The text has just been encoded, so the decoder cannot fail.
+func readJSONLikePHP(decoder *json.Decoder) (_ phpValue, err error) {
+	token, _ := decoder.Token()
 	switch token := token.(type) {
 	case json.Delim:
-		return readJSONMembersLikePHP(decoder, token == '{')
+		array := new(phpArray)
+		for i := 0; decoder.More(); i++ {
+			key := nextMemberKey(decoder, token == '{', i)
+			position := array.place(phpJSONString(key))
+			if array.values[position], err = readJSONLikePHP(decoder); err != nil {
+				return phpValue{}, err
+			}
+		}
+		_, _ = decoder.Token()
+		return array.seal()
 	case json.Number:
 		number, err := phpJSONNumber(token.String())
 		return phpValue{scalar: number}, err
@@ -70,24 +77,6 @@ func readJSONLikePHP(decoder *json.Decoder) (phpValue, error) {
 	default:
 		return phpValue{scalar: "null"}, nil
 	}
-}
-
-func readJSONMembersLikePHP(decoder *json.Decoder, keyed bool) (phpValue, error) {
-	array := new(phpArray)
-	for i := 0; decoder.More(); i++ {
-		key, err := nextMemberKey(decoder, keyed, i)
-		if err != nil {
-			return phpValue{}, err
-		}
-		position := array.place(phpJSONString(key))
-		if array.values[position], err = readJSONLikePHP(decoder); err != nil {
-			return phpValue{}, err
-		}
-	}
-	if _, err := decoder.Token(); err != nil {
-		return phpValue{}, err
-	}
-	return array.seal()
 }
 
 // phpJSONNumber rewrites a JSON number as PHP would after reading it.

@@ -12,23 +12,15 @@ import (
 )
 
 // Option is a setting of a handler. A payload's __queuety_runtime overrules it.
-type Option interface {
-	apply(h *handler) error
-}
-
-type option func(h *handler) error
-
-func (o option) apply(h *handler) error {
-	return o(h)
-}
+type Option func(h *handler) error
 
 // RateLimit allows at most runs successful runs to start in any window, across all workers.
 // The jobs beyond that stay pending and spend no attempt.
 func RateLimit(runs int, window time.Duration) Option {
-	return option(func(h *handler) error {
+	return func(h *handler) error {
 		h.Settings.RateLimit = policy.NewLimit(int64(runs), window)
 		return h.Settings.RateLimit.Check(h.Name)
-	})
+	}
 }
 
 // Quota puts the handler under a quota, which counts every attempt as an outside API does. The declaration has
@@ -38,63 +30,63 @@ func RateLimit(runs int, window time.Duration) Option {
 //
 // Give the option once for each quota. An operator's quota of the same name takes its place.
 func Quota(declaration string) Option {
-	return option(func(h *handler) (err error) {
+	return func(h *handler) (err error) {
 		h.Quotas, err = policy.AddQuota(h.Quotas, declaration)
 		return err
-	})
+	}
 }
 
 // MaxAttempts buries a job when its nth attempt fails. The default is the max_attempts of the job's row.
 func MaxAttempts(n int) Option {
-	return option(func(h *handler) error {
+	return func(h *handler) error {
 		if n < 1 || n > mostAttempts {
 			return fmt.Errorf("MaxAttempts is %d, but must be from 1 to %d", n, mostAttempts)
 		}
 		h.Settings.MaxAttempts = n
 		h.Defaults.MaxAttempts = n
 		return nil
-	})
+	}
 }
 
 // Backoff gives the delay after each failed attempt; the last one repeats. Delays are rounded up to
 // whole seconds. The default is the site's QUEUETY_RETRY_BACKOFF.
 func Backoff(delays ...time.Duration) Option {
-	return option(func(h *handler) error {
+	return func(h *handler) error {
 		if len(delays) == 0 || slices.Min(delays) < 0 {
 			return errors.New("the Backoff option needs at least one delay, and none may be negative")
 		}
 		h.Settings.Backoff = policy.Backoff{Delays: slices.Clone(delays)}
 		return nil
-	})
+	}
 }
 
 // Timeout ends the handler's context after d. The default is the site's QUEUETY_MAX_EXECUTION_TIME.
 func Timeout(d time.Duration) Option {
-	return option(func(h *handler) error {
+	return func(h *handler) error {
 		if d <= 0 {
 			return fmt.Errorf("the Timeout is %s, but must be above zero", d)
 		}
 		h.Settings.Timeout = d
 		return nil
-	})
+	}
 }
 
 // Group starts a job only while fewer than limit jobs of the named concurrency group are running, in any worker.
 // It applies to the jobs that were dispatched without a group.
 func Group(name string, limit int) Option {
-	return option(func(h *handler) error {
+	return func(h *handler) error {
 		h.Defaults.Group, h.Defaults.GroupLimit = name, limit
 		return checkGroup(name, limit)
-	})
+	}
 }
 
 // Cost is what a running job takes from the site's cost budgets. It applies to the jobs that were
 // dispatched with the default cost of 1.
 func Cost(units int) Option {
-	return option(func(h *handler) error {
+	return func(h *handler) error {
 		h.Defaults.Cost = units
 		return checkRange("cost", int64(units), 1, math.MaxUint32)
-	})
+	}
 }
 
 // Middleware surrounds an attempt. It calls next to run the handler, and its own error is the attempt's.
@@ -102,11 +94,11 @@ type Middleware func(ctx context.Context, job *Job, next func(context.Context) e
 
 // Use surrounds the handler with middleware, the first outermost.
 func Use(middleware ...Middleware) Option {
-	return option(func(h *handler) error {
+	return func(h *handler) error {
 		if slices.ContainsFunc(middleware, func(m Middleware) bool { return m == nil }) {
 			return errors.New("a middleware is nil")
 		}
 		h.middleware = append(h.middleware, middleware...)
 		return nil
-	})
+	}
 }

@@ -83,11 +83,8 @@ func atByte(offset int, cause error) error {
 
 // payloadExcerpt shortens text that came from a payload, since errors end up in log rows.
 func payloadExcerpt(text string, maxRunes int) string {
-	for offset := range text {
-		if maxRunes == 0 {
-			return text[:offset] + "..."
-		}
-		maxRunes--
+	if start := fmt.Sprintf("%.*s", maxRunes, text); start != text {
+		return start + "..."
 	}
 	return text
 }

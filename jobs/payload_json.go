@@ -92,12 +92,16 @@ func newPayloadDecoder(text []byte) *json.Decoder {
 }
 
 // nextMemberKey returns the key that PHP gives a container's next member: the one that follows
-// in an object (keyed), or the index in a list.
-func nextMemberKey(decoder *json.Decoder, keyed bool, index int) (string, error) {
+// in an object (keyed), or the index in a list. Like nextValue, it is for valid JSON.
+func nextMemberKey(decoder *json.Decoder, keyed bool, index int) string {
 	if !keyed {
-		return strconv.Itoa(index), nil
+		return strconv.Itoa(index)
 	}
-	token, err := decoder.Token()
-	key, _ := token.(string)
-	return key, err
+	token, _ := decoder.Token()
+	return token.(string)
+}
+
+func nextValue(decoder *json.Decoder) (text json.RawMessage) {
+	_ = decoder.Decode(&text)
+	return text
 }

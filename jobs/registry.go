@@ -81,7 +81,7 @@ func Register[P any](reg *Registry, name string, fn func(ctx context.Context, jo
 		if option == nil {
 			mistakes = append(mistakes, errors.New("an option is nil"))
 		} else {
-			mistakes = append(mistakes, option.apply(h))
+			mistakes = append(mistakes, option(h))
 		}
 	}
 	(*native.Registry)(reg).Add(native.Handler{Handler: h.Handler, Serve: h.serve}, mistakes...)

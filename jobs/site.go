@@ -19,36 +19,31 @@ import (
 // A PHP-serialized value is decoded into T as a payload is. WordPress stores all other values as text, so that is also
 // read as a number or a bool if T is one. Empty text, which is how false and null are stored, gives T's zero value.
 func GetOption[T any](ctx context.Context, name string) (value T, found bool, err error) {
-	found, err = readStored(ctx, &value, func(host attempt.Host[Request]) ([]byte, bool, error) { return host.Option(ctx, name) })
-	if err != nil {
-		return *new(T), found, fmt.Errorf("read the option %q: %w", name, err)
-	}
-	return value, found, nil
+	return readStored[T](ctx, fmt.Sprintf("the option %q", name),
+		func(host attempt.Host[Request]) ([]byte, bool, error) { return host.Option(ctx, name) })
 }
 
 // GetPostMeta is [GetOption] for a post's meta. If the key has several values, it reads the first.
 func GetPostMeta[T any](ctx context.Context, postID int64, key string) (value T, found bool, err error) {
-	found, err = readStored(ctx, &value, func(host attempt.Host[Request]) ([]byte, bool, error) { return host.PostMeta(ctx, postID, key) })
-	if err != nil {
-		return *new(T), found, fmt.Errorf("read the meta %q of post %d: %w", key, postID, err)
-	}
-	return value, found, nil
+	return readStored[T](ctx, fmt.Sprintf("the meta %q of post %d", key, postID),
+		func(host attempt.Host[Request]) ([]byte, bool, error) { return host.PostMeta(ctx, postID, key) })
 }
 
-func readStored(ctx context.Context, into any, read func(attempt.Host[Request]) ([]byte, bool, error)) (bool, error) {
+func readStored[T any](ctx context.Context, what string, read func(attempt.Host[Request]) ([]byte, bool, error)) (value T, found bool, err error) {
+	var stored []byte
 	s, err := native.ScopeOf[Request](ctx)
+	if err == nil {
+		stored, found, err = read(s.Host)
+	}
+	if err == nil && len(stored) > 0 {
+		if stored, err = storedJSON(stored, reflect.TypeFor[T]()); err == nil {
+			err = bind("the value", stored, &value)
+		}
+	}
 	if err != nil {
-		return false, err
+		return *new(T), found, fmt.Errorf("read %s: %w", what, err)
 	}
-	stored, found, err := read(s.Host)
-	if err != nil || len(stored) == 0 {
-		return found, err
-	}
-	value, err := storedJSON(stored, reflect.TypeOf(into))
-	if err != nil {
-		return true, err
-	}
-	return true, bind("the value", value, into)
+	return value, found, nil
 }
 
 // serializedValue is the test of WordPress's is_serialized, by which text such as "a:b" is only text.

@@ -30,13 +30,26 @@ type phpSlot struct {
 	position int
 }
 
+// refusal is the panic that ends a walk from any depth, as in encoding/gob. It never leaves unserialize.
+type refusal struct{ cause error }
+
+func refuse(offset int, format string, args ...any) refusal {
+	return refusal{atByte(offset, fmt.Errorf(format, args...))}
+}
+
 // unserialize turns the one PHP-serialized value in data[start:] into JSON.
-func unserialize(data []byte, start int) ([]byte, error) {
+func unserialize(data []byte, start int) (_ []byte, err error) {
+	defer func() {
+		thrown := recover()
+		if refused, ok := thrown.(refusal); ok {
+			err = refused.cause
+		} else if thrown != nil {
+			panic(thrown)
+		}
+	}()
 	u := unserializer{data: data, offset: start}
 	root := &phpArray{values: make([]phpValue, 1)}
-	if err := u.fill(phpSlot{root, 0}, 0); err != nil {
-		return nil, err
-	}
+	u.fill(phpSlot{root, 0}, 0)
 	if u.offset < len(data) {
 		return nil, atByte(u.offset, errors.New("data after the end of the value"))
 	}
@@ -44,11 +57,8 @@ func unserialize(data []byte, start int) ([]byte, error) {
 }
 
 // fill reads the next value into slot, which lies inside depth containers.
-func (u *unserializer) fill(slot phpSlot, depth int) error {
-	tag, err := u.peek()
-	if err != nil {
-		return err
-	}
+func (u *unserializer) fill(slot phpSlot, depth int) {
+	tag := u.peek()
 	// PHP numbers every value except R:, and no key.
 	if tag != 'R' {
 		u.slots = append(u.slots, slot)
@@ -58,138 +68,109 @@ func (u *unserializer) fill(slot phpSlot, depth int) error {
 	var value phpValue
 	switch tag {
 	case 'a', 'O':
-		value, err = u.container(tag, depth+1)
+		value = u.container(tag, depth+1)
 	case 'r', 'R':
-		value, err = u.reference(tag)
+		value = u.reference(tag)
 	case 'E':
-		err = atByte(u.offset, errors.New("an enum case, whose value only PHP can look up"))
+		panic(refuse(u.offset, "an enum case, whose value only PHP can look up"))
 	case 'C':
-		err = atByte(u.offset, errors.New("a Serializable object, which only its own class can read"))
+		panic(refuse(u.offset, "a Serializable object, which only its own class can read"))
 	default:
-		value.scalar, err = u.scalar(tag)
+		value.scalar = u.scalar(tag)
 	}
 	slot.array.values[slot.position] = value
-	return err
 }
 
-func (u *unserializer) container(tag byte, depth int) (phpValue, error) {
+// container reads `a:COUNT:{...}` or `O:LENGTH:"CLASS":COUNT:{...}`.
+func (u *unserializer) container(tag byte, depth int) phpValue {
 	start := u.offset
 	if depth > MaxPayloadDepth {
-		return phpValue{}, atByte(start, errPayloadTooDeep)
+		panic(refuse(start, "%w", errPayloadTooDeep))
 	}
-	count, err := u.containerHeader(tag)
-	if err != nil {
-		return phpValue{}, err
+	u.expectTag()
+	if tag == 'O' {
+		checkClass(start, string(u.quoted(':')))
 	}
+	count := u.size("element count")
+	u.expect("{")
 
 	array := &phpArray{isObject: tag == 'O'}
 	properties := phpProperties{}
 	for i := range count {
 		keyStart := u.offset
-		if next, _ := u.peek(); next == '}' {
-			return phpValue{}, atByte(keyStart, fmt.Errorf("found %d of the %d elements declared", i, count))
+		if u.peek() == '}' {
+			panic(refuse(keyStart, "found %d of the %d elements declared", i, count))
 		}
-		key, err := u.key()
-		if err != nil {
-			return phpValue{}, err
-		}
+		key := u.key()
 		if array.isObject {
-			if key, err = properties.plainName(key); err != nil {
-				return phpValue{}, atByte(keyStart, err)
-			}
+			key = properties.plainName(keyStart, key)
 		}
 		if !utf8.ValidString(key) {
-			return phpValue{}, atByte(keyStart, fmt.Errorf("a key with %w", errPayloadNotUTF8))
+			panic(refuse(keyStart, "a key with %w", errPayloadNotUTF8))
 		}
-		if err := u.fill(phpSlot{array, array.place(phpJSONString(key))}, depth); err != nil {
-			return phpValue{}, err
-		}
+		u.fill(phpSlot{array, array.place(phpJSONString(key))}, depth)
 	}
-	if err := u.expect("}"); err != nil {
-		return phpValue{}, err
-	}
+	u.expect("}")
+
 	value, err := array.seal()
 	if err != nil {
-		return phpValue{}, atByte(start, fmt.Errorf("as JSON, this value is %w", err))
+		panic(refuse(start, "as JSON, this value is %w", err))
 	}
-	return value, nil
+	return value
 }
 
-// containerHeader reads `a:COUNT:{` or `O:LENGTH:"CLASS":COUNT:{` and returns the count.
-func (u *unserializer) containerHeader(tag byte) (int, error) {
-	start := u.offset
-	if err := u.expectTag(); err != nil {
-		return 0, err
+func checkClass(start int, name string) {
+	if name == "" {
+		panic(refuse(start, "an object without a class name"))
 	}
-	if tag == 'O' {
-		class, err := u.quoted(':')
-		if err != nil {
-			return 0, err
-		}
-		if len(class) == 0 {
-			return 0, atByte(start, errors.New("an object without a class name"))
-		}
-		name := string(class)
-		if slices.ContainsFunc(opaquePHPClasses, func(opaque string) bool { return strings.EqualFold(opaque, name) }) {
-			return 0, atByte(start, fmt.Errorf("an object of class %s, whose internal slots only PHP can read", name))
-		}
+	if slices.ContainsFunc(opaquePHPClasses, func(opaque string) bool { return strings.EqualFold(opaque, name) }) {
+		panic(refuse(start, "an object of class %s, whose internal slots only PHP can read", name))
 	}
-	count, err := u.size("element count")
-	if err != nil {
-		return 0, err
-	}
-	return count, u.expect("{")
 }
 
-func (u *unserializer) key() (string, error) {
-	switch tag, err := u.peek(); {
-	case err != nil:
-		return "", err
-	case tag == 'i':
+func (u *unserializer) key() string {
+	switch u.peek() {
+	case 'i':
 		return u.integer()
-	case tag == 's':
+	case 's':
 		return u.text()
 	default:
-		return "", atByte(u.offset, errors.New("a key that is neither an integer nor a string"))
+		panic(refuse(u.offset, "a key that is neither an integer nor a string"))
 	}
 }
 
 // reference returns the earlier value that r: (the same object) or R: (a PHP reference) names.
-func (u *unserializer) reference(tag byte) (phpValue, error) {
+func (u *unserializer) reference(tag byte) phpValue {
 	start := u.offset
-	_, digits, err := u.token("reference", decimalDigits)
-	if err != nil {
-		return phpValue{}, err
-	}
-	number, err := strconv.Atoi(string(digits))
+	number, err := strconv.Atoi(string(u.body("reference", decimalDigits)))
 	if err != nil || number < 1 || number > len(u.slots) {
-		return phpValue{}, atByte(start, errors.New("a reference to a value that does not exist"))
+		panic(refuse(start, "a reference to a value that does not exist"))
 	}
 	slot := u.slots[number-1]
 	value := slot.array.values[slot.position]
 	if value == (phpValue{}) {
-		return phpValue{}, atByte(start, errors.New("a reference cycle, which has no JSON form"))
+		panic(refuse(start, "a reference cycle, which has no JSON form"))
 	}
 	if tag == 'r' && (value.array == nil || !value.array.isObject) {
-		return phpValue{}, atByte(start, errors.New("an object reference to a value that is not an object"))
+		panic(refuse(start, "an object reference to a value that is not an object"))
 	}
-	return value, nil
+	return value
 }
 
 // phpProperties maps the plain names of one object's properties to their serialized names.
 type phpProperties map[string]string
 
 // plainName drops the "\0*\0" or "\0Class\0" that marks a protected or private property.
-func (p phpProperties) plainName(serialized string) (string, error) {
+func (p phpProperties) plainName(start int, serialized string) string {
 	name := serialized
 	if scoped, ok := strings.CutPrefix(serialized, "\x00"); ok {
 		if _, name, ok = strings.Cut(scoped, "\x00"); !ok {
-			return "", errors.New("a malformed property name")
+			panic(refuse(start, "a malformed property name"))
 		}
 	}
 	if earlier, ok := p[name]; ok && earlier != serialized {
-		return "", fmt.Errorf("two properties share the name %q", payloadExcerpt(name, 40))
+		panic(refuse(start, "two properties share the name %q", payloadExcerpt(name, 40)))
 	}
 	p[name] = serialized
-	return name, nil
+	return name
 }
