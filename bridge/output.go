@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -20,10 +21,10 @@ const (
 // output takes all that a process prints, and logs it line by line once the process has booted.
 type output struct {
 	log *slog.Logger
-
-	mu sync.Mutex
 	// secret is the database password, which PHP's own error messages can contain.
-	secret   string
+	secret atomic.Pointer[string]
+
+	mu       sync.Mutex
 	booted   bool
 	tail     []byte
 	line     []byte
@@ -62,7 +63,7 @@ func (o *output) logLine() {
 		o.second, o.printed = time.Now(), 0
 	}
 	if o.printed++; o.printed < linesPerSecond {
-		o.log.Info("PHP printed", "text", o.redact(string(line)))
+		o.log.Info("PHP printed", "text", o.conceal(string(line)))
 	} else if o.printed == linesPerSecond {
 		o.log.Warn("PHP prints too much; some of it is left out")
 	}
@@ -79,7 +80,8 @@ func (o *output) flush() {
 func (o *output) learn(secret string, booted bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.secret, o.booted = secret, o.booted || booted
+	o.secret.Store(&secret)
+	o.booted = o.booted || booted
 }
 
 // forget keeps what one job printed from being taken for the cause of a later one's death.
@@ -93,22 +95,15 @@ func (o *output) forget() {
 func (o *output) last() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return strings.TrimSpace(o.redact(string(o.tail)))
+	return strings.TrimSpace(o.conceal(string(o.tail)))
 }
 
 // shortestSecret keeps a development password such as "root" from blanking out ordinary words.
 const shortestSecret = 6
 
-// conceal is redact for callers that do not hold the lock.
 func (o *output) conceal(text string) string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.redact(text)
-}
-
-func (o *output) redact(text string) string {
-	if len(o.secret) < shortestSecret {
-		return text
+	if secret := o.secret.Load(); secret != nil && len(*secret) >= shortestSecret {
+		return strings.ReplaceAll(text, *secret, "[password]")
 	}
-	return strings.ReplaceAll(text, o.secret, "[password]")
+	return text
 }

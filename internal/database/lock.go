@@ -3,11 +3,11 @@ package database
 import (
 	"context"
 	"crypto/rand"
-	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 // Alone runs do, unless another worker is running the same task.
@@ -27,16 +27,15 @@ func (db *DB) Alone(ctx context.Context, task attempt.UpkeepTask, do func() erro
 	if locked, err := tx.TryLock(ctx, string(task)); !locked {
 		return err
 	}
-	done := make(chan error, 1)
-	go func() { done <- do() }()
-	for {
-		select {
-		case err := <-done:
-			return err
-		case <-time.After(silenceLimit / 4):
-			_, _ = tx.ExecContext(ctx, `DO 1`) // or the server would end the transaction, and free the lock
-		}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		err = do()
+	}()
+	for !timing.Within(done, silenceLimit/4) {
+		_, _ = tx.ExecContext(ctx, `DO 1`) // or the server would end the transaction, and free the lock
 	}
+	return err
 }
 
 // TryLock locks the row of that name in worker_state, and reports whether nobody else holds it.

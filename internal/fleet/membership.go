@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/engine"
 )
@@ -17,8 +19,8 @@ import (
 type Membership struct {
 	Worker
 	db *database.DB
-	// beating is full while a beat is under way.
-	beating chan struct{}
+	// beating is held while a beat is under way.
+	beating *semaphore.Weighted
 	stays   atomic.Bool
 
 	advertising sync.Mutex
@@ -37,17 +39,15 @@ type Membership struct {
 
 // NewMembership writes nothing until the first beat.
 func NewMembership(db *database.DB, worker Worker, abilities Abilities) *Membership {
-	return &Membership{Worker: worker, db: db.Reserved(), abilities: abilities, beating: make(chan struct{}, 1)}
+	return &Membership{Worker: worker, db: db.Reserved(), abilities: abilities, beating: semaphore.NewWeighted(1)}
 }
 
 // Beat reports the worker alive, unless another source has just done so.
 func (m *Membership) Beat(ctx context.Context) error {
-	select {
-	case m.beating <- struct{}{}:
-		defer func() { <-m.beating }()
-	case <-ctx.Done():
-		return database.Wrap(ctx.Err(), "report this worker alive")
+	if err := m.beating.Acquire(ctx, 1); err != nil {
+		return database.Wrap(err, "report this worker alive")
 	}
+	defer m.beating.Release(1)
 	if m.arrived && time.Since(m.last) < engine.HeartbeatInterval/2 {
 		return nil
 	}

@@ -8,8 +8,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // restless is how often a file may change before it is taken for one that the site itself keeps writing.
@@ -167,12 +168,11 @@ type stamp struct {
 }
 
 func stampOf(path string) stamp {
-	var stat syscall.Stat_t
-	if syscall.Stat(path, &stat) != nil {
+	var stat unix.Stat_t
+	if unix.Stat(path, &stat) != nil {
 		return stamp{}
 	}
-	changed, modified := times(&stat)
-	return stamp{inode: stat.Ino, size: stat.Size, changed: changed, modified: modified}
+	return stamp{inode: stat.Ino, size: stat.Size, changed: stat.Ctim.Nano(), modified: stat.Mtim.Nano()}
 }
 
 // isSince is false for a time in the future, which only shows that a file server's clock is ahead.
