@@ -28,8 +28,9 @@ var (
 	connected        = connectedBy((*daemon.Site).OpenWithoutBoot)
 	withPluginTables = connectedBy((*daemon.Site).OpenWithoutBoot, (*daemon.Site).CheckTables)
 	// bootedIfAble does better with the site's code. booted needs that, if there is a site.
-	bootedIfAble = connectedBy((*daemon.Site).OpenBootedIfAble)
-	booted       = connectedBy((*daemon.Site).Open)
+	bootedIfAble    = connectedBy((*daemon.Site).OpenBootedIfAble)
+	booted          = connectedBy((*daemon.Site).Open)
+	bootedWithStore = func(do action) cli.ActionFunc { return bootedIfAble(withStore(do)) }
 	// onNetwork has opened none of the network's sites yet.
 	onNetwork = connectedBy((*daemon.Site).OpenNetwork)
 )

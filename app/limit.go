@@ -21,7 +21,7 @@ func limitCommands() *cli.Command {
 	return group("limit", "see and set rate limits",
 		command{
 			name: "list", usage: "show each rate limit and its use", example: "limit list --format=json",
-			flags: []cli.Flag{formatFlag()}, action: tabulated(bootedIfAble, listLimits),
+			flags: []cli.Flag{formatFlag()}, action: tabulated(bootedWithStore, listLimits),
 		}.build(),
 		command{
 			name: "set", usage: "limit a handler in all workers, whatever its code says", arguments: []string{"HANDLER", "MAX", "WINDOW"},
@@ -38,9 +38,6 @@ func limitCommands() *cli.Command {
 }
 
 func listLimits(c *cli.Context, conn *connection) (*table, error) {
-	if err := conn.site.OpenStore(c.Context, nil); err != nil {
-		return nil, err
-	}
 	pending, err := admin.CountPending(c.Context, conn.site.DB)
 	if err != nil {
 		return nil, err

@@ -27,7 +27,7 @@ func (p *program) quotaCommands() *cli.Command {
 	return group("quota", "see and set quotas, which count as an outside API does",
 		command{
 			name: "list", usage: "show each quota and the use of its keys", example: "quota list --format=json",
-			flags: []cli.Flag{formatFlag()}, action: tabulated(bootedIfAble, p.listQuotas),
+			flags: []cli.Flag{formatFlag()}, action: tabulated(bootedWithStore, p.listQuotas),
 		}.build(),
 		command{
 			name: "set", usage: "define a quota for all workers, whatever the code says", arguments: []string{"NAME", "MAX/WINDOW..."},
@@ -201,9 +201,6 @@ func releaseQuota(c *cli.Context, conn *connection) error {
 }
 
 func (p *program) listQuotas(c *cli.Context, conn *connection) (*table, error) {
-	if err := conn.site.OpenStore(c.Context, nil); err != nil {
-		return nil, err
-	}
 	pending, err := admin.CountPending(c.Context, conn.site.DB)
 	if err != nil {
 		return nil, err

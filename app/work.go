@@ -6,11 +6,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/queuety-worker/queuety-worker/internal/daemon"
+	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/process"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
@@ -98,7 +98,7 @@ func describeWaiting(waiting queue.Waiting) string {
 		line = fmt.Sprintf("%d jobs of %s wait, the oldest for %s", waiting.Jobs, waiting.Handler, waiting.Reason)
 	}
 	if waiting.For > 0 {
-		line += fmt.Sprintf("; a place frees in %d s", (waiting.For+time.Second-1)/time.Second)
+		line += fmt.Sprintf("; a place frees in %d s", policy.WholeSeconds(waiting.For))
 	}
 	return line + "."
 }

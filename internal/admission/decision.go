@@ -15,7 +15,7 @@ import (
 type rule func(a *Admission, need rows.Need) (m *meter, fits bool, wait Wait)
 
 // jobRules are those that every job must pass, each in a file of its own. Groups come last: a blocked job
-// is looked at again when its first wait is over, and each of many groups would cause that in vain.
+// is looked at again when its first wait is over, and each of many groups would cause that for nothing.
 var jobRules = []rule{rateLimit, queueBudget, groupBudget, groupLimit}
 
 // Reason names a kind of wait, also for scripts.

@@ -112,9 +112,10 @@ func (m *meter) trustedFor() time.Duration {
 	}
 }
 
-// load is the part of a counter that sums up running jobs.
+// load is the part of a counter that sums up the running jobs of a queue, a group or a line.
 type load struct {
 	Load
+	name string
 }
 
 func (l *load) running() int { return l.Jobs + int(min(l.Holder, 1)) }

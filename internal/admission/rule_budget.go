@@ -18,7 +18,7 @@ func queueBudget(a *Admission, need rows.Need) (*meter, bool, Wait) {
 	if budget == 0 || need.Cost == 0 {
 		return nil, true, Wait{}
 	}
-	m, queue := meterOf(a, key(rows.Fold(need.Queue)), func() *queueLoad { return &queueLoad{name: need.Queue} })
+	m, queue := meterOf(a, key(rows.Fold(need.Queue)), func() *queueLoad { return &queueLoad{load{name: need.Queue}} })
 	fits, wait := a.afford(need, "queue "+need.Queue, queue.Cost+m.reserved.Cost, budget)
 	wait.Need.Queue = need.Queue
 	return m, fits, wait
@@ -69,10 +69,7 @@ func foldBudgets(budgets Budgets) Budgets {
 }
 
 // queueLoad is the counter of a queue's budget.
-type queueLoad struct {
-	load
-	name string
-}
+type queueLoad struct{ load }
 
 func (q *queueLoad) read(ctx context.Context, from database.Reader) (err error) {
 	q.Load, err = readLoad(ctx, from, "idx_queue_claim", "queue", q.name)

@@ -33,14 +33,11 @@ func groupLimit(a *Admission, need rows.Need) (*meter, bool, Wait) {
 func (a *Admission) groupMeter(name string) (*meter, *groupLoad) {
 	type key string
 	name = rows.Fold(name)
-	return meterOf(a, key(name), func() *groupLoad { return &groupLoad{name: name} })
+	return meterOf(a, key(name), func() *groupLoad { return &groupLoad{load{name: name}} })
 }
 
 // groupLoad is the counter of a concurrency group.
-type groupLoad struct {
-	load
-	name string
-}
+type groupLoad struct{ load }
 
 func (g *groupLoad) read(ctx context.Context, from database.Reader) (err error) {
 	g.Load, err = ReadGroupLoad(ctx, from, g.name)

@@ -75,7 +75,7 @@ func (a *Admission) hookStops(hook string) (waits []Wait) {
 // lineLimit lets a claim be made while its line has a free place.
 func lineLimit(a *Admission, need rows.Need) (*meter, bool, Wait) {
 	type key string
-	m, line := meterOf(a, key(need.Group), func() *lineLoad { return &lineLoad{name: need.Group} })
+	m, line := meterOf(a, key(need.Group), func() *lineLoad { return &lineLoad{load{name: need.Group}} })
 	return m, line.Jobs+m.reserved.Jobs < need.GroupLimit, LineWait(need)
 }
 
@@ -104,10 +104,7 @@ func (a *Admission) FreeGroupPlaces(need rows.Need) int {
 }
 
 // lineLoad is the counter of a line, in which each claim takes a place.
-type lineLoad struct {
-	load
-	name string
-}
+type lineLoad struct{ load }
 
 func (l *lineLoad) read(ctx context.Context, from database.Reader) error {
 	loads, err := readLineLoads(ctx, from, `WHERE line = ?`, l.name)

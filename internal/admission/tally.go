@@ -151,18 +151,18 @@ func (ts *tallies) read(ctx context.Context, from database.Reader, charges []row
 		t.Tally, t.readAt, t.outdated, t.failed = read[bucket], time.Now(), false, false
 	}
 
-	doubted := map[SpendQuery]*tally{}
+	toLookUp := map[SpendQuery]*tally{}
 	for _, charge := range charges {
 		t := ts.of(charge.Bucket)
 		for _, w := range charge.Quota.Windows {
 			if t.SinceEnd >= w.Length {
 				*t.window(w.Length) = expiry{gone: t.Spent}
 			} else if excess, unsure := t.excess(w, asked[charge.Bucket]); excess > 0 && (unsure || steps > claimSteps) {
-				doubted[SpendQuery{Series: t.Series, Window: w.Length}] = t
+				toLookUp[SpendQuery{Series: t.Series, Window: w.Length}] = t
 			}
 		}
 	}
-	if err = lookUpSteps(ctx, from, doubted, steps); err != nil {
+	if err = lookUpSteps(ctx, from, toLookUp, steps); err != nil {
 		ts.fail(charges)
 	}
 	return err

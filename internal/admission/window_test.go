@@ -61,7 +61,7 @@ func (f *workers) finishSome(t *rapid.T) {
 	}
 }
 
-// runStockJob heeds no limit, as the plugin's workers may not.
+// runStockJob obeys no limit, as the plugin's workers may not.
 func (f *workers) runStockJob(t *rapid.T) {
 	f.finish(f.claim(), rapid.Bool().Draw(t, "succeeds"), true)
 }

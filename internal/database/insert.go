@@ -56,10 +56,7 @@ func (in *Insert) Exec(ctx context.Context, tx *Tx) (firstID int64, err error) {
 		if err != nil {
 			return 0, err
 		}
-		id, err := result.LastInsertId()
-		if err != nil {
-			return 0, err
-		}
+		id, _ := result.LastInsertId() // the driver has it with the reply
 		firstID = cmp.Or(firstID, id)
 	}
 	return firstID, nil

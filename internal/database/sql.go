@@ -10,14 +10,6 @@ import (
 	"unicode/utf8"
 )
 
-// Nullable binds nil as NULL.
-func Nullable(n *int64) any {
-	if n == nil {
-		return nil
-	}
-	return *n
-}
-
 // Affected takes what ExecContext returns, and gives the number of rows that it has changed.
 func Affected(result sql.Result, err error) (int64, error) {
 	if err != nil {

@@ -34,7 +34,7 @@ func Write(ctx context.Context, tx *database.Tx, runs []Run) error {
 		}
 		insert.Add(`(?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)`, r.Token, r.Claim, r.WorkerID, string(r.Kind), short(r.Hook), short(r.Group),
 			r.ActionID, r.Attempt, r.FreeRetries, string(r.Outcome), stored(r.DueAt), stored(r.StartedAt), stored(r.EndedAt), long(r.WaitedFor),
-			short(r.Failure.Class), long(r.Failure.Message), long(r.Failure.Trace), r.Arguments, short(r.Plugin), long(r.Printed), database.Nullable(r.MemoryKB))
+			short(r.Failure.Class), long(r.Failure.Message), long(r.Failure.Trace), r.Arguments, short(r.Plugin), long(r.Printed), r.MemoryKB)
 	}
 	_, err := started.Exec(ctx, tx)
 	if err == nil {

@@ -3,7 +3,6 @@ package queue
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -127,16 +126,11 @@ func (s *Store) SkipTaken(ctx context.Context, lane rows.Lane, after, through in
 	}
 	defer tx.End()
 	var free int64
-	err = tx.GetContext(ctx, &free, `SELECT id FROM `+s.DB.Table("jobs")+` job FORCE INDEX (idx_queue_claim)
+	err = tx.GetContext(ctx, &free, `SELECT IFNULL((SELECT id FROM `+s.DB.Table("jobs")+` job FORCE INDEX (idx_queue_claim)
 		WHERE queue = ? AND status = 'pending' AND priority = ? AND id > ? AND id <= ?
 			AND IFNULL((SELECT worker_id = 0 FROM `+s.DB.Table("worker_claims")+` claim WHERE `+schema.SameJob+`), TRUE)
-		ORDER BY id LIMIT 1`, s.queues[lane.Queue], lane.Priority, after, through)
-	if errors.Is(err, sql.ErrNoRows) {
-		return through, nil
-	} else if err != nil {
-		return 0, fmt.Errorf("look past the claims of other workers: %w", err)
-	}
-	return free - 1, nil
+		ORDER BY id LIMIT 1), ?)`, s.queues[lane.Queue], lane.Priority, after, through, through+1)
+	return free - 1, database.Wrap(err, "look past the claims of other workers")
 }
 
 // SkipAlike returns how far, from a job that was stepped over up to through, the pending jobs of its lane wait for the same reason.
@@ -157,15 +151,10 @@ func (s *Store) SkipAlike(ctx context.Context, job rows.Stored, now, through int
 		args = []any{job.Need.Handler, job.Need.Group, job.Need.GroupLimit, job.Need.Cost}
 	}
 	var other int64
-	err := s.DB.Pool().GetContext(ctx, &other, `SELECT id FROM `+jobs+` FORCE INDEX (PRIMARY)
-		WHERE (`+alike+`) IS NOT TRUE AND id > ? AND id <= ? AND status = 'pending' AND priority = ? AND queue = ? ORDER BY id LIMIT 1`,
-		append(args, job.ID, through, job.Lane.Priority, s.queues[job.Lane.Queue])...)
-	if errors.Is(err, sql.ErrNoRows) {
-		return through, nil
-	} else if err != nil {
-		return 0, fmt.Errorf("look past jobs that wait alike: %w", err)
-	}
-	return other - 1, nil
+	err := s.DB.Pool().GetContext(ctx, &other, `SELECT IFNULL((SELECT id FROM `+jobs+` FORCE INDEX (PRIMARY)
+		WHERE (`+alike+`) IS NOT TRUE AND id > ? AND id <= ? AND status = 'pending' AND priority = ? AND queue = ? ORDER BY id LIMIT 1), ?)`,
+		append(args, job.ID, through, job.Lane.Priority, s.queues[job.Lane.Queue], through+1)...)
+	return other - 1, database.Wrap(err, "look past jobs that wait alike")
 }
 
 // Dependents returns the pending jobs that wait for any of the given ones.

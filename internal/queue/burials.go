@@ -76,9 +76,7 @@ func (s *Source) fireBurialHook(burial attempt.Burial, backlog attempt.Backlog) 
 	if err := s.PHP.FireBurialHook(s.running, burial, payload, backlog); err != nil {
 		return err
 	}
-	ctx, cancel := timing.Outlast(s.running, abortGrace)
-	defer cancel()
-	return s.health.retry(ctx, func(ctx context.Context) error { return s.Store.DeleteBurial(ctx, burial.ID) })
+	return s.markDone("worker_burials", burial.ID)
 }
 
 // lookForListener has the site booted for a burial that no PHP process has had a part in, since it may have gained a listener.

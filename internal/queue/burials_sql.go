@@ -114,12 +114,6 @@ func (s *Store) BuriedPayload(ctx context.Context, burial attempt.Burial) (paylo
 	return payload, database.Wrap(err, "read the payload of job %d", burial.Job.ID)
 }
 
-// DeleteBurial notes that the site has heard of a burial.
-func (s *Store) DeleteBurial(ctx context.Context, id int64) error {
-	_, err := s.DB.Pool().ExecContext(ctx, `DELETE FROM `+s.DB.Table("worker_burials")+` WHERE id = ?`, id)
-	return database.Wrap(err, "delete a burial that the site has heard of")
-}
-
 // pruneBurials drops the burials that nobody has come for. No more are then stored, until a worker with PHP asks again.
 func (s *Store) pruneBurials(ctx context.Context) error {
 	var last int64

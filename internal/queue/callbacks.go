@@ -98,9 +98,10 @@ func (t *callbackTask) Finish(_ context.Context, result attempt.Result) {
 func (s *Source) runCallbacksInProcess(ctx context.Context, release func(ctx context.Context, buried bool) error, owed []attempt.Callback) {
 	buried := len(owed) > 0 && owed[0].Kind == attempt.BurialCallback
 	if err := release(ctx, buried); err == nil && buried {
-		if !s.markCallbackDone(owed[0]) {
+		if s.markDone("worker_callbacks", owed[0].ID) != nil {
 			return
 		}
+		s.callbacks.letGo(owed[0])
 		owed = owed[1:]
 	}
 	s.runCallbacks(ctx, owed)
@@ -122,9 +123,10 @@ func (s *Source) runCallbacks(ctx context.Context, owed []attempt.Callback) {
 			s.health.errors.Add(1)
 			s.Log.Error("a callback is given up", "callback", callback.Kind, "job", callback.JobID, "tries", callback.Tries, "error", err)
 		}
-		if !s.markCallbackDone(*callback) {
+		if s.markDone("worker_callbacks", callback.ID) != nil {
 			return
 		}
+		s.callbacks.letGo(*callback)
 	}
 }
 
@@ -149,15 +151,11 @@ func (s *Source) postpone(ctx context.Context, owed []attempt.Callback) {
 	}
 }
 
-// markCallbackDone reports whether it could note that a callback has run. It must not run again, so this is tried for a moment after an abort too.
-func (s *Source) markCallbackDone(callback attempt.Callback) bool {
+// markDone notes that a callback or a burial's hook has run. It must not run again, so this is tried for a moment after an abort too.
+func (s *Source) markDone(table string, id int64) error {
 	ctx, cancel := timing.Outlast(s.running, abortGrace)
 	defer cancel()
-	if s.health.retry(ctx, func(ctx context.Context) error { return s.Store.DeleteCallback(ctx, callback.ID) }) != nil {
-		return false
-	}
-	s.callbacks.letGo(callback)
-	return true
+	return s.health.retry(ctx, func(ctx context.Context) error { return s.Store.deleteOwed(ctx, table, id) })
 }
 
 func (c *callbacks) letGo(callback attempt.Callback) {

@@ -15,18 +15,13 @@ import (
 func insertCallbacks(ctx context.Context, tx *database.Tx, entries []*rows.Entry, workerID int64) error {
 	for _, entry := range entries {
 		for i := range entry.Callbacks {
-			encoded, err := json.Marshal(entry.Callbacks[i])
-			if err != nil {
-				return err
-			}
+			encoded, _ := json.Marshal(entry.Callbacks[i]) // strings and numbers always encode
 			result, err := tx.ExecContext(ctx, `INSERT INTO `+tx.Table("worker_callbacks")+` (callback, worker_id)
 				VALUES (?, ?)`, string(encoded), workerID)
 			if err != nil {
 				return err
 			}
-			if entry.Callbacks[i].ID, err = result.LastInsertId(); err != nil {
-				return err
-			}
+			entry.Callbacks[i].ID, _ = result.LastInsertId() // the driver has it with the reply
 		}
 	}
 	return nil
@@ -88,8 +83,8 @@ func (s *Store) ReleaseCallback(ctx context.Context, workerID int64, callback at
 	return database.Wrap(err, "release a callback")
 }
 
-// DeleteCallback notes that a callback has run.
-func (s *Store) DeleteCallback(ctx context.Context, id int64) error {
-	_, err := s.DB.Pool().ExecContext(ctx, `DELETE FROM `+s.DB.Table("worker_callbacks")+` WHERE id = ?`, id)
-	return database.Wrap(err, "delete a callback that has run")
+// deleteOwed removes the row of a callback that has run, or of a burial that the site has heard of.
+func (s *Store) deleteOwed(ctx context.Context, table string, id int64) error {
+	_, err := s.DB.Pool().ExecContext(ctx, `DELETE FROM `+s.DB.Table(table)+` WHERE id = ?`, id)
+	return database.Wrap(err, "delete what is done from %s", s.DB.TableName(table))
 }

@@ -23,7 +23,7 @@ func insertLogs(ctx context.Context, tx *database.Tx, entries []*rows.Entry, mod
 		job := entry.Job
 		log := func(event string, d logDetail) {
 			logs.Add(`(?,?,?,?,?,?,?,?,?,?,?,?,?)`, event, job.ID, job.Handler.Name, job.Queue, d.attempt, d.duration,
-				d.memory, database.Nullable(job.WorkflowID), database.Nullable(job.StepIndex), d.message, d.class, d.trace, d.context)
+				d.memory, job.WorkflowID, job.StepIndex, d.message, d.class, d.trace, d.context)
 		}
 		plain := logDetail{attempt: int64(job.Attempt), context: noteContext(entry)}
 
@@ -31,7 +31,7 @@ func insertLogs(ctx context.Context, tx *database.Tx, entries []*rows.Entry, mod
 		case rows.Started:
 			log("started", plain)
 		case rows.Completed:
-			plain.duration, plain.memory = durationMillis(entry), database.Nullable(entry.MemoryKB)
+			plain.duration, plain.memory = durationMillis(entry), entry.MemoryKB
 			log("completed", plain)
 		case rows.Retried:
 			log("failed", withFailure(plain, entry))

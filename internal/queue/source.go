@@ -1,5 +1,5 @@
 // Package queue is the source of work that stands on one site's Queuety tables. It claims the jobs that
-// package backlog finds and package limiter admits, records their results, and recovers those of dead workers.
+// package backlog finds and package admission admits, records their results, and recovers those of dead workers.
 package queue
 
 import (
@@ -61,7 +61,7 @@ type Config struct {
 	Log   *slog.Logger
 }
 
-// Source implements worker.Source.
+// Source implements engine.Source.
 type Source struct {
 	Config
 	// The contexts end in this order as the worker stops.
@@ -139,7 +139,7 @@ func (s *Source) info() *site.Info {
 	return &s.Info
 }
 
-// Start implements worker.Source.
+// Start implements engine.Source.
 func (s *Source) Start(claiming, running context.Context, wake func()) error {
 	s.claiming, s.running, s.wakeWorker = claiming, running, wake
 	if err := s.joinFleet(claiming); err != nil {
@@ -181,7 +181,7 @@ func (s *Source) joinFleet(ctx context.Context) (err error) {
 	return s.catalog.beginRound(ctx)
 }
 
-// Drain implements worker.Source. It waits for the results, the callbacks that they give rise to, and the webhooks.
+// Drain implements engine.Source. It waits for the results, the callbacks that they give rise to, and the webhooks.
 func (s *Source) Drain(ctx context.Context) {
 	s.catalog.asking.Wait()
 	for s.awaitResults(ctx) {
@@ -208,7 +208,7 @@ func (s *Source) Drain(ctx context.Context) {
 	}
 }
 
-// Close implements worker.Source.
+// Close implements engine.Source.
 func (s *Source) Close(ctx context.Context) error {
 	allWritten := s.awaitResults(ctx)
 	s.stopRecording()

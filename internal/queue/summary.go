@@ -5,10 +5,6 @@ import (
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/queuety-worker/queuety-worker/internal/admission"
-	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/jobs"
 )
 
 // Totals returns how many attempts have been recorded, and how many jobs of dead workers recovered.
@@ -62,7 +58,11 @@ func (s *Source) Waiting(ctx context.Context) (all []Waiting, err error) {
 		} else if h != nil {
 			row.Need = row.Need.With(h.goDefaults)
 		}
-		waits, err := s.waitsOf(ctx, row)
+		payload, err := s.Store.DecodedPayload(ctx, row.ID)
+		if err != nil {
+			return nil, err
+		}
+		waits, err := s.admission.Waits(ctx, row.Need, payload)
 		switch {
 		case err != nil:
 			return nil, err
@@ -77,14 +77,4 @@ func (s *Source) Waiting(ctx context.Context) (all []Waiting, err error) {
 		all = append(all, waiting)
 	}
 	return all, nil
-}
-
-func (s *Source) waitsOf(ctx context.Context, row *rows.Stored) (_ []admission.Wait, err error) {
-	if _, byPayload := s.admission.QuotasOf(row.Need.Handler); byPayload && row.Payload == nil {
-		if row.Payload, err = s.Store.Payload(ctx, row.ID); err != nil {
-			return nil, err
-		}
-	}
-	payload, _ := jobs.DecodePayload(row.Payload) // a job with an unreadable one does not wait
-	return s.admission.Waits(ctx, row.Need, payload)
 }

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/queuety-worker/queuety-worker/internal/admission"
@@ -31,13 +32,7 @@ func DueDeadlines(db database.Reader) string {
 
 // Prune removes the rows of the worker's own tables that have served their purpose.
 func (s *Store) Prune(ctx context.Context) error {
-	if err := admission.Prune(ctx, s.DB); err != nil {
-		return err
-	}
-	if err := fleet.PruneGoHandlers(ctx, s.DB); err != nil {
-		return err
-	}
-	if err := s.pruneBurials(ctx); err != nil {
+	if err := cmp.Or(admission.Prune(ctx, s.DB), fleet.PruneGoHandlers(ctx, s.DB), s.pruneBurials(ctx)); err != nil {
 		return err
 	}
 
