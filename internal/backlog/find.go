@@ -29,7 +29,7 @@ type walk struct {
 	picker Picker
 	// left is how many more jobs it may read.
 	left int
-	// unmet are the needs that it has asked about in vain.
+	// unmet are the needs that it has asked about, and that are not met.
 	unmet map[need]bool
 }
 

@@ -18,7 +18,7 @@ const (
 	// so many queues add a share to the work, and not a cost to every claim.
 	surveyPerQueue = time.Millisecond
 	// A claim that loses contendedJobs to other workers makes the walks of the next contendedTime look past their
-	// claims first. Fewer jobs cost less to read in vain than that look does.
+	// claims first. Fewer jobs cost less to read for nothing than that look does.
 	contendedJobs = 32
 	contendedTime = 2 * time.Second
 )

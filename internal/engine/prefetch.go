@@ -39,7 +39,7 @@ func (p *Pace) Observe(duration time.Duration) {
 	p.duration += (duration - p.duration) / time.Duration(min(p.runs, prefetchPerRun))
 }
 
-// Reset forgets the runs so far, after they have led to prefetching in vain.
+// Reset forgets the runs so far, after they have led to needless prefetching.
 func (p *Pace) Reset() {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// shortestToken makes guessing hopeless, so that failed logins need no limit.
+// shortestToken cannot be guessed, so that failed logins need no limit.
 const shortestToken = 16
 
 // Config says where to listen, and whom to answer.

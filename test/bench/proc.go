@@ -102,7 +102,7 @@ func (p *process) pssMB() (total float64) {
 
 // settle waits until the worker has booted its PHP processes and gone quiet, or for a minute if it never does.
 func (p *process) settle(ctx context.Context) error {
-	const interval = 1500 * time.Millisecond // longer than any lull in the pool's growth
+	const interval = 1500 * time.Millisecond // longer than any pause in the pool's growth
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); {
 		before := p.cpu()
 		if err := pause(ctx, interval); err != nil || p.cpu()-before < interval/20 {
