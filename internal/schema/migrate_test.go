@@ -155,7 +155,7 @@ func TestUserWhoMayNotMigrateIsToldWhoMay(t *testing.T) {
 
 	require.ErrorContains(t, migrate(t.Context(), env.Database()), "schema upgrade --dsn=")
 
-	assert.Equal(t, before, env.Checksums())
+	assert.Subset(t, env.Checksums(), before, "it may create the new tables, but change none")
 }
 
 func TestNewTablesNeedNoAlter(t *testing.T) {
