@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"math"
 	"regexp"
-	"slices"
 	"strconv"
 	"time"
 
@@ -32,8 +31,8 @@ func hasDueEvent(ctx context.Context, db *database.DB, table string) (due bool, 
 	return due, database.Wrap(err, "read %s", table)
 }
 
-// UntilNext returns, without PHP, how long it is until a site has an event that is not left out. It is zero if one is due.
-func UntilNext(ctx context.Context, db *database.DB, table string, leftOut []string) (time.Duration, error) {
+// UntilNext returns, without PHP, how long it is until a site has an event whose hook counts. It is zero if one is due.
+func UntilNext(ctx context.Context, db *database.DB, table string, counts func(hook string) bool) (time.Duration, error) {
 	var stored []byte
 	err := db.Reserved().Pool().GetContext(ctx, &stored, `SELECT (SELECT option_value FROM `+database.QuoteName(table)+` WHERE option_name = 'cron')`)
 	if err != nil {
@@ -51,7 +50,7 @@ func UntilNext(ctx context.Context, db *database.DB, table string, leftOut []str
 			continue // the schedule's version
 		}
 		for hook := range hooks {
-			if !slices.Contains(leftOut, hook) {
+			if counts(hook) {
 				wait = min(wait, max(time.Until(time.Unix(at, 0)), 0))
 			}
 		}

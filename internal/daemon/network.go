@@ -31,10 +31,14 @@ func (r *run) openNetwork(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	r.sites = network.New(network.Config{
+	config := network.Config{
 		DB: db, Boot: r.boot, Join: func(sources ...engine.Source) (*engine.Set, error) { return r.engine.Join(sources...) },
 		InMaintenance: r.php.InMaintenance, GoHandlers: r.GoHandlers, Slots: r.Slots, Flush: r.Mode == queue.Flush, Log: r.Log,
-	})
+	}
+	if r.any() {
+		config.ExtraSlots = engine.ExtraSlots
+	}
+	r.sites = network.New(config)
 	r.engine = engine.New(r.Slots, r.sites)
 	if r.Server != nil {
 		r.measure(ctx, monitor.Sources{PHP: r.php.Vitals, Sites: r.monitoredSites}, dashboard.ForNetwork(r.sites.Sites))

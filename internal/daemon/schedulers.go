@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/actions"
@@ -82,12 +83,11 @@ func (s *Site) watchSchedulers(ctx context.Context, chosen Schedulers, queues []
 			s.Log.Warn(one.name + " are not run, since a plugin keeps them where an idle site cannot be watched; give the site a worker of its own with --url")
 		}
 	}
-	if actions != "" {
-		known.WorkQuery.AddActions(actions)
+	db, leftOut := s.DB, chosen.leftOutEvents(queues)
+	known.Hooks = network.Hooks{DB: db, OptionsTable: events, ActionsTable: actions}
+	known.Hooks.UntilEvent = func(ctx context.Context, counts func(string) bool) (time.Duration, error) {
+		return cron.UntilNext(ctx, db, events, func(hook string) bool { return !slices.Contains(leftOut, hook) && counts(hook) })
 	}
-	if db, leftOut := s.DB, chosen.leftOutEvents(queues); events != "" {
-		known.WorkQuery.AddEvents(events)
-		known.UntilEvent = func(ctx context.Context) (time.Duration, error) { return cron.UntilNext(ctx, db, events, leftOut) }
-	}
+	known.WorkQuery.AddHooks(known.Hooks)
 	return chosen, nil
 }

@@ -179,8 +179,9 @@ func (r *run) runEngine(ctx context.Context) error {
 }
 
 func (r *run) limitPHP(slots, extra int) {
-	r.engine.LimitPHP(slots)
-	r.engine.AllowExtraPHP(extra)
+	if r.engine.LimitPHP(slots); r.any() {
+		r.engine.AllowExtra(extra) // a worker that has only jobs keeps to its number
+	}
 }
 
 func (r *run) followReloads(ctx context.Context) {

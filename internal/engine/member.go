@@ -12,7 +12,7 @@ type member struct {
 	Source
 	set *Set
 	line
-	// idleSince is guarded by the set. The rest belongs to the claiming.
+	// These belong to the claiming, which writes idleSince under the set's mutex.
 	idleSince time.Time
 	// last is its last answer, and underWay a claim that has yet to give the next.
 	last     Batch
@@ -108,9 +108,6 @@ func (w *Worker) endClaim(m *member, members []*member) {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(batch.Tasks) > 0 && s.servedAt.IsZero() {
-		s.servedAt = time.Now()
-	}
 	if c.hadTasks || len(batch.Tasks) > 0 || batch.Wait == 0 || batch.NeedsSlot || batch.Alone || batch.Busy {
 		m.idleSince = time.Time{}
 	} else if m.idleSince.IsZero() {

@@ -26,13 +26,11 @@ type Set struct {
 	beats             sync.WaitGroup
 
 	// tasks counts those that have not finished, and a claim that is under way.
-	tasks   atomic.Int64
-	leaving atomic.Bool
-	hasRun  atomic.Bool
+	tasks           atomic.Int64
+	leaving, hasRun atomic.Bool
 
-	mu       sync.Mutex
-	servedAt time.Time
-	err      error
+	mu  sync.Mutex
+	err error
 }
 
 func (w *Worker) newSet(claiming, running context.Context) *Set {
@@ -132,6 +130,20 @@ func (s *Set) HasRun() bool {
 	return s.hasRun.Load()
 }
 
+// Used returns its slot time. While it has no work, that keeps up with the others'.
+func (s *Set) Used() time.Duration {
+	s.worker.slots.mu.Lock()
+	defer s.worker.slots.mu.Unlock()
+	return s.used
+}
+
+// Resume is for a site that is back to go on with a backlog. It keeps what it had used, and is not taken for a quiet one.
+func (s *Set) Resume(used time.Duration) {
+	s.worker.slots.mu.Lock()
+	defer s.worker.slots.mu.Unlock()
+	s.used, s.isResumed = used, true
+}
+
 // IsRunning reports that one of its tasks is in a slot.
 func (s *Set) IsRunning() bool {
 	s.worker.slots.mu.Lock()
@@ -139,20 +151,17 @@ func (s *Set) IsRunning() bool {
 	return slices.ContainsFunc(s.members, func(m *member) bool { return m.running > 0 })
 }
 
-// Times returns for how long all its sources have had nothing to do, and how long ago it got its first task. Either may be zero.
-func (s *Set) Times() (idle, served time.Duration) {
+// Idle returns for how long all its sources have had nothing to do, which may be zero.
+func (s *Set) Idle() time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.servedAt.IsZero() {
-		served = time.Since(s.servedAt)
-	}
 	var latest time.Time
 	for _, m := range s.members {
 		if m.idleSince.IsZero() {
-			return 0, served
+			return 0
 		} else if m.idleSince.After(latest) {
 			latest = m.idleSince
 		}
 	}
-	return time.Since(latest), served
+	return time.Since(latest)
 }

@@ -9,13 +9,15 @@ import (
 
 // Sources share the slots in two steps: first the sets, which are sites, and then the sources of each, which are kinds of work.
 // At both, a slot goes to the one that has the fewest, and among equals to the one that has used the least slot time.
-// Running tasks cannot be made to give way, so a source that waits too long with nothing running gets an extra slot.
+// Running tasks cannot be made to give way. So a source that is starved may get an extra slot: if its kind has no slot at all, or if it is quiet.
 
 // account is the standing of a set or a source. The mutex of the slots guards it.
 type account struct {
 	// wanted is how many slots it could use, and given how many the last division gave it.
 	wanted, given int
 	used          time.Duration
+	// isResumed reports that it is still at work that it had before it joined.
+	isResumed bool
 }
 
 func (a *account) compare(b *account) int {
@@ -33,9 +35,9 @@ type share struct {
 	// freed is how many slots its tasks have left since freedAt, which are kept for its next ones.
 	freed   int
 	freedAt time.Time
-	// waitsSince is since when it has work and no ordinary slot. Once that is too long, extra is how far beyond the slots it may start a task.
+	// waitsSince is since when it has work and no ordinary slot, and isStarved reports that this is too long.
 	waitsSince time.Time
-	extra      int
+	isStarved  bool
 }
 
 func (l *line) countTime(now time.Time) {
@@ -49,7 +51,7 @@ func (s *slots) divide(members []*member) {
 	defer s.mu.Unlock()
 	now, free := time.Now(), s.size
 	for _, m := range members {
-		m.set.wanted, m.set.given = 0, 0
+		m.set.wanted, m.set.given, m.set.isResumed = 0, 0, m.set.isResumed && m.set.Idle() == 0
 	}
 	for _, m := range members {
 		s.review(m, now)
@@ -70,12 +72,8 @@ func (s *slots) divide(members []*member) {
 		first.give(slots)
 		free -= slots
 	}
-	for ; ; free-- {
-		first, _ := firstInTurn(members, func(m *member) bool { return m.given == 0 && m.extra > 0 && free+m.extra > 0 })
-		if first == nil {
-			break
-		}
-		first.give(1)
+	if slices.ContainsFunc(members, func(m *member) bool { return m.isStarved }) {
+		giveExtra(members, -free)
 	}
 
 	for _, m := range members {
@@ -84,6 +82,26 @@ func (s *slots) divide(members []*member) {
 		if s.fill(&m.line); m.last.NeedsSlot && m.allowed > before && s.idleFor(&m.line) > 0 {
 			s.wakeClaimer()
 		}
+	}
+}
+
+// giveExtra gives out the extra slots that are not taken. It keeps one for each kind that has no slot.
+func giveExtra(members []*member, taken int) {
+	for ; taken < ExtraSlots; taken++ {
+		kinds := map[string]bool{}
+		for _, m := range members {
+			if m.given > 0 {
+				kinds[m.last.Kind] = true
+			}
+		}
+		first, _ := firstInTurn(members, func(m *member) bool {
+			isQuiet := m.stint < quietStint && !m.set.isResumed
+			return m.isStarved && m.given == 0 && (!kinds[m.last.Kind] || (isQuiet && taken < len(kinds)-1+quietSlots))
+		})
+		if first == nil {
+			return
+		}
+		first.give(1)
 	}
 }
 
@@ -104,19 +122,15 @@ func (s *slots) review(m *member, now time.Time) {
 	}
 	m.set.wanted += m.wanted
 
-	switch m.extra = 0; {
-	case m.wanted == 0:
-		m.waitsSince, m.stint = time.Time{}, 0
-	case m.waitsSince.IsZero():
-		if m.running == 0 {
-			m.waitsSince = now
-		}
-	case now.Sub(m.waitsSince) < slotPatience:
-	case m.stint < slotPatience:
-		m.extra = ExtraSlots
-	default:
-		m.extra = ExtraSlots - 1
+	if !m.idleSince.IsZero() {
+		m.stint = 0
 	}
+	if m.wanted == 0 {
+		m.waitsSince = time.Time{}
+	} else if m.waitsSince.IsZero() && m.running == 0 {
+		m.waitsSince = now
+	}
+	m.isStarved = s.hasExtra.Load() && !m.waitsSince.IsZero() && now.Sub(m.waitsSince) >= slotPatience
 }
 
 func (m *member) give(slots int) {
@@ -159,7 +173,7 @@ func level(members []*member) {
 func levelAccounts(members []*member, of func(*member) *account) {
 	least, most := time.Duration(math.MaxInt64), time.Duration(0)
 	for _, m := range members {
-		if most = max(most, of(m).used); of(m).wanted > 0 {
+		if most = max(most, of(m).used); of(m).wanted > 0 || of(m).isResumed {
 			least = min(least, of(m).used)
 		}
 	}

@@ -18,6 +18,7 @@ import (
 // backlog is a source of tasks that all take the same time, and is each of them too.
 type backlog struct {
 	list
+	kind  string
 	takes time.Duration
 	// quick has them prefetched, and php has them need PHP. atOnce, if set, is how many may run side by side.
 	quick, php bool
@@ -61,9 +62,9 @@ func (b *backlog) Claim(measure func() Room) (Batch, error) {
 	b.lock.Lock()
 	defer b.lock.Unlock()
 	if wait := b.pause - time.Since(b.endedAt); wait > 0 {
-		return Batch{Wait: wait}, nil
+		return Batch{Kind: b.kind, Wait: wait}, nil
 	}
-	room, batch := measure(), Batch{Wait: time.Second}
+	room, batch := measure(), Batch{Kind: b.kind, Wait: time.Second}
 	if b.php {
 		room.Idle = room.IdleForPHP()
 	}
@@ -108,13 +109,15 @@ func (b *backlog) started() int {
 	return len(b.starts)
 }
 
-func joinSite(t *testing.T, w *Worker, kinds ...*backlog) {
+// joinSite takes a site's kinds of work, which come in the same order for all sites.
+func joinSite(t *testing.T, w *Worker, kinds ...*backlog) *Set {
 	var sources []Source
-	for _, kind := range kinds {
-		sources = append(sources, kind)
+	for i, b := range kinds {
+		b.kind, sources = fmt.Sprint(i), append(sources, b)
 	}
-	_, err := w.Join(sources...)
+	set, err := w.Join(sources...)
 	require.NoError(t, err)
+	return set
 }
 
 // mostBusy lets time pass, and returns the most slots that it saw in use.
@@ -144,7 +147,7 @@ func TestKindsAndSitesGetEqualSlotTimeWhateverTheirTasksTake(t *testing.T) {
 						joinSite(t, w, all...)
 					}
 
-					const span = 15 * time.Second
+					const span = 18 * time.Second
 					time.Sleep(span)
 
 					name, sum := fmt.Sprint(slots, takes, asSites), 0.0
@@ -167,7 +170,7 @@ func TestSiteWithThreeKindsGetsNoMoreThanOneWithOne(t *testing.T) {
 		joinSite(t, w, kinds...)
 		joinSite(t, w, lone)
 
-		assert.Equal(t, 4, mostBusy(w, 15*time.Second), "short tasks need no extra slot")
+		time.Sleep(15 * time.Second)
 
 		assert.InDelta(t, 2, lone.slotsIn(15*time.Second), 0.1)
 		for _, kind := range kinds {
@@ -180,12 +183,13 @@ func TestSiteWithThreeKindsGetsNoMoreThanOneWithOne(t *testing.T) {
 func TestTimeWithoutWorkEarnsNoCredit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w, stop := startHost(t, 1)
+		w.AllowExtra(0)
 		early, late := flood(100*time.Millisecond), &backlog{takes: 100 * time.Millisecond}
 		joinSite(t, w, early, late)
 		time.Sleep(time.Minute)
 		late.add(1000)
 
-		assert.Equal(t, 1, mostBusy(w, 4*time.Second))
+		assert.Equal(t, 1, mostBusy(w, 4*time.Second), "short tasks need no extra slot")
 
 		assert.InDelta(t, 0.5, early.slotsIn(4*time.Second), 0.1)
 		require.NoError(t, stop())
@@ -197,7 +201,7 @@ func TestEveryKindStartsAndGoesOnBesideLongTasks(t *testing.T) {
 		for _, quick := range []bool{false, true} {
 			synctest.Test(t, func(t *testing.T) {
 				w, stop := startHost(t, slots)
-				w.AllowExtraPHP(ExtraSlots)
+				w.AllowExtra(ExtraSlots)
 				actions, events, jobs := flood(40*time.Second), &backlog{takes: time.Minute, php: true}, &backlog{takes: 10 * time.Millisecond, quick: quick, php: true}
 				actions.php = true
 				joinSite(t, w, actions, events, jobs)
@@ -217,7 +221,8 @@ func TestEveryKindStartsAndGoesOnBesideLongTasks(t *testing.T) {
 func TestTasksThatWereTakenForQuickHoldUpNoOtherKind(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w, stop := startHost(t, 2)
-		events := &backlog{takes: time.Second}
+		w.AllowExtra(0)
+		events := &backlog{kind: "event", takes: time.Minute}
 		_, err := w.Join(&list{pending: append(times(100, time.Millisecond), times(10, time.Minute)...)}, events)
 		require.NoError(t, err)
 		time.Sleep(time.Second)
@@ -236,7 +241,7 @@ func TestPHPTakesOnlyTheExtraSlotsThatItIsAllowed(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				w, stop := startHost(t, 4)
 				w.LimitPHP(phpSlots)
-				w.AllowExtraPHP(extra)
+				w.AllowExtra(extra)
 				kinds := []*backlog{{left: 100}, {}, {}}
 				for _, kind := range kinds {
 					kind.takes, kind.php = time.Minute, true
@@ -253,19 +258,55 @@ func TestPHPTakesOnlyTheExtraSlotsThatItIsAllowed(t *testing.T) {
 	}
 }
 
-func TestFloodedSitesLeaveAnExtraSlotToAQuietOne(t *testing.T) {
+func TestWorkerThatIsAllowedNoExtraSlotKeepsToItsNumber(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w, stop := startHost(t, 2)
+		for _, takes := range []time.Duration{20 * time.Millisecond, time.Second, 5 * time.Second, 5 * time.Second} {
+			joinSite(t, w, flood(takes))
+		}
+
+		assert.Equal(t, 2, mostBusy(w, 15*time.Second))
+		require.NoError(t, stop())
+	})
+}
+
+func TestEveryKindStartsHoweverManySitesAreFloodedWithAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, stop := startHost(t, 2)
+		w.AllowExtra(0)
 		for range 8 {
 			joinSite(t, w, flood(40*time.Second))
 		}
-		assert.Equal(t, 2+ExtraSlots, mostBusy(w, 150*time.Second))
-		quiet := &backlog{takes: 100 * time.Millisecond, left: 1}
+		assert.Equal(t, 2+quietSlots, mostBusy(w, 2*time.Second))
+		events, jobs := flood(time.Minute), flood(time.Minute)
+		joinSite(t, w, &backlog{}, events)
+		joinSite(t, w, &backlog{}, flood(time.Minute))
+		time.Sleep(time.Second)
+		joinSite(t, w, &backlog{}, &backlog{}, jobs)
+
+		assert.Equal(t, 2+ExtraSlots, mostBusy(w, time.Second))
+
+		assert.Equal(t, []int{1, 1}, []int{events.started(), jobs.started()})
+		require.NoError(t, stop())
+	})
+}
+
+func TestFloodedSitesLeaveTheExtraSlotsToQuietOnes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, stop := startHost(t, 2)
+		w.AllowExtra(0)
+		for range 4 {
+			joinSite(t, w, flood(10*time.Second))
+		}
+		time.Sleep(12 * time.Second)
+		joinSite(t, w, flood(10*time.Second)).Resume(0)
+		assert.Equal(t, 2, mostBusy(w, 2*time.Second))
+		quiet := &backlog{takes: 100 * time.Millisecond, left: 3}
 		joinSite(t, w, quiet)
 
-		time.Sleep(1500 * time.Millisecond)
+		time.Sleep(time.Second)
 
-		assert.Equal(t, 1, quiet.started())
+		assert.Equal(t, 3, quiet.started())
 		require.NoError(t, stop())
 	})
 }

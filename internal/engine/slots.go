@@ -19,6 +19,7 @@ type slots struct {
 	wake chan struct{}
 	// phpSlots is how many of the slots PHP may use, phpExtra how many of the extra ones, and phpLoad that of the tasks which have not finished.
 	phpSlots, phpExtra, phpLoad atomic.Int64
+	hasExtra                    atomic.Bool
 
 	mu      sync.Mutex
 	running int
@@ -86,7 +87,7 @@ func (s *slots) next(l *line) queued {
 		l.slow++
 	}
 	if s.running <= s.size && s.phpRoom() >= 0 {
-		l.waitsSince, l.extra = time.Time{}, 0
+		l.waitsSince, l.isStarved = time.Time{}, false
 	}
 	return task
 }
@@ -130,8 +131,8 @@ func (l *line) halfEmpty() bool {
 // idleFor returns how many more tasks a source may start now.
 func (s *slots) idleFor(l *line) int {
 	idle := s.size - s.running
-	if idle <= 0 && l.running == 0 {
-		idle = min(idle+l.extra, 1)
+	if idle <= 0 && l.running == 0 && l.isStarved {
+		idle = min(idle+ExtraSlots, 1)
 	}
 	return max(min(idle, l.allowed-l.running), 0)
 }
@@ -158,8 +159,8 @@ func (s *slots) room(l *line) Room {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	php := s.phpRoom()
-	if l.extra > 0 && l.running == 0 && (php <= 0 || s.running >= s.size) {
-		php = min((s.phpSlots.Load()+min(s.phpExtra.Load(), int64(l.extra)))*WholeSlot-s.phpLoad.Load(), WholeSlot)
+	if l.isStarved && l.running == 0 && (php <= 0 || s.running >= s.size) {
+		php = min((s.phpSlots.Load()+min(s.phpExtra.Load(), ExtraSlots))*WholeSlot-s.phpLoad.Load(), WholeSlot)
 	}
 	return Room{
 		Idle: s.idleFor(l), Empty: s.running == 0, Own: l.running + len(l.waiting), PHP: php,

@@ -27,6 +27,8 @@ type Source interface {
 // Batch is the result of a claim.
 type Batch struct {
 	Tasks []Task
+	// Kind is the same for all sources of one kind of work, and in each of their batches. That of jobs is empty.
+	Kind string
 	// Wait is how long it is until another claim may find something.
 	Wait time.Duration
 	// NeedsSlot reports work that could start but for a slot. The source gets its share of them, and is asked again when one is idle.

@@ -15,11 +15,13 @@ const (
 
 // Sharing the slots between sources.
 const (
-	// slotPatience is how long a source with work and nothing running waits, before it gets a slot beyond the worker's number.
-	slotPatience = time.Second
-	// ExtraSlots bounds those. Two are enough for a site's three kinds of work. The last is only for a source that has run
-	// for less than slotPatience since it had no work, so that a network's flooded sites leave it to the quiet ones.
-	ExtraSlots = 3
+	// slotPatience is when a source with work and nothing running is starved. With the second that it may take to see the work, and a boot, that is under 2 s.
+	slotPatience = 500 * time.Millisecond
+	// ExtraSlots are beyond the worker's number: one for each of the two kinds of work that a third may keep out, and quietSlots.
+	ExtraSlots = 2 + quietSlots
+	// quietSlots are for the sites of a network that have used less than quietStint since they last had no work of that kind.
+	quietSlots = 2
+	quietStint = time.Second
 	// slotKeeping is how long the slot of a task that has ended is kept for its source, which may need a moment to find the next.
 	slotKeeping = 25 * time.Millisecond
 	// longestCredit bounds the slot time that one may be owed, such as a source that never has work for more than one slot.

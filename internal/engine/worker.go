@@ -28,7 +28,7 @@ type Worker struct {
 	overruns map[queued]attempt.Result
 }
 
-// New returns a worker that runs at most slots tasks of one source at once, and at most [ExtraSlots] more of all.
+// New returns a worker that runs at most slots tasks at once, but for [Worker.AllowExtra].
 func New(slots int, sources ...Source) *Worker {
 	w := &Worker{sources: sources, overruns: map[queued]attempt.Result{}}
 	w.slots = newSlots(slots, w.attempt)
@@ -47,9 +47,10 @@ func (w *Worker) LimitPHP(slots int) {
 	w.slots.phpSlots.Store(int64(slots))
 }
 
-// AllowExtraPHP says how many of the [ExtraSlots] they may take too, which is none at first. It may be called from any goroutine.
-func (w *Worker) AllowExtraPHP(slots int) {
-	w.slots.phpExtra.Store(int64(slots))
+// AllowExtra gives the worker its [ExtraSlots], and says how many of them those tasks may take. It may be called from any goroutine.
+func (w *Worker) AllowExtra(forPHP int) {
+	w.slots.phpExtra.Store(int64(forPHP))
+	w.slots.hasExtra.Store(true)
 }
 
 // Run works until ctx ends or the sources are done. Before it returns, the running tasks have finished, the others
@@ -113,7 +114,7 @@ func (w *Worker) claimUntilDone() {
 	for w.own.claiming.Err() == nil {
 		members := w.members()
 		for _, m := range members {
-			m.last = Batch{NeedsSlot: w.handBack(m, prefetchPatience) || m.last.NeedsSlot, Alone: m.last.Alone}
+			m.last.Tasks, m.last.NeedsSlot = nil, w.handBack(m, prefetchPatience) || m.last.NeedsSlot
 		}
 		w.slots.divide(members)
 		w.slots.sortByTurn(members)

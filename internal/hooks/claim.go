@@ -46,6 +46,7 @@ func (s *Source) Claim(room func() engine.Room) (engine.Batch, error) {
 }
 
 func (s *Source) claim(room func() engine.Room) (batch engine.Batch, err error) {
+	batch.Kind = string(s.kind)
 	inMaintenance, idle := s.PHP.InMaintenance(), room().IdleForPHP()
 	s.mu.Lock()
 	isResting := inMaintenance || time.Now().Before(s.restUntil) || !s.Fleet.MayClaim()
@@ -78,7 +79,7 @@ func (s *Source) claim(room func() engine.Room) (batch engine.Batch, err error) 
 	if batch.Wait = lookInterval; !isResting {
 		batch.Wait, batch.NeedsSlot = max(time.Until(s.roundAt), time.Millisecond), batch.NeedsSlot || s.wantsSlot
 	}
-	batch.Busy = len(s.claims)+s.unended > 0 || s.hasDeadClaims
+	batch.Busy = len(s.claims)+s.unended > 0 || s.hasDeadClaims || !s.hasLooked.Load()
 	if !s.Flush {
 		return batch, nil
 	}

@@ -111,6 +111,12 @@ func (s *Source) holdIfBroken(run *Run) {
 	}))
 }
 
+// HoldIsOver reports that a file which did not parse has changed, or has been waited for long enough.
+func HoldIsOver(broken admission.BrokenFile) bool {
+	file, err := os.Stat(broken.Path)
+	return err != nil || file.Size() != broken.Size || !file.ModTime().Before(broken.At) || time.Since(broken.At) >= longestBrokenDeploy
+}
+
 // liftBrokenHolds goes by the rules that the last round has read, which is recent while anything is due.
 func (s *Source) liftBrokenHolds(ctx context.Context) error {
 	s.mu.Lock()
@@ -118,11 +124,7 @@ func (s *Source) liftBrokenHolds(ctx context.Context) error {
 	s.mu.Unlock()
 	for _, rule := range rules {
 		broken := rule.Broken
-		if broken.Path == "" {
-			continue
-		}
-		file, err := os.Stat(broken.Path)
-		if err == nil && file.Size() == broken.Size && file.ModTime().Before(broken.At) && time.Since(broken.At) < longestBrokenDeploy {
+		if broken.Path == "" || !HoldIsOver(broken) {
 			continue
 		}
 		if !s.logged.Allows("lift "+rule.Pattern+broken.At.String(), time.Minute) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/admission"
@@ -52,6 +53,8 @@ type Source struct {
 
 	looking sync.Mutex
 	lookNow chan struct{}
+	// hasLooked keeps a network from taking the site for idle before then.
+	hasLooked atomic.Bool
 	// releases are the goroutines that each release a claim.
 	releases    sync.WaitGroup
 	helpers     sync.WaitGroup
@@ -127,6 +130,7 @@ func (s *Source) Start(claiming, _ context.Context, wake func()) error {
 	s.helpers.Go(func() {
 		for ; claiming.Err() == nil; s.awaitNextLook() {
 			s.look()
+			s.hasLooked.Store(true)
 		}
 		s.announceStop(untilDrained)
 	})

@@ -14,9 +14,9 @@ import (
 
 // DueWork is what a site's tables show of work that is waiting. Each text is empty for none, and changes with the work.
 type DueWork struct {
-	// Jobs are due, but may be unable to run. Events are due, but may be left out.
-	Jobs, Events string
-	// Other is what needs the site's PHP whatever the limits say: schedules, deadlines, callbacks, stale jobs and actions.
+	// Jobs and Hooks, which are events, actions and their retries, are due, but may be unable to run.
+	Jobs, Hooks string
+	// Other is what needs the site's PHP whatever the limits say: schedules, deadlines, callbacks, and stale jobs and actions.
 	Other string
 	// Orphans reports the claims of a worker that has gone silent.
 	Orphans bool
@@ -26,7 +26,7 @@ type DueWork struct {
 
 // WorkQuery is where to look for one site's work: a SELECT, without that word, for each kind. Each reads about one index entry.
 type WorkQuery struct {
-	jobs, events, other, leftovers, orphans []string
+	jobs, hooks, other, leftovers, orphans []string
 }
 
 // AddQueue has it look at Queuety's tables. Without upkeep it looks only for what a flush does.
@@ -52,20 +52,6 @@ func (q *WorkQuery) AddQueue(s *queue.Store, info site.Info, upkeep bool) {
 	}
 }
 
-// AddEvents has it look at WP-Cron's schedule, which starts with the time of its first event.
-func (q *WorkQuery) AddEvents(optionsTable string) {
-	q.events = append(q.events, `CRC32(option_value) FROM `+database.QuoteName(optionsTable)+` WHERE option_name = 'cron' AND
-		TRIM('"' FROM SUBSTRING_INDEX(SUBSTRING_INDEX(LEFT(option_value, 64), ';', 1), ':', -1)) + 0 BETWEEN 1 AND UNIX_TIMESTAMP()`)
-}
-
-// AddActions has it look at Action Scheduler's table, also for what a dead runner has left to the cleanup of a booted site.
-func (q *WorkQuery) AddActions(table string) {
-	q.other = append(q.other, `action_id FROM `+database.QuoteName(table)+` WHERE status = 'pending' AND claim_id = 0 AND scheduled_date_gmt <= UTC_TIMESTAMP()`)
-	for _, held := range []string{`status = 'pending' AND claim_id > 0`, `status = 'in-progress'`} {
-		q.leftovers = append(q.leftovers, `action_id FROM `+database.QuoteName(table)+` WHERE `+held+` AND last_attempt_gmt < UTC_TIMESTAMP() - INTERVAL 5 MINUTE`)
-	}
-}
-
 func firstOfEach(selects []string) string {
 	if len(selects) == 0 {
 		return `''`
@@ -82,11 +68,11 @@ func (n *Tables) FindWork(ctx context.Context, queries []WorkQuery, thorough boo
 		} else {
 			q.orphans = nil
 		}
-		selects[i] = firstOfEach(q.jobs) + `, ` + firstOfEach(q.events) + `, ` + firstOfEach(q.other) + `, ` + firstOfEach(q.orphans) + ` <> ''`
+		selects[i] = firstOfEach(q.jobs) + `, ` + firstOfEach(q.hooks) + `, ` + firstOfEach(q.other) + `, ` + firstOfEach(q.orphans) + ` <> ''`
 	}
 	all := make([]DueWork, len(queries))
 	var due DueWork
-	err := n.selectEach(ctx, selects, []any{&due.Jobs, &due.Events, &due.Other, &due.Orphans}, func(i int, fault error) {
+	err := n.selectEach(ctx, selects, []any{&due.Jobs, &due.Hooks, &due.Other, &due.Orphans}, func(i int, fault error) {
 		if all[i] = due; fault != nil {
 			all[i] = DueWork{Err: fault}
 		}

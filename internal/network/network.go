@@ -27,7 +27,8 @@ type Config struct {
 	Join          func(...engine.Source) (*engine.Set, error)
 	InMaintenance func() bool
 	GoHandlers    []string
-	Slots         int
+	// ExtraSlots are those that the worker is allowed beyond its Slots.
+	Slots, ExtraSlots int
 	// Flush ends the work when no site has any that can run now.
 	Flush bool
 	Log   *slog.Logger
@@ -39,8 +40,8 @@ type Known struct {
 	// Store is nil where the plugin is not active.
 	Store     *queue.Store
 	WorkQuery WorkQuery
-	// UntilEvent returns how long it is until an event of WP-Cron is worth a boot, if the WorkQuery looks for those.
-	UntilEvent func(context.Context) (time.Duration, error)
+	// Hooks are those that the WorkQuery looks for.
+	Hooks Hooks
 }
 
 // Booted is a site whose PHP is up.
@@ -57,16 +58,14 @@ type Network struct {
 	// claiming ends when the worker begins to stop.
 	claiming   context.Context
 	background sync.WaitGroup
-	// places has one for each site that is booted for work, and settingsBoots for each that is booted to be asked.
-	places, settingsBoots chan struct{}
-	reachesDatabase       atomic.Bool
-	faults                atomic.Int64
+	// settingsBoots are those that only ask a site.
+	settingsBoots, slowBoots semaphore
+	reachesDatabase          atomic.Bool
+	faults                   atomic.Int64
 
-	mu    sync.Mutex
-	sites map[int64]*member
-	// queued has the time since which each site waits for a place, and leaving counts the sites that are making way.
-	queued  map[*member]time.Time
-	leaving int
+	mu     sync.Mutex
+	sites  map[int64]*member
+	places places
 	// done and err are the end of a flush.
 	done bool
 	err  error
@@ -95,6 +94,11 @@ type member struct {
 	// isFresh reports that it has not been booted for work since it was asked. Its code may have other limits than the stored ones.
 	isFresh bool
 	rest    time.Duration
+
+	// These belong to the task that has it to itself. used is its last [engine.Set.Used].
+	// isFlooded reports that it has had to make way in the middle of a backlog.
+	bootTime, used     time.Duration
+	hasHung, isFlooded bool
 }
 
 // ignoredWork causes no boot for a while, unless it changes.
@@ -111,8 +115,8 @@ func (l ignoredWork) covers(due DueWork) bool {
 func New(config Config) *Network {
 	return &Network{
 		Config: config, self: fleet.ThisWorker(config.Slots, config.DB.queues),
-		places: make(chan struct{}, config.Slots+SpareSites), settingsBoots: make(chan struct{}, mostSettingsBoots),
-		sites: map[int64]*member{}, queued: map[*member]time.Time{},
+		settingsBoots: make(semaphore, mostSettingsBoots), slowBoots: make(semaphore, mostSlowBoots),
+		sites: map[int64]*member{}, places: places{free: config.Slots + config.ExtraSlots + SpareSites},
 	}
 }
 
@@ -202,14 +206,14 @@ func (n *Network) Sites() (sites []Site) {
 		if m.known != nil {
 			s.Store = m.known.Store
 		}
-		switch _, isQueued := n.queued[m]; {
+		switch {
 		case m.err != nil:
 			s.State = Failing
 		case m.known == nil:
 			s.State = Starting
 		case m.set != nil:
 			s.State = Working
-		case isQueued:
+		case n.places.isAwaitedBy(m):
 			s.State = Waiting
 		case s.Store == nil:
 			s.State = Inactive

@@ -25,6 +25,10 @@ const (
 	settingsMaxAge = time.Hour
 	// mostSettingsBoots is how many sites are booted at once only to ask them.
 	mostSettingsBoots = 2
+	// After slowBoot a boot lets the next one begin, unless mostSlowBoots have, each of which holds a PHP process. After hungBoot the log tells of it.
+	slowBoot      = time.Second
+	mostSlowBoots = 3
+	hungBoot      = 5 * time.Second
 	// A site that has failed, or was booted for work and ran nothing, rests for twice as long each time.
 	firstRest   = 2 * time.Second
 	longestRest = 2 * time.Minute
@@ -34,7 +38,7 @@ const (
 
 // Time slices, when more sites have work than may be booted.
 const (
-	// SpareSites may be booted beyond the slots. So some always run nothing, and can make way at once.
+	// SpareSites may be booted beyond the slots, the extra ones included. So some always run nothing, and can make way at once.
 	SpareSites = 2
 	// briefIdle is when a site with nothing to do makes way. A busy one waits for that long to see whether such a one does.
 	briefIdle = 250 * time.Millisecond
@@ -42,7 +46,7 @@ const (
 	slicePerBoot  = 10
 	shortestSlice = 2 * time.Second
 	longestSlice  = 15 * time.Second
-	// leavePatience is how long it stops claiming for that. If its jobs take longer, it stays.
+	// leavePatience is how long a site stops claiming in order to leave. If its tasks take longer, it stays.
 	leavePatience = time.Second
 	// recoveryTime is what a booted site needs to judge a silent worker, and is not cut short.
 	recoveryTime = fleet.Grace + 4*engine.HeartbeatInterval

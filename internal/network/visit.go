@@ -2,107 +2,80 @@ package network
 
 import (
 	"context"
-	"math/rand/v2"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
-	"github.com/queuety-worker/queuety-worker/internal/site"
 	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
-// readSettings boots a site to learn its tables and whether the plugin is active, which only its own code can say.
-func (n *Network) readSettings(m *member) {
-	if !n.enter(n.settingsBoots) {
-		return
-	}
-	defer func() { <-n.settingsBoots }()
-	if booted := n.boot(m, false); booted != nil {
-		booted.Close()
-	}
+// visit is the time that a site with work has a place. It implements room.
+type visit struct {
+	*Network
+	m                    *member
+	set                  *engine.Set
+	joinedAt             time.Time
+	idleGrace, timeSlice time.Duration
+	// stayUntil follows a try to leave for which its tasks took too long.
+	stayUntil time.Time
+	// makesWay reports that it is leaving for another's sake, and hasWork that it does so before it is done.
+	makesWay, hasWork bool
 }
 
-func (n *Network) enter(room chan struct{}) bool {
+func (v *visit) enter(ctx context.Context) bool {
+	v.mu.Lock()
+	hasPlace := v.places.ask(v.m)
+	v.mu.Unlock()
 	select {
-	case room <- struct{}{}:
+	case <-hasPlace:
 		return true
-	case <-n.claiming.Done():
+	case <-ctx.Done():
 		return false
 	}
 }
 
-// boot returns nil for a site that has failed or gone.
-func (n *Network) boot(m *member, forWork bool) *Booted {
-	n.mu.Lock()
-	which, isWanted := m.ListedSite, !m.isGone && (!forWork || !m.settingsDueAt.IsZero())
-	var known *site.Info
-	if forWork {
-		known = &m.known.Info
-	} else {
-		// Before the boot, so that a change in the meantime is not lost.
-		m.settingsDueAt = time.Now().Add(settingsMaxAge - rand.N(settingsMaxAge/2))
-	}
-	n.mu.Unlock()
-	if !isWanted {
-		return nil
-	}
-	booted, err := n.Boot(n.claiming, which, known)
-
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if err != nil {
-		n.fail(m, err)
-		return nil
-	}
-	wasActive := m.known != nil && m.known.Store != nil
-	if booted.Store == nil && (m.known == nil || wasActive) {
-		n.Log.Info("Queuety is not active on the site, so it has no jobs to run", "site", m.Address)
-	} else if booted.Store != nil && !wasActive && (m.known != nil || m.err != nil) {
-		n.Log.Info("the site is served from now on", "site", m.Address)
-	}
-	m.known, m.err, m.isFresh = new(booted.Known), nil, !forWork
-	return booted
+func (v *visit) leave() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.setMakesWay(false)
+	v.places.giveBack()
 }
 
-// visit boots a site once there is a place for it, and has it worked until it is let go.
-func (n *Network) visit(m *member, due DueWork) {
-	n.mu.Lock()
-	n.queued[m] = time.Now()
-	n.mu.Unlock()
-	hasPlace := n.enter(n.places)
-	n.mu.Lock()
-	delete(n.queued, m)
-	n.mu.Unlock()
-	if !hasPlace {
-		return
+// setMakesWay needs the mutex.
+func (v *visit) setMakesWay(makesWay bool) {
+	if makesWay && !v.makesWay {
+		v.places.leaving++
+	} else if !makesWay && v.makesWay {
+		v.places.leaving--
 	}
-	madeWay := false
-	defer func() {
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		if <-n.places; madeWay {
-			n.leaving--
-		}
-	}()
+	v.makesWay = makesWay
+}
 
-	began := time.Now()
-	booted := n.boot(m, true)
+// work boots a site once there is a place for it, and has it worked until it is let go.
+func (n *Network) work(m *member, due DueWork) {
+	v := &visit{Network: n, m: m}
+	booted, hasPlace := n.bootIn(v, m, true)
+	if hasPlace || (booted != nil && v.enter(n.claiming)) {
+		defer v.leave()
+	}
 	if booted == nil {
 		return
 	}
 	set, err := n.Join(booted.Sources...)
 	if err == nil {
+		if m.isFlooded {
+			set.Resume(m.used)
+		}
 		n.mu.Lock()
 		m.set = set
 		n.mu.Unlock()
-		s := stay{
-			Network: n, m: m, set: set, joinedAt: time.Now(), idleGrace: max(policy.Seconds(booted.Info.Constants.PoolIdleGrace), briefIdle),
-			timeSlice: min(max(slicePerBoot*time.Since(began), shortestSlice), longestSlice),
-		}
+		v.set, v.joinedAt, v.idleGrace = set, time.Now(), max(policy.Seconds(booted.Info.Constants.PoolIdleGrace), briefIdle)
+		v.timeSlice = min(max(slicePerBoot*m.bootTime, shortestSlice), longestSlice)
 		var left bool
-		if left, madeWay, err = s.run(); !left {
+		if left, err = v.stay(); !left {
 			return // the worker is stopping, and the site's sources with it
 		}
+		m.isFlooded = v.hasWork && (m.isFlooded || set.HasRun())
 	}
 	booted.Close()
 
@@ -111,7 +84,7 @@ func (n *Network) visit(m *member, due DueWork) {
 	switch m.set = nil; {
 	case err != nil:
 		n.fail(m, err)
-	case set.HasRun():
+	case set.HasRun() || v.hasWork:
 		m.rest = 0
 	case n.Flush:
 		m.fruitless = ignoredWork{due, time.Now().Add(settingsMaxAge)}
@@ -120,61 +93,52 @@ func (n *Network) visit(m *member, due DueWork) {
 	}
 }
 
-// stay is the time that a booted site spends in the worker.
-type stay struct {
-	*Network
-	m                    *member
-	set                  *engine.Set
-	joinedAt             time.Time
-	idleGrace, timeSlice time.Duration
-	// stayUntil follows a try to leave for which its jobs took too long.
-	stayUntil time.Time
-}
-
-// run returns when the site has left, or the worker is stopping.
-func (s *stay) run() (left, madeWay bool, err error) {
-	for !left && timing.Sleep(s.claiming, stayInterval) {
-		s.mu.Lock()
-		mustGo := s.m.isGone || s.set.Err() != nil
-		mayGo, makesWay := s.mayGo()
-		if makesWay {
-			s.leaving++
-		}
-		s.mu.Unlock()
+// stay returns when the site has left, or the worker is stopping. No site leaves before its running tasks have ended.
+func (v *visit) stay() (left bool, err error) {
+	for !left && timing.Sleep(v.claiming, stayInterval) {
+		idle := v.set.Idle()
+		v.m.used = v.set.Used()
+		v.mu.Lock()
+		isRecovering := v.m.hasOrphans && time.Since(v.joinedAt) < recoveryTime
+		v.setMakesWay(!isRecovering && v.shouldMakeWay(idle))
+		mustGo, mayGo := v.m.isGone || v.set.Err() != nil, v.makesWay || (!isRecovering && v.isOver(idle))
+		v.mu.Unlock()
 		if !mustGo && !mayGo {
 			continue
 		}
 
-		ctx, cancel := context.WithTimeout(s.claiming, leavePatience)
+		ctx, cancel := context.WithTimeout(v.claiming, leavePatience)
 		if mustGo {
-			ctx = s.claiming
+			ctx = v.claiming
 		}
-		left, err = s.set.Leave(ctx)
+		left, err = v.set.Leave(ctx)
 		cancel()
-		if madeWay, s.stayUntil = left && makesWay, time.Now().Add(longestSlice); makesWay && !left {
-			s.mu.Lock()
-			s.leaving--
-			s.mu.Unlock()
-		}
+		v.hasWork, v.stayUntil = v.makesWay && idle < briefIdle, time.Now().Add(longestSlice)
+		v.mu.Lock()
+		v.setMakesWay(v.makesWay && left)
+		v.mu.Unlock()
 	}
-	return left, madeWay, err
+	return left, err
 }
 
-// mayGo says whether the site should try to leave, and whether that is to make way for another. The mutex is held.
-func (s *stay) mayGo() (mayGo, makesWay bool) {
-	idle, served := s.set.Times()
-	if (s.m.hasOrphans && time.Since(s.joinedAt) < recoveryTime) || (idle < briefIdle && time.Now().Before(s.stayUntil)) {
-		return false, false
+// shouldMakeWay reports that another site waits, and that this one has nothing to do, or has had its turn and is between two tasks. The mutex is held.
+func (v *visit) shouldMakeWay(idle time.Duration) bool {
+	next := v.places.next()
+	if next == nil || idle >= briefIdle {
+		return next != nil
 	}
-	waiting, impatient := 0, 0
-	for _, since := range s.queued {
-		if waiting++; time.Since(since) > briefIdle {
-			impatient++
-		}
+	// One that is far ahead needs no turn, and one that is behind gets a longer.
+	lead := v.m.rank() - next.rank
+	hasHadTurn := lead >= v.timeSlice || time.Since(v.joinedAt) >= v.timeSlice+max(-lead, 0)
+	return hasHadTurn && time.Since(next.since) > briefIdle && !v.set.IsRunning()
+}
+
+// isOver reports that the site should try to leave, although none waits for its place. The mutex is held.
+func (v *visit) isOver(idle time.Duration) bool {
+	if idle < briefIdle && time.Now().Before(v.stayUntil) {
+		return false
 	}
-	free := s.leaving + cap(s.places) - len(s.places)
-	makesWay = (waiting > free && idle >= briefIdle) || (impatient > free && served >= s.timeSlice)
 	// A locked site's sources would only keep the connections waiting.
-	isLocked := !s.m.lockedAt.IsZero() && !s.Flush
-	return makesWay || isLocked || idle >= s.idleGrace || (s.Flush && idle >= briefIdle) || s.m.settingsDueAt.IsZero(), makesWay
+	isLocked := !v.m.lockedAt.IsZero() && !v.Flush
+	return isLocked || idle >= v.idleGrace || (v.Flush && idle >= briefIdle) || v.m.settingsDueAt.IsZero()
 }

@@ -167,7 +167,7 @@ func (n *Network) bootIfDue(ctx context.Context, m *member, due DueWork, thoroug
 			return
 		}
 	}
-	n.begin(m, func(m *member) { n.visit(m, due) })
+	n.begin(m, func(m *member) { n.work(m, due) })
 }
 
 // waitsForLock takes the fault of a site's query. A lock passes by itself, so only a flush gives up on it. The mutex is held.
@@ -185,7 +185,7 @@ func (n *Network) waitsForLock(m *member, fault error, thorough bool) bool {
 	return !n.Flush || time.Since(m.lockedAt) < patience
 }
 
-// untilWork returns zero if a due job or event is worth a boot, and else when to look again.
+// untilWork returns zero if a due job, event or action is worth a boot, and else when to look again.
 func (n *Network) untilWork(ctx context.Context, known *Known, due DueWork) (wait time.Duration, err error) {
 	wait = settingsMaxAge
 	if due.Jobs != "" {
@@ -195,11 +195,11 @@ func (n *Network) untilWork(ctx context.Context, known *Known, due DueWork) (wai
 		}
 		wait = min(cmp.Or(limited, blockedInterval), blockedInterval)
 	}
-	if due.Events == "" {
+	if due.Hooks == "" {
 		return wait, nil
 	}
-	untilEvent, err := known.UntilEvent(ctx)
-	return min(wait, untilEvent), err
+	untilHook, err := known.Hooks.until(ctx, n.Flush)
+	return min(wait, untilHook), err
 }
 
 // fail reports a site, and leaves it alone for a while. The mutex is held.

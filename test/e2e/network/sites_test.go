@@ -106,19 +106,21 @@ func TestSitesThatComeAndGoAreNoticed(t *testing.T) {
 	assert.Equal(t, 1, n.count(2, "pending"))
 }
 
-func TestDeletedSiteIsNoError(t *testing.T) {
+func TestSitesThatHangInTheirBootHoldUpNoOther(t *testing.T) {
+	rigtest.Slow(t)
 	n := newNetwork(t, rig.SiteOptions{})
+	sound := n.addSite("sound.test")
+	n.AddMustUse(`while (get_current_blog_id() < 3 && getenv('TEST_DIR') && !file_exists(getenv('TEST_DIR') . '/go')) { usleep(50000); }`)
 	n.add(2, 1, act, `{}`)
+	n.add(sound, 1, act, `{}`)
 	worker := n.Work("--network")
+
+	n.waitForCompleted(sound, 1)
+	waitForLog(n, worker, `the other sites go on" site=example.test/second`)
+
+	assert.NotContains(t, worker.Stderr(), "level=ERROR", "no boot has timed out")
+	n.Release("go")
 	n.waitForCompleted(2, 1)
-	n.waitUntilLetGo(2)
-
-	n.Exec("DELETE FROM wp_blogs WHERE blog_id = 2")
-	n.Exec("DROP TABLE wp_2_queuety_jobs")
-
-	waitForLog(n, worker, `no longer served" site=example.test/second`)
-	worker.Stop()
-	assert.NotContains(t, worker.Stderr(), "level=ERROR")
 }
 
 func TestPluginThatIsSwitchedOnOrOffIsNoticed(t *testing.T) {
