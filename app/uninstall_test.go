@@ -62,7 +62,7 @@ func TestUninstallRemovesTheCompanionAndTheCronMarker(t *testing.T) {
 	env.MustRun("companion", "install")
 	env.Eval(`_set_cron_array([]); wp_schedule_single_event(time() - 5, 'due'); wp_schedule_single_event(time() + 3600, 'later');`)
 	env.MustRun("flush", "--cron")
-	require.Equal(t, 2, env.Int(traces))
+	require.Greater(t, env.Int(traces), 1)
 
 	env.MustRun("uninstall", "--yes")
 

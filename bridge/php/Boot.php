@@ -92,6 +92,7 @@ final class Boot
     public static function finish(): void
     {
         remove_filter('wp_redirect', [self::class, 'refuseRedirect']);
+        CronOption::mergeWrites();
         if (self::isForCron()) {
             version_compare($GLOBALS['wp_version'], '6.3', '>=') && wp_raise_memory_limit('cron');
             Updater::leaveToTheWeb();

@@ -4,7 +4,7 @@ declare(strict_types=1);
 
 namespace QueuetyWorker;
 
-/** Does for one event what wp-cron.php does for all. */
+/** What internal/cron asks of a site. It does for one event what wp-cron.php does for all. */
 final class Cron
 {
     /** So many events fit into a reply. */
@@ -13,28 +13,18 @@ final class Cron
     /** Set while an event's callbacks run, which may well end with exit(). */
     public static bool $isFiring = false;
 
-    /** @return array{hooks: list<array<string, string>>, table: string} */
-    public static function due(): array
-    {
-        $hooks = [];
-        $events = self::events();
-        // Any take removes all the revived ones.
-        $events = array_diff_key($events, CronOption::revived($events)) ?: array_slice($events, 0, 1);
-        foreach (array_slice($events, 0, self::MOST_LISTED) as $id => $event) {
-            $hooks[] = ['id' => $id, 'name' => $event['hook'], 'group' => explode('@', $id)[0]];
-        }
-        return ['hooks' => $hooks] + self::where();
-    }
-
-    /** @return array{table: string} */
+    /** @return array{table: string, options: string} The first is empty if a plugin keeps the events. */
     public static function where(): array
     {
-        return ['table' => CronOption::isReplaced() ? '' : $GLOBALS['wpdb']->options];
+        $options = $GLOBALS['wpdb']->options;
+        return ['table' => CronOption::isReplaced() ? '' : $options, 'options' => $options];
     }
 
-    public static function uninstall(): bool
+    /** @return list<array{id: int, at: int, hook: string}> */
+    public static function due(): array
     {
-        return CronOption::locked(CronOption::forgetTaken(...));
+        $brief = static fn (array $one): array => ['id' => $one['id'], 'at' => (int) $one['at'], 'hook' => $one['hook']];
+        return array_map($brief, array_slice(self::events(), 0, self::MOST_LISTED));
     }
 
     /** @param list<string> $except hooks */
@@ -44,66 +34,80 @@ final class Cron
         return count(array_diff(array_column(array_filter(self::events(), $isLate), 'hook'), $except));
     }
 
-    /** @return array{fired: bool, unheard?: bool} */
-    public static function run(string $id, bool $leaveOut): array
+    /**
+     * Fires the first of a claim's events.
+     *
+     * @param list<int> $ids those that have not started
+     * @return array{fired?: bool, unheard?: bool, busy?: bool}
+     */
+    public static function run(int $claim, array $ids, bool $leaveOut): array
     {
-        CronOption::mergeWrites();
-        $event = CronLock::hold() ? CronOption::locked(static fn (): ?array => self::take($id)) : null;
-        if ($event === null || $leaveOut) {
-            return ['fired' => false];
+        $held = CronOption::isReplaced() ? null : CronJournal::held($claim);
+        if (!$held && !CronLock::hold()) {
+            return ['busy' => true];
         }
-        $unheard = !has_action($event['hook']);
+        $event = CronOption::isReplaced()
+            ? self::takeFromReplacement($ids[0])
+            : CronClaim::start($held ?? CronClaim::take($claim, $ids), $ids[0]);
+        return $event && !$leaveOut ? self::fire($event['hook'], $event['args']) : ['fired' => false];
+    }
+
+    /** The arguments are those of the history, in base64. */
+    public static function retry(string $hook, string $arguments): array
+    {
+        return self::fire($hook, unserialize(base64_decode($arguments)));
+    }
+
+    public static function release(int $claim): void
+    {
+        CronClaim::release($claim);
+    }
+
+    /** Does again what a stale write has undone. */
+    public static function repair(): void
+    {
+        CronSchedule::read()?->save();
+    }
+
+    /** Leaves the schedule whole, and nothing of ours in it or beside it. */
+    public static function uninstall(): bool
+    {
+        array_map(CronClaim::release(...), CronJournal::claims());
+        CronSchedule::read()?->saveUnmarked();
+        CronJournal::erase();
+        delete_option(CronSchedule::MARK); // as an earlier release has left it
+        return true;
+    }
+
+    private static function fire(string $hook, mixed $arguments): array
+    {
+        Run::begin($hook, serialize($arguments));
+        $unheard = !has_action($hook);
         self::$isFiring = true;
         try {
-            do_action_ref_array($event['hook'], $event['args']);
+            do_action_ref_array($hook, $arguments);
         } finally {
             self::$isFiring = false;
         }
+        Run::returned();
         return ['fired' => true, 'unheard' => $unheard];
     }
 
-    /** Returns null if someone else has taken it. */
-    private static function take(string $id): ?array
+    /** Only workers know this lock. It is released with the job's others, if not here. */
+    private static function takeFromReplacement(int $id): ?array
     {
-        $events = self::events();
-        $revived = CronOption::revived($events);
-        foreach ($revived as ['at' => $at, 'hook' => $hook, 'args' => $args, 'schedule' => $schedule]) {
-            $schedule && wp_reschedule_event($at, $schedule, $hook, $args); // the stale write has undone that too
-        }
-        $event = isset($revived[$id]) ? null : $events[$id] ?? null;
-        $event && self::advance($event);
-        if ($event || $revived) {
-            CronOption::noteTaken($event ? $id : '', $revived);
-        }
+        global $wpdb;
+        $lock = md5("queuety-worker cron $wpdb->dbname $wpdb->options");
+        $wpdb->query("SELECT GET_LOCK('$lock', 60)");
+        ObjectCache::emptyMemory(); // it may have cached its events
+        $event = self::events()[$id] ?? null;
+        $event && CronEvents::advance($event);
+        $wpdb->query("SELECT RELEASE_LOCK('$lock')");
         return $event;
     }
 
-    private static function advance(array $event): void
-    {
-        ['at' => $at, 'hook' => $hook, 'args' => $args, 'schedule' => $schedule] = $event;
-        $entry = array_diff_key($event, ['at' => 1, 'hook' => 1, 'key' => 1]);
-        if ($schedule && is_wp_error($error = wp_reschedule_event($at, $schedule, $hook, $args, true))) {
-            Host::call('error_log', "The event $hook cannot be rescheduled: {$error->get_error_message()}");
-            do_action('cron_reschedule_event_error', $error, $hook, $entry);
-        }
-        if (is_wp_error($error = wp_unschedule_event($at, $hook, $args, true))) {
-            do_action('cron_unschedule_event_error', $error, $hook, $entry);
-            throw new \RuntimeException("Not run, since it cannot be unscheduled: {$error->get_error_message()}");
-        }
-    }
-
-    /** @return array<string, array<string, mixed>> those that are due, by id */
     private static function events(): array
     {
-        $events = [];
-        foreach (CronOption::fresh(wp_get_ready_cron_jobs(...)) as $at => $hooks) {
-            foreach ($hooks as $hook => $entries) {
-                foreach ($entries as $key => $entry) {
-                    $id = substr(md5("$hook $key"), 0, 16) . "@$at";
-                    $events[$id] = ['at' => $at, 'hook' => "$hook", 'key' => $key] + $entry + ['schedule' => false];
-                }
-            }
-        }
-        return $events;
+        return CronEvents::due(CronOption::isReplaced() ? wp_get_ready_cron_jobs() : CronSchedule::read()?->events);
     }
 }

@@ -27,11 +27,12 @@ final class Updater
         if (!is_main_network() || !is_main_site() || (new \WP_Automatic_Updater())->is_disabled()) {
             return;
         }
-        $isWaiting = static fn (): bool => (bool) CronOption::fresh(
-            static fn (): mixed => wp_get_scheduled_event(self::HOOK, [], self::AT),
-        );
+        $isWaiting = static function (): bool {
+            CronOption::reread();
+            return (bool) wp_get_scheduled_event(self::HOOK, [], self::AT);
+        };
         if (!CronLock::lend(self::request(...), $isWaiting)) {
-            CronOption::locked(static fn (): bool => wp_unschedule_event(self::AT, self::HOOK));
+            wp_unschedule_event(self::AT, self::HOOK);
             $url = site_url('wp-cron.php');
             throw new \RuntimeException("Automatic updates need a web request, but $url did not start them.");
         }
@@ -40,7 +41,7 @@ final class Updater
     /** The request that WordPress makes to start its cron, but with time enough to connect. */
     private static function request(string $lock): void
     {
-        CronOption::locked(static fn (): bool => wp_schedule_single_event(self::AT, self::HOOK));
+        wp_schedule_single_event(self::AT, self::HOOK);
         $verify = apply_filters('https_local_ssl_verify', false);
         $request = apply_filters('cron_request', [
             'url' => add_query_arg('doing_wp_cron', $lock, site_url('wp-cron.php')),

@@ -1,10 +1,13 @@
-// Package cron runs WP-Cron's events. WordPress's own functions, in bridge/php/Cron.php, decide everything.
-// An event is only listed here, and leaves the schedule in the process that runs it, so a stop has nothing to put back.
+// Package cron is WP-Cron as a scheduler of package hooks. It finds what is due in SQL, and leaves every write to bridge/php/Cron.php.
+//
+// A claim's events leave the schedule together, in the process that fires the first. A row of bridge/php/CronJournal.php
+// holds them until each has started, and a release puts back the rest.
 package cron
 
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -12,89 +15,112 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/database"
-	hooks "github.com/queuety-worker/queuety-worker/internal/formerhooks"
+	"github.com/queuety-worker/queuety-worker/internal/hooks"
 	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
-// retryDelay is for an event that failed before it had left the schedule.
-const retryDelay = time.Minute
+// slowRun is when a run has outlasted its claim, whose other events then need not stay out of the site's sight.
+const slowRun = 2 * time.Second
 
-type scheduler struct {
+// Scheduler implements hooks.Scheduler.
+type Scheduler struct {
 	hooks.Config
-	db      *database.DB
 	leftOut []string
-	// last is the last listing, if any.
-	last *hooks.Listing
-
-	mu sync.Mutex
-	// taken has the groups of the events in hand, so that a slow one does not fill the slots with its recurrences.
-	taken    map[string]bool
-	failedAt map[string]time.Time
-	// listedAt has when each event of the last listing was first seen.
-	listedAt map[string]time.Time
 	// unheard has the hooks that were reported for having no callback.
 	unheard timing.Throttle
+
+	mu    sync.Mutex
+	store store
+	// last is the option as it was last read.
+	last reading
+	// running has when each claim that may hold more events began its run.
+	running map[*hooks.Claim]time.Time
+	// fired has when each event of a plugin's own store was.
+	fired map[int64]time.Time
 }
 
-// New returns the source of a site's events. Those of the hooks in leftOut are rescheduled, but not fired.
-func New(config hooks.Config, db *database.DB, leftOut []string) *hooks.Source {
-	return hooks.New(config, "event", &scheduler{Config: config, db: db, leftOut: leftOut, taken: map[string]bool{}, failedAt: map[string]time.Time{}})
+// New returns a site's WP-Cron. The events of the hooks in leftOut are rescheduled, but not fired.
+func New(config hooks.Config, leftOut []string) *Scheduler {
+	config.DB = config.DB.Reserved()
+	return &Scheduler{Config: config, leftOut: leftOut, running: map[*hooks.Claim]time.Time{}, fired: map[int64]time.Time{}}
 }
 
-func (s *scheduler) Due(ctx context.Context) (bool, error) {
-	if s.last.IsOutdated() || s.last.Table == "" {
-		return true, nil
+// Claim implements hooks.Scheduler. It saves a boot for what another worker has run. Its Note is the table of options.
+func (s *Scheduler) Claim(ctx context.Context, tx *database.Tx, claim *hooks.Claim) error {
+	s.mu.Lock()
+	store := s.store
+	s.mu.Unlock()
+	if claim.Note = store.Options; store.Table == "" || claim.Unstarted[0].IsRetry() {
+		return nil
 	}
-	return hasDueEvent(ctx, s.db, s.last.Table)
+	now, err := s.read(ctx, tx, store.Table)
+	if err == nil && !now.isUnreadable {
+		claim.Unstarted = slices.DeleteFunc(claim.Unstarted, func(run *hooks.Run) bool { return !now.ids[run.Entry.ID] })
+	}
+	return err
 }
 
-func (s *scheduler) Take(ctx context.Context) (due []hooks.Hook, err error) {
-	listing := hooks.Listing{At: time.Now()}
-	call := attempt.Call{Scheduler: attempt.Cron, Method: "due", Polls: s.last != nil && s.last.Table == ""}
-	if err := hooks.Ask(ctx, s.PHP, call, &listing); err != nil {
-		return nil, err
+// Run implements hooks.Scheduler.
+func (s *Scheduler) Run(ctx context.Context, claim *hooks.Claim, run *hooks.Run) attempt.Result {
+	call := run.Call
+	if call.Scheduler = attempt.Cron; run.IsRetry() {
+		call.Method, call.Args = "retry", map[string]any{"hook": run.Hook, "arguments": run.Arguments}
+	} else {
+		ids := make([]int64, len(claim.Unstarted))
+		for i, unstarted := range claim.Unstarted {
+			ids[i] = unstarted.Entry.ID
+		}
+		call.Method, call.Args = "run", map[string]any{"claim": claim.Token, "ids": ids, "leaveOut": slices.Contains(s.leftOut, run.Hook)}
 	}
-	s.last = &listing
+
+	s.mu.Lock()
+	if len(claim.Unstarted) > 1 {
+		s.running[claim] = time.Now()
+	}
+	s.mu.Unlock()
+	var answer struct{ Fired, Unheard, Busy bool }
+	result := s.PHP.Call(ctx, call, &answer)
+	if answer.Unheard && s.unheard.Allows(run.Hook, timing.Forever) {
+		s.Log.Warn("an event has no callback; its plugin may be gone", "hook", run.Hook)
+	}
+	isGone := result.Verdict == attempt.Succeeded && !answer.Fired && !answer.Busy
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	maps.DeleteFunc(s.failedAt, func(_ string, at time.Time) bool { return time.Since(at) > retryDelay })
-	before, now := s.listedAt, time.Now()
-	s.listedAt = make(map[string]time.Time, len(listing.Hooks))
-	for _, event := range listing.Hooks {
-		event.Since = cmp.Or(before[event.ID], now)
-		s.listedAt[event.ID] = event.Since
-		if !s.taken[event.Group] && s.failedAt[event.ID].IsZero() {
-			s.taken[event.Group], due = true, append(due, event)
-		}
+	if delete(s.running, claim); s.store.Table == "" && (run.Began || isGone) {
+		s.fired[run.Entry.ID] = time.Now()
 	}
-	return due, nil
-}
-
-func (s *scheduler) Run(ctx context.Context, event hooks.Hook) attempt.Result {
-	var answer struct{ Fired, Unheard bool }
-	args := map[string]any{"id": event.ID, "leaveOut": slices.Contains(s.leftOut, event.Name)}
-	result := s.PHP.Call(ctx, attempt.Call{Scheduler: attempt.Cron, Method: "run", Args: args, Hook: event.Name, Backlog: event.Backlog}, &answer)
-	if result.Verdict == attempt.Succeeded && !answer.Fired {
-		result.Verdict = attempt.NotStarted
-	}
-	if answer.Unheard && s.unheard.Allows(event.Name, timing.Forever) {
-		s.Log.Warn("an event has no callback; its plugin may be gone", "hook", event.Name)
+	switch {
+	case answer.Busy:
+		return attempt.Result{Verdict: attempt.NotStarted, Err: hooks.ErrOtherRunner}
+	case isGone:
+		s.store.askedAt = time.Time{} // a plugin may just have taken over the events
+		return attempt.Result{Verdict: attempt.NotStarted, Err: hooks.ErrGone}
 	}
 	return result
 }
 
-func (s *scheduler) End(event hooks.Hook, result attempt.Result) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if delete(s.taken, event.Group); result.Verdict != attempt.NotStarted {
-		delete(s.listedAt, event.ID) // it may be scheduled anew for the same time
+// Release implements hooks.Scheduler. It needs PHP only if the claim still holds events.
+func (s *Scheduler) Release(ctx context.Context, claim *hooks.Claim) error {
+	var holds bool
+	name := fmt.Sprintf("queuety_worker_cron_claim_%019d_", claim.Token)
+	err := s.DB.Pool().GetContext(ctx, &holds, `SELECT EXISTS (SELECT 1 FROM `+database.QuoteName(claim.Note)+`
+		WHERE option_name BETWEEN ? AND ?)`, name+"000", name+"999")
+	if holds {
+		err = hooks.Ask(ctx, s.PHP, attempt.Call{Scheduler: attempt.Cron, Method: "release", Args: map[string]any{"claim": claim.Token}}, new(any))
 	}
-	if result.Verdict == attempt.Failed {
-		s.failedAt[event.ID] = time.Now()
-	}
+	return database.Wrap(err, "put back the events that have not started")
 }
 
-func (s *scheduler) Settle(context.Context) error {
-	return nil
+// Upkeep implements hooks.Scheduler. It puts back the events that wait behind a slow one.
+func (s *Scheduler) Upkeep(ctx context.Context) (err error) {
+	s.mu.Lock()
+	running := maps.Clone(s.running)
+	s.mu.Unlock()
+	for claim, began := range running {
+		if time.Since(began) > slowRun {
+			err = cmp.Or(err, s.Release(ctx, claim))
+		}
+	}
+	return err
 }

@@ -27,26 +27,32 @@ func TestScheduleIsReadAroundWhatIsNoEvent(t *testing.T) {
 		"i:9;", array(text("hourly"), array(text("k"), array(text("schedule"), text("hourly"), text("args"), "a:0:{}", text("interval"), "i:3600;"))),
 		"i:1;", text("a string"),
 		"i:2;", array(text("no events"), "b:0;", text("no entry"), array(text("k"), "N;")),
-		"i:3;", single("no arguments", "N;"),
+		"i:3;", array(text("no fields"), array(text("k"), array(text("nested"), "a:0:{}"))),
+		text("4.5"), single("bad arguments", "N;"),
 		text("never"), single("no time", "a:0:{}"),
 		"i:0;", single("odd", odd),
-		"i:4102444800;", single(markHook, "a:0:{}"),
+		"i:4102444800;", array(text(markHook), array(text("k"), array(text("args"), "a:0:{}", text("number"), "i:7;"))),
 		text("version"), "i:2;",
 	)
-	events, err := parseSchedule([]byte(stored))
+	parsed, err := parseSchedule([]byte(stored))
 	require.NoError(t, err)
+	assert.EqualValues(t, 7, parsed.mark)
+	for i := range parsed.events {
+		parsed.events[i].id = 0
+	}
 	assert.Equal(t, []Event{
 		{Hook: "odd", Key: "k", Arguments: []byte(odd)},
+		{Hook: "bad arguments", At: 4, Key: "k", Arguments: []byte("N;")},
 		{Hook: "hourly", At: 9, Key: "k", Recurrence: "hourly", Interval: time.Hour, Arguments: []byte("a:0:{}")},
-	}, events)
+	}, parsed.events)
 
 	for length := len("a:"); length < len(stored); length++ {
 		_, err := parseSchedule([]byte(stored[:length]))
 		require.ErrorIs(t, err, ErrUnreadable, length)
 	}
 	for _, empty := range []string{"", "b:0;", "a:0:{}", "text"} {
-		events, err := parseSchedule([]byte(empty))
+		parsed, err := parseSchedule([]byte(empty))
 		require.NoError(t, err)
-		assert.Empty(t, events)
+		assert.Empty(t, parsed.events)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/cron"
 	formerhooks "github.com/queuety-worker/queuety-worker/internal/formerhooks"
+	"github.com/queuety-worker/queuety-worker/internal/history"
 	"github.com/queuety-worker/queuety-worker/internal/hooks"
 	"github.com/queuety-worker/queuety-worker/internal/monitor"
 	"github.com/queuety-worker/queuety-worker/internal/network"
@@ -42,8 +43,7 @@ func (r *run) addSchedulers(s *servedSite, chosen Schedulers, metrics *monitor.M
 		s.sources = append(s.sources, actions.New(former, s.DB))
 	}
 	if chosen.Cron {
-		// Becomes: s.hooks = append(s.hooks, hooks.New(config, history.Event, cron.New(config, chosen.leftOutEvents(r.Queues))))
-		s.sources = append(s.sources, cron.New(former, s.DB, chosen.leftOutEvents(r.Queues)))
+		s.hooks = append(s.hooks, hooks.New(config, history.Event, cron.New(config, chosen.leftOutEvents(r.Queues))))
 	}
 	for _, source := range s.hooks {
 		s.sources = append(s.sources, source)

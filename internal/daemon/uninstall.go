@@ -75,7 +75,7 @@ func (r Removal) Losses() (losses []string) {
 		losses = append(losses, "the claims on "+words.Count(claims, "job", "jobs")+" of dead workers, which `recover` would free at once")
 	}
 	if markers > 0 {
-		losses = append(losses, "the option and the event queuety_worker_cron_taken")
+		losses = append(losses, "the event queuety_worker_cron_taken, and the options that go with it")
 	}
 	if r.companion {
 		losses = append(losses, "the companion")
@@ -91,7 +91,7 @@ func (r Removal) Remove(ctx context.Context) error {
 		}
 		if r.sites[url].HasCronMarker {
 			if err := removeCronMarker(ctx, r.root.Options, url); err != nil {
-				r.root.Log.Warn("the option and the event queuety_worker_cron_taken are left, and do no harm", "site", url, "error", err)
+				r.root.Log.Warn("the event queuety_worker_cron_taken and its options are left, and do no harm", "site", url, "error", err)
 			}
 		}
 	}

@@ -30,7 +30,7 @@ func (q *WorkQuery) AddHooks(h Hooks) {
 	if h.OptionsTable != "" {
 		// The schedule starts with the time of its first event.
 		q.hooks = append(q.hooks, `CRC32(option_value) FROM `+database.QuoteName(h.OptionsTable)+` WHERE option_name = 'cron' AND
-			TRIM('"' FROM SUBSTRING_INDEX(SUBSTRING_INDEX(LEFT(option_value, 64), ';', 1), ':', -1)) + 0 BETWEEN 1 AND UNIX_TIMESTAMP()`)
+			TRIM('"' FROM SUBSTRING_INDEX(SUBSTRING_INDEX(LEFT(option_value, 64), ';', 1), ':', -1)) + 0 <= UNIX_TIMESTAMP()`)
 	}
 	if table := database.QuoteName(h.ActionsTable); h.ActionsTable != "" {
 		q.hooks = append(q.hooks, `(SELECT MAX(action_id) FROM `+table+`) FROM `+h.dueActions())

@@ -18,7 +18,7 @@ type Installation struct {
 	Tables []string
 	// Alive counts the live workers, and Owed the callbacks and burials that have yet to reach the site.
 	Alive, Limits, Quotas, Claims, Owed int
-	// HasCronMarker reports the option and the event with which --cron numbers the events that it takes.
+	// HasCronMarker reports the options and the event with which workers number their writes to WP-Cron's schedule.
 	HasCronMarker bool
 }
 
@@ -49,7 +49,7 @@ func FindInstallation(ctx context.Context, db *database.DB) (*Installation, erro
 		}
 	}
 	err := db.Pool().GetContext(ctx, &found.HasCronMarker,
-		`SELECT COUNT(*) FROM `+database.QuoteName(db.Prefix()+"options")+` WHERE option_name = 'queuety_worker_cron_taken'`)
+		`SELECT EXISTS (SELECT 1 FROM `+database.QuoteName(db.Prefix()+"options")+` WHERE option_name LIKE 'queuety_worker_cron_%' LIMIT 1)`)
 	if database.IsTableFault(err) {
 		err = nil
 	}

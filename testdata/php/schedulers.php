@@ -23,10 +23,13 @@ add_action('chain', function ($at) {
 });
 
 // Schedules an event from a schedule that it read before it waited.
-add_action('schedules', function ($tag) {
-    Plain\act(['tag' => "schedules $tag", 'until' => 'schedule']);
-    wp_schedule_single_event(time(), 'act', [$tag]);
-});
+foreach (['a', 'b', 'c'] as $name) {
+    add_action("schedules_$name", function ($tag) {
+        wp_next_scheduled('act');
+        Plain\act(['tag' => "schedules $tag", 'until' => 'schedule']);
+        wp_schedule_single_event(time(), 'act', [$tag]);
+    });
+}
 
 class ReportsCron extends Plain\Act
 {

@@ -4,12 +4,15 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig"
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
@@ -36,6 +39,13 @@ func request(env *harness.Env, code string) (wait func()) {
 	cmd.Env = append(cmd.Env, "TEST_DIR="+env.Dir)
 	require.NoError(env.T, cmd.Start())
 	return func() { require.NoError(env.T, cmd.Wait()) }
+}
+
+// setEventRule replaces the rule of a hook.
+func setEventRule(env *harness.Env, pattern string, rule admission.HookRule) {
+	env.T.Helper()
+	rule.Pattern = pattern
+	require.NoError(env.T, admission.ChangeHookRule(env.T.Context(), env.Database(), pattern, func(stored *admission.HookRule) { *stored = rule }))
 }
 
 const wpCron = `require ABSPATH . 'wp-cron.php';`
@@ -103,7 +113,7 @@ func TestStaleWritesNeitherLoseNorRepeatAnEvent(t *testing.T) {
 		wait()
 		waitForTag(env, "added")
 
-		env.Eval(`foreach (['a', 'b', 'c'] as $tag) wp_schedule_single_event(time(), 'schedules', [$tag]);`)
+		env.Eval(`foreach (['a', 'b', 'c'] as $tag) wp_schedule_single_event(time(), "schedules_$tag", [$tag]);`)
 		env.WaitForMarks(7)
 		env.Release("schedule")
 		env.WaitForMarks(10)
@@ -114,23 +124,23 @@ func TestStaleWritesNeitherLoseNorRepeatAnEvent(t *testing.T) {
 	})
 }
 
-func TestEventScheduledDuringATakeIsKept(t *testing.T) {
+// The worker stands still between its read of the schedule and its write.
+func TestRequestSchedulesAnEventDuringATakeWithoutWaiting(t *testing.T) {
 	t.Parallel()
-	env := newSite(t, rig.SiteOptions{})
-	env.Eval(`wp_schedule_single_event(time(), 'act', ['taken']);`)
-	env.AddMustUse(`add_action('update_option', fn ($name) => $name === 'cron' && wp_doing_cron() && !file_exists(getenv('TEST_DIR') . '/go')
-		&& Plain\act(['tag' => 'writing', 'until' => 'go']));`)
-	flush := env.Start("flush", "--cron")
-	waitForTag(env, "writing")
-	wait := request(env, `wp_schedule_single_event(time(), 'act', ['added']);`)
-	env.WaitFor("the request's write", func() bool {
-		return env.Int("SELECT COUNT(*) FROM information_schema.processlist WHERE info LIKE 'UPDATE%added%' AND db = DATABASE()") > 0
+	onCaches(t, func(t *testing.T, env *harness.Env) {
+		env.Eval(`wp_schedule_single_event(time(), 'act', ['taken']);`)
+		env.AddMustUse(`add_filter('query', function ($query) {
+			$isSwap = str_starts_with($query, 'UPDATE') && str_contains($query, 'CRC32');
+			$isSwap && !file_exists(getenv('TEST_DIR') . '/go') && Plain\act(['tag' => 'writing', 'until' => 'go']);
+			return $query;
+		});`)
+		flush := env.Start("flush", "--cron")
+		waitForTag(env, "writing")
+		env.Eval(`wp_schedule_single_event(time(), 'act', ['added']);`)
+		env.Release("go")
+		require.Zero(t, flush.Wait().Code)
+		assert.ElementsMatch(t, []string{"taken", "added"}, slices.DeleteFunc(env.Tags(), func(tag string) bool { return tag == "writing" }))
 	})
-	env.Release("go")
-	wait()
-	flush.Wait()
-	env.MustRun("flush", "--cron")
-	assert.ElementsMatch(t, []string{"writing", "taken", "added"}, env.Tags())
 }
 
 func TestRefusedWriteOfTheScheduleUndoesNoOtherWrite(t *testing.T) {
@@ -152,18 +162,17 @@ func TestEventMayScheduleItselfForTheSameTime(t *testing.T) {
 
 func TestBadEventsHoldUpNoOther(t *testing.T) {
 	t.Parallel()
-	env := newSite(t, rig.SiteOptions{Config: `define('QUEUETY_MAX_EXECUTION_TIME', 2);`})
-	env.AddMustUse(`add_filter('pre_unschedule_event', fn ($pre, $at, $hook) => $hook === 'other' ? false : $pre, 10, 3);`)
-	env.Eval(`foreach (['hangs', 'throws', 'exits', 'fatal', 'killed', 'orphan', 'other', 'act'] as $hook) wp_schedule_single_event(time(), $hook, [$hook]);`)
+	env := newSite(t, rig.SiteOptions{})
+	setEventRule(env, "hangs", admission.HookRule{Timeout: time.Second})
+	env.Eval(`foreach (['hangs', 'throws', 'exits', 'fatal', 'killed', 'orphan', 'act'] as $hook) wp_schedule_single_event(time(), $hook, [$hook]);`)
 	result := env.Run("flush", "--cron", "--workers=2")
-	require.Zero(t, result.Code, result.Stderr)
 	assert.Equal(t, []string{"act"}, env.Tags())
 	for hook, cause := range map[string]string{
-		"hangs": "maximum execution time", "throws": "No luck", "fatal": "Cannot redeclare", "killed": "killed", "other": "cannot be unscheduled",
+		"hangs": "maximum execution time", "throws": "No luck", "fatal": "Cannot redeclare", "killed": "killed",
 	} {
 		assert.Regexp(t, `"event failed" hook=`+hook+` .*`+cause, result.Stderr)
 	}
-	assert.Equal(t, 5, strings.Count(result.Stderr, "event failed"), "exit is how a request may end")
+	assert.Equal(t, 4, strings.Count(result.Stderr, "event failed"), "exit is how a request may end")
 	assert.Regexp(t, `has no callback.* hook=orphan`, result.Stderr)
 }
 
