@@ -7,108 +7,113 @@ namespace QueuetyWorker;
 use ActionScheduler;
 use ActionScheduler_Store as Store;
 
-/** Has Action Scheduler's own store and runner claim and run its actions. */
+/** What Go asks of Action Scheduler. */
 final class Actions
 {
     /** Its log says "action started via" this. */
-    private const CONTEXT = 'queuety-worker';
-    /** The event inside which actions run under wp-cron.php, and by which plugins tell that they do. */
-    private const RUNNER_HOOK = 'action_scheduler_run_queue';
+    public const CONTEXT = 'queuety-worker';
+    private const USUAL_ORDER = 'ORDER BY priority ASC, attempts ASC, scheduled_date_gmt ASC, action_id ASC';
+    /** A custom store is asked for this many of its due actions. */
+    private const MOST_LISTED = 5000;
 
-    private static bool $hasBegun = false;
-    private static ?\Throwable $error = null;
-    private static ?object $executed = null;
+    /** @var array<int, array> the last answer of due(), since each action costs a query */
+    private static array $listed = [];
 
-    /** @return array{hooks?: list<array<string, string>>, table?: string, absent?: bool} */
-    public static function claim(int $most): array
-    {
-        if (!self::isPresent()) {
-            return ['absent' => true];
-        }
-        global $wpdb;
-        $store = ActionScheduler::store();
-        $claim = $store->stake_claim($most);
-        if (!$claim->get_id()) {
-            throw new \RuntimeException('Action Scheduler cannot store a claim.'); // and lists all that are unclaimed
-        }
-        $table = self::where()['table'];
-        // Through the store, each name costs a query.
-        $query = "SELECT action_id, hook FROM $table WHERE claim_id = " . (int) $claim->get_id();
-        $names = $table ? array_column($wpdb->get_results($query), 'hook', 'action_id') : [];
-        $hooks = [];
-        foreach ($claim->get_actions() as $id) {
-            $name = ($names[$id] ?? $store->fetch_action($id)->get_hook()) ?: '(unknown)';
-            $hooks[] = ['id' => "$id", 'name' => $name, 'group' => "{$claim->get_id()}"];
-        }
-        $hooks || $store->release_claim($claim);
-        return ['hooks' => $hooks, 'table' => $table];
-    }
-
-    /** @return array{table?: string, absent?: bool} */
+    /** @return array the setup of package actions */
     public static function where(): array
     {
         if (!self::isPresent()) {
             return ['absent' => true];
         }
-        $store = ActionScheduler::store();
-        $isOwn = in_array($store::class, ['ActionScheduler_DBStore', 'ActionScheduler_HybridStore'], true);
-        return ['table' => $isOwn ? $GLOBALS['wpdb']->actionscheduler_actions : ''];
+        global $wpdb;
+        $period = 10 * (fn () => $this->get_time_limit())->call(ActionScheduler::runner());
+        $settings = [
+            'batches' => (int) min(ActionScheduler::runner()->get_allowed_concurrent_batches(), 1 << 20),
+            'failure_period' => (int) apply_filters('action_scheduler_failure_period', $period),
+            'timeout_period' => (int) apply_filters('action_scheduler_timeout_period', $period),
+            'utc_offset' => current_datetime()->getOffset(),
+        ];
+        if (!in_array(ActionScheduler::store()::class, ['ActionScheduler_DBStore', 'ActionScheduler_HybridStore'])) {
+            return $settings;
+        }
+        $order = (string) apply_filters('action_scheduler_claim_actions_order_by', self::USUAL_ORDER, 0, []);
+        return $settings + [
+            'table' => $wpdb->actionscheduler_actions,
+            'claims_table' => $wpdb->actionscheduler_claims,
+            'groups_table' => $wpdb->actionscheduler_groups,
+            'options_table' => $wpdb->options,
+            'priority' => method_exists('ActionScheduler_Action', 'get_priority') ? 'priority' : '0',
+            'filter' => self::claimFilter(),
+            'order_by' => $order === self::USUAL_ORDER ? '' : str_replace('%%', '%', trim($order)),
+        ];
     }
 
-    /** Returns false if the claim has been lost, and throws what the action threw. */
-    public static function run(string $id, string $claim): bool
+    /** @return list<array{id: int, hook: string, group: string, priority: int, at: int}> those of a custom store */
+    public static function due(): array
     {
-        if ((string) ActionScheduler::store()->get_claim_id((int) $id) !== $claim) {
-            return false;
+        if (!self::isPresent()) {
+            return [];
         }
-        $GLOBALS['wp_current_filter'][] = self::RUNNER_HOOK;
-        self::begin();
-        self::$error = self::$executed = null;
-        try {
-            ActionScheduler::runner()->process_action((int) $id, self::CONTEXT);
-        } catch (\InvalidArgumentException $deleted) {
-            // A plugin may delete its completed actions as any run of the queue ends, before this one has recurred.
-            $recurs = self::$error === null && self::$executed?->get_schedule()->is_recurring();
-            $recurs ? ActionScheduler::factory()->repeat(self::$executed) : throw $deleted;
-        }
-        return self::$error ? throw self::$error : true;
+        $query = ['status' => Store::STATUS_PENDING, 'date' => as_get_datetime_object(), 'claimed' => false];
+        $query['per_page'] = self::MOST_LISTED;
+        $ids = array_map(intval(...), ActionScheduler::store()->query_actions($query));
+        $describe = static fn (int $id): array => self::$listed[$id] ?? self::describe($id);
+        return array_values(self::$listed = array_combine($ids, array_map($describe, $ids)));
     }
 
     /**
-     * Fails or frees the actions that no process saw to their end, unclaims the slow ones, and releases the claims.
+     * Runs an action of a claim, and throws what it threw. A custom store has no claim yet.
      *
-     * @param ?list<array{id: string, group: string, failure: array<string, string>, slow: bool}> $endings
-     * @param ?list<string> $claims
+     * @return string if the hook is not fired, why: "absent", "gone", or "taken" if it is to be tried again
      */
-    public static function settle(?array $endings, ?array $claims): void
+    public static function run(int $id, string $hook, string $group, int $claim): string
     {
         if (!self::isPresent()) {
-            return;
+            return 'absent';
+        } elseif ($claim === 0) {
+            return self::runNext($hook, $group);
         }
-        $store = ActionScheduler::store();
-        foreach ($endings ?? [] as ['id' => $id, 'group' => $claim, 'failure' => $failure, 'slow' => $isSlow]) {
-            $holder = (string) $store->get_claim_id((int) $id);
-            try {
-                $status = $store->get_status((int) $id);
-            } catch (\InvalidArgumentException $deleted) {
-                $status = $GLOBALS['wpdb']->last_error ? throw $deleted : null;
-            }
-            $isWaiting = $status === Store::STATUS_PENDING && $holder === $claim && !$isSlow;
-            $isRunning = $status === Store::STATUS_RUNNING && in_array($holder, [$claim, '0', ''], true);
-            // An error in the hooks that lead up to an action would come again at each try.
-            $isBlameless = in_array($failure['class'], ['', 'QueuetyWorker\ProcessDied'], true);
-            if (($isWaiting && $isBlameless) || ($isRunning && $isSlow)) {
-                $store->unclaim_action((int) $id);
-            } elseif ($isWaiting || ($isRunning && $failure['class'] !== '')) {
-                self::fail((int) $id, $failure['message']);
-            }
+        $isOurs = (int) ActionScheduler::store()->get_claim_id($id) === $claim;
+        self::checkLastQuery();
+        $isOurs && (new ActionRun($id, $hook, $claim))->process();
+        return 'gone';
+    }
+
+    /** Runs a retry as a new action, which no other runner ever sees unclaimed. */
+    public static function retry(string $arguments, string $hook, string $group, int $claim): string
+    {
+        if (!self::isPresent()) {
+            return 'absent';
         }
-        foreach ($claims ?? [] as $claim) {
-            $store->release_claim(new \ActionScheduler_ActionClaim($claim, []));
+        global $wpdb;
+        $arguments = (array) json_decode($arguments, true);
+        $claim && $wpdb->query('START TRANSACTION');
+        $id = (int) ActionScheduler::factory()->single($hook, $arguments, time(), $group);
+        if ($claim) {
+            $times = ['last_attempt_gmt' => current_time('mysql', true), 'last_attempt_local' => current_time('mysql')];
+            $wpdb->update($wpdb->actionscheduler_actions, ['claim_id' => $claim] + $times, ['action_id' => $id]);
+            self::checkLastQuery();
+            $wpdb->query('COMMIT');
+        }
+        (new ActionRun($id, $hook, $claim))->process();
+        return 'taken';
+    }
+
+    /**
+     * Ends the actions that their own process may not have. Doing so again changes nothing.
+     *
+     * @param list<array{id: int, cause: ?string}> $endings
+     */
+    public static function settle(int $claim, array $endings): void
+    {
+        self::isPresent() || throw new \RuntimeException('The site has lost its Action Scheduler.');
+        CronOption::mergeWrites();
+        foreach ($endings as ['id' => $id, 'cause' => $cause]) {
+            (new ActionEnding($id, $claim))->settle($cause);
         }
     }
 
-    /** A run with no batch deletes old actions, frees stale claims and fails the actions of dead runners. */
+    /** A run with no batch frees stale claims, and fails the actions of dead runners. */
     public static function clean(): void
     {
         if (!self::isPresent()) {
@@ -123,6 +128,17 @@ final class Actions
         }
     }
 
+    /** Has the site's cleaner delete old actions, unless another worker is at it, and returns their number. */
+    public static function purge(int $most): int
+    {
+        if (!self::isPresent() || !self::lock('purge', 0)) {
+            return 0;
+        }
+        $cleaner = clone (fn () => $this->cleaner)->call(ActionScheduler::runner());
+        (fn () => $this->batch_size = $most)->call($cleaner);
+        return count((array) $cleaner->delete_old_actions());
+    }
+
     /** Returns null if the site has no Action Scheduler. */
     public static function overdue(int $seconds): ?int
     {
@@ -133,14 +149,20 @@ final class Actions
         return (int) ActionScheduler::store()->query_actions($query, 'count');
     }
 
-    /** Ends the run of the queue that this process has been, if it has. */
-    public static function finish(): void
+    /** Takes a lock of this site's, which lasts until Go has its answer. */
+    public static function lock(string $name, int $seconds): bool
     {
-        if (self::$hasBegun) {
-            $GLOBALS['wp_current_filter'] = [self::RUNNER_HOOK];
-            do_action('action_scheduler_after_process_queue');
-            $GLOBALS['wp_current_filter'] = [];
-        }
+        global $wpdb;
+        $name = 'queuety-worker ' . md5("$wpdb->dbname $wpdb->prefix $name");
+        // Where the server has no such locks, the work goes on without.
+        return $wpdb->get_var("SELECT GET_LOCK('$name', $seconds)") !== '0';
+    }
+
+    /** To a store, a query that has failed is one that has found nothing. */
+    public static function checkLastQuery(): void
+    {
+        $error = $GLOBALS['wpdb']->last_error;
+        $error && throw new \RuntimeException("Action Scheduler's query failed: $error");
     }
 
     private static function isPresent(): bool
@@ -148,33 +170,53 @@ final class Actions
         return class_exists(ActionScheduler::class, false) && method_exists(ActionScheduler::class, 'runner');
     }
 
-    /** A process is to the site what one run of the queue is. */
-    private static function begin(): void
+    /** The condition for the hooks and groups to which the site has narrowed its runners. */
+    private static function claimFilter(): string
     {
-        CronOption::mergeWrites();
-        if (self::$hasBegun) {
-            return;
-        }
-        self::$hasBegun = true;
-        $GLOBALS['wp_actions'][self::RUNNER_HOOK] = 1;
-        add_action('action_scheduler_failed_execution', static function (mixed $id, \Throwable $error): void {
-            self::$error = $error->getPrevious() ?? $error;
-        }, 10, 2);
-        add_action('action_scheduler_after_execute', static function (mixed $id, object $action): void {
-            self::$executed = $action;
-        }, 10, 2);
-        \ActionScheduler_Compatibility::raise_memory_limit();
-        do_action('action_scheduler_before_process_queue');
+        global $wpdb;
+        $store = ActionScheduler::store();
+        $list = static function (string $filter) use ($store, $wpdb): string {
+            $values = method_exists($store, 'get_claim_filter') ? $store->get_claim_filter($filter) : '';
+            $quote = static fn (string $value): string => $wpdb->prepare('%s', $value);
+            return $wpdb->remove_placeholder_escape(implode(', ', array_map($quote, (array) ($values ?: []))));
+        };
+        [$hooks, $only, $except] = [$list('hooks'), $list('group'), $list('exclude-groups')];
+        $groups = "SELECT group_id FROM $wpdb->actionscheduler_groups WHERE slug IN (" . ($only ?: $except) . ')';
+        return ($hooks ? " AND hook IN ($hooks)" : '')
+            . ($only || $except ? ' AND group_id ' . ($only ? 'IN' : 'NOT IN') . " ($groups)" : '');
     }
 
-    /** Does what the runner does when an action throws, so that one which recurs goes on too. */
-    private static function fail(int $id, string $cause): void
+    private static function describe(int $id): array
     {
         $action = ActionScheduler::store()->fetch_action($id);
-        ActionScheduler::store()->mark_failure($id);
-        if ($action->get_schedule()?->is_recurring()) {
-            (fn () => $this->schedule_next_instance($action, $id))->call(ActionScheduler::runner());
+        return [
+            'id' => $id,
+            'hook' => (string) $action->get_hook(),
+            'group' => (string) $action->get_group(),
+            'priority' => method_exists($action, 'get_priority') ? (int) $action->get_priority() : 0,
+            'at' => ActionScheduler::store()->get_date($id)->getTimestamp(),
+        ];
+    }
+
+    /** A store claims by hook, and not by id. So the actions of other groups are held until one of this group comes. */
+    private static function runNext(string $hook, string $group): string
+    {
+        $store = ActionScheduler::store();
+        $passedOver = [];
+        try {
+            do {
+                $passedOver[] = $claim = $store->stake_claim(1, null, [$hook]);
+                $id = (int) current($claim->get_actions());
+            } while ($id && $store->fetch_action($id)->get_group() !== $group && count($passedOver) < 100);
+            array_pop($passedOver);
+        } finally {
+            array_map($store->release_claim(...), $passedOver);
         }
-        do_action('action_scheduler_failed_execution', $id, new \Exception($cause), self::CONTEXT);
+        try {
+            $id && (new ActionRun($id, $hook, 0))->process();
+        } finally {
+            $store->release_claim($claim);
+        }
+        return 'gone';
     }
 }

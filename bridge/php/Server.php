@@ -73,6 +73,7 @@ final class Server
             return;
         }
         $failure = Failure::ofShutdown();
+        ActionRun::noteDeath();
         Run::end();
         if (Cron::$isFiring && $failure['class'] === Failure::EXITED) {
             self::$channel->send(['answer' => ['fired' => true], 'last' => true]);
@@ -162,7 +163,7 @@ final class Server
             self::$channel->send($reply + $condition);
         }
         self::$finished = true;
-        Actions::finish();
+        ActionRun::endQueue();
     }
 
     private function ping(): array

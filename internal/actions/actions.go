@@ -1,161 +1,140 @@
-// Package actions runs Action Scheduler's actions. Its own store and runner, in bridge/php/Actions.php, claim and run them.
+// Package actions is the scheduler of Action Scheduler's actions. It finds and claims them in SQL,
+// and has Action Scheduler's own runner run them, through bridge/php/Actions.php.
 package actions
 
 import (
 	"context"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/database"
-	hooks "github.com/queuety-worker/queuety-worker/internal/formerhooks"
+	"github.com/queuety-worker/queuety-worker/internal/hooks"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
+
+// RunnerHook is the WP-Cron event that starts Action Scheduler's own runner.
+const RunnerHook = "action_scheduler_run_queue"
 
 const (
-	// RunnerHook is the WP-Cron event that starts Action Scheduler's own runner.
-	RunnerHook = "action_scheduler_run_queue"
-	// cleanInterval is how often that event would have it clean up.
-	cleanInterval = time.Minute
-	// leastClaim is its own runner's. A claim sorts all due actions, so it grows while they start in time.
-	leastClaim = 25
-	// slowAfter is when a running action gives up its claim, since its own runners start only while nothing is claimed.
-	slowAfter = 2 * time.Second
+	// askInterval is how often its own runner would read the site's settings and clean up.
+	askInterval = time.Minute
+	// mendInterval is how soon PHP is asked again, while it has no Action Scheduler or a table is at fault.
+	mendInterval = 10 * time.Second
 )
 
-// ending is an action that PHP did not see to its end. It has no Failure if it did not start.
-type ending struct {
-	hooks.Hook
-	Failure attempt.Failure `json:"failure"`
-	// Slow reports that it is still running, and is only to lose its claim.
-	Slow bool `json:"slow"`
+// setup is what the site's PHP says of its Action Scheduler.
+type setup struct {
+	Absent bool `json:"absent"`
+	// The tables are unnamed for a custom store, which only PHP can read.
+	Table        string `json:"table"`
+	ClaimsTable  string `json:"claims_table"`
+	GroupsTable  string `json:"groups_table"`
+	OptionsTable string `json:"options_table"`
+	// Priority, Filter and OrderBy are SQL. The last two are empty unless the site changes what its runners claim.
+	Priority string `json:"priority"`
+	Filter   string `json:"filter"`
+	OrderBy  string `json:"order_by"`
+	Batches  int    `json:"batches"`
+	// The periods are in seconds, and below zero for never. After them its cleaner fails a running action, and frees a claimed one.
+	FailurePeriod int64 `json:"failure_period"`
+	TimeoutPeriod int64 `json:"timeout_period"`
+	UTCOffset     int64 `json:"utc_offset"`
+
+	askedAt time.Time
+}
+
+func (s *setup) actions() string {
+	return database.QuoteName(s.Table)
+}
+
+func (s *setup) claims() string {
+	return database.QuoteName(s.ClaimsTable)
+}
+
+func period(seconds int64) time.Duration {
+	if seconds < 0 || seconds > int64(timing.Forever/time.Second) {
+		return timing.Forever
+	}
+	return time.Duration(seconds) * time.Second
+}
+
+// sqlTime is by this machine's clock, as all of Action Scheduler's times are by PHP's.
+func sqlTime(at time.Time) string {
+	return at.UTC().Format(`'2006-01-02 15:04:05'`)
+}
+
+// touched is the assignment that keeps its cleaner off an action.
+func (s *setup) touched() string {
+	now := time.Now()
+	return `last_attempt_gmt = ` + sqlTime(now) + `, last_attempt_local = ` + sqlTime(now.Add(time.Duration(s.UTCOffset)*time.Second))
 }
 
 type scheduler struct {
 	hooks.Config
-	db *database.DB
-	// last is the last listing, if any.
-	last     *hooks.Listing
-	arrivals attempt.Arrivals
-	cleanAt  time.Time
-	// started counts the actions that have found a slot since the last claim.
-	started atomic.Int64
+	// setup is nil until the first look.
+	setup atomic.Pointer[setup]
+	// isInDoubt reports that the setup has turned out not to fit.
+	isInDoubt atomic.Bool
+	finder    finder
+	claimer   claimer
+	keeper    keeper
 
 	mu sync.Mutex
-	// open counts the actions of each claim that have not ended.
-	open map[string]int
-	// endings and spentClaims wait for Settle.
-	endings     []ending
-	spentClaims []string
+	// endings wait for the release of their claim.
+	endings map[*hooks.Claim][]ending
 }
 
-// New returns the source of a site's actions.
-func New(config hooks.Config, db *database.DB) *hooks.Source {
-	return hooks.New(config, "action", &scheduler{Config: config, db: db, open: map[string]int{}})
+// New returns the scheduler of a site's actions.
+func New(config hooks.Config) hooks.Scheduler {
+	config.DB = config.DB.Reserved()
+	return &scheduler{Config: config, endings: map[*hooks.Claim][]ending{}}
 }
 
-func (s *scheduler) Due(ctx context.Context) (bool, error) {
-	switch {
-	case s.last.IsOutdated():
-		return true, nil
-	case s.last.Absent:
-		return false, nil
-	case s.last.Table == "":
-		return true, nil
-	}
-	due, newest, err := hasDueAction(ctx, s.db, s.last.Table)
-	if err == nil {
-		s.arrivals.Note(newest)
-	}
-	return due || time.Now().After(s.cleanAt), err
+func call(method string, args map[string]any) attempt.Call {
+	return attempt.Call{Scheduler: attempt.Actions, Method: method, Args: args}
 }
 
-func (s *scheduler) Take(ctx context.Context) ([]hooks.Hook, error) {
-	if time.Now().After(s.cleanAt) {
-		s.cleanAt = time.Now().Add(cleanInterval)
-		if result := s.PHP.Call(ctx, attempt.Call{Scheduler: attempt.Actions, Method: "clean"}, new(any)); result.Verdict == attempt.Failed {
-			s.Log.Warn("Action Scheduler's cleanup failed", "error", result.Failure.Message)
-		}
-	}
-	listing := hooks.Listing{At: time.Now()}
-	most := max(leastClaim, min(int(s.started.Swap(0))*3/2, 2*s.Slots))
-	call := attempt.Call{
-		Scheduler: attempt.Actions, Method: "claim", Args: map[string]any{"most": most},
-		Polls: s.last != nil && s.last.Table == "" && !s.last.Absent,
-	}
-	if err := hooks.Ask(ctx, s.PHP, call, &listing); err != nil {
+// askSetup needs a new process, since plugins add their filters while they boot.
+func (s *scheduler) askSetup(ctx context.Context) (*setup, error) {
+	now, question := &setup{askedAt: time.Now()}, call("where", nil)
+	question.Since = now.askedAt
+	if err := hooks.Ask(ctx, s.PHP, question, now); err != nil {
 		return nil, err
 	}
-	if wasAbsent := s.last != nil && s.last.Absent; listing.Absent && !wasAbsent {
+	s.isInDoubt.Store(false)
+	before := s.setup.Swap(now)
+	if wasAbsent := before != nil && before.Absent; now.Absent && !wasAbsent {
 		s.Log.Warn("the site has no Action Scheduler, so --action-scheduler has nothing to run until a plugin brings it")
-	} else if wasAbsent && !listing.Absent {
+	} else if wasAbsent && !now.Absent {
 		s.Log.Info("the site now has Action Scheduler")
 	}
-	s.last = &listing
+	return now, nil
+}
 
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for i, action := range listing.Hooks {
-		id, err := strconv.ParseInt(action.ID, 10, 64)
-		if listing.Hooks[i].Since = s.arrivals.Since(id); err != nil {
-			listing.Hooks[i].Since = time.Now()
+func (s *scheduler) Look(ctx context.Context) (listing hooks.Listing, err error) {
+	site := s.setup.Load()
+	if site == nil {
+		if site, err = s.askSetup(ctx); err != nil {
+			return listing, err
 		}
-		s.open[action.Group]++
+		// What a dead runner has left comes first in its group.
+		if err := s.clean(ctx, site); err != nil && ctx.Err() == nil {
+			s.Log.Warn("Action Scheduler's cleanup failed", "error", err)
+		}
 	}
-	return listing.Hooks, nil
-}
-
-func (s *scheduler) Run(ctx context.Context, action hooks.Hook) attempt.Result {
-	s.started.Add(1)
-	defer time.AfterFunc(slowAfter, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.endings = append(s.endings, ending{Hook: action, Slow: true})
-	}).Stop()
-	var ran bool
-	args := map[string]any{"id": action.ID, "claim": action.Group}
-	result := s.PHP.Call(ctx, attempt.Call{Scheduler: attempt.Actions, Method: "run", Args: args, Hook: action.Name, Backlog: action.Backlog}, &ran)
-	if result.Verdict == attempt.Succeeded && !ran {
-		result.Verdict = attempt.NotStarted
+	switch {
+	case site.Absent:
+		return hooks.Listing{GroupPlaces: 1}, nil
+	case site.Table == "":
+		listing, err = s.askDue(ctx)
+	default:
+		listing, err = s.finder.find(ctx, s.DB, site)
 	}
-	return result
-}
-
-func (s *scheduler) End(action hooks.Hook, result attempt.Result) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if result.Verdict != attempt.Succeeded {
-		s.endings = append(s.endings, ending{Hook: action, Failure: result.Failure})
+	if database.IsTableFault(err) {
+		s.isInDoubt.Store(true)
 	}
-	// No sooner, since a release would also free an action that is just starting.
-	if s.open[action.Group]--; s.open[action.Group] == 0 {
-		delete(s.open, action.Group)
-		s.spentClaims = append(s.spentClaims, action.Group)
-	}
-}
-
-func (s *scheduler) Settle(ctx context.Context) error {
-	s.mu.Lock()
-	endings, claims := s.endings, s.spentClaims
-	s.mu.Unlock()
-	if len(endings)+len(claims) == 0 {
-		return nil
-	}
-	args := map[string]any{"endings": endings, "claims": claims}
-	if err := hooks.Ask(ctx, s.PHP, attempt.Call{Scheduler: attempt.Actions, Method: "settle", Args: args}, new(any)); err != nil {
-		return err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.endings, s.spentClaims = s.endings[len(endings):], s.spentClaims[len(claims):]
-	return nil
-}
-
-// hasDueAction looks into Action Scheduler's table, by this machine's clock as its PHP does, and also returns the highest id there.
-func hasDueAction(ctx context.Context, db *database.DB, table string) (due bool, newest int64, err error) {
-	err = db.Reserved().Pool().QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM `+database.QuoteName(table)+`
-			WHERE status = 'pending' AND claim_id = 0 AND scheduled_date_gmt <= ?), (SELECT IFNULL(MAX(action_id), 0) FROM `+database.QuoteName(table)+`)`,
-		time.Now().UTC().Format(time.DateTime)).Scan(&due, &newest)
-	return due, newest, database.Wrap(err, "read %s", table)
+	listing.GroupPlaces, listing.Timeout = max(site.Batches, 0), period(site.FailurePeriod)
+	return listing, err
 }

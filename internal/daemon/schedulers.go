@@ -39,8 +39,7 @@ func (r *run) addSchedulers(s *servedSite, chosen Schedulers, metrics *monitor.M
 	}
 	former := formerhooks.Config{PHP: s.Pool, Slots: r.Slots, Flush: config.Flush, Log: s.Log, Ran: config.Ran}
 	if chosen.Actions {
-		// Becomes: s.hooks = append(s.hooks, hooks.New(config, history.Action, actions.New(config)))
-		s.sources = append(s.sources, actions.New(former, s.DB))
+		s.hooks = append(s.hooks, hooks.New(config, history.Action, actions.New(config)))
 	}
 	if chosen.Cron {
 		s.hooks = append(s.hooks, hooks.New(config, history.Event, cron.New(config, chosen.leftOutEvents(r.Queues))))

@@ -5,15 +5,20 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/queuety-worker/queuety-worker/internal/admission"
+	"github.com/queuety-worker/queuety-worker/internal/schema"
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/e2e/parity/hooksink"
 	"github.com/queuety-worker/queuety-worker/test/rig"
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
+
+const fenceHook = "queuety_worker_holds_other_runners"
 
 // addActionScheduler loads WooCommerce's copy by itself, which boots far sooner than a shop.
 func addActionScheduler(env *harness.Env) {
@@ -42,8 +47,8 @@ func logged(env *harness.Env, hook, message string) int {
 
 func assertNothingIsClaimed(env *harness.Env) {
 	env.T.Helper()
-	assert.Zero(env.T, count(env, "status = 'pending' AND claim_id <> 0"))
-	assert.Zero(env.T, env.Int("SELECT COUNT(*) FROM wp_actionscheduler_claims"))
+	assert.Zero(env.T, count(env, "status = 'pending' AND claim_id <> 0 AND hook <> '"+fenceHook+"'"))
+	assert.Equal(env.T, count(env, "hook = '"+fenceHook+"'"), env.Int("SELECT COUNT(*) FROM wp_actionscheduler_claims"))
 }
 
 func TestEachActionRunsOnceBesideOtherRunners(t *testing.T) {
@@ -65,7 +70,9 @@ func TestEachActionRunsOnceBesideOtherRunners(t *testing.T) {
 
 func TestBadActionsFailAloneWithTheirCause(t *testing.T) {
 	t.Parallel()
-	env := withActions(t, `define('QUEUETY_MAX_EXECUTION_TIME', 2);`)
+	env := withActions(t, "")
+	require.NoError(t, schema.Migrate(t.Context(), env.Database(), schema.OfHooks))
+	require.NoError(t, admission.ChangeHookRule(t.Context(), env.Database(), "hangs", func(rule *admission.HookRule) { rule.Timeout = time.Second }))
 	causes := map[string]string{
 		"hangs": "maximum execution time", "throws": "No luck", "exits": "exit()", "fatal": "Cannot redeclare", "killed": "killed",
 		"transaction": "transaction open", "orphan": "no callbacks",
@@ -79,25 +86,9 @@ func TestBadActionsFailAloneWithTheirCause(t *testing.T) {
 	for hook, cause := range causes {
 		assert.Equal(t, 1, count(env, "status = 'failed' AND hook = '"+hook+"'"), hook)
 		assert.Equal(t, 1, count(env, "status = 'pending' AND hook = '"+hook+"'"), "the next of %s", hook)
-		assert.Equal(t, 1, logged(env, hook, "action failed via queuety-worker: %"+cause+"%"), hook)
+		assert.Equal(t, 1, logged(env, hook, "%"+cause+"%"), hook)
 		assert.Contains(t, result.Stderr, `"action failed" hook=`+hook)
 	}
-	assertNothingIsClaimed(env)
-}
-
-func TestSlowActionLocksNoRunnerOutAndAStopFailsIt(t *testing.T) {
-	t.Parallel()
-	env := withActions(t, "")
-	env.Eval(`as_schedule_single_action(time() - 9, 'act', ['slow', 'never']); as_enqueue_async_action('act', ['theirs']);`)
-	worker := env.Work("--action-scheduler", "--workers=1", "--shutdown-timeout=100ms")
-	waitForTag(env, "slow")
-	env.WaitFor("the claim to be given up", func() bool { return count(env, "claim_id <> 0") == 0 })
-	request(env, `ActionScheduler::runner()->run();`)()
-	assert.Equal(t, []string{"slow", "theirs"}, env.Tags())
-
-	worker.Stop()
-	assert.Equal(t, 1, logged(env, "act", "action failed%the worker is stopping"))
-	assert.Zero(t, count(env, "status = 'in-progress'"))
 	assertNothingIsClaimed(env)
 }
 
@@ -121,7 +112,7 @@ func TestNoActionRunsWithoutAClaim(t *testing.T) {
 	env := withActions(t, "")
 	env.Eval(`as_enqueue_async_action('act', ['unclaimed']);`)
 	env.Exec("ALTER TABLE wp_actionscheduler_claims DROP date_created_gmt")
-	assert.Contains(t, env.Run("flush", "--action-scheduler").Stderr, "Error: cannot run actions: Action Scheduler cannot store a claim")
+	assert.Contains(t, env.Run("flush", "--action-scheduler").Stderr, "cannot run actions: claim actions")
 	assert.Empty(t, env.Tags())
 }
 
