@@ -45,8 +45,10 @@ func (p *Pool) acquire(ctx context.Context, want purpose) (*process, error) {
 		want.since = time.Now() // such a cache is only as fresh as its process
 	}
 	for began := time.Now(); ; want.awaitsRest = want.awaitsRest && time.Since(began) < watch.LongestDeploy {
-		if err := p.awaitRest(ctx, want); err != nil {
-			return nil, err
+		if want.awaitsRest {
+			if err := p.code.AwaitRest(ctx, want.lookSince()); err != nil {
+				return nil, err
+			}
 		}
 		proc, err := p.next(ctx, want)
 		if err != nil {
@@ -61,13 +63,6 @@ func (p *Pool) acquire(ctx context.Context, want purpose) (*process, error) {
 		}
 		p.release(proc)
 	}
-}
-
-func (p *Pool) awaitRest(ctx context.Context, want purpose) error {
-	if !want.awaitsRest {
-		return nil
-	}
-	return p.code.AwaitRest(ctx, want.lookSince())
 }
 
 // lookSince is how recent a look at the files the work needs.

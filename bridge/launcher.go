@@ -24,13 +24,13 @@ type launcher struct {
 	opts    Options
 	code    *watch.Code
 	parents sync.WaitGroup
-	// untoldRefusal is why PHP cannot fork, until a boot has shown that it is of use at all.
-	untoldRefusal atomic.Pointer[string]
+	// refusal is why PHP cannot fork. It is logged only when a boot has shown that this PHP is of use at all.
+	refusal atomic.Pointer[string]
 
 	mu      sync.Mutex
 	current *forkServer
 	// isWorn reports that its OPcache is full or has been reset, which takes effect only in a new parent.
-	isWorn, cannotFork bool
+	isWorn bool
 }
 
 // launch makes a process that waits to be told which site to boot, and that will see each file as it was at that time, or later.
@@ -59,7 +59,7 @@ func (l *launcher) launch(ctx context.Context, proc *process, since time.Time) e
 func (l *launcher) parent(ctx context.Context, look watch.Look) (*forkServer, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.opts.Fork || !canFork || l.cannotFork {
+	if !l.opts.Fork || !canFork || l.refusal.Load() != nil {
 		return nil, nil
 	}
 	if s := l.current; s != nil {
@@ -71,8 +71,8 @@ func (l *launcher) parent(ctx context.Context, look watch.Look) (*forkServer, er
 	}
 	if l.current == nil {
 		s, refusal, err := startForkServer(ctx, l.opts, l.code)
-		if l.cannotFork = refusal != ""; l.cannotFork {
-			l.untoldRefusal.Store(&refusal)
+		if refusal != "" {
+			l.refusal.Store(&refusal)
 		}
 		if s == nil {
 			return nil, err

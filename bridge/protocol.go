@@ -137,9 +137,7 @@ func writeRequest(to *bufio.Writer, req request) error {
 	if err := json.NewEncoder(to).Encode(req); err != nil {
 		return err
 	}
-	if _, err := to.Write(req.payload); err != nil {
-		return err
-	}
+	_, _ = to.Write(req.payload) // Flush repeats its error
 	return to.Flush()
 }
 

@@ -155,7 +155,7 @@ func (s *Site) noteBoot(proc *process, err error) {
 	}
 	if err == nil {
 		s.info.Store(proc.info)
-		if refusal := s.launcher.untoldRefusal.Swap(nil); refusal != nil {
+		if refusal := s.launcher.refusal.Load(); refusal != nil && s.logged.Allows("no fork", timing.Forever) {
 			s.opts.Log.Info("each PHP process compiles the site by itself, instead of being forked", "because", *refusal)
 		}
 	}

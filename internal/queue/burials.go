@@ -31,7 +31,7 @@ func (s *Source) fireBurialHooks(ctx context.Context) {
 	for more := true; more && ctx.Err() == nil && !s.PHP.InMaintenance(); {
 		var burials []attempt.Burial
 		s.runUpkeep(ctx, "look for burials", func(ctx context.Context) error {
-			taken, err := s.Store.TakeBurials(ctx, s.Fleet.ID)
+			taken, err := s.Store.takeBurials(ctx, s.Fleet.ID)
 			if err == nil {
 				burials, s.listener.isCleared = taken, len(taken) == 0
 			}
@@ -68,7 +68,7 @@ func (s *Source) tellSite(ctx context.Context, burials []attempt.Burial) bool {
 }
 
 func (s *Source) fireBurialHook(burial attempt.Burial, backlog attempt.Backlog) error {
-	stored, err := s.Store.BuriedPayload(s.running, burial)
+	stored, err := s.Store.buriedPayload(s.running, burial)
 	if err != nil {
 		return err
 	}

@@ -96,8 +96,8 @@ func storeBurials(ctx context.Context, tx *database.Tx, write *rows.Write) error
 	return err
 }
 
-// TakeBurials reserves the oldest burials that no other live worker has reserved.
-func (s *Store) TakeBurials(ctx context.Context, workerID int64) (burials []attempt.Burial, err error) {
+// takeBurials reserves the oldest burials that no other live worker has reserved.
+func (s *Store) takeBurials(ctx context.Context, workerID int64) (burials []attempt.Burial, err error) {
 	err = s.reserve(ctx, workerID, "worker_burials", "burial", `NOT `+fleet.IsAlive(s.DB, "owed.worker_id"), `FOR UPDATE SKIP LOCKED`, func(id int64, encoded []byte) bool {
 		burial := attempt.Burial{ID: id}
 		_ = json.Unmarshal(encoded, &burial) // refusing a damaged row would block those behind it
@@ -107,8 +107,8 @@ func (s *Store) TakeBurials(ctx context.Context, workerID int64) (burials []atte
 	return burials, database.Wrap(err, "take burials")
 }
 
-// BuriedPayload is [Store.Payload] for the job of a burial, and not for one that took its id after a truncation.
-func (s *Store) BuriedPayload(ctx context.Context, burial attempt.Burial) (payload []byte, err error) {
+// buriedPayload is [Store.Payload] for the job of a burial, and not for one that took its id after a truncation.
+func (s *Store) buriedPayload(ctx context.Context, burial attempt.Burial) (payload []byte, err error) {
 	err = s.DB.Pool().GetContext(ctx, &payload, `SELECT (SELECT payload FROM `+s.DB.Table("jobs")+`
 		WHERE id = ? AND TO_SECONDS(created_at) = ? AND LENGTH(payload) <= ?)`, burial.Job.ID, burial.Created, jobs.MaxPayloadSize)
 	return payload, database.Wrap(err, "read the payload of job %d", burial.Job.ID)

@@ -146,7 +146,7 @@ func (s *Source) postpone(ctx context.Context, owed []attempt.Callback) {
 	c.mu.Unlock()
 	for _, callback := range owed {
 		// If the worker stops first, its reservations end with it.
-		_ = s.health.retry(ctx, func(ctx context.Context) error { return s.Store.ReleaseCallback(ctx, s.Fleet.ID, callback) })
+		_ = s.health.retry(ctx, func(ctx context.Context) error { return s.Store.releaseCallback(ctx, s.Fleet.ID, callback) })
 		c.letGo(callback)
 	}
 }

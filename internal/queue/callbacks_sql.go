@@ -75,8 +75,8 @@ func (s *Store) reserve(ctx context.Context, workerID int64, table, column, isFr
 	})
 }
 
-// ReleaseCallback ends a worker's reservation of a callback, if it has it, and stores its count of tries.
-func (s *Store) ReleaseCallback(ctx context.Context, workerID int64, callback attempt.Callback) error {
+// releaseCallback ends a worker's reservation of a callback, if it has it, and stores its count of tries.
+func (s *Store) releaseCallback(ctx context.Context, workerID int64, callback attempt.Callback) error {
 	encoded, _ := json.Marshal(callback) // strings and numbers always encode
 	_, err := s.DB.Pool().ExecContext(ctx, `UPDATE `+s.DB.Table("worker_callbacks")+` SET worker_id = 0, callback = ?
 		WHERE id = ? AND worker_id = ?`, string(encoded), callback.ID, workerID)

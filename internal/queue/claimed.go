@@ -88,7 +88,7 @@ func (s *Source) renewClaims() {
 		})
 		ctx, cancel := context.WithTimeout(s.recording, patience)
 		defer cancel()
-		states, _ := s.Store.Renew(ctx, attempts(long), maxAge) // the claiming reports an outage
+		states, _ := s.Store.renew(ctx, attempts(long), maxAge) // the claiming reports an outage
 		for i, state := range states {
 			j := long[i]
 			// The engine changes its job's row a moment before it is done, so a change must be seen twice.

@@ -24,9 +24,9 @@ const (
 	TakenOver
 )
 
-// Renew says how the claim on each of the jobs stands. Where it is held and reserved_at is older than maxAge,
+// renew says how the claim on each of the jobs stands. Where it is held and reserved_at is older than maxAge,
 // it refreshes that, so that no stale recovery takes the job.
-func (s *Store) Renew(ctx context.Context, jobs []*attempt.Job, maxAge time.Duration) (states []ClaimState, err error) {
+func (s *Store) renew(ctx context.Context, jobs []*attempt.Job, maxAge time.Duration) (states []ClaimState, err error) {
 	for chunk := range slices.Chunk(jobs, database.LongestList) {
 		running, err := runningJobs(ctx, s.DB, idsOf(chunk), "")
 		var tokens map[int64]int64
@@ -88,21 +88,12 @@ func (s *Store) SaveProgress(ctx context.Context, job *attempt.Job, progress []b
 	return database.Wrap(err, "store the progress of job %d", job.ID)
 }
 
-// Stale returns some of the running jobs above the given id, in any queue, whose claims are older than age,
-// and which of them our workers have claimed.
-func (s *Store) Stale(ctx context.Context, age time.Duration, after int64) (ids []int64, ours map[int64]bool, err error) {
+// stale returns some of the running jobs above the given id, in any queue, whose claims are older than age, and those claims.
+func (s *Store) stale(ctx context.Context, age time.Duration, after int64) (ids []int64, running map[int64]runningJob, err error) {
 	err = s.DB.Pool().SelectContext(ctx, &ids, `SELECT id FROM `+s.DB.Table("jobs")+` FORCE INDEX (idx_reserved)
 		WHERE status = 'processing' AND reserved_at < NOW() - INTERVAL ? SECOND AND id > ? ORDER BY id LIMIT 200`, policy.WholeSeconds(age), after)
-	var running map[int64]runningJob
 	if err == nil {
 		running, err = runningJobs(ctx, s.DB, ids, ``)
 	}
-	if err != nil {
-		return nil, nil, fmt.Errorf("find stale jobs: %w", err)
-	}
-	ours = map[int64]bool{}
-	for id, job := range running {
-		ours[id] = job.token != 0
-	}
-	return ids, ours, nil
+	return ids, running, database.Wrap(err, "find stale jobs")
 }

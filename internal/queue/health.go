@@ -56,13 +56,6 @@ func (h *health) report(problem string, cause error) {
 	}
 }
 
-// resolve says that a problem is over, if it was logged.
-func (h *health) resolve(problem, news string) {
-	if h.logged.Forget(problem) {
-		h.log.Info(news)
-	}
-}
-
 const databaseTrouble = "the database keeps failing; finished jobs are kept until it is back"
 
 // noteDatabase is silent about the first few tries, since a dropped connection is routine, and about conflicts, which are on Galera.

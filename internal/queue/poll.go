@@ -134,7 +134,9 @@ func (s *Source) tryRound(room func() engine.Room, quiet bool) (engine.Batch, er
 	// Reads go on working on a server that has turned read-only, so it takes a whole round to show that all is well.
 	if len(r.batch.Tasks) > 0 || r.exhausted {
 		s.delays.Reset()
-		s.health.resolve(databaseTrouble, "the database is back")
+		if s.health.logged.Forget(databaseTrouble) {
+			s.Log.Info("the database is back")
+		}
 	}
 	if r.exhausted {
 		s.rest(&r.batch, quiet)

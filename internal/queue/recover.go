@@ -134,13 +134,14 @@ func (s *Source) spendAbandoned(ctx context.Context) error {
 func (s *Source) recoverStale(ctx context.Context) (anyOurs bool, err error) {
 	write := rows.Write{StaleAfter: new(policy.Seconds(s.info().Constants.StaleTimeout))}
 	for after := int64(0); ; {
-		stale, ours, err := s.Store.Stale(ctx, *write.StaleAfter, after)
+		stale, running, err := s.Store.stale(ctx, *write.StaleAfter, after)
 		if err != nil || len(stale) == 0 {
 			return anyOurs, err
 		}
 		after = stale[len(stale)-1]
-		anyOurs = anyOurs || slices.ContainsFunc(stale, func(id int64) bool { return ours[id] })
-		if write.Entries, err = s.staleEntries(ctx, slices.DeleteFunc(stale, func(id int64) bool { return ours[id] })); err != nil {
+		isOurs := func(id int64) bool { return running[id].token != 0 }
+		anyOurs = anyOurs || slices.ContainsFunc(stale, isOurs)
+		if write.Entries, err = s.staleEntries(ctx, slices.DeleteFunc(stale, isOurs)); err != nil {
 			return anyOurs, err
 		}
 		if err := s.writeRecovery(ctx, write, "recovered the jobs of a dead worker"); err != nil {

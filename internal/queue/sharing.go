@@ -55,7 +55,7 @@ func (r *round) noteSupply() (err error) {
 	for name, next := range r.supplies {
 		isLeft := !r.exhausted && !r.waiting[name]
 		if isLeft && next.claimed >= next.newest && err == nil {
-			next.newest, err = r.Store.NewestPending(r.ctx, name)
+			next.newest, err = r.Store.newestPending(r.ctx, name)
 			next.claimed = 0
 		}
 		next.unclaimed.Store(isLeft && next.newest > 0)

@@ -17,8 +17,8 @@ func tieColumns(db database.Reader) string {
 			(SELECT TIMESTAMPDIFF(SECOND, completed_at, NOW()) FROM ` + table + ` WHERE id = job.depends_on))`
 }
 
-// NewestPending returns the highest id of a handler's pending jobs, or 0.
-func (s *Store) NewestPending(ctx context.Context, handler string) (id int64, err error) {
+// newestPending returns the highest id of a handler's pending jobs, or 0.
+func (s *Store) newestPending(ctx context.Context, handler string) (id int64, err error) {
 	err = s.DB.Pool().GetContext(ctx, &id, `SELECT IFNULL((SELECT id FROM `+s.DB.Table("jobs")+` FORCE INDEX (idx_handler_status)
 		WHERE handler = ? AND status = 'pending' ORDER BY id DESC LIMIT 1), 0)`, handler)
 	return id, database.Wrap(err, "look for more jobs of %s", handler)

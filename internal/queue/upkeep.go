@@ -44,7 +44,7 @@ func (s *Source) startUpkeep() {
 		if s.info().PluginVersion == "" {
 			return nil
 		}
-		due, err := s.Store.DueEngineTasks(ctx)
+		due, err := s.Store.dueEngineTasks(ctx)
 		for _, task := range due {
 			if !s.PHP.InMaintenance() && busy[task].TryLock() {
 				s.upkeep.Go(func() {

@@ -11,8 +11,8 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/schema"
 )
 
-// DueEngineTasks returns the plugin's periodic tasks that have something to do.
-func (s *Store) DueEngineTasks(ctx context.Context) ([]attempt.UpkeepTask, error) {
+// dueEngineTasks returns the plugin's periodic tasks that have something to do.
+func (s *Store) dueEngineTasks(ctx context.Context) ([]attempt.UpkeepTask, error) {
 	var due []attempt.UpkeepTask
 	err := s.DB.Pool().SelectContext(ctx, &due, `(SELECT ? FROM `+DueSchedules(s.DB)+` LIMIT 1) UNION ALL (SELECT ? FROM `+DueDeadlines(s.DB)+` LIMIT 1)`,
 		string(attempt.TickSchedules), string(attempt.CheckDeadlines))
