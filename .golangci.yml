@@ -99,6 +99,7 @@ linters:
             - github.com/queuety-worker/queuety-worker/internal/advice
             - github.com/queuety-worker/queuety-worker/internal/attempt
             - github.com/queuety-worker/queuety-worker/internal/database
+            - github.com/queuety-worker/queuety-worker/internal/engine
             - github.com/queuety-worker/queuety-worker/internal/fleet
             - github.com/queuety-worker/queuety-worker/internal/policy
             - github.com/queuety-worker/queuety-worker/internal/rows
@@ -114,6 +115,7 @@ linters:
             - github.com/queuety-worker/queuety-worker/internal/advice
             - github.com/queuety-worker/queuety-worker/internal/attempt
             - github.com/queuety-worker/queuety-worker/internal/site
+            - github.com/queuety-worker/queuety-worker/internal/timing
           deny:
             - { pkg: github.com/queuety-worker/queuety-worker/, desc: imports point one way }
         public-faces:

@@ -43,11 +43,12 @@ const (
 func (p *process) read(ctx context.Context, hold func(attempt.RetryAfter)) (reply, error) {
 	rep, err := readReply(p.reader)
 	for ; err == nil && (rep.Question != nil || rep.RetryAfter != nil || rep.Report != nil); rep, err = readReply(p.reader) {
-		if rep.Question != nil {
+		switch {
+		case rep.Question != nil:
 			p.answer(ctx, *rep.Question)
-		} else if rep.Report != nil {
+		case rep.Report != nil:
 			p.hear(rep.Report)
-		} else if hold != nil {
+		case hold != nil:
 			hold(*rep.RetryAfter)
 		}
 	}
