@@ -9,7 +9,6 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/actions"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/cron"
-	formerhooks "github.com/queuety-worker/queuety-worker/internal/formerhooks"
 	"github.com/queuety-worker/queuety-worker/internal/history"
 	"github.com/queuety-worker/queuety-worker/internal/hooks"
 	"github.com/queuety-worker/queuety-worker/internal/monitor"
@@ -37,7 +36,6 @@ func (r *run) addSchedulers(s *servedSite, chosen Schedulers, metrics *monitor.M
 	if metrics != nil {
 		config.Ran = metrics.HookRan
 	}
-	former := formerhooks.Config{PHP: s.Pool, Slots: r.Slots, Flush: config.Flush, Log: s.Log, Ran: config.Ran}
 	if chosen.Actions {
 		s.hooks = append(s.hooks, hooks.New(config, history.Action, actions.New(config)))
 	}
@@ -74,7 +72,10 @@ func (s *Site) watchSchedulers(ctx context.Context, chosen Schedulers, queues []
 		if !*one.isOn {
 			continue
 		}
-		var listing formerhooks.Listing
+		var listing struct {
+			Table  string `json:"table"`
+			Absent bool   `json:"absent"`
+		}
 		if err := hooks.Ask(ctx, s.Pool, attempt.Call{Scheduler: one.scheduler, Method: "where"}, &listing); err != nil {
 			return chosen, fmt.Errorf("find %s: %w", one.name, err)
 		}
