@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/queuety-worker/queuety-worker/internal/admission"
+	"github.com/queuety-worker/queuety-worker/internal/schema"
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig"
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
@@ -44,6 +45,7 @@ func request(env *harness.Env, code string) (wait func()) {
 // setEventRule replaces the rule of a hook.
 func setEventRule(env *harness.Env, pattern string, rule admission.HookRule) {
 	env.T.Helper()
+	require.NoError(env.T, schema.Prepare(env.T.Context(), env.Database()))
 	rule.Pattern = pattern
 	require.NoError(env.T, admission.ChangeHookRule(env.T.Context(), env.Database(), pattern, func(stored *admission.HookRule) { *stored = rule }))
 }
