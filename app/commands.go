@@ -31,6 +31,7 @@ func (p *program) commands() []*cli.Command {
 		p.purgeCommand(),
 		p.doctorCommand(),
 		group("schedule", "enqueue the jobs of schedules", p.scheduleRunCommand()),
+		hookCommands(),
 		limitCommands(),
 		p.quotaCommands(),
 		companionCommands(),
@@ -48,7 +49,7 @@ func group(name, usage string, commands ...*cli.Command) *cli.Command {
 // command describes a command that does something.
 type command struct {
 	name, usage, example string
-	// arguments are the names of the arguments, all of which are required. The last may be repeated if it ends in dots.
+	// arguments are the names of the arguments. The last may be repeated if it ends in dots, and left out if it is in brackets.
 	arguments []string
 	flags     []cli.Flag
 	action    func(*cli.Context) error
@@ -64,7 +65,7 @@ func (c command) build() *cli.Command {
 			example := "; for example: queuety-worker " + c.example
 			if given := ctx.Args().Slice(); len(given) > len(c.arguments) && !strings.HasSuffix(ctx.Command.ArgsUsage, "...") {
 				return fmt.Errorf("unexpected argument %q%s", withoutLogin(given[len(c.arguments)]), example)
-			} else if len(given) < len(c.arguments) {
+			} else if len(given) < len(c.arguments) && !strings.HasPrefix(c.arguments[len(given)], "[") {
 				return errors.New(strings.TrimSuffix(c.arguments[len(given)], "...") + " is missing" + example)
 			}
 			return c.action(ctx)

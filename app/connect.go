@@ -64,6 +64,16 @@ func withStore(do action) action {
 	}
 }
 
+// withAnyTables is withStore for a command that also works on a site without Queuety.
+func withAnyTables(do action) action {
+	return func(c *cli.Context, conn *connection) error {
+		if err := conn.site.OpenAnyTables(c.Context); err != nil {
+			return err
+		}
+		return do(c, conn)
+	}
+}
+
 // parseCommonFlags connects to nothing yet.
 func parseCommonFlags(c *cli.Context) (*console, daemon.Options, error) {
 	out, err := openConsole(c)

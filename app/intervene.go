@@ -14,30 +14,34 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
-// onJobs runs a command whose arguments are ids. One that fails does not keep it from the others.
-func onJobs(action func(c *cli.Context, conn *connection, id int64) error) func(*cli.Context) error {
+func onJobs(do func(c *cli.Context, conn *connection, id int64) error) func(*cli.Context) error {
+	return onEach("ID", "job", withStore, do)
+}
+
+// onEach runs a command whose arguments are ids. One that fails does not keep it from the others.
+func onEach(argumentName, noun string, with func(action) action, action func(c *cli.Context, conn *connection, id int64) error) func(*cli.Context) error {
 	return func(c *cli.Context) error {
 		var ids []int64
 		for _, argument := range c.Args().Slice() {
-			id, err := parseID("ID", argument)
+			id, err := parseID(argumentName, argument)
 			if err != nil {
 				return err
 			} else if !slices.Contains(ids, id) {
 				ids = append(ids, id)
 			}
 		}
-		return connected(withStore(func(c *cli.Context, conn *connection) error {
+		return connected(with(func(c *cli.Context, conn *connection) error {
 			var failures []error
 			for _, id := range ids {
 				if err := action(c, conn, id); err != nil && (len(ids) == 1 || c.Err() != nil) {
 					return err
 				} else if err != nil {
-					conn.log.Error(err.Error(), "job", id)
+					conn.log.Error(err.Error(), noun, id)
 					failures = append(failures, err)
 				}
 			}
 			if len(failures) > 0 {
-				return fmt.Errorf("that failed for %d of %d jobs; the first: %w", len(failures), len(ids), failures[0])
+				return fmt.Errorf("that failed for %d of %d %ss; the first: %w", len(failures), len(ids), noun, failures[0])
 			}
 			return nil
 		}))(c)

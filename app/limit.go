@@ -82,7 +82,13 @@ func setLimit(c *cli.Context) error {
 	if err := cmp.Or(badRuns, badWindow, rule.Limit.Check(rule.Handler)); err != nil {
 		return err
 	}
-	return connected(withStore(func(c *cli.Context, conn *connection) error {
+	return connected(func(c *cli.Context, conn *connection) error {
+		if conn.site.IsOnlyAHook(c.Context, rule.Handler) {
+			return isAHook(rule.Handler, "handler", fmt.Sprintf("quota set NAME %d/%s --hooks=%s", runs, policy.FormatDuration(window), shellWord(rule.Handler)))
+		}
+		if err := conn.site.OpenStore(c.Context, nil); err != nil {
+			return err
+		}
 		stored, err := storedLimits(c.Context, conn, rule.Handler)
 		if err != nil {
 			return err
@@ -98,7 +104,7 @@ func setLimit(c *cli.Context) error {
 		}
 		conn.site.WarnOfUnknownHandlers(c.Context, rule.Handler)
 		return nil
-	}))(c)
+	})(c)
 }
 
 func storedLimits(ctx context.Context, conn *connection, handler string) ([]rows.Rule, error) {

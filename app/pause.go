@@ -56,7 +56,15 @@ func onQueues(action func(c *cli.Context, conn *connection, queue string) error)
 				return err
 			}
 		}
-		return withPluginTables(func(c *cli.Context, conn *connection) error {
+		return connected(func(c *cli.Context, conn *connection) error {
+			for _, queue := range names {
+				if admin.IsHookAndNoQueue(c.Context, conn.site.DB, queue) {
+					return isAHook(queue, "queue", "hook "+c.Command.Name+" "+shellWord(queue))
+				}
+			}
+			if err := conn.site.CheckTables(c.Context); err != nil {
+				return err
+			}
 			for _, queue := range names {
 				if err := action(c, conn, queue); err != nil {
 					return err

@@ -3,6 +3,7 @@ package app
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -27,13 +28,14 @@ func (p *program) quotaCommands() *cli.Command {
 	return group("quota", "see and set quotas, which count as an outside API does",
 		command{
 			name: "list", usage: "show each quota and the use of its keys", example: "quota list --format=json",
-			flags: []cli.Flag{formatFlag()}, action: tabulated(bootedWithStore, p.listQuotas),
+			flags: []cli.Flag{formatFlag()}, action: tabulated(bootedIfAble, p.listQuotas),
 		}.build(),
 		command{
 			name: "set", usage: "define a quota for all workers, whatever the code says", arguments: []string{"NAME", "MAX/WINDOW..."},
 			example: "quota set mailchimp 40/10s 10000/1d --handlers=sync_member,add_tag --per=account --units=recipients",
 			flags: []cli.Flag{
 				textFlag("handlers", "the `HANDLERS` that share it, beside those that declare it"),
+				textFlag("hooks", "the `HOOKS` of events and actions that share it, each of which may end in *"),
 				textFlag("per", "count each value of this payload `FIELD` separately, such as shop.id"),
 				textFlag("units", "a job takes the number in this payload `FIELD`, or the length of its list (default: 1)"),
 				textFlag("concurrent", "run at most `N` jobs of a key at once"),
@@ -42,15 +44,15 @@ func (p *program) quotaCommands() *cli.Command {
 		}.build(),
 		command{
 			name: "unset", usage: "remove a quota's stored definition", arguments: []string{"NAME"}, example: "quota unset mailchimp",
-			action: connected(withStore(unsetQuota)),
+			action: connected(withAnyTables(unsetQuota)),
 		}.build(),
 		command{
 			name: "hold", usage: "start none of a quota's jobs for a time", arguments: []string{"NAME", "TIME"},
 			example: "quota hold mailchimp 5m --key=acme", flags: keyFlag(), action: holdQuota,
 		}.build(),
 		command{
-			name: "release", usage: "end the holds of a quota, or of a handler that has none", arguments: []string{"NAME"},
-			example: "quota release mailchimp --key=acme", flags: keyFlag(), action: connected(withStore(releaseQuota)),
+			name: "release", usage: "end the holds of a quota, or of a handler or a hook that has none", arguments: []string{"NAME"},
+			example: "quota release mailchimp --key=acme", flags: keyFlag(), action: connected(withAnyTables(releaseQuota)),
 		}.build(),
 	)
 }
@@ -67,7 +69,15 @@ func (p *program) setQuota(c *cli.Context) error {
 		return err
 	}
 	rule := admission.QuotaRule{Source: rows.FromOperator, Name: quota.Name, Quotas: []policy.Quota{quota}, Handlers: list(c.String("handlers"))}
-	return connected(withStore(func(c *cli.Context, conn *connection) error {
+	if rule.Hooks, err = parseQuotaHooks(c, quota); err != nil {
+		return err
+	}
+	return connected(withAnyTables(func(c *cli.Context, conn *connection) error {
+		for _, handler := range rule.Handlers {
+			if conn.site.IsOnlyAHook(c.Context, handler) {
+				return isAHook(handler, "handler", "quota set "+strings.Join(c.Args().Slice(), " ")+" --hooks="+shellWord(handler))
+			}
+		}
 		before, err := storedQuotas(c.Context, conn, quota.Name)
 		if err != nil {
 			return err
@@ -81,12 +91,31 @@ func (p *program) setQuota(c *cli.Context) error {
 				conn.say("That takes the place of %s (source: %s).", describeQuota(old, quota.Name), old.Source)
 			}
 		}
-		if len(rule.Handlers) == 0 && !slices.ContainsFunc(before, isDeclared) {
-			conn.log.Warn("no handler is known to declare this quota, so it may hold nothing; name them with --handlers")
+		if len(rule.Handlers)+len(rule.Hooks) == 0 && !slices.ContainsFunc(before, isDeclared) {
+			conn.log.Warn("no handler is known to declare this quota, so it may hold nothing; name them with --handlers, or hooks with --hooks")
+		}
+		for _, pattern := range rule.Hooks {
+			if known, err := admin.KnowsHook(c.Context, conn.site.DB, pattern); !known && err == nil {
+				conn.log.Warn(admin.UnknownHook(pattern))
+			}
 		}
 		conn.site.WarnOfUnknownHandlers(c.Context, rule.Handlers...)
 		return nil
 	}))(c)
+}
+
+func parseQuotaHooks(c *cli.Context, quota policy.Quota) (patterns []string, err error) {
+	for _, given := range list(c.String("hooks")) {
+		pattern, err := admin.ParseHook(given)
+		if err != nil {
+			return nil, fmt.Errorf("--hooks: %w", err)
+		}
+		patterns = append(patterns, pattern)
+	}
+	if len(patterns) > 0 && quota.Per+quota.Units != "" {
+		return nil, errors.New("--per and --units read a job's payload, which events and actions do not have; leave them out, or give --hooks a quota of its own")
+	}
+	return patterns, nil
 }
 
 func isDeclared(rule admission.QuotaRule) bool {
@@ -108,7 +137,10 @@ func describeQuota(rule admission.QuotaRule, name string) string {
 	if isDeclared(rule) {
 		return described + " of " + rule.Name
 	} else if len(rule.Handlers) > 0 {
-		return described + " --handlers=" + strings.Join(rule.Handlers, ",")
+		described += " --handlers=" + strings.Join(rule.Handlers, ",")
+	}
+	if len(rule.Hooks) > 0 {
+		described += " --hooks=" + strings.Join(rule.Hooks, ",")
 	}
 	return described
 }
@@ -169,7 +201,7 @@ func holdQuota(c *cli.Context) error {
 	if err != nil || length < time.Millisecond || length > policy.LongestWindow {
 		return cmp.Or(err, fmt.Errorf("TIME is %q, but must be from 1ms to 366d", c.Args().Get(1)))
 	}
-	return connected(withStore(func(c *cli.Context, conn *connection) error {
+	return connected(withAnyTables(func(c *cli.Context, conn *connection) error {
 		bucket, subject, err := heldBucket(c, conn)
 		if err == nil {
 			err = admission.Hold(c.Context, conn.site.DB, bucket, length)
@@ -187,6 +219,10 @@ func releaseQuota(c *cli.Context, conn *connection) error {
 		bucket, subject = admission.HandlerBucket(name), "the handler "+name
 	}
 	released, err := admission.Release(c.Context, conn.site.DB, bucket, bucket)
+	if err == nil && unknown != nil && released == 0 {
+		bucket, subject = admission.HookBucket(name), "the hook "+name
+		released, err = admission.Release(c.Context, conn.site.DB, bucket, bucket)
+	}
 	if err == nil && unknown == nil && !c.IsSet("key") {
 		var keys int64
 		first, last := admission.KeyBuckets(rows.Fold(name))
@@ -200,12 +236,23 @@ func releaseQuota(c *cli.Context, conn *connection) error {
 	return nil
 }
 
-func (p *program) listQuotas(c *cli.Context, conn *connection) (*table, error) {
-	pending, err := admin.CountPending(c.Context, conn.site.DB)
+// declaredQuotas are those of the Go handlers, and of the handlers that have pending jobs.
+func (p *program) declaredQuotas(ctx context.Context, conn *connection) ([]admission.QuotaRule, error) {
+	if conn.site.Store == nil {
+		return nil, nil
+	}
+	pending, err := admin.CountPending(ctx, conn.site.DB)
 	if err != nil {
 		return nil, err
 	}
-	declared, err := conn.site.DeclaredQuotas(c.Context, slices.Concat(p.goHandlers, slices.Collect(maps.Keys(pending)))...)
+	return conn.site.DeclaredQuotas(ctx, slices.Concat(p.goHandlers, slices.Collect(maps.Keys(pending)))...)
+}
+
+func (p *program) listQuotas(c *cli.Context, conn *connection) (*table, error) {
+	if err := conn.site.OpenAnyTables(c.Context); err != nil {
+		return nil, err
+	}
+	declared, err := p.declaredQuotas(c.Context, conn)
 	if err != nil {
 		return nil, err
 	}
@@ -215,7 +262,7 @@ func (p *program) listQuotas(c *cli.Context, conn *connection) (*table, error) {
 	}
 
 	result := &table{whenEmpty: "No quota is defined.", columns: []string{
-		"quota", "source", "handlers", "per", "units", "concurrent", "key", "max", "window", "used", "running", "waits_for", "frees_in",
+		"quota", "source", "handlers", "per", "units", "concurrent", "key", "max", "window", "used", "running", "waits_for", "frees_in", "hooks",
 	}}
 	for _, usage := range usages {
 		if usage.Malformed != "" {
@@ -227,7 +274,8 @@ func (p *program) listQuotas(c *cli.Context, conn *connection) (*table, error) {
 		for _, key := range usage.Keys {
 			for i, w := range usage.Windows {
 				result.add(usage.Name, usage.Source, strings.Join(usage.Handlers, ","), nonZero(usage.Per), nonZero(usage.Units), nonZero(usage.Concurrent),
-					nonZero(key.Key), w.Max, w.Length.Seconds(), key.Used[i], key.Running, nonZero(key.Cause), policy.WholeSeconds(key.Wait))
+					nonZero(key.Key), w.Max, w.Length.Seconds(), key.Used[i], key.Running, nonZero(key.Cause), policy.WholeSeconds(key.Wait),
+					nonZero(strings.Join(usage.Hooks, ",")))
 			}
 		}
 	}

@@ -34,7 +34,7 @@ func upgradeNetwork(c *cli.Context, conn *connection) error {
 	var failures []error
 	upgrade := func(_ string, site *daemon.Site) error { return upgradeSchema(c, &connection{conn.console, site}) }
 	err := conn.site.EachSite(c.Context, (*daemon.Site).OpenBootedIfAble, upgrade, func(address string, err error) {
-		// A site that has never had the plugin has nothing to upgrade.
+		// A site that has no tables at all has nothing to upgrade.
 		if !errors.Is(err, schema.ErrNoTable) {
 			failures = append(failures, fmt.Errorf("%s: %w", address, err))
 		}

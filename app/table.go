@@ -45,6 +45,15 @@ func nonZero[T comparable](value T) any {
 	return value
 }
 
+// spelled is a cell that people read as its text, and programs as its value.
+type spelled struct {
+	text  string
+	value any
+}
+
+func (s spelled) String() string               { return s.text }
+func (s spelled) MarshalJSON() ([]byte, error) { return json.Marshal(s.value) }
+
 // timeCell spells a time as the database does.
 func timeCell(value *time.Time) any {
 	if value == nil {
@@ -90,7 +99,12 @@ func tabulated(with func(action) cli.ActionFunc, build tableBuilder) func(*cli.C
 	}
 }
 
-var initialism = regexp.MustCompile(`\bp?id\b`)
+var initialism = regexp.MustCompile(`\b(p?id|kb)\b`)
+
+func heading(column string) string {
+	words := initialism.ReplaceAllStringFunc(strings.ReplaceAll(column, "_", " "), strings.ToUpper)
+	return strings.ToUpper(words[:1]) + words[1:]
+}
 
 func (t *table) writeAligned(to io.Writer) error {
 	if len(t.rows) == 0 && t.whenEmpty != "" {
@@ -100,8 +114,7 @@ func (t *table) writeAligned(to io.Writer) error {
 	aligned := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
 	headings := make([]string, len(t.columns))
 	for i, column := range t.columns {
-		words := initialism.ReplaceAllStringFunc(strings.ReplaceAll(column, "_", " "), strings.ToUpper)
-		headings[i] = strings.ToUpper(words[:1]) + words[1:]
+		headings[i] = heading(column)
 	}
 	fmt.Fprintln(aligned, strings.Join(headings, "\t"))
 	for _, row := range t.rows {
@@ -137,6 +150,9 @@ func (t *table) writeCSV(to io.Writer) error {
 	for _, row := range t.rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
+			if both, ok := cell.(spelled); ok {
+				cell = both.value
+			}
 			if text, ok := cell.(string); ok && text != "" && strings.ContainsAny(text[:1], "=+-@\t\r") {
 				cell = "'" + text // or a spreadsheet would run it as a formula
 			}

@@ -54,7 +54,7 @@ func work(c *cli.Context, mode queue.Mode) error {
 	if out.showProgress(""); summary == nil {
 		return err
 	}
-	return cmp.Or(err, out.sumUp(summary, mode == queue.Flush))
+	return cmp.Or(err, out.sumUp(summary, mode == queue.Flush, w.Schedulers))
 }
 
 func describeScope(w daemon.Work) string {
@@ -68,26 +68,57 @@ func describeScope(w daemon.Work) string {
 }
 
 // sumUp fails a flush that could not drain every site.
-func (c *console) sumUp(summary *daemon.Summary, isFlush bool) error {
-	if !isFlush {
+func (c *console) sumUp(summary *daemon.Summary, isFlush bool, schedulers daemon.Schedulers) error {
+	flushed, hasFailedRuns := describeFlushed(summary, schedulers)
+	switch {
+	case !isFlush:
 		c.succeed("Worker stopped.")
-	} else if len(summary.Failed) == 0 {
-		c.succeed("Flushed %d jobs.", summary.Attempts)
+	case len(summary.Failed) > 0:
+	case hasFailedRuns:
+		c.say("Warning: Flushed %s. `hook log --failed` says why.", flushed)
+	default:
+		c.succeed("Flushed %s.", flushed)
 	}
 	for _, address := range slices.Sorted(maps.Keys(summary.Waiting)) {
 		for _, waiting := range summary.Waiting[address] {
-			if address == "" {
-				c.say("%s", describeWaiting(waiting))
-			} else {
-				c.say("%s: %s", address, describeWaiting(waiting))
+			c.sayOf(address, describeWaiting(waiting))
+		}
+	}
+	for _, scope := range slices.SortedFunc(maps.Keys(summary.WaitingHooks), func(a, b daemon.HookScope) int {
+		return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(b.Kind, a.Kind))
+	}) {
+		for _, waiting := range summary.WaitingHooks[scope] {
+			subject := fmt.Sprintf("%d %ss of %s wait", waiting.Count, scope.Kind, waiting.Hook)
+			if waiting.Count == 1 {
+				subject = fmt.Sprintf("1 %s of %s waits", scope.Kind, waiting.Hook)
 			}
+			c.sayOf(scope.Address, subject+" for "+cmp.Or(waiting.For, "the next run")+".")
 		}
 	}
 	if failed := summary.Failed; len(failed) > 0 {
-		return fmt.Errorf("flushed %d jobs, but %s; the log says why: %.400s",
-			summary.Attempts, words.Count(len(failed), "site could not be served", "sites could not be served"), strings.Join(failed, ", "))
+		return fmt.Errorf("flushed %s, but %s; the log says why: %.400s",
+			flushed, words.Count(len(failed), "site could not be served", "sites could not be served"), strings.Join(failed, ", "))
 	}
 	return nil
+}
+
+// sayOf names the site, if it is one of a network.
+func (c *console) sayOf(address, line string) {
+	if address != "" {
+		line = address + ": " + line
+	}
+	c.say("%s", line)
+}
+
+func describeFlushed(summary *daemon.Summary, schedulers daemon.Schedulers) (flushed string, hasFailedRuns bool) {
+	flushed = fmt.Sprintf("%d jobs", summary.Attempts)
+	for _, kind := range schedulers.Kinds() {
+		totals := summary.Runs[kind]
+		if flushed += ", " + words.Count(totals.Succeeded+totals.Failed, string(kind), string(kind)+"s"); totals.Failed > 0 {
+			flushed, hasFailedRuns = fmt.Sprintf("%s (%d failed)", flushed, totals.Failed), true
+		}
+	}
+	return flushed, hasFailedRuns
 }
 
 func describeWaiting(waiting queue.Waiting) string {

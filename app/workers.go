@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,18 +13,17 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/admin"
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/network"
-	"github.com/queuety-worker/queuety-worker/internal/schema"
 )
 
 func (p *program) workersCommand() *cli.Command {
 	return command{
-		name: "workers", usage: "list the workers and the jobs that each is running", example: "workers --format=json",
+		name: "workers", usage: "list the workers and what each is running", example: "workers --format=json",
 		flags: []cli.Flag{networkFlag("list them for"), formatFlag()}, action: tabulatedBySite(listWorkers, listNetworkWorkers),
 	}.build()
 }
 
 func listWorkers(c *cli.Context, conn *connection) (*table, error) {
-	if err := schema.Prepare(c.Context, conn.site.DB); err != nil {
+	if err := conn.site.OpenAnyTables(c.Context); err != nil {
 		return nil, err
 	}
 	workers, err := admin.ReadFleet(c.Context, conn.site.DB)
@@ -35,14 +35,14 @@ func listNetworkWorkers(ctx context.Context, tables *network.Tables) (*table, er
 	members, err := tables.Workers(ctx)
 	result := fleetTable(admin.Fleet{Members: members})
 	for _, row := range result.rows {
-		row[slices.Index(result.columns, "jobs")] = nil
+		row[slices.Index(result.columns, "jobs")], row[slices.Index(result.columns, "runs")] = nil, nil
 	}
 	return result, err
 }
 
 func fleetTable(workers admin.Fleet) *table {
 	result := &table{
-		columns:   []string{"host", "pid", "state", "queues", "slots", "started_at", "last_seen", "jobs", "problem"},
+		columns:   []string{"host", "pid", "state", "queues", "slots", "started_at", "last_seen", "jobs", "problem", "runs"},
 		whenEmpty: "No workers are running.",
 	}
 	for _, m := range workers.Members {
@@ -50,10 +50,15 @@ func fleetTable(workers admin.Fleet) *table {
 		if !m.Alive {
 			state = "dead"
 		}
-		result.add(m.Host, m.PID, state, strings.Join(m.Queues, ","), m.Slots, timeCell(&m.StartedAt), int64(m.Silence/time.Second), runningCell(m.Jobs, m.Returned), nonZero(m.Problem()))
+		var jobs any = runningCell(m.Jobs, m.Returned)
+		if len(m.Jobs)+len(m.Returned) == 0 && len(workers.Runs[m.ID]) > 0 {
+			jobs = runningHooks{} // which is not "idle"
+		}
+		result.add(m.Host, m.PID, state, strings.Join(m.Queues, ","), m.Slots, timeCell(&m.StartedAt), int64(m.Silence/time.Second),
+			jobs, nonZero(admin.ProblemOf(m)), runsCell(workers.Runs[m.ID]))
 	}
 	if len(workers.Others) > 0 {
-		result.add(nil, nil, "other", nil, nil, nil, nil, runningCell(workers.Others, nil), nil)
+		result.add(nil, nil, "other", nil, nil, nil, nil, runningCell(workers.Others, nil), nil, runningHooks{})
 	}
 	return result
 }
@@ -86,16 +91,48 @@ func (jobs runningJobs) String() string {
 	if len(jobs) == 0 {
 		return "idle"
 	}
-	var words []string
-	for _, job := range jobs[:min(len(jobs), mostJobsOnALine)] {
+	var phrases []string
+	for _, job := range jobs {
 		state := (time.Duration(job.Seconds) * time.Second).String()
 		if job.Returned {
 			state = "returned"
 		}
-		words = append(words, fmt.Sprintf("#%d %s (%s)", job.ID, job.Handler, state))
+		phrases = append(phrases, fmt.Sprintf("#%d %s (%s)", job.ID, job.Handler, state))
 	}
-	if len(jobs) > len(words) {
-		words = append(words, fmt.Sprintf("and %d more", len(jobs)-len(words)))
+	return onALine(phrases)
+}
+
+func onALine(phrases []string) string {
+	if more := len(phrases) - mostJobsOnALine; more > 0 {
+		phrases = append(phrases[:mostJobsOnALine], fmt.Sprintf("and %d more", more))
 	}
-	return strings.Join(words, ", ")
+	return strings.Join(phrases, ", ")
+}
+
+// runningHooks are as runningJobs, for events and actions.
+type runningHooks []runningHook
+
+type runningHook struct {
+	ID      int64  `json:"id"`
+	Kind    string `json:"kind"`
+	Hook    string `json:"hook"`
+	Attempt int    `json:"attempt"`
+	Seconds int64  `json:"seconds"`
+}
+
+func runsCell(runs []admin.Run) runningHooks {
+	listed := runningHooks{}
+	for _, run := range runs {
+		length, _ := run.Duration()
+		listed = append(listed, runningHook{run.ID, string(run.Kind), run.Hook, run.Attempt, int64(length / time.Second)})
+	}
+	return listed
+}
+
+func (runs runningHooks) String() string {
+	var phrases []string
+	for _, run := range runs {
+		phrases = append(phrases, fmt.Sprintf("#%d %s %s (%s)", run.ID, run.Kind, run.Hook, time.Duration(run.Seconds)*time.Second))
+	}
+	return cmp.Or(onALine(phrases), "-")
 }

@@ -54,6 +54,45 @@ groups:
         annotations:
           summary: "Jobs of {{ $labels.queue }} were buried. See `queuety-worker list --status=buried`."
 
+      # The hook_ gauges are the same in each worker too. Each is absent while it would be zero.
+      - alert: QueuetyHookWaits
+        expr: max by (site, kind, hook) (queuety_worker_hook_oldest_due_seconds unless queuety_worker_hook_paused) > 600
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "An {{ $labels.kind }} of {{ $labels.hook }} has been due for {{ $value | humanizeDuration }}. `queuety-worker hook list` says why."
+
+      - alert: QueuetyHookLeftPaused
+        expr: max by (site, hook) (queuety_worker_hook_paused)
+        for: 6h
+        labels: { severity: warning }
+        annotations:
+          summary: "The hook {{ $labels.hook }} has been paused for six hours."
+
+      # This one catches a hook that runs seldom, such as a backup, and the next one that runs often.
+      - alert: QueuetyHookFailed
+        expr: max by (site, kind, hook) (queuety_worker_hook_last_run_failed)
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "The last {{ $labels.kind }} of {{ $labels.hook }} failed. See `queuety-worker hook log --failed`."
+
+      - alert: QueuetyHookRunsFail
+        expr: |
+          sum by (site, hook) (rate(queuety_worker_hook_runs_total{outcome="failed"}[10m]))
+            / sum by (site, hook) (rate(queuety_worker_hook_runs_total[10m])) > 0.1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the runs of {{ $labels.hook }} fail."
+
+      # Give it the name of a hook that must succeed each day.
+      - alert: QueuetyBackupMissed
+        expr: time() - max by (site, hook) (queuety_worker_hook_last_success_timestamp_seconds{hook="my_daily_backup"}) > 26 * 3600
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.hook }} last succeeded {{ $value | humanizeDuration }} ago."
+
       - alert: QueuetySlotsFull
         expr: avg_over_time(queuety_worker_busy_slots[10m]) / queuety_worker_slots > 0.9
         for: 30m

@@ -23,6 +23,9 @@ type Counts struct {
 // HasSeenHandler reports whether any job, schedule or Go worker has that handler, in any letter case.
 func HasSeenHandler(ctx context.Context, db *database.DB, name string) (seen bool, err error) {
 	goHandlers, err := fleet.GoHandlers(ctx, db)
+	if database.ErrorNumber(err) == database.CodeNoTable {
+		err = nil
+	}
 	for known := range goHandlers {
 		seen = seen || rows.Fold(known) == rows.Fold(name)
 	}
@@ -30,6 +33,9 @@ func HasSeenHandler(ctx context.Context, db *database.DB, name string) (seen boo
 		if !seen && err == nil {
 			err = db.Pool().GetContext(ctx, &seen, `SELECT (SELECT 1 FROM `+db.Table(table)+` WHERE handler = ? LIMIT 1) IS NOT NULL`, name)
 		}
+	}
+	if database.ErrorNumber(err) == database.CodeNoTable {
+		return seen, nil
 	}
 	return seen, database.Wrap(err, "look for the handler %s", name)
 }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"database/sql"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
+	"github.com/queuety-worker/queuety-worker/internal/history"
 	"github.com/queuety-worker/queuety-worker/internal/schema"
 )
 
@@ -16,15 +18,36 @@ type Fleet struct {
 	Members []fleet.Member
 	// Others are the running jobs that no member holds, such as those of the plugin's workers.
 	Others []fleet.RunningJob
+	// Runs are the events and actions that are running, by the id of their worker and the oldest first. They lack their texts.
+	Runs map[int64][]Run
+}
+
+// Busy is how many of a member's slots are in use. Jobs beyond them are claimed ahead.
+func (f Fleet) Busy(m fleet.Member) int {
+	return min(len(m.Jobs)+len(f.Runs[m.ID]), m.Slots)
+}
+
+// ProblemOf says what a live worker cannot run for now, and why.
+func ProblemOf(m fleet.Member) string {
+	problems := []string{m.Problem()}
+	for _, kind := range KindsOf(m) {
+		if m.Alive {
+			problems = append(problems, m.Abilities.Hooks[string(kind)].Problem)
+		}
+	}
+	return strings.Join(slices.DeleteFunc(problems, func(problem string) bool { return problem == "" }), "; ")
 }
 
 // mostRunning bounds a listing of the fleet, on a site where dead workers have left their rows for years.
 const mostRunning = 10000
 
-// ReadFleet returns the workers, oldest first, and the jobs that are running.
+// ReadFleet returns the workers, oldest first, and what is running. The site need not have Queuety.
 func ReadFleet(ctx context.Context, db *database.DB) (Fleet, error) {
 	members, err := fleet.Members(ctx, db)
 	all := Fleet{Members: members}
+	if err == nil {
+		all.Runs, err = runningHooks(ctx, db)
+	}
 	if err == nil {
 		err = eachRunning(ctx, db, func(workerID int64, hasReturned bool, job fleet.RunningJob) {
 			switch i := slices.IndexFunc(all.Members, func(m fleet.Member) bool { return m.ID == workerID }); {
@@ -36,8 +59,23 @@ func ReadFleet(ctx context.Context, db *database.DB) (Fleet, error) {
 				all.Members[i].Jobs = append(all.Members[i].Jobs, job)
 			}
 		})
+		if database.ErrorNumber(err) == database.CodeNoTable {
+			err = nil
+		}
 	}
 	return all, database.Wrap(err, "list the workers")
+}
+
+func runningHooks(ctx context.Context, db *database.DB) (map[int64][]Run, error) {
+	runs := map[int64][]Run{}
+	query := `SELECT id, worker_id, kind, hook, attempt, started_at, UTC_TIMESTAMP(3) FROM ` + db.Table("worker_runs") + `
+		WHERE outcome = 'running' ORDER BY started_at LIMIT ?`
+	return runs, db.Each(ctx, query, []any{mostRunning}, func(row *sql.Rows) error {
+		run := Run{Run: &history.Run{Outcome: history.Running}}
+		err := row.Scan(&run.ID, &run.WorkerID, &run.Kind, &run.Hook, &run.Attempt, &run.StartedAt, &run.Now)
+		runs[run.WorkerID] = append(runs[run.WorkerID], run)
+		return err
+	})
 }
 
 // eachRunning visits the running jobs by id, with 0 for the worker of one that is not ours.

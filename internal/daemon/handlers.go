@@ -111,24 +111,30 @@ func (s *Site) CodeFor(ctx context.Context, name string) (code waiting.Code, err
 }
 
 // WarnOfUnknownHandlers catches a mistyped name, whose limit or quota would bind nothing. It needs the store.
-// The site is booted only for a name that the program and the database do not know.
 func (s *Site) WarnOfUnknownHandlers(ctx context.Context, names ...string) {
-	var siteErr error
 	for _, name := range names {
-		if seen, err := admin.HasSeenHandler(ctx, s.DB, name); seen || err != nil || slices.Contains(s.GoHandlers, name) {
-			continue
+		if known, askedPHP := s.knowsHandler(ctx, name); !known && askedPHP {
+			s.Log.Warn("no handler or job has that name; check its spelling", "name", name)
+		} else if !known {
+			s.Log.Warn("no handler or job has that name; check its spelling", "name", name,
+				"note", "PHP was not asked, since there is no --path or the site does not boot")
 		}
-		if s.HasWordPress && s.Pool == nil && siteErr == nil {
-			siteErr = s.Boot(ctx, OneProcess())
-		}
-		details := []any{"name", name}
-		if s.Pool == nil {
-			details = append(details, "note", "PHP was not asked, since there is no --path or the site does not boot")
-		} else if handler, _ := s.Pool.Describe(ctx, name); handler.Found {
-			continue
-		}
-		s.Log.Warn("no handler or job has that name; check its spelling", details...)
 	}
+}
+
+// knowsHandler boots the site only for a name that the program and the database do not know.
+func (s *Site) knowsHandler(ctx context.Context, name string) (known, askedPHP bool) {
+	if seen, err := admin.HasSeenHandler(ctx, s.DB, name); seen || err != nil || slices.Contains(s.GoHandlers, name) {
+		return true, false
+	}
+	if s.HasWordPress && s.Pool == nil && !s.failedToBoot {
+		s.failedToBoot = s.Boot(ctx, OneProcess()) != nil
+	}
+	if s.Pool == nil {
+		return false, false
+	}
+	handler, _ := s.Pool.Describe(ctx, name)
+	return handler.Found, true
 }
 
 // siteRunner gives Go handlers the database and the limiter of their job's site.

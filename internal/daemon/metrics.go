@@ -8,6 +8,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/admin"
 	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/dashboard"
+	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/monitor"
 	"github.com/queuety-worker/queuety-worker/internal/network"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
@@ -21,16 +22,12 @@ func (r *run) measureSingle(ctx context.Context) {
 	}
 	// A limiter of its own, since handlers would wait for the lock of a shared one.
 	limits := admission.NewLimits(r.root.DB)
-	var sources monitor.Sources
+	sources := monitor.Sources{Database: *r.gauges(r.root.DB, r.root.Store, limits, r.Log)}
+	site := dashboard.Site{DB: r.root.DB, Store: r.root.Store}
 	if r.root.Pool != nil {
-		sources.PHP = r.root.Pool.Vitals
+		sources.PHP, site.Owners = r.root.Pool.Vitals, r.root.OwnersOf
 	}
-	if r.root.Store == nil {
-		r.measure(ctx, sources, http.NotFoundHandler())
-		return
-	}
-	sources.Database = *gauges(r.root.Store, limits, r.Log)
-	r.measure(ctx, sources, dashboard.New(r.root.Store, limits))
+	r.measure(ctx, sources, dashboard.New(site, limits))
 }
 
 func (r *run) measure(ctx context.Context, sources monitor.Sources, board http.Handler) {
@@ -54,8 +51,8 @@ func (r *run) watchVitals(read func() monitor.Vitals) {
 func (r *run) monitoredSites() (all []monitor.Site) {
 	for _, s := range r.sites.Sites() {
 		one := monitor.Site{Address: s.Address, IsFailing: s.Err != nil, Booted: s.State == network.Working}
-		if s.Store != nil {
-			one.Database = gauges(s.Store, admission.NewLimits(s.Store.DB), r.Log.With("site", s.Address))
+		if s.DB != nil {
+			one.Database = r.gauges(s.DB, s.Store, admission.NewLimits(s.DB), r.Log.With("site", s.Address))
 		}
 		all = append(all, one)
 	}
@@ -75,13 +72,18 @@ func (r *run) networkVitals() (vitals monitor.Vitals) {
 	return vitals
 }
 
-func gauges(store *queue.Store, limits *admission.Limits, log *slog.Logger) *monitor.Database {
-	return &monitor.Database{
-		Queues: func(ctx context.Context) ([]admin.QueueGauges, error) {
-			return admin.MeasureQueues(ctx, store.DB, store.Queues(), admin.MostCounted)
-		},
-		Limits: func(ctx context.Context) ([]rows.Usage, error) { return limits.All(ctx, nil) },
+// gauges takes nil for the store of a site whose jobs are not worked.
+func (r *run) gauges(db *database.DB, store *queue.Store, limits *admission.Limits, log *slog.Logger) *monitor.Database {
+	all := &monitor.Database{
 		Quotas: func(ctx context.Context) ([]admission.QuotaUsage, error) { return limits.Quotas(ctx, nil) },
-		Log:    log,
+		Hooks:  func(ctx context.Context) (*admin.Hooks, error) { return admin.ReadHooks(ctx, db) },
+		Kinds:  r.Kinds(), Log: log,
 	}
+	if store != nil {
+		all.Queues = func(ctx context.Context) ([]admin.QueueGauges, error) {
+			return admin.MeasureQueues(ctx, db, store.Queues(), admin.MostCounted)
+		}
+		all.Limits = func(ctx context.Context) ([]rows.Usage, error) { return limits.All(ctx, nil) }
+	}
+	return all
 }

@@ -86,6 +86,9 @@ func (r *run) ask(ctx context.Context, s *Site, which network.ListedSite, known 
 	if err == nil {
 		err = r.prepare(ctx, s)
 	}
+	if s.Store != nil || r.any() {
+		known.DB = s.DB
+	}
 	if err != nil || s.Store == nil {
 		return schedulers, err
 	}

@@ -33,12 +33,16 @@ func (s *Site) openLeniently(ctx context.Context, alwaysTry bool) error {
 		return err
 	}
 	named := len(s.TableNames) > 0 || cmp.Or(s.TablePrefix, s.Info.TablePrefix) != s.Info.TablePrefix
-	if !alwaysTry && !named && len(lookalikes) == 0 && !s.Info.MayRenameTables() && schema.Check(ctx, s.DB) == nil {
+	if !alwaysTry && !named && len(lookalikes) == 0 && !s.Info.MayRenameTables() && s.hasKnownTables(ctx) {
 		return nil
 	}
 
-	switch err = s.Boot(ctx, OneProcess()); {
+	switch err = s.Boot(ctx, evenIfInactive()); {
 	case err == nil:
+		if s.Info.PluginInactive { // so it can describe no handler
+			s.Pool.Close()
+			s.Pool = nil
+		}
 		_ = s.DB.Close()
 		s.DB = nil
 		return s.OpenDatabase(ctx)
@@ -48,6 +52,21 @@ func (s *Site) openLeniently(ctx context.Context, alwaysTry bool) error {
 	}
 	s.Log.Warn("going by wp-config.php and the database alone, since the site does not boot", "error", err)
 	return nil
+}
+
+// hasKnownTables reports the plugin's, or else that the site has been worked without them.
+func (s *Site) hasKnownTables(ctx context.Context) bool {
+	if !schema.LacksQueuety(ctx, s.DB) {
+		return schema.Check(ctx, s.DB) == nil
+	}
+	format, _ := schema.ReadFormat(ctx, s.DB, s.DB.Pool(), schema.OfHooks) // the command reports any trouble
+	return format > 0
+}
+
+func evenIfInactive() bridge.Options {
+	php := OneProcess()
+	php.MayBeInactive = true
+	return php
 }
 
 // OpenNetwork loads no plugin, so that no site's trouble keeps the others from being served.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/actions"
+	"github.com/queuety-worker/queuety-worker/internal/admin"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/cron"
 	"github.com/queuety-worker/queuety-worker/internal/history"
@@ -16,9 +17,6 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
-
-// PluginRunnerHook is the WP-Cron event in which the plugin works the queue default.
-const PluginRunnerHook = "queuety_cron_process"
 
 // Schedulers are those that a worker runs beside Queuety.
 type Schedulers struct {
@@ -50,7 +48,7 @@ func (r *run) addSchedulers(s *servedSite, chosen Schedulers, metrics *monitor.M
 // leftOutEvents only start a runner for work that this worker does itself.
 func (chosen Schedulers) leftOutEvents(queues []string) (leftOut []string) {
 	if rows.HasQueue(queues, "default") {
-		leftOut = append(leftOut, PluginRunnerHook)
+		leftOut = append(leftOut, admin.PluginRunnerHook)
 	}
 	if chosen.Actions {
 		leftOut = append(leftOut, actions.RunnerHook)

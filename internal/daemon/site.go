@@ -66,6 +66,7 @@ type Site struct {
 	Limiter *admission.Limits
 	// opensNetwork reports that its connections are for all sites of the network.
 	opensNetwork bool
+	failedToBoot bool
 }
 
 // DefaultProcessAge is when PHP's parent process is replaced.

@@ -32,6 +32,7 @@ func (d *dashboard) action(do func(*http.Request) (string, error)) http.HandlerF
 			}
 			defer d.connections.Release(1)
 			defer d.overview.forget()
+			defer d.hooks.forget()
 			message, err := do(r.WithContext(ctx))
 			if ctx.Err() != nil && err != nil {
 				err = fmt.Errorf("no answer within %s", actionPatience)
@@ -50,7 +51,7 @@ func (d *dashboard) retry(r *http.Request) (string, error) {
 		return "", refuse(http.StatusConflict, "%s", why)
 	}
 	// A page that is out of date must not run a completed job again.
-	was, err := admin.Retry(r.Context(), d.store.DB, job.ID, failedStatuses...)
+	was, err := admin.Retry(r.Context(), d.DB, job.ID, failedStatuses...)
 	if err == nil && !slices.Contains(failedStatuses, was) {
 		err = refuse(http.StatusConflict, "Job #%d is %s, so it was not retried.", job.ID, cmp.Or(was, "gone"))
 	}
@@ -62,7 +63,7 @@ func (d *dashboard) pause(r *http.Request) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("Queue '%s' paused.", queue), admin.Pause(r.Context(), d.store.DB, queue)
+	return fmt.Sprintf("Queue '%s' paused.", queue), admin.Pause(r.Context(), d.DB, queue)
 }
 
 func (d *dashboard) resume(r *http.Request) (string, error) {
@@ -70,7 +71,7 @@ func (d *dashboard) resume(r *http.Request) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	_, err = admin.Resume(r.Context(), d.store.DB, queue)
+	_, err = admin.Resume(r.Context(), d.DB, queue)
 	return fmt.Sprintf("Queue '%s' resumed.", queue), err
 }
 

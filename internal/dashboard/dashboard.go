@@ -13,8 +13,11 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/queuety-worker/queuety-worker/internal/admin"
 	"github.com/queuety-worker/queuety-worker/internal/admission"
+	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 )
 
 //go:embed web
@@ -27,28 +30,41 @@ const (
 	patience = 7 * time.Second
 )
 
+// Site is what a dashboard shows.
+type Site struct {
+	DB *database.DB
+	// Store is nil where no jobs are worked, and Owners where PHP is not to be asked.
+	Store  *queue.Store
+	Owners admin.Owners
+
+	isOnNetwork bool
+}
+
 type dashboard struct {
-	store       *queue.Store
+	Site
 	limiter     *admission.Limits
 	connections *semaphore.Weighted
 	overview    *cache[overview]
 	histories   map[string]*cache[history]
+	hooks       *cache[*admin.Hooks]
+	owners      map[string]string
+	ownersAsked timing.Throttle
 }
 
 // New returns the dashboard. It reads the database only while it answers a request.
-func New(store *queue.Store, limits *admission.Limits) http.Handler {
-	return newRoutes(store, limits, semaphore.NewWeighted(mostConnections))
+func New(site Site, limits *admission.Limits) http.Handler {
+	return newRoutes(site, limits, semaphore.NewWeighted(mostConnections))
 }
 
 func serveAsset(w http.ResponseWriter, r *http.Request) {
 	http.ServeFileFS(w, r, web, "web"+r.URL.Path)
 }
 
-func newRoutes(store *queue.Store, limits *admission.Limits, connections *semaphore.Weighted) *http.ServeMux {
-	d := &dashboard{store: store, limiter: limits, connections: connections, histories: map[string]*cache[history]{}}
-	d.overview = newCache(d.connections, d.readOverview)
+func newRoutes(site Site, limits *admission.Limits, connections *semaphore.Weighted) *http.ServeMux {
+	d := &dashboard{Site: site, limiter: limits, connections: connections, histories: map[string]*cache[history]{}}
+	d.overview, d.hooks = newCache(d.connections, d.readOverview), newCache(d.connections, d.readHooks)
 	for name, span := range spans {
-		chart := &timeline{store: store, span: span, known: map[int64]step{}}
+		chart := &timeline{store: site.Store, span: span, known: map[int64]step{}}
 		d.histories[name] = newCache(d.connections, chart.read)
 	}
 
@@ -56,6 +72,18 @@ func newRoutes(store *queue.Store, limits *admission.Limits, connections *semaph
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, web, "web/index.html") })
 	mux.HandleFunc("GET /assets/{name}", serveAsset)
 	mux.Handle("GET /api/overview", endpoint(func(r *http.Request) (any, error) { return d.overview.get(r.Context()) }))
+	mux.Handle("GET /api/hooks", endpoint(d.listHooks))
+	mux.Handle("POST /api/hooks/pause", d.onHook(admin.PauseHook))
+	mux.Handle("POST /api/hooks/resume", d.onHook(admin.ResumeHook))
+	mux.Handle("POST /api/hooks/set", d.changeHook(d.setHook))
+	mux.Handle("GET /api/runs", d.uncached(d.listRuns))
+	mux.Handle("GET /api/runs/{id}", d.uncached(d.showRun))
+	mux.Handle("POST /api/runs/{id}/retry", d.action(d.retryRun))
+	if site.Store == nil {
+		mux.Handle("GET /api/jobs", endpoint(hasNoJobs))
+		mux.Handle("GET /api/jobs/{id}", endpoint(hasNoJobs))
+		return mux
+	}
 	mux.Handle("GET /api/history/{span}", endpoint(d.history))
 	mux.Handle("GET /api/jobs", d.uncached(d.listJobs))
 	mux.Handle("GET /api/jobs/{id}", d.uncached(d.showJob))
@@ -64,6 +92,10 @@ func newRoutes(store *queue.Store, limits *admission.Limits, connections *semaph
 	mux.Handle("POST /api/queues/pause", d.action(d.pause))
 	mux.Handle("POST /api/queues/resume", d.action(d.resume))
 	return mux
+}
+
+func hasNoJobs(*http.Request) (any, error) {
+	return nil, refuse(http.StatusNotFound, "Queuety is not active on this site, so it has no jobs. Its events and actions are under Hooks.")
 }
 
 // endpoint answers with JSON. Any error but a refusal is the database's.
@@ -78,6 +110,8 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		status := http.StatusServiceUnavailable
 		if refused, ok := errors.AsType[refusal](err); ok {
 			status = refused.status
+		} else if refused, ok := errors.AsType[admin.Refusal](err); ok {
+			status, err = http.StatusConflict, errors.New(sentence(string(refused)))
 		} else if errors.Is(err, context.DeadlineExceeded) {
 			err = fmt.Errorf("no answer within %s", patience)
 		}

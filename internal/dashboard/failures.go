@@ -33,7 +33,7 @@ type failureGroup struct {
 
 // readFailed returns the matches with the latest failure first. No index has that order, so it reads them all.
 func (d *dashboard) readFailed(ctx context.Context, query admin.JobQuery, clock admin.Clock, within time.Duration, visit func(admin.Job)) (jobs []jobSummary, next int64, err error) {
-	next, err = admin.Walk(ctx, d.store.DB, query, within, func(job admin.Job) {
+	next, err = admin.Walk(ctx, d.DB, query, within, func(job admin.Job) {
 		visit(job)
 		jobs = append(jobs, summaryOf(job, clock))
 	})
@@ -90,7 +90,7 @@ func (d *dashboard) retryAll(r *http.Request) (string, error) {
 	}
 	ids := retryable(jobs)
 	left := max(len(ids)-shown, 0)
-	retried, err := admin.RetryBuried(r.Context(), d.store.DB, ids[left:])
+	retried, err := admin.RetryBuried(r.Context(), d.DB, ids[left:])
 	message := fmt.Sprintf("Retried %d of the %d jobs that were counted.", retried, shown)
 	if left > 0 {
 		message += fmt.Sprintf(" Left alone, having failed since: %d.", left)

@@ -68,7 +68,7 @@ type logRow struct {
 // findJob reads the job that the path names.
 func (d *dashboard) findJob(r *http.Request, mostBytes int64) (*admin.JobDetail, error) {
 	if id, err := strconv.ParseInt(r.PathValue("id"), 10, 64); err == nil {
-		if job, err := admin.ReadJob(r.Context(), d.store.DB, id, mostBytes); job != nil || err != nil {
+		if job, err := admin.ReadJob(r.Context(), d.DB, id, mostBytes); job != nil || err != nil {
 			return job, err
 		}
 	}
@@ -81,18 +81,18 @@ func (d *dashboard) showJob(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	clock, err := admin.ReadClock(ctx, d.store.DB)
+	clock, err := admin.ReadClock(ctx, d.DB)
 	if err != nil {
 		return nil, err
 	}
-	logs, err := admin.Logs(ctx, d.store.DB, admin.LogQuery{JobID: job.ID, Limit: historyRows + 1})
+	logs, err := admin.Logs(ctx, d.DB, admin.LogQuery{JobID: job.ID, Limit: historyRows + 1})
 	if err != nil {
 		return nil, err
 	}
 	detail := detailOf(job, logs, clock)
 	if detail.PayloadCut {
 		// A character has up to four bytes.
-		if detail.Payload, err = admin.PayloadStart(ctx, d.store.DB, job.ID, payloadBytes/4); err != nil {
+		if detail.Payload, err = admin.PayloadStart(ctx, d.DB, job.ID, payloadBytes/4); err != nil {
 			return nil, err
 		}
 	}
@@ -101,7 +101,7 @@ func (d *dashboard) showJob(r *http.Request) (any, error) {
 		return detail, nil
 	}
 	// The running workers have stored what their code says.
-	reasons, err := waiting.Explain(ctx, d.store, job, waiting.Code{})
+	reasons, err := waiting.Explain(ctx, d.Store, job, waiting.Code{})
 	detail.Reasons = convert(reasons, func(r waiting.Reason) reason { return reason{r.Kind, r.Fact, r.Job, r.Retry} })
 	return detail, err
 }

@@ -61,7 +61,7 @@ func (d *dashboard) filterIn(r *http.Request) (query admin.JobQuery, clock admin
 	if query.Before, err = strconv.ParseInt(cmp.Or(field("before"), "0"), 10, 64); err != nil {
 		return query, clock, refuse(http.StatusBadRequest, "A page starts before a job's id, not before %q.", field("before"))
 	}
-	if clock, err = admin.ReadClock(r.Context(), d.store.DB); err != nil {
+	if clock, err = admin.ReadClock(r.Context(), d.DB); err != nil {
 		return query, clock, err
 	}
 	if err := query.SetPeriod("", field("since"), field("until"), clock); err != nil {
@@ -78,7 +78,7 @@ func (d *dashboard) listJobs(r *http.Request) (any, error) {
 		return d.listFailed(r, query, clock)
 	}
 	query.Limit = pageSize
-	found, err := admin.Search(r.Context(), d.store.DB, query, searchTime)
+	found, err := admin.Search(r.Context(), d.DB, query, searchTime)
 	page := jobPage{Now: clock.Now, Jobs: summarize(found.Jobs, clock)}
 	if found.OutOfTime {
 		page.StoppedAt = found.Next

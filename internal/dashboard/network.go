@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/queuety-worker/queuety-worker/internal/admission"
+	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/network"
-	"github.com/queuety-worker/queuety-worker/internal/queue"
 )
 
 var sitesPage = template.Must(template.ParseFS(web, "web/sites.html"))
@@ -20,7 +20,7 @@ var sitesPage = template.Must(template.ParseFS(web, "web/sites.html"))
 func ForNetwork(sites func() []network.Site) http.Handler {
 	type opened struct {
 		http.Handler
-		store *queue.Store
+		db *database.DB
 	}
 	var mu sync.Mutex
 	dashboards, connections := map[int64]opened{}, semaphore.NewWeighted(mostConnections)
@@ -32,7 +32,7 @@ func ForNetwork(sites func() []network.Site) http.Handler {
 	mux.HandleFunc("GET /assets/{name}", serveAsset)
 	mux.HandleFunc("/sites/{id}/", func(w http.ResponseWriter, r *http.Request) {
 		all, id := sites(), r.PathValue("id")
-		i := slices.IndexFunc(all, func(s network.Site) bool { return strconv.FormatInt(s.ID, 10) == id && s.Store != nil })
+		i := slices.IndexFunc(all, func(s network.Site) bool { return strconv.FormatInt(s.ID, 10) == id && s.DB != nil })
 		if i < 0 {
 			endpoint(func(*http.Request) (any, error) {
 				return nil, refuse(http.StatusNotFound, "This worker serves no such site now.")
@@ -42,10 +42,10 @@ func ForNetwork(sites func() []network.Site) http.Handler {
 		site := all[i]
 		mu.Lock()
 		d := dashboards[site.ID]
-		if d.store != site.Store {
-			routes := newRoutes(site.Store, admission.NewLimits(site.Store.DB), connections)
+		if d.db != site.DB {
+			routes := newRoutes(Site{DB: site.DB, Store: site.Store, isOnNetwork: true}, admission.NewLimits(site.DB), connections)
 			routes.Handle("GET /api/site", endpoint(func(*http.Request) (any, error) { return map[string]string{"site": site.Address}, nil }))
-			d = opened{http.StripPrefix("/sites/"+id, routes), site.Store}
+			d = opened{http.StripPrefix("/sites/"+id, routes), site.DB}
 			dashboards[site.ID] = d
 		}
 		mu.Unlock()

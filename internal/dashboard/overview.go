@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/admin"
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
@@ -17,11 +18,14 @@ const (
 )
 
 type overview struct {
-	Now        int64       `json:"now"`
+	Now int64 `json:"now"`
+	// HasJobs and HasHooks say which kinds of work the page is to show.
+	HasJobs    bool        `json:"hasJobs"`
+	HasHooks   bool        `json:"hasHooks"`
 	Queues     []queueView `json:"queues"`
 	MoreQueues bool        `json:"moreQueues"`
 	Workers    []worker    `json:"workers"`
-	// Running leaves out the jobs that are claimed ahead of a slot, or by a dead worker.
+	// Running counts events and actions too. It leaves out the jobs that are claimed ahead of a slot, or by a dead worker.
 	Running  int          `json:"running"`
 	Claimed  int          `json:"claimed"`
 	Limits   []limit      `json:"limits"`
@@ -62,13 +66,15 @@ type worker struct {
 	Problem string   `json:"problem"`
 	Slots   int      `json:"slots"`
 	Busy    int      `json:"busy"`
-	// Longest is the job that it has been running for longest, if any.
+	// Longest is what it has been running for longest, if any.
 	Longest *runningJob `json:"longest"`
 }
 
 type runningJob struct {
 	ID      int64  `json:"id,string"`
 	Handler string `json:"handler"`
+	// IsRun reports an event or an action, whose Handler is its hook.
+	IsRun bool `json:"isRun"`
 }
 
 type limit struct {
@@ -85,42 +91,50 @@ type limit struct {
 }
 
 func (d *dashboard) readOverview(ctx context.Context) (o overview, err error) {
-	clock, err := admin.ReadClock(ctx, d.store.DB)
+	clock, err := admin.ReadClock(ctx, d.DB)
 	if err != nil {
 		return o, err
 	}
-	workers, err := admin.ReadFleet(ctx, d.store.DB)
-	if err != nil {
-		return o, err
-	}
-	names, err := admin.QueueNames(ctx, d.store.DB, d.store.Queues(), mostQueues+1)
-	if err != nil {
-		return o, err
-	}
-	gauges, err := admin.MeasureQueues(ctx, d.store.DB, names[:min(len(names), mostQueues)], admin.MostCounted+1)
-	if err != nil {
-		return o, err
-	}
-	failed, err := admin.NewestFailures(ctx, d.store.DB, newestFailed)
+	workers, err := admin.ReadFleet(ctx, d.DB)
 	if err != nil {
 		return o, err
 	}
 	o = overview{
-		Now: clock.Now, Workers: convert(workers.Members, workerOf), Failed: summarize(failed, clock),
-		Queues:     convert(gauges, func(q admin.QueueGauges) queueView { return queueOf(q, workers) }),
-		MoreQueues: len(names) > mostQueues,
+		Now: clock.Now, HasJobs: d.Store != nil, HasHooks: true, Running: len(workers.Others), Claimed: len(workers.Others),
+		Workers: convert(workers.Members, func(m fleet.Member) worker { return workerOf(m, workers) }),
 	}
-	o.Running, o.Claimed = len(workers.Others), len(workers.Others)
 	for _, m := range workers.Members {
-		if o.Claimed += len(m.Jobs) + len(m.Returned); m.Alive {
-			o.Running += min(len(m.Jobs), m.Slots)
+		if o.Claimed += len(m.Jobs) + len(m.Returned) + len(workers.Runs[m.ID]); m.Alive {
+			o.Running += min(len(m.Jobs), m.Slots) + len(workers.Runs[m.ID])
 		}
 	}
-	if o.Quotas, o.MoreKeys, err = d.readQuotas(ctx); err != nil {
+	if o.Quotas, o.MoreKeys, err = d.readQuotas(ctx); err != nil || !o.HasJobs {
 		return o, err
 	}
-	o.Limits, err = d.readLimits(ctx)
+	if o.HasHooks, err = admin.WorksHooks(ctx, d.DB); err != nil {
+		return o, err
+	}
+	err = d.addJobs(ctx, &o, workers, clock)
 	return o, err
+}
+
+func (d *dashboard) addJobs(ctx context.Context, o *overview, workers admin.Fleet, clock admin.Clock) error {
+	names, err := admin.QueueNames(ctx, d.DB, d.Store.Queues(), mostQueues+1)
+	if err != nil {
+		return err
+	}
+	gauges, err := admin.MeasureQueues(ctx, d.DB, names[:min(len(names), mostQueues)], admin.MostCounted+1)
+	if err != nil {
+		return err
+	}
+	failed, err := admin.NewestFailures(ctx, d.DB, newestFailed)
+	if err != nil {
+		return err
+	}
+	o.Queues = convert(gauges, func(q admin.QueueGauges) queueView { return queueOf(q, workers) })
+	o.MoreQueues, o.Failed = len(names) > mostQueues, summarize(failed, clock)
+	o.Limits, err = d.readLimits(ctx)
+	return err
 }
 
 func queueOf(q admin.QueueGauges, workers admin.Fleet) queueView {
@@ -132,14 +146,20 @@ func queueOf(q admin.QueueGauges, workers admin.Fleet) queueView {
 	}
 }
 
-func workerOf(m fleet.Member) worker {
+func workerOf(m fleet.Member, all admin.Fleet) worker {
 	w := worker{
-		ID: m.ID, Host: m.Host, PID: m.PID, Queues: append([]string{}, m.Queues...), Started: m.StartedAt.Unix(), Alive: m.Alive, Problem: m.Problem(),
-		Slots: m.Slots, Busy: min(len(m.Jobs), m.Slots), // the others are claimed ahead
+		ID: m.ID, Host: m.Host, PID: m.PID, Queues: append([]string{}, m.Queues...), Started: m.StartedAt.Unix(), Alive: m.Alive, Problem: admin.ProblemOf(m),
+		Slots: m.Slots, Busy: all.Busy(m),
 	}
+	var longest time.Duration
 	if len(m.Jobs) > 0 {
 		job := slices.MaxFunc(m.Jobs, func(a, b fleet.RunningJob) int { return cmp.Compare(a.For, b.For) })
-		w.Longest = &runningJob{job.ID, job.Handler}
+		w.Longest, longest = &runningJob{ID: job.ID, Handler: job.Handler}, job.For
+	}
+	if running := all.Runs[m.ID]; len(running) > 0 {
+		if length, _ := running[0].Duration(); length >= longest {
+			w.Longest = &runningJob{running[0].ID, running[0].Hook, true}
+		}
 	}
 	return w
 }
@@ -152,7 +172,7 @@ func (d *dashboard) readLimits(ctx context.Context) ([]limit, error) {
 	limits := make([]limit, len(usages))
 	for i, usage := range usages {
 		rule := usage.Rule
-		pending, err := admin.CountPendingOf(ctx, d.store.DB, rule.Handler, admin.MostCounted+1)
+		pending, err := admin.CountPendingOf(ctx, d.DB, rule.Handler, admin.MostCounted+1)
 		if err != nil {
 			return nil, err
 		}

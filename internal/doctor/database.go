@@ -22,7 +22,10 @@ func (e *examination) loseDatabase(why string) {
 }
 
 func (e *examination) checkDatabase(ctx context.Context) (found findings) {
-	err := e.OpenDatabase(ctx)
+	var err error
+	if e.DB == nil {
+		err = e.OpenDatabase(ctx)
+	}
 	if err == nil {
 		e.server, err = readServer(ctx, e.DB)
 	}
@@ -98,7 +101,7 @@ func brokenIf(stopsWork bool) verdict {
 }
 
 func (e *examination) checkGrants(ctx context.Context) (found findings) {
-	missing, err := missingGrants(ctx, e.DB)
+	missing, err := missingGrants(ctx, e.DB, e.noTables == "")
 	if err != nil {
 		return failure(err, askTheServer)
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/admin"
 	"github.com/queuety-worker/queuety-worker/internal/daemon"
 	"github.com/queuety-worker/queuety-worker/internal/network"
 )
@@ -25,7 +26,7 @@ type Plan struct {
 type Report struct {
 	Findings                 []Finding
 	Passed, Warnings, Broken int
-	// Obstacle is why the site or its database could not be checked, if so.
+	// Obstacle is why the site, its database or its jobs could not be checked, if so.
 	Obstacle string
 }
 
@@ -40,6 +41,7 @@ type examination struct {
 	server Server
 	demand []Demand
 	supply Supply
+	hooks  *admin.Hooks
 }
 
 // ExamineNetwork reports on each site of a network in turn.
@@ -67,8 +69,12 @@ func Examine(ctx context.Context, opts daemon.Options, plan Plan) Report {
 		e.noSite = e.noPHP
 	}
 	all := e.run(ctx)
+	obstacle := cmp.Or(e.noSite, e.noDatabase)
+	if e.Info.PluginInactive {
+		obstacle = cmp.Or(obstacle, pluginInactive)
+	}
 	return Report{
-		Findings: all, Obstacle: cmp.Or(e.noSite, e.noDatabase),
+		Findings: all, Obstacle: obstacle,
 		Passed: all.count(verdictOK), Warnings: all.count(verdictWarning), Broken: all.count(verdictBroken),
 	}
 }

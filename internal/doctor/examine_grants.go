@@ -36,8 +36,12 @@ var pluginGrants = []struct{ table, column, essential, useful string }{
 }
 
 // missingGrants returns the privileges that the user lacks. CREATE is among them only while it is needed.
-func missingGrants(ctx context.Context, db *database.DB) (missing []Grant, err error) {
-	for _, need := range pluginGrants {
+func missingGrants(ctx context.Context, db *database.DB, hasJobs bool) (missing []Grant, err error) {
+	needs, own := pluginGrants, schema.OfSite.Tables
+	if !hasJobs {
+		needs, own = nil, schema.OfHooks.Tables
+	}
+	for _, need := range needs {
 		denied, err := deniedOn(ctx, db, need.table, need.column)
 		if err != nil {
 			return nil, err
@@ -49,7 +53,7 @@ func missingGrants(ctx context.Context, db *database.DB) (missing []Grant, err e
 		}
 	}
 
-	for _, table := range schema.OwnTables {
+	for _, table := range own {
 		name, column := db.TableName(table.Name), strings.Fields(table.Columns)[0]
 		found := prepare(ctx, db, `SELECT 1 FROM `+db.Table(table.Name))
 		if database.ErrorNumber(found) == database.CodeNoTable {

@@ -9,8 +9,10 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/bridge"
 	"github.com/queuety-worker/queuety-worker/internal/actions"
+	"github.com/queuety-worker/queuety-worker/internal/admin"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/daemon"
+	"github.com/queuety-worker/queuety-worker/internal/history"
 	"github.com/queuety-worker/queuety-worker/internal/hooks"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/internal/words"
@@ -59,7 +61,7 @@ func (e *examination) loseSite(why string) {
 
 func (e *examination) checkBoot(ctx context.Context) findings {
 	php := daemon.OneProcess()
-	php.MayBeInactive = e.NetworkSite != nil
+	php.MayBeInactive = true
 	err := e.Boot(ctx, php)
 	if err == nil && e.NetworkSite != nil {
 		err = e.CheckIs(*e.NetworkSite)
@@ -68,9 +70,6 @@ func (e *examination) checkBoot(ctx context.Context) findings {
 		e.loseSite("the site does not boot")
 		return failure(err, "mend that, or check --path and --url")
 	}
-	if e.Info.PluginInactive {
-		e.loseDatabase(pluginInactive)
-	}
 	found := healthy("WordPress %s boots, as %s", e.Info.WordPressVersion, e.Info.Home)
 	if e.RunsAsRoot() {
 		found.add(verdictWarning, "the site's PHP runs as root", "run the worker as the web server's user, or give --allow-root")
@@ -78,10 +77,17 @@ func (e *examination) checkBoot(ctx context.Context) findings {
 	return found
 }
 
-func (e *examination) checkPlugin(context.Context) (found findings) {
+func (e *examination) checkPlugin(ctx context.Context) (found findings) {
 	switch version := e.Info.PluginVersion; {
-	case e.Info.PluginInactive:
+	case e.Info.PluginInactive && e.NetworkSite != nil:
+		e.noTables = pluginInactive
 		found.add(verdictSkipped, pluginInactive, "")
+	case e.lacksQueuety(ctx):
+		e.noTables = "the site has no Queuety"
+		found.add(verdictSkipped, noQueuety, "")
+	case e.Info.PluginInactive:
+		e.noTables = pluginInactive
+		found.add(verdictWarning, "the Queuety plugin is installed but not active, so PHP jobs wait; events and actions run", "run `wp plugin activate queuety`")
 	case version == "":
 		found.add(verdictWarning, "the Queuety plugin is not installed, so PHP handlers are plain classes with handle(array) and config()",
 			"install and activate Queuety, for job classes, workflows and schedules")
@@ -144,15 +150,20 @@ const overdueAfter = 10 * time.Minute
 
 func (e *examination) checkEvents(ctx context.Context) findings {
 	// These stay due on a network's idle site, and what they would run has its own check.
-	args := map[string]any{"seconds": overdueAfter.Seconds(), "except": []string{daemon.PluginRunnerHook, actions.RunnerHook}}
-	return e.checkOverdue(ctx, attempt.Cron, args, "WP-Cron", "event", "--cron")
+	args := map[string]any{"seconds": overdueAfter.Seconds(), "except": []string{admin.PluginRunnerHook, actions.RunnerHook}}
+	return e.checkScheduler(ctx, attempt.Cron, args, "WP-Cron", history.Event)
 }
 
 func (e *examination) checkActions(ctx context.Context) findings {
-	return e.checkOverdue(ctx, attempt.Actions, map[string]any{"seconds": overdueAfter.Seconds()}, "Action Scheduler", "action", "--action-scheduler")
+	return e.checkScheduler(ctx, attempt.Actions, map[string]any{"seconds": overdueAfter.Seconds()}, "Action Scheduler", history.Action)
 }
 
-func (e *examination) checkOverdue(ctx context.Context, scheduler string, args map[string]any, name, kind, flag string) (found findings) {
+func (e *examination) checkScheduler(ctx context.Context, scheduler string, args map[string]any, name string, kind history.Kind) findings {
+	found, longestWait := e.checkRuns(ctx, kind)
+	flag, fix := admin.FlagOf(kind), "run the worker with "+admin.FlagOf(kind)
+	if longestWait != "" {
+		fix = longestWait + "; `hook list` shows them all"
+	}
 	var overdue *int
 	call := attempt.Call{Scheduler: scheduler, Method: "overdue", Args: args}
 	switch err := hooks.Ask(ctx, e.Pool, call, &overdue); {
@@ -161,8 +172,8 @@ func (e *examination) checkOverdue(ctx context.Context, scheduler string, args m
 	case overdue == nil:
 		return healthy("the site has no %s", name)
 	case *overdue > 0:
-		found.add(verdictWarning, fmt.Sprintf("%s of %s more than %.0f minutes overdue", words.Count(*overdue, kind, kind+"s"),
-			name+map[bool]string{true: " is", false: " are"}[*overdue == 1], overdueAfter.Minutes()), "run the worker with "+flag)
+		found.add(verdictWarning, fmt.Sprintf("%s of %s more than %.0f minutes overdue", words.Count(*overdue, string(kind), string(kind)+"s"),
+			name+map[bool]string{true: " is", false: " are"}[*overdue == 1], overdueAfter.Minutes()), fix)
 	}
-	return found.orHealthy("no %s of %s is overdue", kind, name)
+	return found.orHealthy("no %s of %s is overdue, or has failed in the last day", kind, name)
 }

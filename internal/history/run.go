@@ -2,6 +2,7 @@
 package history
 
 import (
+	"math"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
@@ -58,9 +59,14 @@ type Run struct {
 // Retry returns the run's next attempt.
 func (r *Run) Retry(at time.Time) *Run {
 	return &Run{
-		Token: database.RandomID(), Kind: r.Kind, Hook: r.Hook, Group: r.Group, Attempt: r.Attempt + 1, FreeRetries: r.FreeRetries,
+		Token: r.RetryToken(), Kind: r.Kind, Hook: r.Hook, Group: r.Group, Attempt: r.Attempt + 1, FreeRetries: r.FreeRetries,
 		Outcome: Waiting, DueAt: at, Report: attempt.Report{Arguments: r.Arguments, Plugin: r.Plugin},
 	}
+}
+
+// RetryToken is that of its next attempt. It follows from its own, so a run cannot be retried twice. It is a stored format.
+func (r *Run) RetryToken() int64 {
+	return (r.Token*6364136223846793005 + 1442695040888963407) & math.MaxInt64
 }
 
 // CanRetry is false if its arguments or its hook's name were not stored whole.

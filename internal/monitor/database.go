@@ -10,6 +10,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/admin"
 	"github.com/queuety-worker/queuety-worker/internal/admission"
+	"github.com/queuety-worker/queuety-worker/internal/history"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
@@ -20,16 +21,19 @@ const (
 	readingTimeout = 5 * time.Second
 )
 
-// Database reads the figures that all workers share.
+// Database reads the figures that all workers share. Queues and Limits are nil where no jobs are worked.
 type Database struct {
 	Queues func(context.Context) ([]admin.QueueGauges, error)
 	Limits func(context.Context) ([]rows.Usage, error)
 	Quotas func(context.Context) ([]admission.QuotaUsage, error)
-	Log    *slog.Logger
+	// Hooks is asked only if the worker runs any of the Kinds.
+	Hooks func(context.Context) (*admin.Hooks, error)
+	Kinds []history.Kind
+	Log   *slog.Logger
 }
 
 var (
-	readingOK   = describe("database_metrics_up", "Whether the queue and limit metrics could be read from the database.")
+	readingOK   = describe("database_metrics_up", "Whether the metrics of queues, limits and hooks could be read from the database.")
 	oldestDue   = describe("queue_oldest_due_seconds", "How long the oldest job that waits for no other job has been due.", "queue")
 	dueJobs     = describe("queue_due_jobs", "Pending jobs whose time has come, counted up to 100,000.", "queue")
 	buriedJobs  = describe("queue_buried_jobs", "Buried jobs, counted up to 100,000.", "queue")
@@ -77,6 +81,25 @@ func (c *databaseCollector) send(out chan<- prometheus.Metric) {
 func (c *databaseCollector) read() (reading []prometheus.Metric, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), readingTimeout)
 	defer cancel()
+	if c.source.Queues != nil {
+		reading, err = c.readJobs(ctx)
+	}
+	if err == nil && c.source.Quotas != nil {
+		var quotas []admission.QuotaUsage
+		quotas, err = c.source.Quotas(ctx)
+		reading = append(reading, quotaMetrics(quotas)...)
+	}
+	if err != nil || len(c.source.Kinds) == 0 {
+		return reading, err
+	}
+	hooks, err := c.source.Hooks(ctx)
+	if err != nil {
+		return reading, err
+	}
+	return append(reading, hookMetrics(hooks, c.source.Kinds)...), nil
+}
+
+func (c *databaseCollector) readJobs(ctx context.Context) (reading []prometheus.Metric, err error) {
 	queues, err := c.source.Queues(ctx)
 	if err != nil {
 		return nil, err
@@ -91,11 +114,7 @@ func (c *databaseCollector) read() (reading []prometheus.Metric, err error) {
 		name := label(usage.Rule.Handler)
 		reading = append(reading, gauge(limitPlaces, usage.Rule.Limit.Max, name), gauge(limitUsed, usage.Completed+usage.Running, name))
 	}
-	if err != nil || c.source.Quotas == nil {
-		return reading, err
-	}
-	quotas, err := c.source.Quotas(ctx)
-	return append(reading, quotaMetrics(quotas)...), err
+	return reading, err
 }
 
 // Keys are users' text, and so never labels.

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
@@ -37,7 +38,8 @@ type Config struct {
 // Known is what it takes to watch a site without PHP.
 type Known struct {
 	Info site.Info
-	// Store is nil where the plugin is not active.
+	// DB is nil where there is nothing to work, and Store where the plugin is not active.
+	DB        *database.DB
 	Store     *queue.Store
 	WorkQuery WorkQuery
 	// Hooks are those that the WorkQuery looks for.
@@ -192,7 +194,8 @@ const (
 type Site struct {
 	ListedSite
 	State State
-	// Store is nil unless the site has jobs' tables that can be read. Err is why it is failing.
+	// DB is nil unless the site has tables that can be read, and Store unless those are for jobs too. Err is why it is failing.
+	DB    *database.DB
 	Store *queue.Store
 	Err   error
 }
@@ -204,7 +207,7 @@ func (n *Network) Sites() (sites []Site) {
 	for m := range maps.Values(n.sites) {
 		s := Site{ListedSite: m.ListedSite, State: Idle, Err: m.err}
 		if m.known != nil {
-			s.Store = m.known.Store
+			s.DB, s.Store = m.known.DB, m.known.Store
 		}
 		switch {
 		case m.err != nil:
@@ -215,7 +218,7 @@ func (n *Network) Sites() (sites []Site) {
 			s.State = Working
 		case n.places.isAwaitedBy(m):
 			s.State = Waiting
-		case s.Store == nil:
+		case s.DB == nil:
 			s.State = Inactive
 		}
 		sites = append(sites, s)

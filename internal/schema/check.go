@@ -23,6 +23,9 @@ func Check(ctx context.Context, db *database.DB) error {
 		_, err := db.Pool().ExecContext(ctx,
 			`SELECT `+need.columns+` FROM `+db.Table(need.table)+` USE INDEX (`+need.index+`) LIMIT 0`)
 		switch number := database.ErrorNumber(err); {
+		case number == database.CodeNoTable && LacksQueuety(ctx, db):
+			return fmt.Errorf("the site has no Queuety, and so no jobs: the table %s %w; activate the plugin or run `queuety-worker schema install`. "+
+				"Events and actions need neither: see `hook list`, and work with --cron and --action-scheduler", db.TableName(need.table), ErrNoTable)
 		case number == database.CodeNoTable:
 			return missingTable(db, need.table)
 		case number == database.CodeNoColumn || number == database.CodeNoIndex:

@@ -60,7 +60,11 @@ var AddedInV013 = []struct{ probe, Addition string }{
 
 // Upgrade gives a jobs table from before Queuety 0.13 the columns and indexes that it lacks, keeping its rows,
 // creates any missing table, and migrates the worker's own. It returns how many columns and indexes it added.
+// A site without Queuety gets only the tables that events and actions need.
 func Upgrade(ctx context.Context, db *database.DB) (int, error) {
+	if LacksQueuety(ctx, db) {
+		return 0, Migrate(ctx, db, OfHooks)
+	}
 	var additions []string
 	for _, part := range AddedInV013 {
 		_, err := db.Pool().ExecContext(ctx, `SELECT `+fmt.Sprintf(part.probe, db.Table("jobs"))+` LIMIT 0`)

@@ -18,7 +18,7 @@ import (
 type ownSchema struct {
 	// formatRow is the row of worker_state that has the number of their last migration.
 	formatRow string
-	tables    []Table
+	Tables    []Table
 	// flags are those with which `schema upgrade` finds the tables, with %s for the prefix.
 	flags string
 }
@@ -55,6 +55,15 @@ func HasQueuety(ctx context.Context, db *database.DB) (bool, error) {
 	return has, database.Wrap(err, "look for the table %s", db.TableName("jobs"))
 }
 
+// LacksQueuety reports a WordPress site without the plugin's tables. A prefix that no site has is not one.
+func LacksQueuety(ctx context.Context, db *database.DB) bool {
+	if has, err := HasQueuety(ctx, db); has || err != nil {
+		return false
+	}
+	_, err := db.Pool().ExecContext(ctx, `SELECT option_name FROM `+database.QuoteName(db.Prefix()+"options")+` LIMIT 0`)
+	return err == nil
+}
+
 // Migrate creates the tables that are missing and brings the others to the latest format. If there is nothing to do, it only reads.
 func Migrate(ctx context.Context, db *database.DB, schema ownSchema) error {
 	format, missing, err := readSchema(ctx, db, db.Pool(), schema)
@@ -78,7 +87,7 @@ func runMigrations(ctx context.Context, db *database.DB, conn *sqlx.Conn, schema
 	}
 	for next := format + 1; err == nil && next <= OwnFormat; next++ {
 		for _, step := range migrations[next] {
-			if !slices.ContainsFunc(schema.tables, func(table Table) bool { return table.Name == step.table }) {
+			if !slices.ContainsFunc(schema.Tables, func(table Table) bool { return table.Name == step.table }) {
 				continue
 			}
 			if err := runStep(ctx, db, conn, step); err != nil {
@@ -138,7 +147,7 @@ func readSchema(ctx context.Context, db *database.DB, q sqlx.QueryerContext, sch
 	if format, err = ReadFormat(ctx, db, q, schema); err != nil {
 		return 0, nil, err
 	}
-	for _, table := range schema.tables {
+	for _, table := range schema.Tables {
 		if exists, err := hasTable(ctx, db, q, table.Name); err != nil {
 			return 0, nil, err
 		} else if !exists {

@@ -43,7 +43,7 @@ func (in *inquiry) checkWorkers(ctx context.Context) error {
 func (in *inquiry) awaitTurn(able []fleet.Member) {
 	var slots, busy int
 	for _, m := range able {
-		slots, busy = slots+m.Slots, busy+min(len(m.Jobs), m.Slots)
+		slots, busy = slots+m.Slots, busy+in.fleet.Busy(m)
 	}
 	ahead := fmt.Sprint(in.around.Ahead)
 	if in.around.MoreAhead {

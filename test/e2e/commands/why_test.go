@@ -104,7 +104,7 @@ func TestWorkersListsTheFleetFromStartToDeath(t *testing.T) {
 		fmt.Sprintf("{%d alive other 4 []}", idle.Pid()),
 		fmt.Sprintf("{0 other  0 [{%d stock}]}", foreign),
 	}, listed)
-	assert.Regexp(t, `alive +default,mail +1 .* #1 go \(\d+s\) +-\n`, env.MustRun("workers"))
+	assert.Regexp(t, `alive +default,mail +1 .* #1 go \(\d+s\) +- +-\n`, env.MustRun("workers"))
 
 	idle.Stop()
 	worker.Signal(syscall.SIGKILL)

@@ -3,6 +3,7 @@ package monitoring_test
 import (
 	"os"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -73,9 +74,21 @@ func TestAlertRulesAndManualNameOnlyMetricsThatExist(t *testing.T) {
 	t.Parallel()
 	env := harness.WithSite(t, rig.SiteOptions{})
 	env.Add("go", `{}`)
-	worker := watch(env, "--workers=1")
-	worker.waitForMetrics(map[string]int{`attempts_total{outcome="completed",queue="default"}`: 1, `limit_places{handler="go_limited"}`: 2})
-	_, served := worker.get("/metrics")
+	env.AddMustUse(`add_action('throws', fn () => throw new Exception()); add_action('slow', fn () => Plain\act(['until' => 'done']));`)
+	env.SetEvents(map[string]time.Duration{"fine": -time.Hour, "throws": -time.Hour, "slow": -time.Hour, "held": -time.Hour})
+	env.MustRun("hook", "pause", "held")
+	worker := watch(env, "--workers=2", "--cron")
+	defer env.Release("done")
+	worker.waitForMetrics(map[string]int{
+		`attempts_total{outcome="completed",queue="default"}`: 1, `limit_places{handler="go_limited"}`: 2,
+		`hook_due_runs{hook="held",kind="event"}`: 1, `hook_paused{hook="held",kind="event"}`: 1, `hook_running{hook="slow",kind="event"}`: 1,
+		`hook_last_run_failed{hook="throws",kind="event"}`: 1,
+	})
+	var served string
+	env.WaitFor("a success", func() bool {
+		_, served = worker.get("/metrics")
+		return strings.Contains(served, `hook_last_success_timestamp_seconds{hook="fine"`)
+	})
 
 	rules, err := os.ReadFile("../../../deploy/alerts.yml")
 	require.NoError(t, err)

@@ -1,12 +1,17 @@
 // What the buttons and the forms do.
 import { post } from './api.js';
-import { jobsAddress } from './parts.js';
+import { address } from './parts.js';
 
 const actions = {
 	retry: (id) => post(`jobs/${id}/retry`),
 	retryAll: (filter) => post(`jobs/retry?${filter}`),
 	pause: (queue) => post('queues/pause', { queue }),
 	resume: (queue) => post('queues/resume', { queue }),
+	pauseHook: (hook) => post('hooks/pause', { hook }),
+	resumeHook: (hook) => post('hooks/resume', { hook }),
+	// The form shows all the settings, so one that it leaves empty is taken back.
+	setHook: (hook, form) => post('hooks/set', { ...Object.fromEntries(Object.entries(form).map(([name, value]) => [name, value.trim() || 'default'])), hook }),
+	retryRun: (id) => post(`runs/${id}/retry`),
 };
 
 const toast = document.getElementById('toast');
@@ -23,10 +28,10 @@ function fade() {
 	toastTimer = setTimeout(() => (document.body.classList.contains('stale') ? fade() : toast.replaceChildren()), 6000);
 }
 
-async function act({ action, target }) {
+async function act({ action, target }, form) {
 	const slow = setTimeout(announce, 2000, 'No answer yet, so the outcome is unknown. Still waiting.', '');
 	try {
-		announce((await actions[action](target)).message, '');
+		announce((await actions[action](target, form)).message, '');
 	} catch ({ kind, message }) {
 		if (kind === 'refused' || kind === 'login') announce(message || 'The worker wants its token.', 'bad');
 		else announce(`The outcome is unknown: it may have been done, or may still be. Check once the page is live. ${message}`, 'bad');
@@ -50,9 +55,18 @@ export function watchActions(refresh) {
 		if (!button.isConnected && document.activeElement.id === 'main') neighbour?.focus({ preventScroll: true });
 		busy = false;
 	});
-	document.addEventListener('submit', (event) => {
+	document.addEventListener('submit', async (event) => {
 		event.preventDefault();
 		const form = Object.fromEntries(new FormData(event.target));
-		location.hash = form.job ? `#/jobs/${form.job.replace(/\D/g, '')}` : jobsAddress(form);
+		const { page = 'jobs', submit, target } = event.target.dataset;
+		if (submit) {
+			await act({ action: submit, target }, form);
+			await refresh();
+			fade();
+		} else if (page === 'hooks' && form.search.trim().endsWith('*')) {
+			location.hash = address(page, { hook: form.search.trim() });
+		} else {
+			location.hash = form.job ? `#/jobs/${form.job.replace(/\D/g, '')}` : address(page, form);
+		}
 	});
 }

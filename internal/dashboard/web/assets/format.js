@@ -23,6 +23,8 @@ export function duration(seconds) {
 
 export const milliseconds = (ms) => (ms < 1000 ? `${ms} ms` : duration(ms / 1000));
 
+export const length = (seconds) => milliseconds(Math.round(seconds * 1000));
+
 export const relative = (at, now) => (at > now ? `in ${duration(at - now)}` : `${duration(now - at)} ago`);
 
 export const clock = (at, withSeconds = true) =>

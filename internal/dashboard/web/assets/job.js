@@ -2,7 +2,7 @@
 import { get } from './api.js';
 import { html } from './dom.js';
 import { milliseconds, moment, number } from './format.js';
-import { button, card, empty, jobLink, jobsAddress, note, statusBadge, time } from './parts.js';
+import { button, card, code, empty, factList, jobLink, jobsAddress, note, statusBadge, time } from './parts.js';
 import { prettyJSON } from './payload.js';
 
 export function jobPage(id) {
@@ -33,9 +33,6 @@ const remedy = ({ kind, job, retry }, queue) => [
 	retry && button(`Retry #${job}`, 'retry', job, `Retry job ${job}`),
 ];
 
-// The box scrolls, so the keyboard must reach it.
-const code = (label, content) => html('pre', { tabindex: 0, role: 'group', 'aria-label': label }, content);
-
 function failure(job) {
 	const last = job.history.findLast((row) => row.event === 'failed' || row.event === 'buried');
 	if (job.status === 'completed' || !(last || job.error)) return null;
@@ -59,8 +56,7 @@ function facts(job) {
 		['Created', when(job.created)], ['Due', when(job.due)], ['Claimed', when(job.claimed)],
 		['Completed', when(job.completed)], ['Failed', when(job.failed)],
 	];
-	return card('facts', 'Details', null, html('dl', { class: 'facts' },
-		entries.filter(([, value]) => value).map(([name, value]) => html('div', { 'data-key': name }, html('dt', {}, name), html('dd', {}, value)))));
+	return card('facts', 'Details', null, factList(entries));
 }
 
 const payload = (job) =>

@@ -4,9 +4,11 @@ import { get } from './api.js';
 import { watchCharts } from './chart.js';
 import { html, update } from './dom.js';
 import { clock } from './format.js';
+import { hooksPage } from './hooks.js';
 import { jobPage } from './job.js';
 import { jobsPage } from './jobs.js';
 import { overviewPage } from './overview.js';
+import { runPage, runsPage } from './runs.js';
 
 const refreshEvery = 2000;
 const [main, nav, pulse, outage] = ['main', 'nav', 'pulse', 'outage'].map((id) => document.getElementById(id));
@@ -17,17 +19,19 @@ const outages = {
 	login: ['Signed out', 'The worker wants its token. Reload the page to give it.'],
 };
 
+const lists = new Map([['/jobs', jobsPage], ['/hooks', hooksPage], ['/runs', runsPage]]);
+
 let page, path, data, loadedAt, timer;
 let newestRequest = 0;
 let aimedAt = -Infinity;
 
 function route() {
 	const [nextPath, query] = location.hash.slice(1).split('?');
-	const id = nextPath.match(/^\/jobs\/(\d+)$/)?.[1];
-	page = id ? jobPage(id) : (nextPath === '/jobs' ? jobsPage : overviewPage)(new URLSearchParams(query));
+	const [, kind, id] = nextPath.match(/^\/(jobs|runs)\/(\d+)$/) ?? [];
+	page = id ? { jobs: jobPage, runs: runPage }[kind](id) : (lists.get(nextPath) ?? overviewPage)(new URLSearchParams(query));
 	data = undefined;
 	document.title = `${page.title} · Queuety worker`;
-	update(nav, [['Overview', '#/'], ['Jobs', '#/jobs']].map(([text, href]) =>
+	update(nav, [['Overview', '#/'], ['Jobs', '#/jobs'], ['Hooks', '#/hooks'], ['Runs', '#/runs']].map(([text, href]) =>
 		html('a', { href, 'aria-current': text === page.section && 'page' }, text)));
 	// A tab or a filter keeps the reader's place.
 	if (path !== undefined && path !== (nextPath || '/')) {
@@ -89,7 +93,7 @@ function showOutage(failure) {
 addEventListener('hashchange', route);
 document.addEventListener('visibilitychange', () => document.hidden || refresh());
 main.addEventListener('pointermove', (event) => {
-	if (event.target.closest('tbody')?.querySelector('[data-action=retry]')) aimedAt = performance.now();
+	if (event.target.closest('tbody')?.querySelector('[data-action=retry], [data-action=retryRun], [data-action$=Hook]')) aimedAt = performance.now();
 });
 // On a network, each site has these pages below the list of sites.
 if (/\/sites\/\d+\/$/.test(location.pathname)) {

@@ -1,10 +1,11 @@
-// The first page: headline figures, charts, queues, limits, workers and the newest failed jobs.
+// The first page: headline figures, charts, queues, hooks, limits, workers and the newest failed jobs.
 import { get } from './api.js';
 import { charts, meanWait } from './chart.js';
 import { html } from './dom.js';
 import { count, duration, number, plural, total } from './format.js';
+import { hookTable, hookTiles } from './hooks.js';
 import { jobTable } from './jobs.js';
-import { badge, button, card, empty, jobLink, jobsAddress, meter, note, table, tabs, twoLines } from './parts.js';
+import { badge, button, card, empty, jobLink, jobsAddress, meter, note, runLink, table, tabs, tile, twoLines } from './parts.js';
 
 const ranges = { '5m': '5 min', '1h': '1 hour', '24h': '24 hours' };
 
@@ -14,22 +15,35 @@ export function overviewPage(query) {
 		title: 'Overview',
 		section: 'Overview',
 		async load() {
-			const [fleet, recent, history] = await Promise.all([get('overview'), get('history/5m'), range !== '5m' && get(`history/${range}`)]);
-			return { ...fleet, recent, history: history || recent };
+			const fleet = await get('overview');
+			const [recent, history, hooks] = await Promise.all([
+				fleet.hasJobs && get('history/5m'), fleet.hasJobs && range !== '5m' && get(`history/${range}`), fleet.hasHooks && get('hooks?active=1')]);
+			return { ...fleet, recent, history: history || recent, hooks };
 		},
-		view: (data) => [
+		view: (data) => (data.hasJobs ? [
 			html('div', { class: 'heading' }, html('h1', {}, 'Overview'),
 				tabs('Time range', Object.entries(ranges).map(([key, text]) => ({ text, href: `#/?range=${key}`, current: key === range })))),
 			problems(data),
 			headlines(data),
+			data.hooks && hookHeadlines(data.hooks),
 			html('div', { class: 'pair' }, charts(data.history)),
 			html('div', { class: 'pair' }, queues(data), html('div', { class: 'stack' }, workers(data), limits(data))),
+			data.hooks && activeHooks(data.hooks),
 			data.quotas.length > 0 && quotas(data),
 			card('failed', 'Failed jobs', html('a', { href: jobsAddress({ status: 'buried' }) }, 'See all'),
 				data.failed.length ? jobTable(data.failed, 'buried', data.now) : empty('No failed jobs.')),
-		],
+		] : [
+			html('div', { class: 'heading' }, html('h1', {}, 'Overview')),
+			problems(data), hookHeadlines(data.hooks), activeHooks(data.hooks), workers(data), data.quotas.length > 0 && quotas(data),
+		]),
 	};
 }
+
+const hookHeadlines = ({ totals }) => html('dl', { class: 'headlines four', id: 'hook-headlines', 'data-key': 'hooks' }, hookTiles(totals));
+
+const activeHooks = ({ hooks, others, now }) =>
+	card('hooks', 'Events and actions', html('a', { href: '#/hooks' }, others ? `See all, and ${number(others)} more like these` : 'See all'),
+		hooks.length ? hookTable(hooks, now) : empty('None is due, running, paused or failing.'));
 
 function problems({ workers }) {
 	const troubled = workers.filter((w) => w.problem);
@@ -46,8 +60,6 @@ function headlines({ queues, moreQueues, workers, running, claimed, recent }) {
 	const alive = workers.filter((worker) => worker.alive);
 	const wait = meanWait(minute);
 	const onceRead = (text) => (minute.every((point) => point.read) ? text : '…');
-	const tile = (title, value, detail, tone = '') =>
-		html('div', { class: `card ${tone}` }, html('dt', {}, title), html('dd', { class: 'figure' }, value), html('dd', { class: 'sub' }, detail));
 	return html('dl', { class: 'headlines', id: 'headlines' },
 		tile('Jobs per minute', onceRead(number(sum(minute, (point) => point.completed))),
 			onceRead(`and ${plural(sum(minute, (point) => point.failed), 'failed attempt')}`)),
@@ -91,7 +103,7 @@ function queues({ queues, moreQueues, now }) {
 
 function workers({ workers, now }) {
 	const running = ({ longest, busy, problem }) => (longest
-		? [html('div', { class: 'clip', title: longest.handler }, jobLink(longest.id), ' ', longest.handler), busy > 1 && html('div', { class: 'sub' }, `and ${number(busy - 1)} more`)]
+		? [html('div', { class: 'clip', title: longest.handler }, (longest.isRun ? runLink : jobLink)(longest.id), ' ', longest.handler), busy > 1 && html('div', { class: 'sub' }, `and ${number(busy - 1)} more`)]
 		: html('span', { class: 'zero' }, problem ? 'nothing' : 'idle'));
 	const columns = [
 		{ title: 'Worker', class: 'lead', cell: (w) => twoLines([`${w.host}:${w.pid} `, !w.alive && badge('silent', 'bad'), w.problem !== '' && badge('blocked', 'bad')], `${w.queues.join(', ')} · up ${duration(now - w.started)}`) },

@@ -15,6 +15,7 @@ export const badge = (text, tone) => html('span', { class: `badge ${tone}` }, te
 
 const tones = {
 	pending: 'warn', processing: 'info', completed: 'good', failed: 'bad', buried: 'bad', started: 'info', retried: 'warn',
+	waiting: 'warn', running: 'info', succeeded: 'good', stopped: 'bad', lost: 'bad',
 };
 
 export const statusBadge = (status) => badge(status, tones[status] ?? '');
@@ -23,9 +24,23 @@ export const time = (at, now) => (at ? html('time', { title: moment(at) }, relat
 
 export const jobLink = (id) => html('a', { href: `#/jobs/${id}` }, `#${id}`);
 
-export function jobsAddress(filter) {
-	return `#/jobs?${new URLSearchParams(Object.entries(filter).filter(([, value]) => value))}`;
-}
+export const runLink = (id, text = `#${id}`) => html('a', { href: `#/runs/${id}` }, text);
+
+export const address = (page, filter) => `#/${page}?${new URLSearchParams(Object.entries(filter).filter(([, value]) => value))}`;
+
+export const jobsAddress = (filter) => address('jobs', filter);
+
+export const hookLink = (hook) => html('a', { href: address('hooks', { hook }) }, hook);
+
+export const tile = (title, value, detail, tone = '') =>
+	html('div', { class: `card ${tone}` }, html('dt', {}, title), html('dd', { class: 'figure' }, value), html('dd', { class: 'sub' }, detail));
+
+// The box scrolls, so the keyboard must reach it.
+export const code = (label, content) => html('pre', { tabindex: 0, role: 'group', 'aria-label': label }, content);
+
+// Each entry is a name and a value. One without a value is left out.
+export const factList = (entries) => html('dl', { class: 'facts' },
+	entries.filter(([, value]) => value).map(([name, value]) => html('div', { 'data-key': name }, html('dt', {}, name), html('dd', {}, value))));
 
 // actions.js handles the click.
 export const button = (label, action, target, description, tone = '') =>
