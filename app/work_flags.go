@@ -20,7 +20,7 @@ func workFlags() []cli.Flag {
 	return []cli.Flag{
 		textFlag("queue", "the `QUEUES` to work, separated by commas, most important first (default: default)"),
 		networkFlag("serve"),
-		textFlag("workers", "run `N` jobs at once; with 1 they run in exactly the plugin's order (default: 4)"),
+		textFlag("workers", "run `N` jobs at once; with 1 they run in exactly the plugin's order; events and actions share these slots, and add a few while long runs fill them (default: 4)"),
 		textFlag("max-workers", "like --workers=`N`, but idle PHP processes that handlers keep end"),
 		textFlag("min-workers", "with --max-workers, let `N` of those stay (default: 1)"),
 		textFlag("shutdown-timeout", "the `TIME` that running jobs get after SIGTERM, before they are stopped and handed back (default: 25s); if given, it cuts events and actions short too"),

@@ -53,6 +53,8 @@ var defaultSections = []section{
 	{"network-busy", "the connections and memory for 20 busy sites of a network", onNetwork(20, (*network).busy)},
 	{"network-idle", "the CPU and queries for 200 idle sites, and a new job's wait", onNetwork(200, (*network).idle)},
 	{"network-fair", "the wait on a quiet site beside one with 50,000 jobs", onNetwork(2, (*network).fair)},
+	{"network-quiet", "the wait on a quiet site beside 12 that are flooded with actions", withActions(13, (*network).quietSite)},
+	{"kinds", "jobs beside long actions, and an action behind another group's", withActions(2, (*network).kinds)},
 }
 
 var allSections = slices.Concat(defaultSections, shopSections(),

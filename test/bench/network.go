@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/test/rig"
@@ -68,8 +67,7 @@ func (n *network) install(ctx context.Context) (err error) {
 }
 
 func (n *network) addTo(ctx context.Context, site int, q *backlog) error {
-	table := fmt.Sprintf("wp_%d_queuety_jobs", site)
-	return n.exec(ctx, `INSERT INTO `+strings.Replace(table, "wp_1_", "wp_", 1)+` (handler, payload, available_at)
+	return n.exec(ctx, `INSERT INTO `+prefixOf(site)+`queuety_jobs (handler, payload, available_at)
 		SELECT ?, ?, UTC_TIMESTAMP() FROM numbers WHERE n < ?`, phpHandler, fmt.Sprintf(`{"tag":%q,"wait_ms":%d}`, q.tag, q.wait.Milliseconds()), q.jobs)
 }
 
