@@ -41,7 +41,7 @@ func (p *process) describe(ctx context.Context, name string, limit time.Duration
 	if d := rep.Description; d != nil {
 		said, _ := json.Marshal(d) // it was JSON
 		handler.Found, handler.Settings, handler.Defaults, handler.Version = true, d.settings(), d.Defaults, p.version+string(said)
-		handler.HasMiddleware, handler.HasFailedHook = d.HasMiddleware, d.HasFailedHook
+		handler.HasMiddleware, handler.HasFailedHook, handler.IgnoresOutages = d.HasMiddleware, d.HasFailedHook, d.IgnoreOutages
 		handler.Isolate, handler.Quotas = d.Isolate, policy.ReadQuotas(d.Quota)
 	}
 	p.described, p.done = handler, p.done || rep.Failure != nil

@@ -40,16 +40,16 @@ const (
 )
 
 // read returns the next reply, and deals with what comes in the middle of the work.
-func (p *process) read(ctx context.Context, hold func(attempt.RetryAfter)) (reply, error) {
+func (p *process) read(ctx context.Context, onSignal func(attempt.Signal)) (reply, error) {
 	rep, err := readReply(p.reader)
-	for ; err == nil && (rep.Question != nil || rep.RetryAfter != nil || rep.Report != nil); rep, err = readReply(p.reader) {
+	for ; err == nil && (rep.Question != nil || rep.Heard != nil || rep.Report != nil); rep, err = readReply(p.reader) {
 		switch {
 		case rep.Question != nil:
 			p.answer(ctx, *rep.Question)
 		case rep.Report != nil:
 			p.hear(rep.Report)
-		case hold != nil:
-			hold(*rep.RetryAfter)
+		case onSignal != nil:
+			onSignal(rep.Heard.signal())
 		}
 	}
 	p.code.Add(rep.Loaded, rep.Packages, p.began)
@@ -63,10 +63,10 @@ func (p *process) read(ctx context.Context, hold func(attempt.RetryAfter)) (repl
 }
 
 // receive waits for a reply. If ctx ends first, the process is stopped.
-func (p *process) receive(ctx context.Context, hold func(attempt.RetryAfter)) (reply, *deathError) {
+func (p *process) receive(ctx context.Context, onSignal func(attempt.Signal)) (reply, *deathError) {
 	answered := make(chan struct{})
 	spare := context.AfterFunc(ctx, func() { p.interrupt(answered) })
-	rep, err := p.read(ctx, hold)
+	rep, err := p.read(ctx, onSignal)
 	stopped := !spare()
 	if stopped {
 		answered <- struct{}{}

@@ -62,8 +62,8 @@ func (s *Site) fire(ctx context.Context, want purpose, req request, call attempt
 			call.Hear(report)
 		}
 	}
-	if call.Hold != nil {
-		proc.holds = map[string]func(attempt.RetryAfter){"": call.Hold}
+	if call.OnSignal != nil {
+		proc.holds = map[string]func(attempt.Signal){"": call.OnSignal}
 	}
 	result, rep := s.awaitHook(proc, call, answer)
 	proc.countJob(rep, result.Verdict == attempt.Failed)
@@ -94,7 +94,7 @@ func (s *Site) awaitHook(proc *process, call attempt.Call, answer any) (attempt.
 	}()
 	ctx, cancel := withLimit(uncut, timeout)
 	defer cancel()
-	rep, death := proc.receive(ctx, call.Hold)
+	rep, death := proc.receive(ctx, call.OnSignal)
 	if death != nil && errors.Is(death.interruption, attempt.ErrAborted) {
 		death.Failure = attempt.Failure{Class: attempt.StoppedClass, Message: "It was cut short, because its worker was made to stop."}
 	}

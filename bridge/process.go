@@ -57,7 +57,7 @@ type process struct {
 	// hasRun reports a job or a hook, and so perhaps deferred work. returned are the jobs that wait for that, and holds their attempt.Job.Hold.
 	hasRun   bool
 	returned []returned
-	holds    map[string]func(attempt.RetryAfter)
+	holds    map[string]func(attempt.Signal)
 	// hear takes the reports on the event or action at hand.
 	hear func(json.RawMessage)
 	// done is set when it has served as planned, and spent when it has broken.

@@ -83,8 +83,8 @@ type reply struct {
 
 	// Question comes in the middle of other work, which goes on once it is answered.
 	Question *rows.UsageQuery `json:"question"`
-	// RetryAfter comes in the middle of a job, and gets no answer.
-	RetryAfter *attempt.RetryAfter `json:"retry_after"`
+	// Heard comes in the middle of a job, and gets no answer.
+	Heard *heard `json:"heard"`
 	// Report comes in the middle of an event or an action, and is a part of an [attempt.Report].
 	Report json.RawMessage `json:"report"`
 	// Died is why a process is ending in the middle of its work. Last reports that it can take no more, which is no fault.
@@ -116,6 +116,7 @@ type description struct {
 	RateLimits    []json.RawMessage   `json:"rate_limits"`
 	Quota         json.RawMessage     `json:"quota"`
 	Isolate       *bool               `json:"isolate"`
+	IgnoreOutages bool                `json:"ignore_outages"`
 	HasMiddleware bool                `json:"has_middleware"`
 	HasFailedHook bool                `json:"has_failed_hook"`
 	Defaults      attempt.RowDefaults `json:"defaults"`

@@ -53,9 +53,9 @@ func (s *Site) Run(ctx context.Context, job *attempt.Job, start func(policy.Sett
 	}
 
 	if proc.holds == nil {
-		proc.holds = map[string]func(attempt.RetryAfter){}
+		proc.holds = map[string]func(attempt.Signal){}
 	}
-	proc.holds[job.HoldKey] = job.Hold
+	proc.holds[job.HoldKey] = job.OnSignal
 	result, last := s.converse(ctx, proc, job, req.Declare, start)
 	proc.countJob(last, result.Verdict == attempt.Failed || last.Caught)
 	result = s.conclude(proc, job, result, last.Retained)
@@ -108,7 +108,7 @@ func (s *Site) converse(
 	receive := func() (reply, *deathError) {
 		ctx, cancel := s.jobDeadline(ctx, job, timeout)
 		defer cancel()
-		return proc.receive(ctx, job.Hold)
+		return proc.receive(ctx, job.OnSignal)
 	}
 
 	if !declares {
@@ -130,7 +130,7 @@ func (s *Site) converse(
 	if result, failed := failureOf(rep, death, timeout); failed {
 		return result, rep
 	} else if job.BelongsToEngine() {
-		return attempt.Result{Verdict: attempt.SettledByEngine}, rep
+		return attempt.Result{Verdict: attempt.SettledByEngine, EngineFailed: rep.Caught}, rep
 	}
 	return attempt.Result{Verdict: attempt.Succeeded, Note: rep.Note, MemoryKB: rep.MemoryKB}, rep
 }

@@ -95,8 +95,9 @@ func (p *process) stop() (failure *attempt.Failure) {
 }
 
 // holdAll takes an API's answer to deferred work, which may be that of any of the process's jobs.
-func (p *process) holdAll(retry attempt.RetryAfter) {
+func (p *process) holdAll(signal attempt.Signal) {
+	signal.IsDeferred = true
 	for _, hold := range p.holds {
-		hold(retry)
+		hold(signal)
 	}
 }

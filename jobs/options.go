@@ -36,6 +36,15 @@ func Quota(declaration string) Option {
 	}
 }
 
+// IgnoreOutages is for a handler whose jobs call many unrelated hosts. A 502, 503, 504 or failure to connect that
+// [Transport] hears is then an ordinary failure, and no run of failures holds the handler.
+func IgnoreOutages() Option {
+	return func(h *handler) error {
+		h.IgnoresOutages = true
+		return nil
+	}
+}
+
 // MaxAttempts buries a job when its nth attempt fails. The default is the max_attempts of the job's row.
 func MaxAttempts(n int) Option {
 	return func(h *handler) error {

@@ -78,7 +78,7 @@ func resultOf(err error) attempt.Result {
 	}
 	result := attempt.Result{Verdict: attempt.Failed, Failure: failureOf(err)}
 	if retry, ok := errors.AsType[*retryAfterError](err); ok {
-		result.RetryAfter = &attempt.RetryAfter{Delay: retry.delay}
+		result.RetryAfter = &attempt.Signal{Kind: attempt.Asked, Delay: retry.delay}
 	}
 	return result
 }

@@ -40,6 +40,7 @@ final class PlainHandlers implements Handlers
             'rate_limit' => $unkeyed($config['rate_limit'] ?? null),
             'quota' => $config['quota'] ?? null,
             'isolate' => isset($config['isolate']) ? filter_var($config['isolate'], FILTER_VALIDATE_BOOL) : null,
+            'ignore_outages' => filter_var($config['ignore_outages'] ?? false, FILTER_VALIDATE_BOOL),
         ];
     }
 

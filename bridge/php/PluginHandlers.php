@@ -40,6 +40,7 @@ final class PluginHandlers implements Handlers
                 'has_middleware' => $class === $name && method_exists($class, 'middleware'),
                 'has_failed_hook' => method_exists($class, 'failed'),
                 'isolate' => defined("$class::ISOLATE") ? (bool) $class::ISOLATE : null,
+                'ignore_outages' => defined("$class::IGNORE_OUTAGES") && $class::IGNORE_OUTAGES,
                 'quota' => self::quotaOf($class),
             ];
         }

@@ -128,7 +128,7 @@ final class Server
         } catch (\Throwable $unsupported) {
             $this->limits = null;
         }
-        new RetryAfter(self::$channel);
+        new Signals(self::$channel);
         Printed::unmute();
         $this->state = new State();
         self::$channel->send([

@@ -39,6 +39,8 @@ type Admission struct {
 
 	// After finding the fleet's lock taken, one round steps over all jobs that need it, to reach those behind them.
 	lockWasBusy, yielding bool
+	// isGivingWay is for ProbeIsNear.
+	isGivingWay bool
 }
 
 // New has read nothing yet. The log gets the lasting problems that keep jobs waiting.
@@ -61,7 +63,7 @@ func (a *Admission) BeginRound(ctx context.Context) error {
 	}
 	a.noteTallies(a.keepTurns(ctx))
 	a.noteTallies(a.tallies.beginRound(ctx, a.db))
-	a.yielding, a.lockWasBusy = a.lockWasBusy, false
+	a.yielding, a.lockWasBusy, a.isGivingWay = a.lockWasBusy, false, false
 	maps.DeleteFunc(a.meters, func(_ any, m *meter) bool { return !m.worthKeeping() })
 	for _, m := range a.meters {
 		if m.worthReading() {
@@ -158,6 +160,7 @@ func (a *Admission) Verify(ctx context.Context, claim *database.Tx, needs []rows
 		for _, m := range a.Decide(need).meters {
 			meters[m] = true
 		}
+		charges = append(charges, a.probeCharge(need.Handler)...)
 	}
 	if len(meters)+len(charges) == 0 || a.yielding {
 		return nil

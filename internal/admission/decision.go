@@ -39,8 +39,10 @@ type Decision struct {
 
 	meters  []*meter
 	charges []rows.Charge
-	cost    int64
-	rate    rows.Rule
+	// probed are the buckets that are in an outage.
+	probed []rows.Bucket
+	cost   int64
+	rate   rows.Rule
 }
 
 // Decide is the one place that says whether a job may start. It goes by the counts as last read, so that
@@ -69,13 +71,33 @@ func (a *Admission) Decide(need rows.Need, charges ...rows.Charge) Decision {
 	if need.Charge.Quota != nil {
 		charges = a.chargesOfWait(need)
 	}
+	if probe := a.probeCharge(need.Handler); probe != nil && len(d.Waits) == 0 {
+		d.charges, charges = slices.Concat(d.charges, probe), slices.Concat(charges, probe)
+	}
 	for _, charge := range charges {
-		if wait, fits := a.quota(charge); !fits {
-			wait.Need.Handler = need.Handler // see chargesOfWait
+		wait, fits := a.quota(charge)
+		if wait.Need.Handler = need.Handler; charge.Quota == handlerProbes { // see chargesOfWait
+			wait.Need.Charge = rows.Charge{}
+		}
+		if fits && a.tallies.of(charge.Bucket).Hold.IsOutage() {
+			d.probed = append(d.probed, charge.Bucket)
+			wait, fits = a.giveWay(need, charge)
+		}
+		if !fits {
 			d.Waits = append(d.Waits, wait)
 		}
 	}
 	return d
+}
+
+// Charges are those that were given, and that of a handler's probe. The claim must store them.
+func (d Decision) Charges() []rows.Charge {
+	return d.charges
+}
+
+// Probes reports that the job is the one that is tried in a bucket's outage.
+func (d Decision) Probes(bucket rows.Bucket) bool {
+	return slices.Contains(d.probed, bucket)
 }
 
 // Counted reports whether the job counts against any rule.

@@ -79,7 +79,7 @@ func (a *Admission) Waits(ctx context.Context, need rows.Need, payload []byte) (
 			return "its burial: " + never.Error(), "It will be buried without running: " + never.Error() + "."
 		}}}, nil
 	}
-	err := a.tallies.read(ctx, a.db, charges, inquirySteps)
+	err := a.tallies.read(ctx, a.db, slices.Concat(charges, a.probeCharge(need.Handler)), inquirySteps)
 	return a.Decide(need, charges...).Waits, err
 }
 

@@ -23,7 +23,8 @@ type Tally struct {
 	SinceEnd time.Duration
 	// Jobs and Units are those of the attempts that are not known to have ended.
 	Jobs, Units int64
-	HeldFor     time.Duration
+	// Hold is nil if there is none.
+	Hold *HoldState
 	// TurnOf is the worker that has the key to itself, if any has.
 	TurnOf int64
 }
@@ -46,20 +47,22 @@ func readTallies(ctx context.Context, db database.Reader, buckets []rows.Bucket)
 	tallies := make(map[rows.Bucket]Tally, len(buckets))
 	for chunk := range slices.Chunk(buckets, database.LongestList) {
 		list := bucketList(chunk)
-		query := `SELECT meter, series, spent, IFNULL(TIMESTAMPDIFF(MICROSECOND, ended_at, UTC_TIMESTAMP(6)), 0) * 1000, ` + heldFor + `, ` + turnOf + `, 0
+		query := `SELECT meter, series, spent, IFNULL(TIMESTAMPDIFF(MICROSECOND, ended_at, UTC_TIMESTAMP(6)), 0) * 1000, ` + heldFor + `, ` + holdState + `, ` + turnOf + `, 0
 				FROM ` + db.Table("worker_quota_keys") + ` FORCE INDEX (PRIMARY) WHERE meter IN ` + list + `
-			UNION ALL SELECT meter, 0, SUM(units), 0, 0, 0, COUNT(*)
+			UNION ALL SELECT meter, 0, SUM(units), 0, 0, '', 0, COUNT(*)
 				FROM ` + db.Table("worker_quota_running") + ` FORCE INDEX (idx_meter) WHERE meter IN ` + list + ` GROUP BY meter`
 		var bucket rows.Bucket
 		var read Tally
+		var left int64
+		var hold sql.RawBytes
 		err := db.Each(ctx, query, nil, func(row *sql.Rows) error {
-			err := row.Scan((*string)(&bucket), &read.Series, &read.Spent, (*int64)(&read.SinceEnd), (*int64)(&read.HeldFor), &read.TurnOf, &read.Jobs)
+			err := row.Scan((*string)(&bucket), &read.Series, &read.Spent, (*int64)(&read.SinceEnd), &left, &hold, &read.TurnOf, &read.Jobs)
 			tally := tallies[bucket]
 			if read.Jobs > 0 {
 				tally.Jobs, tally.Units = read.Jobs, read.Spent
 			} else {
 				tally.Series, tally.Spent, tally.SinceEnd = read.Series, read.Spent, read.SinceEnd
-				tally.HeldFor, tally.TurnOf = read.HeldFor, read.TurnOf
+				tally.Hold, tally.TurnOf = readHold(bucket, time.Duration(left), hold), read.TurnOf
 			}
 			tallies[bucket] = tally
 			return err
@@ -104,7 +107,7 @@ func readSpends(ctx context.Context, db database.Reader, queries []SpendQuery, m
 // busyBuckets returns some of those from first through last that are held or were in use within a time: the held, the running, then the latest.
 func busyBuckets(ctx context.Context, db database.Reader, first, last rows.Bucket, within time.Duration, most int) (buckets []rows.Bucket, err error) {
 	err = sqlx.SelectContext(ctx, db.Querier(), &buckets, `SELECT meter FROM (
-			SELECT meter, IF(held_until > UTC_TIMESTAMP(6), held_until, ended_at) AS busy_until
+			SELECT meter, IF(`+isHeld+`, GREATEST(held_until, UTC_TIMESTAMP(6)), ended_at) AS busy_until
 				FROM `+db.Table("worker_quota_keys")+` WHERE meter BETWEEN ? AND ?
 			UNION ALL SELECT meter, UTC_TIMESTAMP(6) FROM `+db.Table("worker_quota_running")+` WHERE meter BETWEEN ? AND ?) used
 		WHERE busy_until > UTC_TIMESTAMP(6) - INTERVAL ? MICROSECOND GROUP BY meter ORDER BY MAX(busy_until) DESC LIMIT ?`,

@@ -57,12 +57,14 @@ func (a *Admission) quotaUsage(ctx context.Context, q *rows.Quota) (usage QuotaU
 		charges = []rows.Charge{{Quota: q, Bucket: first}}
 	}
 
-	allHeldFor := max(time.Until(a.quotas.holds[QuotaBucket(q.Name)]), 0)
+	all := a.quotas.holds[QuotaBucket(q.Name)]
 	for _, charge := range charges {
 		t := a.tallies.of(charge.Bucket)
-		t.HeldFor, t.readAt, charge.Units = max(t.HeldFor, allHeldFor), time.Now(), 1
+		if charge.Units = 1; all.Left() > t.Hold.Left() {
+			t.Hold = all
+		}
 		full := t.check(charge, true)
-		key := KeyUsage{Key: charge.Key(), Running: t.Jobs, HeldFor: t.HeldFor, Cause: full.cause, Wait: full.length}
+		key := KeyUsage{Key: charge.Key(), Running: t.Jobs, HeldFor: t.Hold.Left(), Hold: t.Hold, Cause: full.cause, Wait: full.length}
 		if full.cause == causeWindow {
 			key.Cause = full.window.String()
 		}
@@ -93,6 +95,8 @@ type KeyUsage struct {
 	Used    []int64
 	Running int64
 	HeldFor time.Duration
+	// Hold is nil if there is none.
+	Hold *HoldState
 	// Cause is what keeps a job of one unit from starting, if anything does: a window, "hold" or "concurrent".
 	Cause string
 	Wait  time.Duration

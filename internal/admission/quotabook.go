@@ -24,7 +24,7 @@ type quotabook struct {
 	// shared is the table as last read. declared is this worker's own code by handler, which overrules what others stored.
 	shared   []QuotaRule
 	declared map[string][]policy.Quota
-	holds    map[rows.Bucket]time.Time
+	holds    map[rows.Bucket]*HoldState
 	readAt   time.Time
 	// forHooks has it asked about hooks, and not about handlers.
 	forHooks bool
@@ -58,10 +58,7 @@ func (b *quotabook) read(ctx context.Context, from database.Reader) error {
 	if err != nil {
 		return err
 	}
-	b.readAt, b.holds = time.Now(), map[rows.Bucket]time.Time{}
-	for bucket, length := range holds {
-		b.holds[bucket] = b.readAt.Add(length)
-	}
+	b.readAt, b.holds = time.Now(), holds
 	if !reflect.DeepEqual(rules, b.shared) {
 		b.shared = rules
 		b.resolve()
@@ -178,17 +175,17 @@ type QuotaRule struct {
 }
 
 // QuotaRules returns the rules that the fleet shares, and the holds of whole quotas and handlers. Every claim asks, so it is one query.
-func QuotaRules(ctx context.Context, db database.Reader) (rules []QuotaRule, holds map[rows.Bucket]time.Duration, err error) {
-	holds = map[rows.Bucket]time.Duration{}
-	query := `SELECT source, CAST(name AS BINARY), definition, 0 FROM ` + db.Table("worker_quotas") + `
-		UNION ALL SELECT '', meter, '', ` + heldFor + ` FROM ` + db.Table("worker_quota_keys") + `
-			WHERE meter < '#' AND held_until > UTC_TIMESTAMP(6)`
+func QuotaRules(ctx context.Context, db database.Reader) (rules []QuotaRule, holds map[rows.Bucket]*HoldState, err error) {
+	holds = map[rows.Bucket]*HoldState{}
+	query := `SELECT source, CAST(name AS BINARY), CAST(definition AS BINARY), 0 FROM ` + db.Table("worker_quotas") + `
+		UNION ALL SELECT '', meter, ` + holdState + `, ` + heldFor + ` FROM ` + db.Table("worker_quota_keys") + `
+			WHERE meter < '#' AND ` + isHeld
 	err = db.Each(ctx, query, nil, func(row *sql.Rows) error {
 		var rule QuotaRule
 		var definition []byte
 		var held time.Duration
 		if err := row.Scan(&rule.Source, &rule.Name, &definition, &held); err != nil || rule.Source == "" {
-			holds[rows.Bucket(rule.Name)] = held
+			holds[rows.Bucket(rule.Name)] = readHold(rows.Bucket(rule.Name), held, definition)
 			return err
 		}
 		if err := json.Unmarshal(definition, &rule); err != nil {

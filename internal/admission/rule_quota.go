@@ -11,28 +11,34 @@ import (
 
 // quotaStops returns what holds all jobs of a handler, whatever their keys. It is known without their payloads.
 func (a *Admission) quotaStops(handler string) (waits []Wait) {
-	stop := func(reason Reason, length time.Duration, subject, sentence string) {
-		waits = append(waits, Wait{
-			Reason: reason, Need: rows.Need{Handler: handler}, For: length,
-			Describe: func() (string, string) { return subject, sentence + untilWhen(length) },
-		})
+	stop := func(wait Wait) {
+		wait.Need = rows.Need{Handler: handler}
+		waits = append(waits, wait)
 	}
+	because := func(subject, sentence string) Wait {
+		return Wait{Reason: "quota", Describe: func() (string, string) { return subject, sentence }}
+	}
+	const counting = "Another worker is counting."
 	if len(a.quotas.holds) > 0 && handler != "" {
-		if left := time.Until(a.quotas.holds[HookBucket(handler)]); left > 0 && a.hooks != nil {
-			stop("hold", left, "the hold on the hook", "It is held, because one of its runs was told to retry later.")
-		} else if left := time.Until(a.quotas.holds[HandlerBucket(handler)]); left > 0 && a.hooks == nil {
-			stop("hold", left, "the hold on the handler", "Its handler is held, because one of its jobs was told to retry later.")
+		own, subject := a.quotas.holds[HandlerBucket(handler)], "handler"
+		if a.hooks != nil {
+			own, subject = a.quotas.holds[HookBucket(handler)], "hook"
+		}
+		if own.Left() > 0 {
+			stop(own.wait(subject))
+		} else if own.IsOutage() && a.Contended() {
+			stop(because("the next run", counting))
 		}
 	}
 	for _, q := range a.quotas.of(handler) {
-		switch left := time.Until(a.quotas.holds[QuotaBucket(q.Name)]); {
+		switch all := a.quotas.holds[QuotaBucket(q.Name)]; {
 		case q.Malformed != "":
 			a.report("jobs wait for their quota to be mended", handler+": "+q.Malformed)
-			stop("quota", 0, "a quota to be mended: "+q.Malformed, "No job of its handler can run until this is mended: "+q.Malformed+".")
-		case left > 0:
-			stop("hold", left, "the hold on the quota "+q.Name, "All keys of the quota "+q.Name+" are held.")
+			stop(because("a quota to be mended: "+q.Malformed, "No job of its handler can run until this is mended: "+q.Malformed+"."))
+		case all.Left() > 0:
+			stop(all.wait("quota " + q.Name))
 		case a.Contended():
-			stop("quota", 0, "the next run", "Another worker is counting.")
+			stop(because("the next run", counting))
 		}
 	}
 	return waits
@@ -66,7 +72,7 @@ func (a *Admission) quota(charge rows.Charge) (wait Wait, fits bool) {
 	}
 	t.full = &Wait{Reason: "quota", Need: rows.Need{Charge: charge}, For: full.length, Describe: func() (string, string) { return full.describe(charge) }}
 	if full.cause == causeHold {
-		t.full.Reason = "hold"
+		t.full.Reason, t.full.Describe = "hold", t.Hold.wait(heldSubject(charge)).Describe
 	}
 	a.tallies.wanted[t] = charge
 	return *t.full, false
@@ -95,10 +101,8 @@ func (t *tally) check(charge rows.Charge, exact bool) (worst shortage) {
 	if running := t.Jobs + t.reservedJobs; charge.Quota.Concurrent > 0 && running >= charge.Quota.Concurrent {
 		worst = shortage{cause: causeConcurrent, used: running}
 	}
-	if t.HeldFor > 0 {
-		if left := t.HeldFor - time.Since(t.readAt); left > 0 {
-			worst = shortage{cause: causeHold, length: left}
-		}
+	if left := t.Hold.Left(); left > 0 || (t.Hold.IsOutage() && t.Jobs+t.reservedJobs > 0) {
+		worst = shortage{cause: causeHold, length: left}
 	}
 	for _, w := range charge.Quota.Windows {
 		excess, unsure := t.excess(w, charge.Units)
@@ -121,8 +125,6 @@ func (s shortage) describe(charge rows.Charge) (subject, sentence string) {
 		name += fmt.Sprintf(", key %q,", charge.Key())
 	}
 	switch s.cause {
-	case causeHold:
-		return "the " + name + " which is held", fmt.Sprintf("The %s is held.%s", name, untilWhen(s.length))
 	case causeTurn:
 		return "a heavier job's turn in the " + strings.TrimSuffix(name, ","), fmt.Sprintf("The %s is kept for a heavier job, which has long been overtaken.", name)
 	case causeConcurrent:
@@ -133,6 +135,16 @@ func (s shortage) describe(charge rows.Charge) (subject, sentence string) {
 			fmt.Sprintf("The %s is full: %d of %s are used, and the job takes %d.%s", name, s.used, s.window, charge.Units, untilWhen(s.length))
 	}
 	return "the " + name + " to be readable", "The use of the " + name + " cannot be read."
+}
+
+func heldSubject(charge rows.Charge) string {
+	switch {
+	case charge.Quota == handlerProbes:
+		return "handler"
+	case charge.Quota.Per == "":
+		return "quota " + charge.Quota.Name
+	}
+	return fmt.Sprintf("key %q of the quota %s", charge.Key(), charge.Quota.Name)
 }
 
 func untilWhen(length time.Duration) string {

@@ -43,6 +43,7 @@ type tally struct {
 	// outdated and failed are as for a meter.
 	outdated, failed bool
 	turn             turn
+	offer            offer
 
 	// The rest holds for one pass. full is the wait of the first job that did not fit, which those after it share.
 	pass                        int

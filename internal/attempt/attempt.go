@@ -36,6 +36,8 @@ type Handler struct {
 	Defaults      RowDefaults
 	// Isolate is a PHP handler's own word on whether each job gets a process of its own, if it has one.
 	Isolate *bool
+	// IgnoresOutages makes a failure ordinary although its API is down, and never holds the handler for such.
+	IgnoresOutages bool
 	// BootBegan is the time of the boot that described a PHP handler, and DescribedAt when it did.
 	BootBegan, DescribedAt time.Time
 	// Version differs if anything does that the handler, or the site in that boot, has said.
@@ -89,17 +91,9 @@ type Job struct {
 	ChainCatch bool
 	// EngineHasSettled, for an engine job, reports whether the plugin has written the attempt's outcome.
 	EngineHasSettled func(context.Context) bool
-	// Hold passes on that an API has told the job, or its deferred work, to retry later. Jobs with one HoldKey hold the same.
-	Hold    func(RetryAfter)
-	HoldKey string
-}
-
-// RetryAfter is an API's request to be left alone.
-type RetryAfter struct {
-	// Delay is zero if it did not say for how long.
-	Delay time.Duration `json:"nanoseconds"`
-	// Overheard reports a response that the handler's code has not passed on. It counts only under a quota.
-	Overheard bool `json:"overheard"`
+	// OnSignal takes what APIs say to the job, or to its deferred work. That holds the same for all jobs with one HoldKey.
+	OnSignal func(Signal)
+	HoldKey  string
 }
 
 // IsLast reports whether a failure of this attempt buries the job.
@@ -146,10 +140,12 @@ type Result struct {
 	MemoryKB *int64
 	// Returned is the error of a Go handler.
 	Returned error
-	// RetryAfter, if set, is why the attempt Failed.
-	RetryAfter *RetryAfter
-	// IsFreeRetry reports that it is Snoozed for that reason. A job gets only so many of these.
-	IsFreeRetry bool
+	// RetryAfter, if set, is the request with which a Go handler Failed.
+	RetryAfter *Signal
+	// FreeRetry, if set, is why a failure is Snoozed. A job gets only so many of these.
+	FreeRetry *Signal
+	// EngineFailed reports that the outcome of a job which is SettledByEngine is a failure.
+	EngineFailed bool
 	// Release, if set, must be called once the result is written: the runner keeps the job's object
 	// until it knows whether to run its burial hooks. After an error they are still owed.
 	Release func(ctx context.Context, buried bool) error

@@ -109,9 +109,9 @@ type Call struct {
 
 	// The rest is for a call that fires a hook. Timeout, if set, is in place of that of the site's jobs.
 	Timeout time.Duration
-	// Hear is given all that is known of the run, each time that PHP says more. Hold is that of a [Job].
-	Hear func(Report)
-	Hold func(RetryAfter)
+	// Hear is given all that is known of the run, each time that PHP says more. OnSignal is that of a [Job].
+	Hear     func(Report)
+	OnSignal func(Signal)
 	// Lacks is asked about the active plugins whose files are missing, and reports whether the hook may fire without them.
 	Lacks func(files []string) (mayFire bool)
 	// Ended, if set, is called once a process that has begun the run has ended, with what cut its deferred work short, if anything did.

@@ -101,7 +101,7 @@ func TestRequestToWaitHoldsTheHookAndCostsNoAttempt(t *testing.T) {
 				if run.Hook != "call" || len(m.starts("call")) > 1 {
 					return succeeded
 				}
-				run.Call.Hold(attempt.RetryAfter{Delay: time.Hour, Overheard: hasQuota})
+				run.Call.OnSignal(attempt.Signal{Kind: map[bool]attempt.SignalKind{true: attempt.Stop, false: attempt.Asked}[hasQuota], Delay: time.Hour})
 				return failed
 			}
 			m.add(2, "call", "g")

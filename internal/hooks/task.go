@@ -42,7 +42,7 @@ func (s *Source) newTask(c *Claim) *task {
 	c.hasTask, c.hook, c.taskBegan = true, run.Hook, time.Now()
 	t := &task{Source: s, of: c, run: run, rule: s.rules.For(run.Hook), charges: c.charges, isRecorded: make(chan struct{})}
 	run.Call = attempt.Call{
-		Hook: run.Hook, Timeout: cmp.Or(t.rule.Timeout, s.listing.Timeout), Hear: t.hear, Hold: t.hold, Lacks: s.mayLack, Ended: t.processEnded,
+		Hook: run.Hook, Timeout: cmp.Or(t.rule.Timeout, s.listing.Timeout), Hear: t.hear, OnSignal: t.hold, Lacks: s.mayLack, Ended: t.processEnded,
 		Backlog: attempt.Backlog{Since: time.Unix(0, run.item.seenAt), More: t.hasMore},
 	}
 	return t
@@ -143,19 +143,20 @@ func (t *task) hasMore() bool {
 }
 
 // hold stops the run's quotas in the whole fleet, or else its hook, because an API has said to.
-func (t *task) hold(retry attempt.RetryAfter) {
+func (t *task) hold(signal attempt.Signal) {
+	if !admission.CausesHold(signal, t.charges) {
+		return
+	}
 	var buckets []rows.Bucket
 	for _, charge := range t.charges {
 		buckets = append(buckets, charge.Bucket)
 	}
-	if len(buckets) == 0 && retry.Overheard {
-		return
-	} else if len(buckets) == 0 {
+	if len(buckets) == 0 {
 		buckets = append(buckets, admission.HookBucket(t.run.Hook))
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.claiming), patience)
 	defer cancel()
-	err := admission.HoldAsAsked(ctx, t.DB, buckets, retry.Delay)
+	err := admission.HoldAsAsked(ctx, t.DB, buckets, signal)
 	t.warn(ctx, err)
 	t.run.isHeld.Store(err == nil)
 }

@@ -129,8 +129,8 @@ func (r *round) claim() error {
 		if need := j.need(); need != j.row.Need {
 			amended[need] = append(amended[need], j.ID)
 		}
-		if len(j.charges) > 0 {
-			charges = append(charges, admission.Charged{Token: token, JobID: j.ID, Charges: j.charges})
+		if own := j.decision.Charges(); len(own) > 0 {
+			charges = append(charges, admission.Charged{Token: token, JobID: j.ID, Charges: own})
 		}
 	}
 	if err = amendJobs(r.ctx, tx, amended); err == nil {
@@ -205,7 +205,7 @@ func (r *round) admit(tx *database.Tx) error {
 	carried := map[string]rows.Rule{}
 	var charges []rows.Charge
 	for i, j := range locked {
-		needs[i], charges = j.need(), append(charges, j.charges...)
+		needs[i], charges = j.need().Of(j.ID), append(charges, j.charges...)
 		if !j.carried.IsZero() {
 			name := rows.Fold(j.Handler.Name)
 			carried[name] = cmp.Or(carried[name], rows.Rule{Handler: j.Handler.Name, Limit: j.carried})

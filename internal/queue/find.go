@@ -69,9 +69,10 @@ func (r *round) Offer(row *rows.Stored) (unmet *rows.Need, full bool) {
 	case r.outOfMemoryFor(row.ID):
 		return &rows.Need{LargePayload: true}, false
 	}
-	decision := r.admission.Decide(row.Need.With(h.goDefaults))
+	need := row.Need.With(h.goDefaults).Of(row.ID)
+	decision := r.admission.Decide(need)
 	if applies, _ := r.admission.QuotasOf(row.Need.Handler); applies && len(decision.Waits) == 0 {
-		if decision = r.admission.Decide(row.Need.With(h.goDefaults), r.chargesOf(row)...); r.err != nil {
+		if decision = r.admission.Decide(need, r.chargesOf(row)...); r.err != nil {
 			return nil, true
 		}
 	}

@@ -3,28 +3,38 @@ package queue
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
-// hold stops the job's keys in the whole fleet, or else its handler, because an API has said to.
-func (j *job) hold(retry attempt.RetryAfter) {
-	s := j.source
-	if len(j.charges) == 0 && retry.Overheard {
+// onSignal keeps what an API has said. If that is stop, it holds the job's keys in the whole fleet, or if asked to its handler.
+func (j *job) onSignal(signal attempt.Signal) {
+	j.trouble.Note(signal)
+	if !admission.CausesHold(signal, j.charges) {
 		return
 	}
+	if j.source.storeHold(func(ctx context.Context) error {
+		return admission.HoldAsAsked(ctx, j.source.Store.DB, j.buckets(), signal)
+	}) {
+		j.heldBy.Store(&signal)
+	}
+}
+
+// storeHold reports whether it did.
+func (s *Source) storeHold(store func(context.Context) error) bool {
 	// Twice, since a claim that is made while the hold is being stored does not see it.
 	s.holds.Add(1)
 	defer s.holds.Add(1)
 	ctx, cancel := context.WithTimeout(s.running, patience)
 	defer cancel()
-	if err := admission.HoldAsAsked(ctx, s.Store.DB, j.buckets(), retry.Delay); err != nil {
-		s.health.report("cannot hold the jobs that were told to retry later", err)
-		return
+	err := store(ctx)
+	if err != nil {
+		s.health.report("cannot store the hold on jobs whose API has said stop or is down", err)
 	}
-	j.isHeld.Store(true)
+	return err == nil
 }
 
 func (j *job) buckets() (buckets []rows.Bucket) {
@@ -42,19 +52,43 @@ func (j *job) missedHold() bool {
 	return j.prefetched && j.holdsBefore != j.source.holds.Load()
 }
 
-// retryAtNoCost turns the failure of a job that is held into a retry at no cost, unless it has had many.
-// It sets no delay: the hold keeps the job back, and it is then still the first of its key.
-func (j *job) retryAtNoCost(ctx context.Context, result *attempt.Result) {
+// weighSignals takes the handler's own result, ahead of its deferred work.
+func (j *job) weighSignals(result attempt.Result) {
 	if result.RetryAfter != nil {
-		j.hold(*result.RetryAfter)
+		j.onSignal(*result.RetryAfter)
 	}
-	if result.Verdict != attempt.Failed || !j.isHeld.Load() || j.BelongsToEngine() {
+	if result.Verdict == attempt.Succeeded || (result.Verdict == attempt.SettledByEngine && !result.EngineFailed) {
+		j.endOutage()
+	} else if signal := j.trouble.Worst(); signal.Kind == attempt.Down || signal.Kind == attempt.Stop {
+		j.noteOutage(signal)
+	}
+}
+
+// retryAtNoCost turns the failure of a job whose API has said stop or is down into a retry at no cost, unless it has had many.
+func (j *job) retryAtNoCost(ctx context.Context, result *attempt.Result) {
+	if result.Verdict != attempt.Failed || j.BelongsToEngine() {
+		return
+	}
+	signal, heldBy := j.trouble.Worst(), j.heldBy.Load()
+	if heldBy != nil {
+		signal = *heldBy
+	} else if !j.Handler.Excuses(signal) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if had, err := j.source.Store.CountFreeRetries(ctx, &j.Job); err != nil || had < admission.FreeRetries {
-		result.Verdict, result.Delay, result.IsFreeRetry = attempt.Snoozed, 0, true
-		result.Note = fmt.Sprintf("It was told to retry later, so this attempt is not counted (%d of %d): %s", had+1, admission.FreeRetries, result.Failure.Message)
+	had, err := j.source.Store.CountFreeRetries(ctx, &j.Job)
+	if err == nil && had >= admission.FreeRetries {
+		return
+	}
+	result.Verdict, result.FreeRetry = attempt.Snoozed, &signal
+	result.Note = fmt.Sprintf("This attempt is not counted (%d of %d), because %s: %s", had+1, admission.FreeRetries, signal, result.Failure.Message)
+	switch {
+	case heldBy != nil:
+		result.Delay = 0 // the hold keeps the job back, and it is then still the first of its key
+	case signal.Delay > 0:
+		result.Delay = signal.Delay + time.Second // available_at drops the fraction of this second
+	default:
+		result.Delay = admission.Backoff(had)
 	}
 }

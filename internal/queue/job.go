@@ -27,8 +27,9 @@ type job struct {
 	weight   engine.Weight
 	decision admission.Decision
 	charges  []rows.Charge
-	// isHeld is set once an API's request to retry later has been stored.
-	isHeld atomic.Bool
+	// trouble is what its APIs have said, and heldBy the last of it for which a hold has been stored.
+	trouble attempt.Trouble
+	heldBy  atomic.Pointer[attempt.Signal]
 	// holdsBefore is the source's holds as the job was found.
 	holdsBefore int64
 	// refusal, if set, is the job's result: it is not to be run at all.
@@ -154,7 +155,7 @@ func (j *job) Run(ctx context.Context) attempt.Result {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	j.stop.Store(&stop)
-	j.Hold = j.hold
+	j.OnSignal = j.onSignal
 
 	result := j.handler.runner.Run(ctx, &j.Job, j.start)
 	if j.refusal != nil {
@@ -230,6 +231,7 @@ func (j *job) Finish(ctx context.Context, result attempt.Result) {
 		j.handler.pace.Reset() // or the next claim would be as large, and come back as well
 	}
 	j.endOverrun()
+	j.weighSignals(result)
 	if result.Later != nil {
 		j.awaitProcess(ctx, result.Later)
 	} else {
@@ -243,7 +245,7 @@ func (j *job) end(ctx context.Context, result attempt.Result, hasSlot bool) {
 	j.repeat(&result)
 	j.retryAtNoCost(ctx, &result)
 	j.ending = rows.Entry{
-		Job: &j.Job, Result: result, Limited: j.decision.RateLimited(), Charges: j.charges, Began: !j.began.IsZero(), Duration: j.took,
+		Job: &j.Job, Result: result, Limited: j.decision.RateLimited(), Charges: j.decision.Charges(), Began: !j.began.IsZero(), Duration: j.took,
 		Unique: j.row.Ties.Unique,
 	}
 	if j.ended != nil {

@@ -60,15 +60,21 @@ func durationMillis(entry *rows.Entry) int64 {
 	return min(entry.Duration.Milliseconds(), math.MaxUint32)
 }
 
-// noteContext has the shape of the plugin's own notes. The key free_retry is a stored format.
+// noteContext has the shape of the plugin's own notes. The keys are a stored format.
 func noteContext(entry *rows.Entry) any {
 	if entry.Note == "" {
 		return nil
 	}
-	encoded, _ := json.Marshal(struct { // strings always encode
+	note := struct {
 		Message   string `json:"message"`
 		FreeRetry bool   `json:"free_retry,omitempty"`
-	}{database.FitText(entry.Note, database.TextBytes), entry.IsFreeRetry})
+		Status    int    `json:"status,omitempty"`
+		Host      string `json:"host,omitempty"`
+	}{Message: database.FitText(entry.Note, database.TextBytes)}
+	if signal := entry.FreeRetry; signal != nil {
+		note.FreeRetry, note.Status, note.Host = true, signal.Status, signal.Host
+	}
+	encoded, _ := json.Marshal(note) // strings always encode
 	return string(encoded)
 }
 

@@ -155,7 +155,7 @@ func (s *Source) rest(batch *engine.Batch, quiet bool) {
 	case s.admission.Contended():
 		batch.Wait, mayEnd = time.Millisecond+rand.N(linger), false
 	default:
-		batch.Wait = s.admission.NextChance(pollInterval)
+		batch.Wait, mayEnd = s.admission.NextChance(pollInterval), mayEnd && !s.admission.ProbeIsNear()
 	}
 
 	switch {

@@ -70,8 +70,9 @@ type Source struct {
 	// upkeep ends with the claiming, and background with the recording.
 	upkeep, background sync.WaitGroup
 	wakeWorker         func()
-	// holds grows whenever a job here is told to retry later.
-	holds atomic.Int64
+	// holds grows whenever a job here changes a hold.
+	holds   atomic.Int64
+	streaks streaks
 
 	health    *health
 	claimed   claimedJobs

@@ -56,11 +56,19 @@ type Need struct {
 	LargePayload bool
 	// Charge asks for room in a quota. Only the need of a wait has one.
 	Charge Charge
+	// Job is who asks, where that is known. Only the wait of a job that has been tried in an outage keeps it.
+	Job int64
+}
+
+// Of returns the need as that of one job.
+func (n Need) Of(job int64) Need {
+	n.Job = job
+	return n
 }
 
 // HidesInPayload reports that jobs whose rows are alike may differ in this need.
 func (n Need) HidesInPayload() bool {
-	return n.LargePayload || (n.Charge.Quota != nil && n.Charge.Quota.Per != "")
+	return n.LargePayload || n.Job != 0 || (n.Charge.Quota != nil && n.Charge.Quota.Per != "")
 }
 
 // With applies a Go handler's group and cost to a job that was dispatched, from PHP, without them.

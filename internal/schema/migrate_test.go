@@ -69,7 +69,7 @@ func TestWhatAReleaseStoredOpensWhole(t *testing.T) {
 
 			assertLatestFormat(env)
 			after := env.Checksums()
-			for _, changed := range []string{"state", "limits", "claims"} {
+			for _, changed := range []string{"state", "limits", "claims", "quota_keys"} {
 				delete(before, env.DB.Name+".wp_queuety_worker_"+changed)
 			}
 			assert.Subset(t, after, before)

@@ -24,5 +24,6 @@ var migrations = [OwnFormat + 1][]step{
 		{table: "worker_limits", statement: `UPDATE %s SET further_windows = NULL WHERE source <> 'middleware'`},
 		{table: "worker_claims", ifLacks: "returned", statement: `ALTER TABLE %s
 			ADD returned BOOL NOT NULL DEFAULT FALSE COMMENT 'by its handler, ahead of its deferred work'`},
+		{table: "worker_quota_keys", ifLacks: "hold", statement: `ALTER TABLE %s ADD hold VARBINARY(8000) NULL COMMENT 'JSON'`},
 	},
 }

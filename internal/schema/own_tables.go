@@ -70,7 +70,8 @@ var OwnTables = []Table{
 		held_until DATETIME(6) NULL COMMENT 'UTC',
 		turn_of    BIGINT NOT NULL DEFAULT 0,
 		turn_until DATETIME(6) NULL COMMENT 'UTC',
-		backoff    INT NOT NULL DEFAULT 0 COMMENT 'seconds'`},
+		backoff    INT NOT NULL DEFAULT 0 COMMENT 'seconds',
+		hold       VARBINARY(8000) NULL COMMENT 'JSON'`},
 	{"worker_quota_spends", `
 		series     BIGINT NOT NULL,
 		ended_at   DATETIME(6) NOT NULL COMMENT 'UTC',

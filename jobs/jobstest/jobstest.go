@@ -41,7 +41,7 @@ const (
 	Buried Outcome = "buried"
 	// Snoozed follows [jobs.Snooze].
 	Snoozed Outcome = "snoozed"
-	// Held follows [jobs.RetryAfter].
+	// Held follows [jobs.RetryAfter], or an error after [jobs.Transport] has heard that an API says stop or is down.
 	Held Outcome = "held"
 )
 
@@ -50,7 +50,7 @@ type Result struct {
 	Outcome Outcome
 	// Err is what the handler returned, or else describes the panic, the timeout or the payload's fault.
 	Err error
-	// Delay is the backoff of a job that is Retried, or what the handler gave to Snooze or RetryAfter.
+	// Delay is the backoff of a job that is Retried, what the handler gave to Snooze or RetryAfter, or what an API asked for.
 	Delay time.Duration
 	// Dispatched are the requests given to [jobs.Dispatch], with the defaults of the registry's handlers. Their ids count from 2.
 	Dispatched []jobs.Request
@@ -79,8 +79,9 @@ func Run(ctx context.Context, registry *jobs.Registry, job Job) (Result, error) 
 
 	constants := site.DefaultConstants()
 	fallback := policy.Settings{MaxAttempts: 3, Timeout: policy.TimeoutSeconds(constants.MaxExecutionTime)}
+	var trouble attempt.Trouble
 	running := &attempt.Job{
-		ID: 1, Queue: "default", Handler: handler, Payload: payload, Attempt: max(job.Attempt, 1),
+		ID: 1, Queue: "default", Handler: handler, Payload: payload, Attempt: max(job.Attempt, 1), OnSignal: trouble.Note,
 		Settings: policy.ReadReserved(payload).Settings.Or(handler.Settings).Or(fallback),
 	}
 	ended := runner.Run(ctx, running, func(policy.Settings) bool { return true })
@@ -96,6 +97,8 @@ func Run(ctx context.Context, registry *jobs.Registry, job Job) (Result, error) 
 		result.Outcome, result.Delay = Snoozed, ended.Delay
 	case ended.RetryAfter != nil:
 		result.Outcome, result.Delay = Held, ended.RetryAfter.Delay
+	case ended.Verdict == attempt.Failed && handler.Excuses(trouble.Worst()):
+		result.Outcome, result.Delay = Held, trouble.Worst().Delay
 	case ended.Verdict == attempt.FailedPermanently || running.IsLast():
 		result.Outcome = Buried
 	default:

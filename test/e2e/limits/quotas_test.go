@@ -3,13 +3,16 @@ package limits
 import (
 	"encoding/json"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig"
@@ -27,58 +30,76 @@ func TestAnAPIThatSaysStopHoldsTheKeyWhileThePHPJobRuns(t *testing.T) {
 	apiClock := time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC)
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Date", apiClock.Format(http.TimeFormat))
-		if header := r.FormValue("header"); header != "" {
-			w.Header().Set("Retry-After", header)
+		for line := range strings.Lines(r.FormValue("header")) {
+			name, value, _ := strings.Cut(strings.TrimSpace(line), ": ")
+			w.Header().Add(name, value)
 		}
 		status, _ := strconv.Atoi(r.FormValue("status"))
 		w.WriteHeader(status)
 	}))
 	defer api.Close()
+	// Nothing can listen on the port of a connection's near end.
+	gone, err := new(net.Dialer).DialContext(t.Context(), "tcp", api.Listener.Addr().String())
+	require.NoError(t, err)
+	defer gone.Close()
 	env := onSite(t, rigtest.Database(t), rig.SiteOptions{})
 	env.AddMustUse(`class Free {
 		function config() { return []; }
 		function handle($job) {
-			$job['status'] ? wp_remote_post('` + api.URL + `', ['body' => $job]) : do_action('queuety_worker_retry_after', $job['header']);
+			$url = $job['key'] === 'unreachable' ? 'http://` + gone.LocalAddr().String() + `' : '` + api.URL + `';
+			$job['status'] ? wp_remote_post($url, ['body' => $job]) : do_action('queuety_worker_retry_after', $job['header']);
 			while (!file_exists(getenv('TEST_DIR') . '/end')) { usleep(20000); clearstatcache(); }
 			$job['key'] === 'exits' ? exit : throw new Exception('refused');
 		}
 	}
 	class Asks extends Free {}
+	class Ignores extends Free { function config() { return ['ignore_outages' => true]; } }
 	class Counted extends Free { function config() { return ['quota' => 'api 100/1m --per=key']; } }`)
 
+	const none, buried = -1, true
 	cases := []struct {
 		handler, key string
 		status       int
 		header       string
 		meter        string
 		seconds      int
+		isBuried     bool
 	}{
-		{"Free", "", 429, "600", "!handler:free", -1},
-		{"Counted", "down", 503, "", "api:down", -1},
-		{"Counted", "broken", 500, "600", "api:broken", -1},
-		{"Counted", "seconds", 429, "600", "api:seconds", 600},
-		{"Counted", "date", 503, apiClock.Add(time.Hour).Format(http.TimeFormat), "api:date", 3600},
-		{"Counted", "absurd", 429, "99999999999999999999", "api:absurd", 86400},
-		{"Counted", "exits", 0, "900", "api:exits", 900},
-		{"Asks", "", 0, "700", "!handler:asks", 700},
-		{"Counted", "silent", 429, "", "api:silent", 5},
+		{"Free", "", 429, "Retry-After: 600", "!handler:free", none, false},
+		{"Free", "unreachable", 200, "", "!handler:free", none, false},
+		{"Ignores", "", 503, "", "!handler:ignores", none, buried},
+		{"Counted", "down", 503, "", "api:down", none, false},
+		{"Counted", "broken", 500, "Retry-After: 600", "api:broken", none, buried},
+		{"Counted", "forbidden", 403, "", "api:forbidden", none, buried},
+		{"Counted", "twice", 429, "Retry-After: 6\nRetry-After: 600", "api:twice", 600, false},
+		{"Counted", "date", 503, "Retry-After: " + apiClock.Add(time.Hour).Format(http.TimeFormat), "api:date", 3600, false},
+		{"Counted", "github", 403, fmt.Sprint("X-RateLimit-Remaining: 0\nX-RateLimit-Reset: ", apiClock.AddDate(1, 0, 0).Unix()), "api:github", 86400, false},
+		{"Counted", "draft", 429, `RateLimit: "day";r=0;t=800`, "api:draft", 800, false},
+		{"Counted", "millis", 429, "retry-after-ms: 500000", "api:millis", 500, false},
+		{"Counted", "exits", 0, "900", "api:exits", 900, false},
+		{"Asks", "", 0, "700", "!handler:asks", 700, false},
+		{"Counted", "silent", 429, "", "api:silent", 5, false},
 	}
 	for _, c := range cases {
 		payload, _ := json.Marshal(map[string]any{"key": c.key, "status": c.status, "header": c.header})
 		env.Add(c.handler, string(payload), harness.Columns{"max_attempts": 1})
 	}
 	worker := env.Work(fmt.Sprint("--workers=", len(cases)))
-	env.WaitFor("the holds", func() bool { return env.Int("SELECT COUNT(held_until) FROM wp_queuety_worker_quota_keys") == 6 })
+	env.WaitFor("the holds", func() bool { return env.Int("SELECT COUNT(held_until) FROM wp_queuety_worker_quota_keys") == 8 })
 	assert.Equal(t, 1, env.Int("SELECT COUNT(*) FROM wp_queuety_worker_quota_keys WHERE meter = 'api:silent' AND backoff = 5"))
 	env.MustRun("quota", "hold", "api", "1h", "--key=silent")
 	env.Release("end")
-	env.WaitFor("the jobs to end", func() bool { return env.Count("processing") == 0 && env.Count("buried") == 3 })
+	env.WaitFor("the jobs to end", func() bool {
+		return env.Int("SELECT COUNT(DISTINCT job_id) FROM wp_queuety_logs WHERE event IN ('retried', 'buried')") == len(cases)
+	})
 	worker.Stop()
 
 	for i, c := range cases[:len(cases)-1] {
 		assert.InDelta(t, c.seconds, heldSeconds(env, c.meter), 120, c)
-		assert.Equal(t, c.seconds < 0, env.Job(int64(i+1)).Attempts == 1, c)
+		assert.Equal(t, c.isBuried, env.Job(int64(i+1)).Attempts == 1, c)
 	}
+	assert.WithinDuration(t, time.Now().Add(600*time.Second), env.Job(1).AvailableAt, 2*time.Minute)
+	assert.Contains(t, env.MustRun("inspect", "9"), `The key "github" of the quota api is held, because 127.0.0.1 answered 403.`)
 }
 
 func TestQuotaInTheConfigOfHandlersAndJobClasses(t *testing.T) {
