@@ -107,7 +107,6 @@ final class Actions
     public static function settle(int $claim, array $endings): void
     {
         self::isPresent() || throw new \RuntimeException('The site has lost its Action Scheduler.');
-        CronOption::mergeWrites();
         foreach ($endings as ['id' => $id, 'cause' => $cause]) {
             (new ActionEnding($id, $claim))->settle($cause);
         }

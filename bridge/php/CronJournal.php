@@ -18,8 +18,11 @@ final class CronJournal
     private const KEPT_SECONDS = 3600;
     private const MOST_KEPT = 5000;
     private const WRITES_PER_PRUNING = 32;
-    /** For a read that must not come from the snapshot of a plugin's open transaction. */
-    public const LATEST = 'LOCK IN SHARE MODE';
+    /**
+     * Inside a plugin's transaction it reads past the snapshot, and takes the option's lock before any other, so that
+     * two cannot deadlock. Elsewhere the lock ends with the statement.
+     */
+    public const LATEST = 'FOR UPDATE';
 
     /** @return array<int, array> the changes of each write after that one, by its number */
     public static function after(int $number, string $lock = ''): array

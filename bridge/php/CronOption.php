@@ -29,7 +29,7 @@ final class CronOption
     public static function mergeWrites(): void
     {
         $isWanted = Boot::isForCron() || str_contains(wp_load_alloptions()['cron'] ?? '', CronSchedule::MARK);
-        if (self::$table !== null || !$isWanted || self::isReplaced()) {
+        if (!$isWanted || self::isReplaced()) {
             return;
         }
         self::$table = $GLOBALS['wpdb']->options;
@@ -103,7 +103,7 @@ final class CronOption
         }
         [$changes, self::$update] = [CronChanges::between(...self::$update), null];
         try {
-            $schedule = CronSchedule::read();
+            $schedule = CronSchedule::read(CronJournal::LATEST);
             $schedule?->commit(static fn (int $number): bool => CronJournal::add($number, $changes));
             return $schedule ? 'SELECT 1' : $query;
         } catch (\RuntimeException $refusal) {

@@ -18,8 +18,8 @@ import (
 // markHook is the event by which the schedule shows which of the workers' writes it has. It is never due.
 const markHook = "queuety_worker_cron_taken"
 
-// ErrUnreadable says that the option is damaged as a whole, as after a search and replace that kept the lengths of its strings.
-var ErrUnreadable = errors.New("the option cron is damaged, so WordPress finds no event in it")
+// ErrUnreadable says that the lengths of the option's strings are wrong, as after a plain search and replace.
+var ErrUnreadable = errors.New("the option cron is damaged, or is in a character set that only the site can read")
 
 // Event is an entry of WP-Cron's schedule.
 type Event struct {

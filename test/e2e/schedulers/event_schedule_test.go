@@ -1,6 +1,9 @@
 package schedulers_test
 
 import (
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -9,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/queuety-worker/queuety-worker/internal/admission"
+	"github.com/queuety-worker/queuety-worker/internal/cron"
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig"
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
@@ -195,6 +199,45 @@ func TestStaleWriteKeepsItsOwnWordOnARecurringEvent(t *testing.T) {
 	env.MustRun("flush", "--cron")
 	assert.ElementsMatch(t, []string{"twice begun later", "twice a day later", "twice a day later", "of a job later"},
 		strings.Split(strings.TrimSpace(env.Eval(scheduledTags)), "\n"))
+}
+
+func TestEventsScheduleFollowUpsFromInsideTransactions(t *testing.T) {
+	t.Parallel()
+	env := newSite(t, rig.SiteOptions{})
+	env.AddMustUse(`add_action('transacts', function ($tag) {
+		global $wpdb;
+		$wpdb->query('START TRANSACTION');
+		add_option($tag, wp_next_scheduled('act'), '', false);
+		Plain\act(['tag' => $tag, 'until' => 'go']);
+		wp_schedule_single_event(time() + 3600, 'act', [$tag]) || throw new DomainException('Not scheduled');
+		$wpdb->query($tag === 'event 2' ? 'ROLLBACK' : 'COMMIT');
+	});`)
+	setEventRule(env, "transacts", admission.HookRule{Concurrent: 4})
+	env.Eval(`[$hook, $count] = ['transacts', 4];` + addDueEvents)
+	flush := env.Start("flush", "--cron", "--workers=4")
+	env.WaitForMarks(4)
+	env.Eval(`wp_schedule_single_event(time() + 3600, 'act', ['request']);`)
+	env.Release("go")
+	assert.NotContains(t, flush.Wait().Stderr, "failed")
+	assert.ElementsMatch(t, []string{"event 1 later", "event 3 later", "event 4 later", "request later"},
+		strings.Split(strings.TrimSpace(env.Eval(scheduledTags)), "\n"))
+	assert.Equal(t, 3, env.Int("SELECT COUNT(*) FROM wp_options WHERE option_name LIKE 'event _'"))
+}
+
+// The lengths of the option's strings are then not those that the worker's own connection sees.
+func TestEventsRunOnASiteThatStoresUTF8AsLatin1(t *testing.T) {
+	t.Parallel()
+	rigtest.Slow(t)
+	env := newSite(t, rig.SiteOptions{})
+	path := filepath.Join(env.Site.Dir, "wp-config.php")
+	config, err := os.ReadFile(path)
+	require.NoError(t, err)
+	harness.WriteFile(t, path, regexp.MustCompile(`utf8(mb4)?`).ReplaceAllString(string(config), "latin1"))
+	env.Eval(`wp_schedule_single_event(time(), 'act', ['Zoë']);`)
+	_, err = cron.ReadSchedule(t.Context(), env.Database(), "wp_options")
+	require.ErrorIs(t, err, cron.ErrUnreadable)
+	env.MustRun("flush", "--cron")
+	assert.Equal(t, []string{"Zoë"}, env.Tags())
 }
 
 func TestScheduleThatWasEmptiedOnPurposeStaysEmpty(t *testing.T) {
