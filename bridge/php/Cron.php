@@ -23,7 +23,8 @@ final class Cron
     /** @return list<array{id: int, at: int, hook: string}> */
     public static function due(): array
     {
-        $brief = static fn (array $one): array => ['id' => $one['id'], 'at' => (int) $one['at'], 'hook' => $one['hook']];
+        $brief = static fn (array $event): array
+            => ['id' => $event['id'], 'at' => (int) $event['at'], 'hook' => $event['hook']];
         return array_map($brief, array_slice(self::events(), 0, self::MOST_LISTED));
     }
 

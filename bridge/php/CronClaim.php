@@ -31,7 +31,8 @@ final class CronClaim
         ];
         $schedule->commit(static function (int $number) use ($claim, $asChange): bool {
             $held = CronJournal::held($claim);
-            return !$held || CronJournal::giveBack($held, $number, array_map($asChange, array_reverse($held['events'])));
+            $changes = array_map($asChange, array_reverse($held['events'] ?? []));
+            return !$held || CronJournal::giveBack($held, $number, $changes);
         });
     }
 

@@ -56,7 +56,9 @@ final class CronEvents
             return $next;
         };
         add_filter('schedule_event', $defer, PHP_INT_MAX);
-        $error = self::errorOf(static fn (): mixed => wp_reschedule_event(max($at, 1), $recurrence, $hook, $args, true));
+        $error = self::errorOf(
+            static fn (): mixed => wp_reschedule_event(max($at, 1), $recurrence, $hook, $args, true),
+        );
         remove_filter('schedule_event', $defer, PHP_INT_MAX);
         $error && self::complain('reschedule', $error, $event);
     }

@@ -98,7 +98,8 @@ final class CronOption
     /** Takes the place of WordPress's UPDATE. No filter before that can do so and have update_option() return true. */
     private static function write(mixed $query): mixed
     {
-        if (!self::$update || !str_starts_with("$query", 'UPDATE') || !str_ends_with($query, "`option_name` = 'cron'")) {
+        $isUpdate = self::$update && str_starts_with("$query", 'UPDATE');
+        if (!$isUpdate || !str_ends_with($query, "`option_name` = 'cron'")) {
             return $query;
         }
         [$changes, self::$update] = [CronChanges::between(...self::$update), null];

@@ -93,7 +93,8 @@ final class CronSchedule
             $this->number = $number;
         }
         $mark = ['schedule' => false, 'args' => [], 'number' => $this->number];
-        CronChanges::apply($this->events, [['path' => [self::NEVER, self::MARK, md5(serialize([]))], 'value' => $mark]]);
+        $path = [self::NEVER, self::MARK, md5(serialize([]))];
+        CronChanges::apply($this->events, [['path' => $path, 'value' => $mark]]);
         return $writes !== [];
     }
 

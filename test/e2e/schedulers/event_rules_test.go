@@ -50,7 +50,7 @@ func TestEventsObeyRules(t *testing.T) {
 	setEventRule(site, "oth*", admission.HookRule{Paused: true})
 	setEventRule(site, "wide", admission.HookRule{Concurrent: 3})
 	setEventRule(site, "flaky", admission.HookRule{Attempts: 2, Backoff: 100 * time.Millisecond})
-	setEventRule(site, "hangs", admission.HookRule{Attempts: 2, Backoff: time.Hour, Timeout: 500 * time.Millisecond})
+	setEventRule(site, "hangs", admission.HookRule{Attempts: 2, Backoff: time.Hour, Timeout: 3 * time.Second})
 	require.NoError(t, admission.SaveQuotaRule(t.Context(), site.Database(), admission.QuotaRule{
 		Source: rows.FromOperator, Name: "api", Hooks: []string{"api_*"},
 		Quotas: []policy.Quota{{Name: "api", Windows: []policy.Window{{Max: 3, Length: time.Hour}}}},
@@ -63,11 +63,6 @@ func TestEventsObeyRules(t *testing.T) {
 		wp_schedule_single_event($now, 'hangs');`)
 	worker := site.Work("--cron", "--workers=8")
 
-	t.Run("timeout and backoff", func(t *testing.T) {
-		env := site.Within(t)
-		waitForEventOutcomes(env, "hangs", "failed", "waiting")
-		assert.Equal(t, 1, env.Int("SELECT COUNT(*) FROM wp_queuety_worker_runs WHERE due_at > UTC_TIMESTAMP() + INTERVAL 50 MINUTE"))
-	})
 	t.Run("attempts, and a retry by hand", func(t *testing.T) {
 		env := site.Within(t)
 		waitForEventOutcomes(env, "flaky", "failed", "failed")
@@ -104,6 +99,11 @@ func TestEventsObeyRules(t *testing.T) {
 		require.NotEmpty(t, env.Eval(`echo wp_next_scheduled('other', ['paused']);`))
 		setEventRule(env, "oth*", admission.HookRule{})
 		waitForTag(env, "paused")
+	})
+	t.Run("timeout and backoff", func(t *testing.T) {
+		env := site.Within(t)
+		waitForEventOutcomes(env, "hangs", "failed", "waiting")
+		assert.Equal(t, 1, env.Int("SELECT COUNT(*) FROM wp_queuety_worker_runs WHERE due_at > UTC_TIMESTAMP() + INTERVAL 50 MINUTE"))
 	})
 	worker.Stop()
 	assert.NotEmpty(t, site.Eval(`echo wp_next_scheduled('api_call', ['call 3']);`), "the quota is used up")
