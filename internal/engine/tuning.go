@@ -15,8 +15,8 @@ const (
 
 // Sharing the slots between sources.
 const (
-	// slotPatience is when a source with work and nothing running is starved. With the second that it may take to see the work, and a boot, that is under 2 s.
-	slotPatience = 500 * time.Millisecond
+	// slotPatience is when a source with work and nothing running is starved. It must leave, of 2 s, a second to see the work and a network's two boots.
+	slotPatience = 250 * time.Millisecond
 	// ExtraSlots are beyond the worker's number: one for each of the two kinds of work that a third may keep out, and quietSlots.
 	ExtraSlots = 2 + quietSlots
 	// quietSlots are for the sites of a network that have used less than quietStint since they last had no work of that kind.

@@ -40,7 +40,7 @@ const (
 const (
 	// SpareSites may be booted beyond the slots, the extra ones included. So some always run nothing, and can make way at once.
 	SpareSites = 2
-	// briefIdle is when a site with nothing to do makes way. A busy one waits for that long to see whether such a one does.
+	// briefIdle is when a site with nothing to do makes way.
 	briefIdle = 250 * time.Millisecond
 	// A busy site makes way after slicePerBoot times as long as it took to boot, so that boots stay a small part of the work.
 	slicePerBoot  = 10

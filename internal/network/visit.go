@@ -127,10 +127,10 @@ func (v *visit) shouldMakeWay(idle time.Duration) bool {
 	if next == nil || idle >= briefIdle {
 		return next != nil
 	}
-	// One that is far ahead needs no turn, and one that is behind gets a longer.
+	// One that is far ahead needs no turn, and one that is behind gets a longer. An idle site has the first chance to go.
 	lead := v.m.rank() - next.rank
 	hasHadTurn := lead >= v.timeSlice || time.Since(v.joinedAt) >= v.timeSlice+max(-lead, 0)
-	return hasHadTurn && time.Since(next.since) > briefIdle && !v.set.IsRunning()
+	return hasHadTurn && time.Since(next.since) > 2*stayInterval && !v.set.IsRunning()
 }
 
 // isOver reports that the site should try to leave, although none waits for its place. The mutex is held.
