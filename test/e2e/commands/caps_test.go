@@ -1,6 +1,7 @@
 package commands_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,52 +13,66 @@ import (
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
-// connections counts those of the site's user, who sees no others.
-func connections(env *harness.Env) int {
-	return env.Int("SELECT COUNT(*) FROM information_schema.processlist")
+// connections returns the ids of those of the site's user, who sees no others.
+func connections(env *harness.Env) []string {
+	return env.Column("SELECT id FROM information_schema.processlist")
 }
 
 // capUser bounds the connections of the site's user, of which the test keeps one.
 func capUser(env *harness.Env, most int) {
 	env.DB.SQL.SetMaxOpenConns(1)
-	env.WaitFor("the harness's idle connections to close", func() bool { return connections(env) == 1 })
+	env.WaitFor("the harness's idle connections to close", func() bool { return len(connections(env)) == 1 })
 	env.DB.Server.Root.MustExecContext(env.T.Context(), "ALTER USER ?@'%' WITH MAX_USER_CONNECTIONS ?", env.DB.User, most)
 }
+
+// steadyCap leaves a worker 20 connections, and so 13 slots for PHP, whether others hold none or three.
+// A worker counts them only roughly: a booting process has yet to connect, and the server lists a closed connection for a moment longer.
+const steadyCap = 25
 
 func TestWorkerStaysWithinTheUsersCap(t *testing.T) {
 	t.Parallel()
 	env := harness.WithSite(t, rig.SiteOptions{})
 	env.Program = "github.com/queuety-worker/queuety-worker"
-	env.AddMany(100, phpHandler, `{"sleep_ms":50}`)
-	capUser(env, 14)
-	const leaves = "that leaves 4 of 16 slots for PHP jobs"
-	assert.Regexp(t, leaves+`\n.*Fix: raise the user's max_user_connections to 28 or more, or give --workers=4`, env.MustRun("doctor", "--workers=16"))
+	env.AddMany(100, phpHandler, `{"sleep_ms":50,"until":"end"}`)
+	capUser(env, steadyCap)
+	const leaves = "that leaves 13 of 24 slots for PHP jobs"
+	assert.Regexp(t, leaves+`\n.*Fix: raise the user's max_user_connections to 38 or more, or give --workers=13`, env.MustRun("doctor", "--workers=24"))
 
-	worker, peak := env.Work("--workers=16"), 0
+	worker := env.Work("--workers=24")
+	env.WaitForMarks(13)
+	env.Release("end")
+	var before []string
 	env.WaitFor("the jobs", func() bool {
-		peak = max(peak, connections(env))
+		now := connections(env)
+		lasting := slices.DeleteFunc(before, func(id string) bool { return !slices.Contains(now, id) })
+		require.LessOrEqual(t, len(lasting), 20+1)
+		before = now
 		return env.Count("completed") == 100
 	})
 
-	assert.LessOrEqual(t, peak, 12)
 	assert.Equal(t, 100, env.Int("SELECT SUM(attempts) FROM wp_queuety_jobs"))
-	assert.Regexp(t, leaves+"; raise the user's max_user_connections to 28", worker.Stop().Stderr)
+	assert.Regexp(t, leaves+"; raise the user's max_user_connections to 38", worker.Stop().Stderr)
+
+	for range 10 {
+		env.Database() // keeps a connection
+	}
+	assert.Regexp(t, `others hold 1\d; that leaves [1-6] of 24 slots`, env.MustRun("doctor", "--workers=24"))
 }
 
 func TestCapCutsNoSlotOfGoHandlers(t *testing.T) {
 	t.Parallel()
 	env := harness.WithSite(t, rig.SiteOptions{})
-	capUser(env, 12)
-	env.AddMany(6, phpHandler, `{"until":"end"}`)
+	capUser(env, steadyCap)
+	env.AddMany(17, phpHandler, `{"until":"end"}`)
 	env.AddMany(6, "go", `{"until":"end"}`)
 
-	worker := env.Work("--workers=16")
+	worker := env.Work("--workers=24")
 
-	env.WaitForMarks(8)
-	assert.Contains(t, worker.Stderr(), "2 of 16 slots")
+	env.WaitForMarks(13 + 6)
 	assert.Equal(t, 4, env.Count("pending"))
 	env.Release("end")
-	env.WaitFor("the jobs", func() bool { return env.Count("completed") == 12 })
+	env.WaitFor("the jobs", func() bool { return env.Count("completed") == 17+6 })
+	assert.Contains(t, worker.Stop().Stderr, "13 of 24 slots")
 }
 
 func TestSlotsFollowWhatOthersHold(t *testing.T) {
