@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
@@ -70,13 +71,31 @@ type process struct {
 // pipe is one end of a pipe, or a socket.
 type pipe interface {
 	io.ReadWriteCloser
+	syscall.Conn
 	SetDeadline(time.Time) error
+}
+
+// lateReader also reads what came before a pipe's deadline when the worker comes after it, as on a machine that has stalled.
+type lateReader struct{ pipe }
+
+func (r lateReader) Read(into []byte) (int, error) {
+	n, err := r.pipe.Read(into)
+	if !errors.Is(err, os.ErrDeadlineExceeded) {
+		return n, err
+	}
+	if raw, rawErr := r.SyscallConn(); rawErr == nil {
+		_ = raw.Control(func(fd uintptr) { n, _ = syscall.Read(int(fd), into) }) // the descriptor never blocks
+	}
+	if n > 0 {
+		return n, nil
+	}
+	return 0, err
 }
 
 func (p *process) connect(requests, replies pipe) {
 	p.ending.Lock()
 	defer p.ending.Unlock()
-	p.requests, p.writer, p.replies, p.reader = requests, bufio.NewWriter(requests), replies, newReplyReader(replies)
+	p.requests, p.writer, p.replies, p.reader = requests, bufio.NewWriter(requests), replies, newReplyReader(lateReader{replies})
 	if p.hasExited() {
 		p.limitPipes()
 	}
