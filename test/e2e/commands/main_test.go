@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
-	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
 const (
@@ -21,7 +20,7 @@ const (
 	day        = 24 * time.Hour
 )
 
-func TestMain(m *testing.M) { rigtest.Main(m) }
+func TestMain(m *testing.M) { harness.Main(m) }
 
 // editConfig replaces what the pattern matches in wp-config.php, until the test ends.
 func editConfig(env *harness.Env, pattern, code string) {

@@ -15,7 +15,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
-func TestMain(m *testing.M) { rigtest.Main(m) }
+func TestMain(m *testing.M) { harness.Main(m) }
 
 // site has the plugin and testdata/php/fleet.php. Its own commands run the plain binary, which has no Go handlers.
 type site struct {

@@ -15,7 +15,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
-func TestMain(m *testing.M) { rigtest.Main(m) }
+func TestMain(m *testing.M) { harness.Main(m) }
 
 const program = "github.com/queuety-worker/queuety-worker/test/e2e/handlers/program"
 

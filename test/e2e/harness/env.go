@@ -18,6 +18,11 @@ import (
 // TestWorker is the import path of a user's program with the Go handlers that most tests share.
 const TestWorker = "github.com/queuety-worker/queuety-worker/test/e2e/testworker"
 
+// Main is rigtest.Main for a package that tests no query plan. Its tables store no statistics, which nearly halves their cost.
+func Main(m *testing.M) {
+	rigtest.Main(m, "--innodb-stats-persistent=0")
+}
+
 // Env is a database with Queuety's tables, perhaps a site, and a program to run on them.
 // Copy it and change a field to get another kind of worker on the same tables.
 type Env struct {

@@ -12,10 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
-	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
-func TestMain(m *testing.M) { rigtest.Main(m) }
+func TestMain(m *testing.M) { harness.Main(m) }
 
 // watched is a worker that listens on a free port of loopback.
 type watched struct {

@@ -17,7 +17,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
-func TestMain(m *testing.M) { rigtest.Main(m) }
+func TestMain(m *testing.M) { harness.Main(m) }
 
 const queues = "critical,default,low,budget"
 

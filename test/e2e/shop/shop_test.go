@@ -16,7 +16,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
-func TestMain(m *testing.M) { rigtest.Main(m) }
+func TestMain(m *testing.M) { harness.Main(m) }
 
 // onShops runs a test on a shop without Redis and on one with it. Both have testdata/php/shop.php.
 func onShops(t *testing.T, test func(t *testing.T, env *harness.Env)) {

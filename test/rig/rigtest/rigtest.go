@@ -24,13 +24,16 @@ import (
 var shared struct {
 	cache rig.Cache
 
+	serverArgs []string
 	serverOnce sync.Once
 	server     *rig.Server
 	serverErr  error
 }
 
 // Main runs the tests, releases what they shared, fails on leaked goroutines and exits.
-func Main(m *testing.M) {
+// serverArgs are options for the server that they share.
+func Main(m *testing.M, serverArgs ...string) {
+	shared.serverArgs = serverArgs
 	code, err := run(m)
 	if err == nil && code == 0 { // a failed test may well leave goroutines behind
 		err = goleak.Find()
@@ -93,7 +96,7 @@ func Database(t testing.TB) *rig.Database {
 	requireMain(t)
 	engine := Engine(t)
 	shared.serverOnce.Do(func() {
-		shared.server, shared.serverErr = rig.StartServer(context.Background(), rig.ServerOptions{Engine: engine, Cache: shared.cache})
+		shared.server, shared.serverErr = rig.StartServer(context.Background(), rig.ServerOptions{Engine: engine, Args: shared.serverArgs, Cache: shared.cache})
 	})
 	require.NoError(t, shared.serverErr)
 
