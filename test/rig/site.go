@@ -55,6 +55,8 @@ type SiteOptions struct {
 	Config string
 	// MustUse lists files to copy into wp-content/mu-plugins.
 	MustUse []string
+	// Lean leaves out core's blocks and widgets for the sake of a quicker boot, unless the site has real plugins.
+	Lean bool
 	// Cache, if set, holds the tables of each kind of site, so that the installer runs once for a kind.
 	Cache Cache
 }
@@ -146,6 +148,9 @@ func (s *Site) install(ctx context.Context, db *Database, opts SiteOptions) erro
 		return err
 	}
 
+	if opts.Lean && !opts.hasCurrentCore() {
+		opts.MustUse = append(slices.Clip(opts.MustUse), s.phpFile("boot-lean.php"))
+	}
 	for _, file := range opts.MustUse {
 		if err := copyFile(file, s.mustUseDir()); err != nil {
 			return err

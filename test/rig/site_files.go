@@ -2,9 +2,11 @@ package rig
 
 import (
 	"embed"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 )
 
 //go:embed php/*.php
@@ -82,10 +84,12 @@ func (s *Site) phpFile(name string) string {
 	return filepath.Join(s.root, "php", name)
 }
 
+// copyFile makes the copy old enough for OPcache to keep, as the files of a real site are.
 func copyFile(file, intoDir string) error {
 	content, err := os.ReadFile(file)
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(intoDir, filepath.Base(file)), content, 0o644)
+	path, written := filepath.Join(intoDir, filepath.Base(file)), time.Now().Add(-time.Hour)
+	return errors.Join(os.WriteFile(path, content, 0o644), os.Chtimes(path, written, written))
 }

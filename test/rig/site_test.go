@@ -33,6 +33,12 @@ func TestSiteFollowsOptionsAndLeavesNothing(t *testing.T) {
 	assert.NoDirExists(t, site.Dir)
 }
 
+func TestLeanSiteHasNoBlocksAndNoWidgets(t *testing.T) {
+	t.Parallel()
+	assert.Equal(t, "[false,[]]", rigtest.Eval(t, rigtest.Site(t, rigtest.Database(t), rig.SiteOptions{}),
+		`echo json_encode([WP_Block_Type_Registry::get_instance()->is_registered('core/search'), $wp_widget_factory->widgets]);`))
+}
+
 func TestSiteReachesTheServerOverIPv6(t *testing.T) {
 	t.Parallel()
 	if !rig.HasIPv6(t.Context()) {

@@ -163,12 +163,12 @@ func skipIfAbsent(t testing.TB, absence error) {
 	}
 }
 
-// Site installs a site that is removed when the test ends. It skips the test if opts needs the plugin
+// Site installs a lean site that is removed when the test ends. It skips the test if opts needs the plugin
 // or another part, and this machine has no copy.
 func Site(t testing.TB, db *rig.Database, opts rig.SiteOptions) *rig.Site {
 	t.Helper()
 	skipIfAbsent(t, opts.CheckParts())
-	opts.Cache = shared.cache
+	opts.Cache, opts.Lean = shared.cache, true
 	site, err := rig.NewSite(t.Context(), db, opts)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, site.Remove()) })
