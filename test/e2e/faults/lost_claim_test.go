@@ -20,7 +20,7 @@ func isGone(pid int) bool {
 // takeOver starts a second worker, and waits until it runs the jobs.
 func takeOver(env *harness.Env, ids ...int64) (successor *harness.Env) {
 	env.T.Helper()
-	successor = apart(env)
+	successor = env.Apart(env.T)
 	successor.Work("--workers=2")
 	successor.WaitForMarks(len(ids))
 	return successor

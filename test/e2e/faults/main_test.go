@@ -87,13 +87,6 @@ func with(env *harness.Env, vars ...string) *harness.Env {
 	return &other
 }
 
-// apart gives a worker whose handlers have a trace of their own, and are released on their own.
-func apart(env *harness.Env) *harness.Env {
-	other := *env
-	other.Dir = env.T.TempDir()
-	return &other
-}
-
 func startProxy(t *testing.T, db *rig.Database) *rig.Proxy {
 	t.Helper()
 	proxy, err := rig.StartProxy(t.Context(), db.Server.Port)

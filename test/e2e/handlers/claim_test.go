@@ -62,6 +62,9 @@ func TestJobsClaimedAheadAreHandedBackAndNeverLastAttemptsOrConstrained(t *testi
 			{"grouped", "[]", columns{"concurrency_group": "g", "concurrency_limit": 5}},
 			{"last by its payload", `{"__queuety_runtime":{"max_attempts":1}}`, nil},
 		}
+		if k == phpKind && testing.Short() {
+			needASlot = needASlot[:1] // the rule is the same for both kinds
+		}
 		for _, c := range needASlot {
 			// The handler proves quick, and then holds both slots.
 			const quickRuns = 200

@@ -39,15 +39,17 @@ func askKeeper(t *testing.T, env *harness.Env, php string) harness.Mark {
 	return markOf(t, env, tag)
 }
 
-// forEachDropIn runs a test on a network that outlives an outage of its cache's server.
-func forEachDropIn(t *testing.T, test func(*testing.T, *harness.Env, *rig.CacheServer)) {
-	t.Helper()
+// TestDropIns has a network for each, which outlives an outage of its cache's server.
+func TestDropIns(t *testing.T) {
+	t.Parallel()
 	run := func(t *testing.T, opts rig.SiteOptions, server *rig.CacheServer) {
 		t.Helper()
 		opts.Multisite = true
 		env := withSite(t, opts)
 		addKeeper(env)
-		test(t, env, server)
+		t.Run("a job that leaves the cache alone sends it nothing", func(t *testing.T) { testIdleCache(t, env.Apart(t)) })
+		t.Run("shutdown work reaches the cache", func(t *testing.T) { testShutdownWorkReachesTheCache(t, env.Apart(t)) })
+		t.Run("a worker follows the cache", func(t *testing.T) { testWorkerFollowsTheCache(t, env.Apart(t), server) })
 	}
 	for _, client := range []string{"phpredis", "predis"} {
 		t.Run(client, func(t *testing.T) {
@@ -64,6 +66,55 @@ func forEachDropIn(t *testing.T, test func(*testing.T, *harness.Env, *rig.CacheS
 		memcached := rigtest.Memcached(t)
 		run(t, rig.SiteOptions{Memcached: memcached}, &memcached.CacheServer)
 	})
+}
+
+func testIdleCache(t *testing.T, env *harness.Env) {
+	const jobs = 20
+	env.AddMany(jobs, "Keeper", snippet("", `$cache = $GLOBALS['wp_object_cache'];
+		return $cache->time_total ?? [$cache->cache_calls, spl_object_id($cache->redis_instance())];`))
+	env.MustRun("flush", "--workers=1")
+
+	// A process tries its cache after a pause of 20 ms, and once a second.
+	marks, sent := env.Trace(), 0
+	for i := 1; i < jobs; i++ {
+		if marks[i].At-marks[i-1].At < 0.02 && string(marks[i].Data) != string(marks[i-1].Data) {
+			sent++
+		}
+	}
+	assert.LessOrEqual(t, sent, 1+int(marks[jobs-1].At-marks[0].At))
+}
+
+func testShutdownWorkReachesTheCache(t *testing.T, env *harness.Env) {
+	addPHP(env, "", `foreach ([10, PHP_INT_MAX] as $priority) { add_action('shutdown', fn () => wp_cache_set($priority, 'set'), $priority); }`)
+	result := env.Run("flush")
+
+	assert.NotContains(t, result.Stderr, "PHP printed")
+	assert.Equal(t, "set set", env.Eval(`echo wp_cache_get(10), ' ', wp_cache_get(PHP_INT_MAX);`))
+}
+
+func testWorkerFollowsTheCache(t *testing.T, env *harness.Env, server *rig.CacheServer) {
+	t.Log("it starts in an outage")
+	server.Stop()
+	worker := env.Work("--workers=1")
+	askKeeper(t, env, "")
+	require.NoError(t, server.Restart(t.Context()))
+	assertSiteSeesWrites(t, env)
+
+	t.Log("an outage comes while it is connected")
+	before := askKeeper(t, env, `return get_option('blogname');`)
+	server.Stop()
+	during := askKeeper(t, env, `return get_option('blogname');`)
+	require.NoError(t, server.Restart(t.Context()))
+	assert.Equal(t, before.Data, during.Data)
+	assertSiteSeesWrites(t, env)
+
+	t.Log("the site flushes the cache")
+	const read = `return [wp_cache_get('key'), wp_cache_get('key', 'everywhere'), switch_to_blog(2) ? wp_cache_get('key') : null];`
+	env.Eval(`wp_cache_set('key', 'old'); wp_cache_set('key', 'old', 'everywhere'); switch_to_blog(2); wp_cache_set('key', 'old');`)
+	assert.JSONEq(t, `["old","old","old"]`, string(ask(t, env, read).Data))
+	env.Eval(`wp_cache_flush(); switch_to_blog(2); wp_cache_flush();`)
+	assert.JSONEq(t, `[false,false,false]`, string(ask(t, env, read).Data))
+	worker.Stop()
 }
 
 // assertSiteSeesWrites has a job write to a group of each kind, and both sites of the network read them.
@@ -113,50 +164,6 @@ func TestProcessesShareNoConnectionToMemcached(t *testing.T) {
 	assert.True(t, assertOwnConnections(t, env, `Handlers\Run`, cacheEcho, socketInode(first.Port)))
 }
 
-func TestJobAfterACacheOutageIsConnected(t *testing.T) {
-	t.Parallel()
-	forEachDropIn(t, func(t *testing.T, env *harness.Env, server *rig.CacheServer) {
-		worker := env.Work("--workers=1")
-		before := askKeeper(t, env, `return get_option('blogname');`)
-		server.Stop()
-		during := askKeeper(t, env, `return get_option('blogname');`)
-		require.NoError(t, server.Restart(t.Context()))
-
-		assert.Equal(t, before.Data, during.Data)
-		assertSiteSeesWrites(t, env)
-		worker.Stop()
-	})
-}
-
-func TestWorkerThatStartedInACacheOutageConnectsAfterIt(t *testing.T) {
-	t.Parallel()
-	forEachDropIn(t, func(t *testing.T, env *harness.Env, server *rig.CacheServer) {
-		server.Stop()
-		worker := env.Work("--workers=1")
-		askKeeper(t, env, "")
-		require.NoError(t, server.Restart(t.Context()))
-
-		assertSiteSeesWrites(t, env)
-		worker.Stop()
-	})
-}
-
-func TestNextJobSeesThatTheSiteFlushedItsCache(t *testing.T) {
-	t.Parallel()
-	forEachDropIn(t, func(t *testing.T, env *harness.Env, _ *rig.CacheServer) {
-		const read = `return [wp_cache_get('key'), wp_cache_get('key', 'everywhere'), switch_to_blog(2) ? wp_cache_get('key') : null];`
-		env.Eval(`wp_cache_set('key', 'old'); wp_cache_set('key', 'old', 'everywhere'); switch_to_blog(2); wp_cache_set('key', 'old');`)
-		worker := env.Work("--workers=1")
-		before := ask(t, env, read)
-		env.Eval(`wp_cache_flush(); switch_to_blog(2); wp_cache_flush();`)
-		after := ask(t, env, read)
-
-		assert.JSONEq(t, `["old","old","old"]`, string(before.Data))
-		assert.JSONEq(t, `[false,false,false]`, string(after.Data))
-		worker.Stop()
-	})
-}
-
 func TestJobWaitsWhileRedisIsDownAndTheSiteNeedsIt(t *testing.T) {
 	t.Parallel()
 	redis := rigtest.Redis(t)
@@ -192,25 +199,6 @@ func TestRefusedRedisPasswordStaysSecret(t *testing.T) {
 	assert.NotContains(t, worker.Stop().Stderr, redisPassword)
 }
 
-func TestJobThatLeavesTheCacheAloneSendsItNothing(t *testing.T) {
-	t.Parallel()
-	forEachDropIn(t, func(t *testing.T, env *harness.Env, _ *rig.CacheServer) {
-		const jobs = 20
-		env.AddMany(jobs, "Keeper", snippet("", `$cache = $GLOBALS['wp_object_cache'];
-			return $cache->time_total ?? [$cache->cache_calls, spl_object_id($cache->redis_instance())];`))
-		env.MustRun("flush", "--workers=1")
-
-		// A process tries its cache after a pause of 20 ms, and once a second.
-		marks, sent := env.Trace(), 0
-		for i := 1; i < jobs; i++ {
-			if marks[i].At-marks[i-1].At < 0.02 && string(marks[i].Data) != string(marks[i-1].Data) {
-				sent++
-			}
-		}
-		assert.LessOrEqual(t, sent, 1+int(marks[jobs-1].At-marks[0].At))
-	})
-}
-
 // The real drop-ins are not on every machine.
 func TestProcessWhoseDropInHasLostItsServerIsReplaced(t *testing.T) {
 	t.Parallel()
@@ -220,15 +208,4 @@ func TestProcessWhoseDropInHasLostItsServerIsReplaced(t *testing.T) {
 	lost := ask(t, env, `$GLOBALS['cacheIsLost'] = true;`)
 	env.WaitFor("another process", func() bool { return ask(t, env, "").Pid != lost.Pid })
 	worker.Stop()
-}
-
-func TestShutdownWorkReachesTheCache(t *testing.T) {
-	t.Parallel()
-	forEachDropIn(t, func(t *testing.T, env *harness.Env, _ *rig.CacheServer) {
-		addPHP(env, "", `foreach ([10, PHP_INT_MAX] as $priority) { add_action('shutdown', fn () => wp_cache_set($priority, 'set'), $priority); }`)
-		result := env.Run("flush")
-
-		assert.NotContains(t, result.Stderr, "PHP printed")
-		assert.Equal(t, "set set", env.Eval(`echo wp_cache_get(10), ' ', wp_cache_get(PHP_INT_MAX);`))
-	})
 }

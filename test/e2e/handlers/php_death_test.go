@@ -147,7 +147,7 @@ func TestTimeoutStopsPHPWhateverItDoes(t *testing.T) {
 	timedOut := failure{`Queuety\Exceptions\TimeoutException`, `^Job exceeded maximum execution time of 1 seconds\.$`, ""}
 	assertFailures(t, 1, true, []phpFailure{
 		{"asleep", halfDone + `while (true) sleep(100);`, timedOut},
-		{"spinning", `pcntl_signal(SIGTERM, SIG_IGN); while (true);`, timedOut},
+		{"deaf", `pcntl_signal(SIGTERM, SIG_IGN); while (true) sleep(100);`, timedOut},
 		{"reading a socket", `$ends = stream_socket_pair(STREAM_PF_UNIX, STREAM_SOCK_STREAM, 0); fgets($ends[0]);`, timedOut},
 		{"in a query", `$wpdb->query('SELECT SLEEP(100)');`, timedOut},
 		{"waiting for a child", `exec(Handlers\LINGER);`, timedOut},

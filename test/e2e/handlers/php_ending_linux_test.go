@@ -46,6 +46,7 @@ func TestProcessEndsAfterAJobThatFailedOrSwitched(t *testing.T) {
 
 	env.MustRun("flush", "--workers=1")
 
+	assert.Equal(t, 1, env.Count("buried"))
 	for _, c := range cases {
 		end, next := markOf(t, env, "end of "+c.name), markOf(t, env, "after "+c.name)
 		assert.JSONEq(t, atBoot, string(next.Data), c.name)

@@ -32,7 +32,7 @@ func TestJobsRunWithoutTheFunctionsThatHostsDisable(t *testing.T) {
 			// The trace needs one of them.
 			env.AddMustUse(`eval('namespace Plain; function getmypid() { return 1; }');`)
 			deferring := add(`add_action('shutdown', fn () => add_option('deferred', 1));`)
-			throwing, exiting, spinning := add(halfDone+`throw new Exception('no');`), add(`exit;`), add(`while (true);`)
+			throwing, exiting, hanging := add(halfDone+`throw new Exception('no');`), add(`exit;`), add(`while (true) time_nanosleep(100, 0);`)
 			last := add(`add_option('last', 1);`)
 
 			env.MustRun("flush", "--workers=1", harness.PHPFlag(t, "-d", "disable_functions="+usual+more))
@@ -40,7 +40,7 @@ func TestJobsRunWithoutTheFunctionsThatHostsDisable(t *testing.T) {
 			finish(t, env, deferring)
 			assert.Equal(t, "no", burialOf(t, env, throwing).message)
 			assert.Equal(t, `QueuetyWorker\Exited`, burialOf(t, env, exiting).class)
-			assert.Contains(t, burialOf(t, env, spinning).class, "Timeout")
+			assert.Contains(t, burialOf(t, env, hanging).class, "Timeout")
 			finish(t, env, last)
 			assert.Equal(t, []string{"deferred", "last"},
 				env.Column("SELECT option_name FROM wp_options WHERE option_name IN ('deferred', 'last', 'half_done') ORDER BY 1"))

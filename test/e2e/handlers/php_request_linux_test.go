@@ -24,12 +24,12 @@ func addDeferring(env *harness.Env, tag string) int64 {
 	return addPHP(env, tag, fmt.Sprintf(`Handlers\defer('%s');`, tag))
 }
 
-// awaitDeferred waits for all that a job has deferred, and requires that it was done once.
+// awaitDeferred waits for all that a job has deferred, and requires that it was done once. After a fatal error PHP runs no destructor.
 func awaitDeferred(t *testing.T, env *harness.Env, tag string) {
 	t.Helper()
 	env.WaitFor("the deferred work of "+tag, func() bool {
 		tags := env.Tags()
-		return slices.Contains(tags, tag+" destructor") || slices.Contains(tags, tag+" function") && slices.Contains(tags, "no destructors")
+		return slices.Contains(tags, tag+" destructor") || slices.Contains(tags, tag+" function") && slices.Contains(tags, tag+" has none")
 	})
 	markOf(t, env, tag+" function")
 	assert.Equal(t, "true", string(markOf(t, env, tag+" hook").Data))
@@ -88,33 +88,38 @@ func TestProcessEndsCleanlyOrIsReported(t *testing.T) {
 func TestDeferredWorkSurvivesTheNextJob(t *testing.T) {
 	t.Parallel()
 	const server = `$server = stream_socket_server('tcp://127.0.0.1:0');`
-	for name, php := range map[string]string{
+	endings := map[string]string{
 		"exit":          `exit;`,
-		"fatal error":   `Plain\mark('no destructors'); eval('function wp_die() {}');`,
-		"out of memory": `Plain\mark('no destructors'); ini_set('memory_limit', memory_get_usage(true) + (8 << 20)); for ($all = []; ; $all = [$all, 1]);`,
+		"fatal error":   `Plain\mark('fatal error has none'); eval('function wp_die() {}');`,
+		"out of memory": `Plain\mark('out of memory has none'); ini_set('memory_limit', memory_get_usage(true) + (8 << 20)); for ($all = []; ; $all = [$all, 1]);`,
 		"asleep":        `while (true) sleep(100);`,
 		"spinning":      `while (true);`,
 		"in a query":    `$wpdb->query('SELECT SLEEP(100)');`,
 		"in a request":  server + `wp_remote_get('http://' . stream_socket_get_name($server, false), ['timeout' => 100]);`,
 		"in a program":  `exec(Handlers\LINGER);`,
-	} {
+	}
+	if !canTrace(t) {
+		delete(endings, "in a query")
+	}
+	env, ids := withSite(t, rig.SiteOptions{Config: keptProcess}), map[string]int64{}
+	for name, php := range endings {
+		addDeferring(env, name)
+		ids[name] = addTimedPHP(env, "went on",
+			`Plain\mark('`+name+` begins'); $wpdb->query('START TRANSACTION'); $wpdb->insert('wp_links', ['link_name' => '`+name+`']);`+php, 1)
+	}
+
+	env.MustRun("flush", "--workers=1")
+
+	for name, id := range ids {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			if name == "in a query" && !canTrace(t) {
-				t.SkipNow()
-			}
-			env := withSite(t, rig.SiteOptions{Config: keptProcess})
-			addDeferring(env, "earlier")
-			id := addTimedPHP(env, "later", `$wpdb->query('START TRANSACTION'); $wpdb->insert('wp_links', ['link_name' => 'x']);`+php+`Plain\mark('went on');`, 1)
-
-			env.MustRun("flush", "--workers=1")
-
+			env := env.Within(t)
 			burialOf(t, env, id)
-			awaitDeferred(t, env, "earlier")
-			assert.NotContains(t, env.Tags(), "went on")
-			assert.Zero(t, env.Int("SELECT COUNT(*) FROM wp_links"))
+			awaitDeferred(t, env, name)
+			assert.Equal(t, markOf(t, env, name).Pid, markOf(t, env, name+" begins").Pid)
 		})
 	}
+	assert.NotContains(t, env.Tags(), "went on")
+	assert.Empty(t, env.Column("SELECT link_name FROM wp_links"))
 }
 
 // The signal comes from the test, since the worker would also close the sockets where it may.

@@ -81,6 +81,13 @@ func (e *Env) Within(t *testing.T, vars ...string) *Env {
 	return &view
 }
 
+// Apart gives a view on the same site and tables whose handlers have a trace of their own, and are released on their own.
+func (e *Env) Apart(t *testing.T) *Env {
+	view := e.Within(t)
+	view.Dir = t.TempDir()
+	return view
+}
+
 // Open connects as a user's program would.
 func (e *Env) Open() *wpdb.DB {
 	e.T.Helper()

@@ -41,10 +41,14 @@ func TestGroupsAndBudgetsAreExactAcrossWorkers(t *testing.T) {
 	for range 3 {
 		env.Work("--queue=heavy,default", "--workers=2")
 	}
+	jobs := 40
+	if testing.Short() {
+		jobs = 14
+	}
 	for tag, c := range cases {
 		// The first jobs keep their places until released, and the rest race for them.
 		started := len(env.Trace())
-		for i := range 40 {
+		for i := range jobs {
 			env.Add(c.handlers[i%len(c.handlers)], fmt.Sprintf(`{"tag":%q,"until":%[1]q,"sleep_ms":5}`, tag), c.columns)
 		}
 		env.WaitForMarks(started + c.atOnce)

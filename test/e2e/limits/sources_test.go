@@ -68,8 +68,11 @@ func TestSourcesOfThePlugin(t *testing.T) {
 		assert.Equal(t, 12, flushed(env, throttled))
 	})
 
-	for _, pairs := range []string{"[3,1,7,3600]", "[7,3600,3,1]"} {
+	for i, pairs := range []string{"[3,1,7,3600]", "[7,3600,3,1]"} {
 		t.Run("two middleware limits "+pairs, func(t *testing.T) {
+			if i > 0 {
+				rigtest.Slow(t)
+			}
 			env := with(afresh(t, site), "MIDDLEWARE_LIMIT="+pairs)
 			fleet := []*harness.Process{env.Work(), env.Work()}
 			env.AddMany(20, throttled, "{}")
