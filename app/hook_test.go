@@ -118,7 +118,8 @@ func TestCommandsOnASiteWithoutQueuety(t *testing.T) {
 	assert.Contains(t, env.MustRun("hook", "list"), "the hold on the hook, for ")
 	assert.Contains(t, env.MustRun("quota", "release", "feed_a"), "Ended 1 hold of the hook feed_a")
 	assert.NotContains(t, env.Column("SHOW TABLES"), "wp_queuety_worker_claims")
-	env.MustRun("uninstall", "--yes")
+	env.MustRun("hook", "pause", "feed_a")
+	assert.Contains(t, env.MustRun("uninstall", "--yes"), "1 hook's rule")
 	assert.Empty(t, env.Column("SHOW TABLES LIKE 'wp_queuety%'"))
 }
 

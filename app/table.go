@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"reflect"
 	"regexp"
 	"strings"
 	"text/tabwriter"
@@ -145,12 +146,17 @@ func (t *table) objects() []map[string]any {
 	return objects
 }
 
+// isList reports a value that CSV has no form for.
+func isList(value any) bool {
+	return reflect.TypeOf(value).Kind() == reflect.Slice
+}
+
 func (t *table) writeCSV(to io.Writer) error {
 	records := [][]string{t.columns}
 	for _, row := range t.rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			if both, ok := cell.(spelled); ok {
+			if both, ok := cell.(spelled); ok && !isList(both.value) {
 				cell = both.value
 			}
 			if text, ok := cell.(string); ok && text != "" && strings.ContainsAny(text[:1], "=+-@\t\r") {

@@ -50,12 +50,15 @@ func fleetTable(workers admin.Fleet) *table {
 		if !m.Alive {
 			state = "dead"
 		}
-		var jobs any = runningCell(m.Jobs, m.Returned)
-		if len(m.Jobs)+len(m.Returned) == 0 && len(workers.Runs[m.ID]) > 0 {
-			jobs = runningHooks{} // which is not "idle"
+		var jobs, runs any = runningCell(m.Jobs, m.Returned), runsCell(workers.Runs[m.ID])
+		if workers.HookSlots(m) > 0 && len(m.Jobs)+len(m.Returned) == 0 {
+			jobs = spelled{"-", jobs} // it is not idle
+		}
+		if workers.HookSlots(m) > 0 && len(workers.Runs[m.ID]) == 0 {
+			runs = spelled{"between runs", runs}
 		}
 		result.add(m.Host, m.PID, state, strings.Join(m.Queues, ","), m.Slots, timeCell(&m.StartedAt), int64(m.Silence/time.Second),
-			jobs, nonZero(admin.ProblemOf(m)), runsCell(workers.Runs[m.ID]))
+			jobs, nonZero(admin.ProblemOf(m)), runs)
 	}
 	if len(workers.Others) > 0 {
 		result.add(nil, nil, "other", nil, nil, nil, nil, runningCell(workers.Others, nil), nil, runningHooks{})

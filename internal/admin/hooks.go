@@ -69,6 +69,8 @@ type Hooks struct {
 	Problem string
 
 	rules admission.HookRules
+	// lines are the claims of each kind.
+	lines map[history.Kind]int
 	// hasTables is false where no worker has been yet.
 	hasTables bool
 	byKey     map[hookKey]*Hook
@@ -207,6 +209,7 @@ func (all *Hooks) Total(kind history.Kind) Hook {
 		}
 		total.MoreDue, total.Running, total.Failures = total.MoreDue || h.MoreDue, total.Running+h.Running, total.Failures+h.Failures
 	}
+	total.Running = max(total.Running, int64(all.lines[kind])) // as in Fleet.HookSlots
 	return total
 }
 

@@ -36,6 +36,9 @@ func (all *Hooks) readHistory(ctx context.Context, db *database.DB) error {
 		}
 		return err
 	})
+	if err == nil {
+		all.lines, err = countLines[history.Kind](ctx, db, "kind")
+	}
 	if err != nil {
 		return database.Wrap(err, "read the last runs")
 	}

@@ -104,6 +104,11 @@ func TestHooksAreCountedAndExplained(t *testing.T) {
 	workers, err := admin.ReadFleet(t.Context(), db)
 	require.NoError(t, err)
 	assert.Equal(t, 1, workers.Busy(workers.Members[0]))
+
+	env.Exec(`DELETE FROM wp_queuety_worker_runs`)
+	workers, err = admin.ReadFleet(t.Context(), db)
+	require.NoError(t, err)
+	assert.Equal(t, 1, workers.Busy(workers.Members[0]), "between two runs of a claim")
 }
 
 func TestAFloodOfActionsHidesNoOtherHook(t *testing.T) {
@@ -181,7 +186,7 @@ func TestARunIsRetriedOnce(t *testing.T) {
 	env.Exec(`UPDATE wp_queuety_worker_runs SET outcome = 'succeeded' WHERE outcome = 'waiting'`)
 	for id, cause := range map[int64]string{ids[1]: fmt.Sprintf("already, as run #%d", ids[2]), ids[3]: "whole", ids[4]: "whole", ids[5]: "not ended"} {
 		_, err := admin.RetryRun(t.Context(), db, read(id))
-		assert.ErrorContains(t, err, cause)
+		require.ErrorContains(t, err, cause)
 	}
 	assert.Zero(t, env.Int(`SELECT COUNT(*) FROM wp_queuety_worker_runs WHERE outcome = 'waiting'`))
 }

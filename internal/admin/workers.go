@@ -20,11 +20,18 @@ type Fleet struct {
 	Others []fleet.RunningJob
 	// Runs are the events and actions that are running, by the id of their worker and the oldest first. They lack their texts.
 	Runs map[int64][]Run
+	// lines counts each worker's claims on events and actions.
+	lines map[int64]int
+}
+
+// HookSlots is how many slots a member has given to events and actions. Quick ones may come and go before the history shows them running.
+func (f Fleet) HookSlots(m fleet.Member) int {
+	return max(len(f.Runs[m.ID]), f.lines[m.ID])
 }
 
 // Busy is how many of a member's slots are in use. Jobs beyond them are claimed ahead.
 func (f Fleet) Busy(m fleet.Member) int {
-	return min(len(m.Jobs)+len(f.Runs[m.ID]), m.Slots)
+	return min(len(m.Jobs)+f.HookSlots(m), m.Slots)
 }
 
 // ProblemOf says what a live worker cannot run for now, and why.
@@ -49,6 +56,9 @@ func ReadFleet(ctx context.Context, db *database.DB) (Fleet, error) {
 		all.Runs, err = runningHooks(ctx, db)
 	}
 	if err == nil {
+		all.lines, err = countLines[int64](ctx, db, "worker_id")
+	}
+	if err == nil {
 		err = eachRunning(ctx, db, func(workerID int64, hasReturned bool, job fleet.RunningJob) {
 			switch i := slices.IndexFunc(all.Members, func(m fleet.Member) bool { return m.ID == workerID }); {
 			case i < 0:
@@ -64,6 +74,19 @@ func ReadFleet(ctx context.Context, db *database.DB) (Fleet, error) {
 		}
 	}
 	return all, database.Wrap(err, "list the workers")
+}
+
+// countLines counts the claims of live workers on events and actions, by a column.
+func countLines[Key comparable](ctx context.Context, db *database.DB, column string) (map[Key]int, error) {
+	lines := map[Key]int{}
+	query := `SELECT ` + column + `, COUNT(*) FROM ` + db.Table("worker_hook_claims") + ` claim WHERE ` + fleet.IsAlive(db, "claim.worker_id") + ` GROUP BY 1`
+	return lines, db.Each(ctx, query, nil, func(row *sql.Rows) error {
+		var key Key
+		var count int
+		err := row.Scan(&key, &count)
+		lines[key] = count
+		return err
+	})
 }
 
 func runningHooks(ctx context.Context, db *database.DB) (map[int64][]Run, error) {

@@ -56,10 +56,11 @@ func (s *Site) PlanRemoval(ctx context.Context, wholeNetwork bool) (plan Removal
 // Losses describes it for people.
 func (r Removal) Losses() (losses []string) {
 	var tables []string
-	var limits, quotas, claims, owed, markers int
+	var limits, quotas, claims, owed, markers, runs, hookRules int
 	for _, site := range r.sites {
 		tables = append(tables, site.Tables...)
 		limits, quotas, claims, owed = limits+site.Limits, quotas+site.Quotas, claims+site.Claims, owed+site.Owed
+		runs, hookRules = runs+site.Runs, hookRules+site.HookRules
 		if site.HasCronMarker {
 			markers++
 		}
@@ -67,6 +68,10 @@ func (r Removal) Losses() (losses []string) {
 	if len(tables) > 0 {
 		losses = append(losses, fmt.Sprintf("%s such as %s, with %s and %s", words.Count(len(tables), "table", "tables"), slices.Min(tables),
 			words.Count(limits, "rate limit", "rate limits"), words.Count(quotas, "quota", "quotas")))
+	}
+	if runs+hookRules > 0 {
+		losses = append(losses, fmt.Sprintf("%s of events and actions, any retries that wait among them, and %s",
+			words.Count(runs, "run", "runs"), words.Count(hookRules, "hook's rule", "hooks' rules")))
 	}
 	if owed > 0 {
 		losses = append(losses, words.Count(owed, "callback", "callbacks")+" that `flush` would still run")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/admin"
@@ -104,8 +105,8 @@ func (d *dashboard) readOverview(ctx context.Context) (o overview, err error) {
 		Workers: convert(workers.Members, func(m fleet.Member) worker { return workerOf(m, workers) }),
 	}
 	for _, m := range workers.Members {
-		if o.Claimed += len(m.Jobs) + len(m.Returned) + len(workers.Runs[m.ID]); m.Alive {
-			o.Running += min(len(m.Jobs), m.Slots) + len(workers.Runs[m.ID])
+		if o.Claimed += len(m.Jobs) + len(m.Returned) + workers.HookSlots(m); m.Alive {
+			o.Running += min(len(m.Jobs), m.Slots) + workers.HookSlots(m)
 		}
 	}
 	if o.Quotas, o.MoreKeys, err = d.readQuotas(ctx); err != nil || !o.HasJobs {
@@ -214,6 +215,9 @@ func (d *dashboard) readQuotas(ctx context.Context) (keys []quotaKey, more bool,
 		more = more || len(usage.Keys) > keysShown
 		for _, key := range usage.Keys[:min(len(usage.Keys), keysShown)] {
 			shown := quotaKey{Quota: usage.Name, Rule: usage.String(), Cause: key.Cause, FreesIn: policy.WholeSeconds(key.Wait)}
+			if len(usage.Hooks) > 0 {
+				shown.Rule += " --hooks=" + strings.Join(usage.Hooks, ",")
+			}
 			if usage.Per != "" {
 				shown.Key = &key.Key
 			}

@@ -17,7 +17,7 @@ type Installation struct {
 	// Tables are those that exist, by their full names.
 	Tables []string
 	// Alive counts the live workers, and Owed the callbacks and burials that have yet to reach the site.
-	Alive, Limits, Quotas, Claims, Owed int
+	Alive, Limits, Quotas, Claims, Owed, Runs, HookRules int
 	// HasCronMarker reports the options and the event with which workers number their writes to WP-Cron's schedule.
 	HasCronMarker bool
 }
@@ -32,6 +32,7 @@ func FindInstallation(ctx context.Context, db *database.DB) (*Installation, erro
 	}{
 		"worker_workers": {&found.Alive, alive}, "worker_network": {&found.Alive, alive},
 		"worker_limits": {&found.Limits, `TRUE`}, "worker_quotas": {&found.Quotas, `TRUE`}, "worker_claims": {&found.Claims, `worker_id <> 0`},
+		"worker_runs": {&found.Runs, `TRUE`}, "worker_hook_rules": {&found.HookRules, `TRUE`},
 		"worker_callbacks": {&found.Owed, `TRUE`}, "worker_burials": {&found.Owed, `TRUE`},
 	}
 	for _, table := range append([]Table{{Name: "worker_network"}}, OwnTables...) {

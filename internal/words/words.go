@@ -20,8 +20,8 @@ func Count[N int | int64](n N, one, many string) string {
 
 // Duration has two units at most, as in 250 ms, 1.5 s and 23 h 59 min.
 func Duration(d time.Duration) string {
-	if d < time.Second {
-		return fmt.Sprintf("%d ms", max(d.Milliseconds(), 0))
+	if d >= time.Millisecond && d < time.Second {
+		return fmt.Sprintf("%d ms", d.Milliseconds())
 	} else if d < 10*time.Second {
 		return fmt.Sprintf("%g s", d.Round(100*time.Millisecond).Seconds())
 	}

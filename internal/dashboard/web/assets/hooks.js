@@ -64,10 +64,10 @@ export function hookTable(hooks, now) {
 		: html('a', { href: address('hooks', { hook: pausedBy }), 'aria-label': `The pause of ${pausedBy}` }, 'Its pause'));
 	return table([
 		{ title: 'Hook', class: 'lead', cell: lead },
-		{ title: 'Due', class: 'number', cell: (hook) => (hook.due.jobs ? twoLines(count(hook.due), hook.waited !== null && `for ${duration(hook.waited)}`) : zero('0')) },
+		{ title: 'Due', class: 'number double', cell: (hook) => (hook.due.jobs ? twoLines(count(hook.due), hook.waited !== null && `for ${duration(hook.waited)}`) : zero('0')) },
 		{ title: 'Next', class: 'number', cell: (hook) => time(hook.next, now) },
 		{ title: 'Last run', class: 'number double', cell: last },
-		{ title: 'Failed, 24 h', class: 'number', cell: ({ name, failures }) => (failures ? html('a', { class: 'buried', href: address('runs', { hook: name, failed: 1 }) }, number(failures)) : zero('0')) },
+		{ title: 'Failures', class: 'number', cell: ({ name, failures }) => (failures ? html('a', { class: 'buried', title: 'In the last 24 hours', href: address('runs', { hook: name, failed: 1 }) }, number(failures)) : zero('0')) },
 		{ title: 'Action', class: 'action', cell: action },
 	], hooks, (hook) => `${hook.kind} ${hook.name}`);
 }

@@ -51,7 +51,7 @@ function problems({ workers }) {
 		troubled.slice(0, 3).map((w) => html('p', { class: 'error' }, `${w.host}:${w.pid} · ${w.problem}`)));
 }
 
-function headlines({ queues, moreQueues, workers, running, claimed, recent }) {
+function headlines({ queues, moreQueues, workers, running, claimed, recent, hooks }) {
 	// The newest step is not over yet.
 	const minute = recent.points.slice(-1 - 60 / recent.step, -1);
 	const sum = (rows, valueOf) => rows.reduce((all, row) => all + valueOf(row), 0);
@@ -64,11 +64,11 @@ function headlines({ queues, moreQueues, workers, running, claimed, recent }) {
 		tile('Jobs per minute', onceRead(number(sum(minute, (point) => point.completed))),
 			onceRead(`and ${plural(sum(minute, (point) => point.failed), 'failed attempt')}`)),
 		tile('Mean wait', onceRead(wait === null ? '–' : duration(wait)), 'in the last minute'),
-		tile('Due', count(all('due')), `and ${count(all('delayed'))} delayed${scope}`),
+		tile(hooks ? 'Due jobs' : 'Due', count(all('due')), `and ${count(all('delayed'))} delayed${scope}`),
 		tile('Running', number(running), [
 			alive.length ? `${plural(sum(alive, (w) => w.slots), 'slot')} in ${plural(alive.length, 'worker')}` : 'jobs',
 			claimed > running && `; ${number(claimed - running)} more claimed`]),
-		tile('Failed', count(all('buried')), `buried until retried${scope}`, all('buried').jobs ? 'alarming' : ''));
+		tile(hooks ? 'Failed jobs' : 'Failed', count(all('buried')), `buried until retried${scope}`, all('buried').jobs ? 'alarming' : ''));
 }
 
 function oldestDue(queue, now) {
@@ -104,7 +104,7 @@ function queues({ queues, moreQueues, now }) {
 function workers({ workers, now }) {
 	const running = ({ longest, busy, problem }) => (longest
 		? [html('div', { class: 'clip', title: longest.handler }, (longest.isRun ? runLink : jobLink)(longest.id), ' ', longest.handler), busy > 1 && html('div', { class: 'sub' }, `and ${number(busy - 1)} more`)]
-		: html('span', { class: 'zero' }, problem ? 'nothing' : 'idle'));
+		: html('span', { class: 'zero' }, busy ? 'between runs' : problem ? 'nothing' : 'idle'));
 	const columns = [
 		{ title: 'Worker', class: 'lead', cell: (w) => twoLines([`${w.host}:${w.pid} `, !w.alive && badge('silent', 'bad'), w.problem !== '' && badge('blocked', 'bad')], `${w.queues.join(', ')} · up ${duration(now - w.started)}`) },
 		{ title: 'Running', class: 'text', cell: running },

@@ -49,7 +49,7 @@ export function runTable(runs, now) {
 	];
 	return table([
 		{ title: 'Run', class: 'lead', cell: lead },
-		{ title: 'Started', class: 'number', cell: (run) => (run.started ? time(run.started, now) : ['due ', time(run.due, now)]) },
+		{ title: 'Started', class: 'number double', cell: (run) => (run.started ? time(run.started, now) : ['due ', time(run.due, now)]) },
 		{ title: 'Waited', class: 'number', cell: (run) => known(run.waited) },
 		{ title: 'Took', class: 'number', cell: (run) => known(run.duration) },
 		{ title: 'Action', class: 'action', cell: (run) => retry(run) || (run.retryId && runLink(run.retryId, 'Its retry')) },
