@@ -11,7 +11,7 @@ import (
 // payloadField is a struct field as encoding/json sees it.
 type payloadField struct {
 	name   string
-	target reflect.Type // nil with the "string" option, where the type does not describe the JSON
+	target reflect.Type // with the "string" option, that of its JSON: a string for a number, and else nil
 }
 
 var payloadFieldsByType sync.Map // reflect.Type to []payloadField
@@ -66,7 +66,9 @@ func listPayloadFields(root reflect.Type) []payloadField {
 				}
 				entry := payloadField{name: cmp.Or(name, field.Name), target: target}
 				if slices.Contains(strings.Split(options, ","), "string") && !isPlainContainer(target) {
-					entry.target = nil
+					if entry.target = nil; isNumeric(target) {
+						entry.target = reflect.TypeFor[string]()
+					}
 				}
 				if name == "" {
 					untagged = append(untagged, entry)

@@ -10,6 +10,7 @@ import (
 
 // payloadReshaper rewrites a payload so that each container is the list or object that its Go
 // type wants. PHP has one type for both, and writes a list whenever the keys are 0 to n-1.
+// Likewise each number becomes the number or the string that is wanted.
 type payloadReshaper struct {
 	source  []byte // valid JSON, so that the decoder cannot fail
 	decoder *json.Decoder
@@ -32,7 +33,10 @@ func (r *payloadReshaper) value(target reflect.Type) {
 		return
 	}
 
-	text := nextValue(r.decoder)
+	text, err := respellNumber(nextValue(r.decoder), target)
+	if err != nil && r.mismatch == nil {
+		r.mismatch = describeMismatch(r.path, err)
+	}
 	r.out = append(r.out, text...)
 	if next != 'n' {
 		r.noteMismatch(text, target)
@@ -101,10 +105,13 @@ func isPlainContainer(target reflect.Type) bool {
 	}
 	switch target.Kind() {
 	case reflect.Struct, reflect.Map, reflect.Slice, reflect.Array:
-		pointer := reflect.PointerTo(target)
-		return !pointer.Implements(reflect.TypeFor[json.Unmarshaler]()) &&
-			!pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
+		return !decodesItself(target)
 	default:
 		return false
 	}
+}
+
+func decodesItself(target reflect.Type) bool {
+	pointer := reflect.PointerTo(target)
+	return pointer.Implements(reflect.TypeFor[json.Unmarshaler]()) || pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
 }

@@ -76,7 +76,7 @@ func TestBindPayloadFills(t *testing.T) {
 func TestBindPayloadNamesTheMismatch(t *testing.T) {
 	t.Parallel()
 	for payload, want := range map[string]string{
-		`{"lines":[[],{"qty":"2"}]}`:     `payload does not fit jobs.boundOrder: field "lines.1.qty": found string, want int`,
+		`{"lines":[[],{"qty":"2x"}]}`:    `payload does not fit jobs.boundOrder: field "lines.1.qty": found string "2x", want int`,
 		`{"gift":{"options":{"a":1.5}}}`: `field "gift.options.a": found number 1.5, want int`,
 		`{"gift":{"qty":[]}}`:            `field "gift.qty": found list, want int`,
 		`{"gift":[1]}`:                   `field "gift": found list, want jobs.boundLine`,

@@ -63,11 +63,9 @@ func storedJSON(stored []byte, target reflect.Type) ([]byte, error) {
 	switch text, kind := string(stored), target.Kind(); {
 	case kind == reflect.Bool && (text == "0" || text == "1"):
 		return fmt.Append(nil, text == "1"), nil
-	case kind >= reflect.Int && kind <= reflect.Float64 && storedNumber.MatchString(text):
+	case isNumeric(target) && exactNumber.MatchString(text):
 		return stored, nil
 	default:
 		return []byte(phpJSONString(text)), nil
 	}
 }
-
-var storedNumber = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?$`)

@@ -4,6 +4,7 @@ package limiter
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/admission"
@@ -25,26 +26,34 @@ func New(ctx context.Context, db *wpdb.DB) (*Limiter, error) {
 	return (*Limiter)(admission.NewLimits((*database.DB)(db))), nil
 }
 
-func (l *Limiter) limits() *admission.Limits {
-	return (*admission.Limits)(l)
+var errNoLimiter = errors.New("the context has no limiter; under jobstest, give Run one from limiter.NewContext")
+
+func (l *Limiter) usage(ctx context.Context, handler string) (rows.Usage, error) {
+	if l == nil {
+		return rows.Usage{}, errNoLimiter
+	}
+	return (*admission.Limits)(l).Usage(ctx, rows.UsageQuery{Handler: handler})
 }
 
 // Register limits a handler, Go or PHP, to runs in any window. It counts as a limit given at dispatch:
 // it holds for every job claimed from now on, until it is replaced or `limit unset` removes it.
 func (l *Limiter) Register(ctx context.Context, handler string, runs int, window time.Duration) error {
-	return l.limits().Set(ctx, rows.Rule{Handler: handler, Source: rows.FromDispatch, Limit: policy.NewLimit(int64(runs), window)})
+	if l == nil {
+		return errNoLimiter
+	}
+	return (*admission.Limits)(l).Set(ctx, rows.Rule{Handler: handler, Source: rows.FromDispatch, Limit: policy.NewLimit(int64(runs), window)})
 }
 
 // IsLimited reports whether all the places of a handler's limit are taken. A job that is running holds one.
 func (l *Limiter) IsLimited(ctx context.Context, handler string) (bool, error) {
-	usage, err := l.limits().Usage(ctx, rows.UsageQuery{Handler: handler})
+	usage, err := l.usage(ctx, handler)
 	return usage.Full, err
 }
 
 // TimeUntilAvailable returns how long it is until a handler's limit has a free place: zero if it has one, or no limit.
 // It assumes that the running jobs succeed at once.
 func (l *Limiter) TimeUntilAvailable(ctx context.Context, handler string) (time.Duration, error) {
-	usage, err := l.limits().Usage(ctx, rows.UsageQuery{Handler: handler})
+	usage, err := l.usage(ctx, handler)
 	return usage.Wait, err
 }
 
@@ -55,7 +64,7 @@ func NewContext(ctx context.Context, l *Limiter) context.Context {
 	return context.WithValue(ctx, contextKey{}, l)
 }
 
-// FromContext returns the limiter of a handler's context, or nil for a context that has none.
+// FromContext returns the limiter of a handler's context, or nil for a context that has none. The calls of a nil limiter fail.
 func FromContext(ctx context.Context) *Limiter {
 	l, _ := ctx.Value(contextKey{}).(*Limiter)
 	return l

@@ -4,6 +4,7 @@ package jobstest
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/site"
 	"github.com/queuety-worker/queuety-worker/jobs"
+	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 // Job is an attempt to make, and the site that it finds. Only Handler is required.
@@ -59,6 +61,7 @@ type Result struct {
 // Run makes one attempt, as job 1 of the queue "default". An error is a mistake in the registry or in job, never the handler's.
 //
 // The handler's context comes from ctx. If it needs a database or a limiter, add one with wpdb.NewContext or limiter.NewContext.
+// Without that, its queries fail with an error that says so.
 func Run(ctx context.Context, registry *jobs.Registry, job Job) (Result, error) {
 	if _, err := registry.Names(); err != nil {
 		return Result{}, err
@@ -77,6 +80,11 @@ func Run(ctx context.Context, registry *jobs.Registry, job Job) (Result, error) 
 		return Result{Outcome: Buried, Err: err}, nil //nolint:nilerr // a worker buries such a job
 	}
 
+	if wpdb.FromContext(ctx) == nil {
+		db := sql.OpenDB(noDatabase{})
+		defer db.Close()
+		ctx = wpdb.NewContext(ctx, &wpdb.Site{DB: db, Prefix: "wp_"})
+	}
 	constants := site.DefaultConstants()
 	fallback := policy.Settings{MaxAttempts: 3, Timeout: policy.TimeoutSeconds(constants.MaxExecutionTime)}
 	var trouble attempt.Trouble

@@ -11,6 +11,8 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/jobs"
 	"github.com/queuety-worker/queuety-worker/jobs/jobstest"
+	"github.com/queuety-worker/queuety-worker/limiter"
+	"github.com/queuety-worker/queuety-worker/wpdb"
 )
 
 func TestOutcomes(t *testing.T) {
@@ -46,7 +48,7 @@ func TestOutcomes(t *testing.T) {
 		{`{"do":"panic"}`, 0, jobstest.Retried, 5 * time.Second, "panic: oops"},
 		{`{"do":"hang","__queuety_runtime":{"timeout_seconds":1}}`, 2, jobstest.Buried, 0, "maximum execution time"},
 		{`{"do":"dispatch"}`, 2, jobstest.Buried, 0, "bare scalar"},
-		{`{"do":1}`, 0, jobstest.Buried, 0, "does not fit"},
+		{`{"do":true}`, 0, jobstest.Buried, 0, "does not fit"},
 		{`{broken`, 0, jobstest.Buried, 0, "unreadable"},
 	} {
 		result, err := jobstest.Run(t.Context(), reg, jobstest.Job{Handler: "h", Payload: c.payload, Attempt: c.attempt})
@@ -65,4 +67,29 @@ func TestOutcomes(t *testing.T) {
 	require.ErrorContains(t, err, `"other" is not registered`)
 	_, err = jobstest.Run(t.Context(), reg, jobstest.Job{Handler: "h", Options: map[string]any{"bad": func() {}}})
 	require.ErrorContains(t, err, `option "bad"`)
+}
+
+func TestHandlerThatLacksADatabaseOrALimiterIsToldTheCure(t *testing.T) {
+	t.Parallel()
+	reg := jobs.NewRegistry()
+	jobs.Register(reg, "queries", func(ctx context.Context, _ *jobs.Job, _ struct{}) error {
+		site := wpdb.FromContext(ctx)
+		if site.Prefix == "own_" {
+			return nil
+		}
+		return site.DB.QueryRowContext(ctx, "SELECT 1 FROM "+site.Prefix+"posts").Scan(new(int))
+	})
+	jobs.Register(reg, "asks", func(ctx context.Context, _ *jobs.Job, _ struct{}) error {
+		_, err := limiter.FromContext(ctx).IsLimited(ctx, "asks")
+		return err
+	})
+	for handler, cure := range map[string]string{"queries": "wpdb.NewContext", "asks": "limiter.NewContext"} {
+		result, err := jobstest.Run(t.Context(), reg, jobstest.Job{Handler: handler})
+		require.NoError(t, err)
+		require.ErrorContains(t, result.Err, cure)
+	}
+
+	result, err := jobstest.Run(wpdb.NewContext(t.Context(), &wpdb.Site{Prefix: "own_"}), reg, jobstest.Job{Handler: "queries"})
+	require.NoError(t, err)
+	assert.Equal(t, jobstest.Completed, result.Outcome)
 }
