@@ -29,9 +29,9 @@ type Admission struct {
 	// hooks is nil for jobs.
 	hooks *hookbook
 
-	// id names this worker in the turns that it takes, and turnsUsed are those to give up.
-	id        int64
-	turnsUsed []rows.Bucket
+	// id names this worker in the turns that it takes.
+	id    int64
+	turns turns
 
 	budgets       Budgets
 	ownBudgets    bool
@@ -49,6 +49,7 @@ func New(db *database.DB, log *slog.Logger) *Admission {
 		db: db, rules: jobRules, limits: newRulebook(db), log: log, meters: map[any]*meter{},
 		quotas:  quotabook{db: db, declared: map[string][]policy.Quota{}},
 		tallies: tallies{byBucket: map[rows.Bucket]*tally{}, wanted: map[*tally]rows.Charge{}},
+		turns:   turns{byName: map[string]*turn{}, misses: map[string]misses{}},
 		id:      database.RandomID(),
 	}
 }
@@ -108,9 +109,11 @@ func (a *Admission) Invalidate() {
 	for _, m := range a.meters {
 		m.outdated = true
 	}
-	for _, t := range a.tallies.byBucket {
-		t.outdated = true
-	}
+	// A key that no round would read again is forgotten.
+	maps.DeleteFunc(a.tallies.byBucket, func(_ rows.Bucket, t *tally) bool {
+		_, t.outdated = a.tallies.wanted[t]
+		return !t.outdated && !t.turn.isOn()
+	})
 	a.quotas.readAt = time.Time{}
 }
 
@@ -206,11 +209,9 @@ func (a *Admission) Start(id int64, d Decision) {
 	}
 	for _, charge := range d.charges {
 		t := a.tallies.of(charge.Bucket)
-		t.Jobs, t.Units, t.turn = t.Jobs+1, t.Units+charge.Units, turn{}
-		if t.TurnOf == a.id {
-			a.turnsUsed = append(a.turnsUsed, charge.Bucket)
-		}
+		t.Jobs, t.Units = t.Jobs+1, t.Units+charge.Units
 	}
+	a.endTurn(d.charges)
 }
 
 // SetWorker gives the id by which the claims name this worker.

@@ -28,6 +28,8 @@ type Wait struct {
 	Need rows.Need
 	// For is about how long the wait lasts. It is zero where that is up to running jobs, or to a person.
 	For time.Duration
+	// AtLeast is how long it is sure to last, unless a person changes the rules or the tables. It is often zero.
+	AtLeast time.Duration
 	// Describe returns what the job waits for, as a phrase, and a sentence with the figures.
 	Describe func() (subject, sentence string)
 }
@@ -68,26 +70,16 @@ func (a *Admission) Decide(need rows.Need, charges ...rows.Charge) Decision {
 		}
 	}
 	// Quotas have no meters: a job may count against several, and each has any number of keys.
-	if need.Charge.Quota != nil {
-		charges = a.chargesOfWait(need)
-	}
-	if probe := a.probeCharge(need.Handler); probe != nil && len(d.Waits) == 0 {
-		d.charges, charges = slices.Concat(d.charges, probe), slices.Concat(charges, probe)
-	}
-	for _, charge := range charges {
-		wait, fits := a.quota(charge)
-		if wait.Need.Handler = need.Handler; charge.Quota == handlerProbes { // see chargesOfWait
-			wait.Need.Charge = rows.Charge{}
-		}
-		if fits && a.tallies.of(charge.Bucket).Hold.IsOutage() {
-			d.probed = append(d.probed, charge.Bucket)
-			wait, fits = a.giveWay(need, charge)
-		}
-		if !fits {
-			d.Waits = append(d.Waits, wait)
-		}
-	}
+	a.decideQuotas(&d, need)
 	return d
+}
+
+// WaitsAtLeast is how long the job is sure to wait.
+func (d Decision) WaitsAtLeast() (longest time.Duration) {
+	for _, wait := range d.Waits {
+		longest = max(longest, wait.AtLeast)
+	}
+	return longest
 }
 
 // Charges are those that were given, and that of a handler's probe. The claim must store them.

@@ -64,7 +64,7 @@ func Behind(
 	})
 	err = cmp.Or(err, a.tallies.read(ctx, db, heaviest, inquirySteps))
 	for i, charge := range heaviest {
-		if wait, fits := a.quota(charge); !fits && err == nil {
+		if wait, fits := a.quota(charge, nil); !fits && err == nil {
 			return ids[i], wait, nil
 		}
 	}

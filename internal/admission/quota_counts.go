@@ -25,8 +25,9 @@ type Tally struct {
 	Jobs, Units int64
 	// Hold is nil if there is none.
 	Hold *HoldState
-	// TurnOf is the worker that has the key to itself, if any has.
-	TurnOf int64
+	// TurnOf is the worker whose job has a turn in the key, if any has. That job takes TurnUnits, and could start in TurnIn.
+	TurnOf, TurnUnits int64
+	TurnIn            time.Duration
 }
 
 // SpendQuery asks for the oldest steps of a series within a window.
@@ -47,22 +48,25 @@ func readTallies(ctx context.Context, db database.Reader, buckets []rows.Bucket)
 	tallies := make(map[rows.Bucket]Tally, len(buckets))
 	for chunk := range slices.Chunk(buckets, database.LongestList) {
 		list := bucketList(chunk)
-		query := `SELECT meter, series, spent, IFNULL(TIMESTAMPDIFF(MICROSECOND, ended_at, UTC_TIMESTAMP(6)), 0) * 1000, ` + heldFor + `, ` + holdState + `, ` + turnOf + `, 0
+		query := `SELECT meter, series, spent, IFNULL(TIMESTAMPDIFF(MICROSECOND, ended_at, UTC_TIMESTAMP(6)), 0) * 1000, ` + heldFor + `, ` + holdState + `, ` + turnOf + `,
+					turn_units, IFNULL(TIMESTAMPDIFF(MICROSECOND, UTC_TIMESTAMP(6), turn_from), 0) * 1000, 0
 				FROM ` + db.Table("worker_quota_keys") + ` FORCE INDEX (PRIMARY) WHERE meter IN ` + list + `
-			UNION ALL SELECT meter, 0, SUM(units), 0, 0, '', 0, COUNT(*)
+			UNION ALL SELECT meter, 0, SUM(units), 0, 0, '', 0, 0, 0, COUNT(*)
 				FROM ` + db.Table("worker_quota_running") + ` FORCE INDEX (idx_meter) WHERE meter IN ` + list + ` GROUP BY meter`
 		var bucket rows.Bucket
 		var read Tally
 		var left int64
 		var hold sql.RawBytes
 		err := db.Each(ctx, query, nil, func(row *sql.Rows) error {
-			err := row.Scan((*string)(&bucket), &read.Series, &read.Spent, (*int64)(&read.SinceEnd), &left, &hold, &read.TurnOf, &read.Jobs)
+			err := row.Scan((*string)(&bucket), &read.Series, &read.Spent, (*int64)(&read.SinceEnd), &left, &hold,
+				&read.TurnOf, &read.TurnUnits, (*int64)(&read.TurnIn), &read.Jobs)
 			tally := tallies[bucket]
 			if read.Jobs > 0 {
 				tally.Jobs, tally.Units = read.Jobs, read.Spent
 			} else {
 				tally.Series, tally.Spent, tally.SinceEnd = read.Series, read.Spent, read.SinceEnd
 				tally.Hold, tally.TurnOf = readHold(bucket, time.Duration(left), hold), read.TurnOf
+				tally.TurnUnits, tally.TurnIn = read.TurnUnits, read.TurnIn
 			}
 			tallies[bucket] = tally
 			return err

@@ -2,6 +2,7 @@ package admission
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -55,27 +56,85 @@ func (a *Admission) chargesOfWait(need rows.Need) (charges []rows.Charge) {
 	return append(charges, need.Charge)
 }
 
+// decideQuotas adds what the decision's charges wait for, or what the wait does whose need is given.
+func (a *Admission) decideQuotas(d *Decision, need rows.Need) {
+	charges, isWholeJob := d.charges, need.Charge.Quota == nil
+	if turn := a.turns.byName[need.Turn]; turn != nil {
+		charges, isWholeJob = turn.charges, true
+	} else if !isWholeJob {
+		charges = a.chargesOfWait(need)
+	}
+	if probe := a.probeCharge(need.Handler); probe != nil && len(d.Waits) == 0 {
+		d.charges, charges = slices.Concat(d.charges, probe), slices.Concat(charges, probe)
+	}
+	turn, isFirst, others := a.turns.of(charges), true, len(d.Waits)
+	for _, charge := range charges {
+		t := a.tallies.of(charge.Bucket)
+		isFirst = isFirst && !t.isClosedFor(turn)
+		wait, fits := a.quota(charge, turn)
+		if wait.Need.Handler = need.Handler; charge.Quota == handlerProbes { // see chargesOfWait
+			wait.Need.Charge = rows.Charge{}
+		}
+		if fits && t.Hold.IsOutage() {
+			d.probed = append(d.probed, charge.Bucket)
+			wait, fits = a.giveWay(need, charge)
+		}
+		if !fits {
+			d.Waits = append(d.Waits, wait)
+		}
+	}
+	if isWholeJob && len(charges) > 1 && len(d.Waits) > others {
+		a.awaitTurn(turn, charges, d.Waits[others:], isFirst)
+	}
+}
+
 // quota lets a job start while its units fit every window of its key, and no earlier job of that key has had to wait.
-func (a *Admission) quota(charge rows.Charge) (wait Wait, fits bool) {
+// Unless it has a turn of its own, it must also leave room for the job that has one.
+func (a *Admission) quota(charge rows.Charge, own *turn) (wait Wait, fits bool) {
 	t := a.tallies.of(charge.Bucket)
-	if t.full != nil {
+	if t.isClosedFor(own) {
 		// These all wait alike, whatever their units, so that a key adds few needs to the backlog.
 		wait = *t.full
 		wait.Need.Charge = rows.Charge{Quota: charge.Quota, Bucket: charge.Bucket, Units: min(charge.Units, 1)}
 		return wait, false
 	}
 	full := t.check(charge, a.tallies.exact)
-	if full.cause == "" && t.TurnOf != 0 && t.TurnOf != a.id {
+	if full.cause == "" && own == nil && !t.leavesRoom(charge, t.keptBy(a.id), a.tallies.exact) {
 		full.cause = causeTurn
 	} else if full.cause == "" {
 		return wait, true
 	}
-	t.full = &Wait{Reason: "quota", Need: rows.Need{Charge: charge}, For: full.length, Describe: func() (string, string) { return full.describe(charge) }}
+	t.full = &Wait{
+		Reason: "quota", Need: rows.Need{Charge: charge}, For: full.length, AtLeast: t.shutFor(charge),
+		Describe: func() (string, string) { return full.describe(charge) },
+	}
 	if full.cause == causeHold {
 		t.full.Reason, t.full.Describe = "hold", t.Hold.wait(heldSubject(charge)).Describe
 	}
+	t.onlyKept, t.awaitedUntil = full.cause == causeTurn, t.askedAt.Add(t.full.AtLeast)
 	a.tallies.wanted[t] = charge
+	a.tallies.readsAhead = a.tallies.readsAhead || a.tallies.exact
 	return *t.full, false
+}
+
+// isClosedFor reports that an earlier job has had to wait for the key, and not just for the turn of this one.
+func (t *tally) isClosedFor(own *turn) bool {
+	return t.full != nil && (own == nil || !t.onlyKept)
+}
+
+// shutFor is how long the key is sure to have no room even for one unit. So long, no job can overtake one that waits for it.
+func (t *tally) shutFor(charge rows.Charge) time.Duration {
+	if t.Jobs+t.reservedJobs > 0 || t.outdated {
+		return 0 // a job that has not begun may give its units back
+	}
+	charge.Units = 1
+	switch full := t.check(charge, false); full.cause {
+	case causeWindow:
+		return full.length
+	case causeHold:
+		return min(full.length, t.trustedFor()) // it may be released
+	}
+	return 0
 }
 
 const (
@@ -105,10 +164,7 @@ func (t *tally) check(charge rows.Charge, exact bool) (worst shortage) {
 		worst = shortage{cause: causeHold, length: left}
 	}
 	for _, w := range charge.Quota.Windows {
-		excess, unsure := t.excess(w, charge.Units)
-		if unsure && !exact {
-			excess = t.Units + t.reservedUnits + charge.Units - w.Max
-		}
+		excess := t.knownExcess(w, charge.Units, exact)
 		if excess <= 0 {
 			continue
 		}
@@ -126,7 +182,7 @@ func (s shortage) describe(charge rows.Charge) (subject, sentence string) {
 	}
 	switch s.cause {
 	case causeTurn:
-		return "a heavier job's turn in the " + strings.TrimSuffix(name, ","), fmt.Sprintf("The %s is kept for a heavier job, which has long been overtaken.", name)
+		return "another job's turn in the " + strings.TrimSuffix(name, ","), fmt.Sprintf("The %s is kept for another job, which has long been overtaken.", name)
 	case causeConcurrent:
 		return fmt.Sprintf("the %s with %d running", name, s.used),
 			fmt.Sprintf("The %s is full: %d running, and it allows %d at once.", name, s.used, charge.Quota.Concurrent)

@@ -2,6 +2,7 @@ package admission
 
 import (
 	"context"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -28,6 +29,8 @@ type tallies struct {
 	pass int
 	// exact is set from a read until the next round. Before it, what has not been looked up is taken for free.
 	exact bool
+	// readsAhead is set while taking keys for free has proved wrong. They are then read as their jobs are found.
+	readsAhead bool
 	// wanted has the first charge of each key that had to wait in this round.
 	wanted map[*tally]rows.Charge
 	// kept is how many were left at prunedAt.
@@ -42,13 +45,19 @@ type tally struct {
 	readAt, askedAt time.Time
 	// outdated and failed are as for a meter.
 	outdated, failed bool
-	turn             turn
 	offer            offer
+	// awaitedUntil is when the jobs that wait for it will ask again at the latest.
+	awaitedUntil time.Time
+	// turn is the last that a job of this worker has had in the key.
+	turn  *turn
+	heavy heavyWait
 
 	// The rest holds for one pass. full is the wait of the first job that did not fit, which those after it share.
+	// onlyKept reports that it did fit, but for another job's turn.
 	pass                        int
 	reservedJobs, reservedUnits int64
 	full                        *Wait
+	onlyKept                    bool
 }
 
 // expiry is how much of a key's total has left one window. That only grows, so an old figure errs on the safe side.
@@ -89,6 +98,15 @@ func (t *tally) excess(w policy.Window, units int64) (excess int64, unsure bool)
 	return t.Spent - e.gone + t.Units + t.reservedUnits + units - w.Max, len(e.next) == 0 && e.gone < t.Spent
 }
 
+// knownExcess is excess in an exact pass. In another, it takes the steps that have not been looked up for gone.
+func (t *tally) knownExcess(w policy.Window, units int64, exact bool) int64 {
+	excess, unsure := t.excess(w, units)
+	if unsure && !exact {
+		return t.Units + t.reservedUnits + units - w.Max
+	}
+	return excess
+}
+
 // freesIn is how long it takes for that many units to leave a window, as far as the known steps tell and if running jobs end at once.
 func (t *tally) freesIn(w policy.Window, units int64) time.Duration {
 	e := t.window(w.Length)
@@ -122,7 +140,9 @@ func (ts *tallies) beginRound(ctx context.Context, from database.Reader) error {
 		}
 	}
 	if time.Since(ts.prunedAt) > meterLifetime || len(ts.byBucket) > ts.kept+newKeys {
-		maps.DeleteFunc(ts.byBucket, func(_ rows.Bucket, t *tally) bool { return t.askedAt.Before(ts.prunedAt) })
+		maps.DeleteFunc(ts.byBucket, func(_ rows.Bucket, t *tally) bool {
+			return t.askedAt.Before(ts.prunedAt) && t.awaitedUntil.Before(ts.prunedAt)
+		})
 		ts.kept, ts.prunedAt = len(ts.byBucket), time.Now()
 	}
 	clear(ts.wanted)
@@ -131,10 +151,33 @@ func (ts *tallies) beginRound(ctx context.Context, from database.Reader) error {
 	return err
 }
 
-// read begins a pass in which the charges are judged on the tables as they are now. It looks at
-// the steps of a window only if the charges would not fit otherwise, so a key with room costs one row.
-func (ts *tallies) read(ctx context.Context, from database.Reader, charges []rows.Charge, steps int) (err error) {
+// ReadAhead takes the charges of jobs that are about to be decided on. Among many full keys it reads them in bulk,
+// or each few would cost a claim to learn of. While keys have room it reads nothing, since the claim will.
+func (a *Admission) ReadAhead(ctx context.Context, coming iter.Seq[rows.Charge]) {
+	ts := &a.tallies
+	if !ts.readsAhead {
+		return
+	}
+	var stale []rows.Charge
+	for charge := range coming {
+		if ts.of(charge.Bucket).trustedFor() <= 0 {
+			stale = append(stale, charge)
+		}
+	}
+	if len(stale) > 0 {
+		a.noteTallies(ts.update(ctx, a.db, stale, claimSteps))
+		ts.readsAhead = slices.ContainsFunc(stale, func(c rows.Charge) bool { return ts.of(c.Bucket).check(c, false).cause != "" })
+	}
+}
+
+// read begins a pass in which the charges are judged on the tables as they are now.
+func (ts *tallies) read(ctx context.Context, from database.Reader, charges []rows.Charge, steps int) error {
 	ts.pass, ts.exact = ts.pass+1, true
+	return ts.update(ctx, from, charges, steps)
+}
+
+// update looks at the steps of a window only if the charges would not fit otherwise, so a key with room costs one row.
+func (ts *tallies) update(ctx context.Context, from database.Reader, charges []rows.Charge, steps int) (err error) {
 	asked := map[rows.Bucket]int64{}
 	for _, charge := range charges {
 		asked[charge.Bucket] += charge.Units
@@ -158,7 +201,7 @@ func (ts *tallies) read(ctx context.Context, from database.Reader, charges []row
 		for _, w := range charge.Quota.Windows {
 			if t.SinceEnd >= w.Length {
 				*t.window(w.Length) = expiry{gone: t.Spent}
-			} else if excess, unsure := t.excess(w, asked[charge.Bucket]); excess > 0 && (unsure || steps > claimSteps) {
+			} else if excess, unsure := t.excess(w, asked[charge.Bucket]+t.keptBy(0).units); excess > 0 && (unsure || steps > claimSteps) {
 				toLookUp[SpendQuery{Series: t.Series, Window: w.Length}] = t
 			}
 		}

@@ -32,8 +32,8 @@ type Backlog struct {
 	// Arrivals says since when a job that was found has existed.
 	Arrivals attempt.Arrivals
 
-	survey              rows.Survey
-	surveyedAt, sweptAt time.Time
+	survey                         rows.Survey
+	createdAt, surveyedAt, sweptAt time.Time
 	// allowance is how many jobs the next walk may read.
 	allowance int
 	// contendedAt is when other workers last took many of the jobs that we had found.
@@ -44,6 +44,7 @@ type Backlog struct {
 func New(table Table, queues int) *Backlog {
 	return &Backlog{
 		table: table, lanes: map[rows.Lane]*lane{}, SurveyInterval: time.Duration(queues) * surveyPerQueue, allowance: longestRead,
+		createdAt: time.Now(),
 	}
 }
 

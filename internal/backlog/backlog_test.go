@@ -31,14 +31,18 @@ type gatherer struct {
 	full  map[string]bool
 	wants int
 	taken []int64
+	// fullFor is what Meets promises, and asked how often it was called.
+	fullFor time.Duration
+	asked   int
 }
 
 func (g *gatherer) Wants() int { return g.wants - len(g.taken) }
 
 func (g *gatherer) Preview([]rows.Stored) {}
 
-func (g *gatherer) Meets(need rows.Need) bool {
-	return !g.full[need.Handler] && !g.full[need.Group]
+func (g *gatherer) Meets(need rows.Need) (bool, time.Duration) {
+	g.asked++
+	return !g.full[need.Handler] && !g.full[need.Group], g.fullFor
 }
 
 func (g *gatherer) Offer(job *rows.Stored) (*rows.Need, bool) {
@@ -358,4 +362,30 @@ func TestGroupsThatComeFreeRereadHardlyMoreThanTheirNextJobs(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestNeedIsNotAskedAboutWhileItIsKnownToStayUnmet(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		const groups = 1000
+		q := newQueue()
+		for group := range groups {
+			q.full[strconv.Itoa(group)] = true
+			q.add(1, tableJob{group: strconv.Itoa(group)})
+		}
+		require.Empty(t, q.claim(t, 1))
+		walk := func() *gatherer {
+			g := &gatherer{full: q.full, wants: 1, fullFor: time.Minute}
+			_, err := q.backlog.Find(t.Context(), g)
+			require.NoError(t, err)
+			return g
+		}
+		assert.Equal(t, groups, walk().asked)
+		time.Sleep(time.Minute - time.Millisecond)
+		assert.Zero(t, walk().asked)
+
+		time.Sleep(time.Millisecond)
+		delete(q.full, "700")
+		assert.Equal(t, []int64{701}, walk().taken)
+	})
 }

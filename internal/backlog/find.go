@@ -19,8 +19,8 @@ type Picker interface {
 	Preview(page []rows.Stored)
 	// Offer takes the job, steps over it because of the need that it returns, or is full.
 	Offer(job *rows.Stored) (unmet *rows.Need, full bool)
-	// Meets reports whether a need that was unmet could be met now.
-	Meets(need rows.Need) bool
+	// Meets reports whether a need that was unmet could be met now, and if not, for how long it need not be asked again.
+	Meets(need rows.Need) (met bool, notFor time.Duration)
 }
 
 // walk is one pass over the lanes.
@@ -29,13 +29,13 @@ type walk struct {
 	picker Picker
 	// left is how many more jobs it may read.
 	left int
-	// unmet are the needs that it has asked about, and that are not met.
-	unmet map[need]bool
+	// unmet are the needs that it has asked about, and that are not met, each with its until.
+	unmet map[need]time.Duration
 }
 
 // Find offers jobs to the picker, and reports whether it came to the end of them.
 func (b *Backlog) Find(ctx context.Context, picker Picker) (exhausted bool, err error) {
-	w := &walk{Backlog: b, picker: picker, left: b.allowance, unmet: map[need]bool{}}
+	w := &walk{Backlog: b, picker: picker, left: b.allowance, unmet: map[need]time.Duration{}}
 	order := slices.SortedFunc(maps.Keys(b.lanes), func(a, b rows.Lane) int {
 		return cmp.Or(a.Queue-b.Queue, b.Priority-a.Priority)
 	})
@@ -52,13 +52,25 @@ func (b *Backlog) Find(ctx context.Context, picker Picker) (exhausted bool, err 
 	return exhausted, err
 }
 
-func (w *walk) meets(waiting wait) bool {
-	if w.unmet[waiting.need] {
-		return false
+// firstMet returns the index of the first wait that is over, or -1.
+func (w *walk) firstMet(waits []wait) int {
+	now := time.Since(w.createdAt)
+	for i := range waits {
+		if waits[i].until > now {
+			continue
+		}
+		until, isUnmet := w.unmet[waits[i].need]
+		if !isUnmet {
+			met, notFor := w.picker.Meets(waits[i].need.Value())
+			if met {
+				return i
+			}
+			until = now + notFor
+			w.unmet[waits[i].need] = until
+		}
+		waits[i].until = until
 	}
-	met := w.picker.Meets(waiting.need.Value())
-	w.unmet[waiting.need] = !met
-	return met
+	return -1
 }
 
 // readLane reads the spans in which a job may be runnable, a page at a time.
@@ -68,7 +80,7 @@ func (w *walk) readLane(ctx context.Context, key rows.Lane) (exhausted bool, err
 	for i := 0; i < len(l.spans); {
 		met := -1
 		if l.spans[i].dueAt > now {
-			if met = slices.IndexFunc(l.spans[i].unmet, w.meets); met < 0 {
+			if met = w.firstMet(l.spans[i].unmet); met < 0 {
 				i, blocked, probe = i+1, 0, firstProbe
 				continue
 			}
@@ -137,7 +149,7 @@ func (w *walk) skipAlike(ctx context.Context, job rows.Stored, s span, limit int
 	through, err := w.table.SkipAlike(ctx, job, w.survey.Now, min(job.ID+longestRead, limit))
 	s.through, s.jobs, s.newest = through, int(through-job.ID), min(through, w.survey.Newest[job.Lane])
 	if len(s.unmet) > 0 {
-		s.unmet = []wait{{s.unmet[0].need, job.ID + 1, through}}
+		s.unmet = []wait{{need: s.unmet[0].need, first: job.ID + 1, last: through}}
 	}
 	return s, err
 }
@@ -168,7 +180,8 @@ func offerPage(found []rows.Stored, picker Picker, now int64) (p page) {
 		} else if unmet, full := picker.Offer(job); full {
 			break
 		} else if unmet != nil {
-			one.unmet, skippable = []wait{{unique.Make(*unmet), job.ID, job.ID}}, !unmet.HidesInPayload() // SkipAlike sees none
+			one.unmet = []wait{{need: unique.Make(*unmet), first: job.ID, last: job.ID}}
+			skippable = !unmet.HidesInPayload() // SkipAlike sees none
 		} else {
 			one.jobs, one.newest = 0, 0
 		}

@@ -22,6 +22,8 @@ type need = unique.Handle[rows.Need]
 type wait struct {
 	need        need
 	first, last int64
+	// until is the backlog's age up to which the need is known to stay unmet. So long, no walk asks about it.
+	until time.Duration
 }
 
 // span sums up a range of a lane's ids as it was when last read. The range starts after the span before it.

@@ -42,32 +42,44 @@ func (r *round) Preview(page []rows.Stored) {
 	r.page = page
 }
 
-// chargesOf returns none for a job that is to be buried. With one payload it reads those of the page's next jobs.
+// chargesOf returns none for a job that is to be buried.
 func (r *round) chargesOf(row *rows.Stored) []rows.Charge {
 	if _, byPayload := r.admission.QuotasOf(row.Need.Handler); !byPayload {
 		return r.measure(row.Need.Handler, nil)
 	}
-	isKnown := func(row *rows.Stored) bool {
-		known, found := r.known.byID[row.ID]
-		return found && known.dueAt == row.DueAt
+	if len(r.page) > 0 && r.page[0].ID <= row.ID {
+		r.err = r.lookAhead(row.ID)
 	}
-	if isKnown(row) {
-		return r.known.byID[row.ID].charges
-	}
+	return r.known.byID[row.ID].charges
+}
 
-	ids := []int64{row.ID}
-	for len(r.page) > 0 && len(ids) < database.LongestList {
+// lookAhead learns in bulk what the page's next jobs take, from that id on, and whether their keys have room.
+func (r *round) lookAhead(from int64) error {
+	var ids, unknown []int64
+	for ; len(r.page) > 0 && len(ids) < database.LongestList; r.page = r.page[1:] {
 		next := &r.page[0]
-		if _, byPayload := r.admission.QuotasOf(next.Need.Handler); byPayload && next.ID > row.ID && !isKnown(next) {
-			ids = append(ids, next.ID)
+		if _, byPayload := r.admission.QuotasOf(next.Need.Handler); !byPayload || next.ID < from {
+			continue
 		}
-		r.page = r.page[1:]
+		ids = append(ids, next.ID)
+		if known, found := r.known.byID[next.ID]; !found || known.dueAt != next.DueAt {
+			delete(r.known.byID, next.ID) // if it has gone, it is picked and then lost like any other
+			unknown = append(unknown, next.ID)
+		}
 	}
-	delete(r.known.byID, row.ID) // if it has gone, it is picked and then lost like any other
-	r.err = r.Store.EachPayload(r.ctx, ids, func(job *rows.Stored) {
+	err := r.Store.EachPayload(r.ctx, unknown, func(job *rows.Stored) {
 		r.known.byID[job.ID] = knownCharge{job.DueAt, r.measure(job.Need.Handler, job.Payload)}
 	})
-	return r.known.byID[row.ID].charges
+	r.admission.ReadAhead(r.ctx, func(yield func(rows.Charge) bool) {
+		for _, id := range ids {
+			for _, charge := range r.known.byID[id].charges {
+				if !yield(charge) {
+					return
+				}
+			}
+		}
+	})
+	return err
 }
 
 func (s *Source) measure(handler string, stored []byte) (charges []rows.Charge) {

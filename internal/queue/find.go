@@ -1,6 +1,8 @@
 package queue
 
 import (
+	"time"
+
 	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
@@ -99,24 +101,28 @@ func (r *round) Offer(row *rows.Stored) (unmet *rows.Need, full bool) {
 }
 
 // Meets implements backlog.Picker.
-func (r *round) Meets(need rows.Need) bool {
+func (r *round) Meets(need rows.Need) (met bool, notFor time.Duration) {
 	if need.LargePayload {
-		return r.claimed.largeBytes.Load() < largePayloads
+		return r.claimed.largeBytes.Load() < largePayloads, 0
 	}
 	if need.Handler == "" {
-		return len(r.admission.Decide(need).Waits) == 0
+		return len(r.admission.Decide(need).Waits) == 0, 0
 	}
 	h, known := r.lookUp(need.Handler)
 	if h == nil {
-		return !known // and Offer ends the walk
+		return !known, 0 // and Offer ends the walk
 	} else if r.outOfSlotsFor(h) {
-		return false
+		return false, 0
 	}
-	meets := len(r.admission.Decide(need).Waits) == 0
-	if !meets {
-		r.noteWait(h, need)
+	decision := r.admission.Decide(need)
+	if len(decision.Waits) == 0 {
+		return true, 0
 	}
-	return meets
+	if r.noteWait(h, need); !need.HidesInPayload() {
+		return false, 0 // there are few of these, and each round must note them
+	}
+	// It is asked about a little early, so that NextChance can time the round in which it is met.
+	return false, decision.WaitsAtLeast() - 2*pollInterval
 }
 
 // noteWait takes what a job of the handler waits for.

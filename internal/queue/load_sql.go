@@ -58,6 +58,9 @@ func (s *Store) DecodedPayload(ctx context.Context, id int64) ([]byte, error) {
 
 // EachPayload visits those of the jobs that exist, with little but their payloads. One that is too large comes empty.
 func (s *Store) EachPayload(ctx context.Context, ids []int64, visit func(*rows.Stored)) error {
+	if len(ids) == 0 {
+		return nil
+	}
 	var large []rows.Stored
 	var job rows.Stored
 	query := `SELECT id, handler, IFNULL(` + schema.DueSince + `, 0), IF(LENGTH(payload) <= ?, payload, NULL)

@@ -46,7 +46,7 @@ func underQuota(t *testing.T, mode Mode, declarations ...string) *quotaFixture {
 	}
 	registry := jobs.NewRegistry()
 	f.config.GoHandlers = []string{"a", "b"}
-	for _, name := range f.config.GoHandlers {
+	for _, name := range []string{"a", "b", "both"} {
 		jobs.Register(registry, name, func(_ context.Context, _ *jobs.Job, c call) error {
 			f.callsMu.Lock()
 			defer f.callsMu.Unlock()

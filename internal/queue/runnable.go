@@ -74,8 +74,8 @@ func (s *search) Wants() int {
 	return 1
 }
 
-func (*search) Meets(rows.Need) bool {
-	return false
+func (*search) Meets(rows.Need) (bool, time.Duration) {
+	return false, 0
 }
 
 func (s *search) Preview(page []rows.Stored) {

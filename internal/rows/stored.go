@@ -56,6 +56,8 @@ type Need struct {
 	LargePayload bool
 	// Charge asks for room in a quota. Only the need of a wait has one.
 	Charge Charge
+	// Turn names the turn that the job has in its quotas, if it has one.
+	Turn string
 	// Job is who asks, where that is known. Only the wait of a job that has been tried in an outage keeps it.
 	Job int64
 }

@@ -25,5 +25,7 @@ var migrations = [OwnFormat + 1][]step{
 		{table: "worker_claims", ifLacks: "returned", statement: `ALTER TABLE %s
 			ADD returned BOOL NOT NULL DEFAULT FALSE COMMENT 'by its handler, ahead of its deferred work'`},
 		{table: "worker_quota_keys", ifLacks: "hold", statement: `ALTER TABLE %s ADD hold VARBINARY(8000) NULL COMMENT 'JSON'`},
+		{table: "worker_quota_keys", ifLacks: "turn_units", statement: `ALTER TABLE %s
+			ADD turn_units BIGINT NOT NULL DEFAULT 0, ADD turn_from DATETIME(6) NULL COMMENT 'UTC'`},
 	},
 }

@@ -71,7 +71,9 @@ var OwnTables = []Table{
 		turn_of    BIGINT NOT NULL DEFAULT 0,
 		turn_until DATETIME(6) NULL COMMENT 'UTC',
 		backoff    INT NOT NULL DEFAULT 0 COMMENT 'seconds',
-		hold       VARBINARY(8000) NULL COMMENT 'JSON'`},
+		hold       VARBINARY(8000) NULL COMMENT 'JSON',
+		turn_units BIGINT NOT NULL DEFAULT 0,
+		turn_from  DATETIME(6) NULL COMMENT 'UTC'`},
 	{"worker_quota_spends", `
 		series     BIGINT NOT NULL,
 		ended_at   DATETIME(6) NOT NULL COMMENT 'UTC',

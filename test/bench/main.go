@@ -39,6 +39,7 @@ var defaultSections = []section{
 	{"quota-use", "the share of a quota that is used", (*bench).quotaAllowance},
 	{"quota-hold", "the calls that follow a 429", (*bench).quotaHold},
 	{"quota-behind", "the wait behind 1,000 keys or groups that are full, or keep coming free", (*bench).quotaBehind},
+	{"quota-restart", "a restart among 10,000 and 100,000 full keys: the wait of another job, and the idle CPU", (*bench).quotaRestart},
 	{"quota-rate", "no-op Go jobs under a quota with room", (*bench).quotaThroughput},
 	{"pickup", "from an insert to its handler, on an idle worker", (*bench).pickUp},
 	{"idle", "the CPU and queries of an idle worker", (*bench).idle},

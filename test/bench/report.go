@@ -34,6 +34,8 @@ func ratioAtLeast(bound float64) target {
 
 var (
 	ahead = target{"over 100%", true, func(ratio float64) bool { return ratio > 1 }}
+	// linear is for ten times the work.
+	linear = target{"10 times or less", true, func(ratio float64) bool { return ratio <= 10 }}
 	// anyRatio judges nothing, but has the ratio taken between neighbouring runs.
 	anyRatio = target{onRatio: true}
 )

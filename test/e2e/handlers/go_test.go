@@ -29,7 +29,7 @@ func TestGoHandlerGetsItsJobAndATypedPayload(t *testing.T) {
 	want := fmt.Sprintf(`{"job":{"ID":%d,"Queue":"shop","Handler":"typed","Priority":2,"Attempt":2,"MaxAttempts":7,"Payload":%s},`+
 		`"order":{"ID":9007199254740993,"Notes":{},"Lines":[{"Quantity":2}]}}`, id, payload)
 	assert.Equal(t, want, string(markOf(t, env, "typed").Data))
-	assert.Contains(t, burialOf(t, env, unfit).message, "want int")
+	assert.Contains(t, burialOf(t, env, unfit).message, `found string "two", want int`)
 	assert.Equal(t, 1, env.Job(unfit).Attempts)
 }
 
