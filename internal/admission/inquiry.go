@@ -12,7 +12,6 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/jobs"
 )
 
 // Explain makes a worker's decision for a job, on today's counts and without claiming anything. The declared rules and quotas
@@ -42,7 +41,7 @@ func Explain(
 }
 
 // Behind returns the wait of a heavier job that comes before a job in one of its keys, and the id of that job, or else zero.
-// eachAhead visits the jobs before it, with their payloads.
+// eachAhead visits the jobs before it, with their payloads as JSON.
 func Behind(
 	ctx context.Context, db *database.DB, handler string, payload []byte, quotas []QuotaRule, eachAhead func(visit func(*rows.Stored)) error,
 ) (id int64, _ Wait, _ error) {
@@ -54,8 +53,7 @@ func Behind(
 	}
 	ids := make([]int64, len(heaviest))
 	err = eachAhead(func(other *rows.Stored) {
-		payload, _ := jobs.DecodePayload(other.Payload)
-		charges, _ := a.Charges(other.Need.Handler, payload)
+		charges, _ := a.Charges(other.Need.Handler, other.Payload)
 		for _, charge := range charges {
 			if i := slices.IndexFunc(heaviest, func(c rows.Charge) bool { return c.Bucket == charge.Bucket && c.Units < charge.Units }); i >= 0 {
 				heaviest[i], ids[i] = charge, other.ID

@@ -8,7 +8,6 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/jobs"
 )
 
 // knownCharges remembers what pending jobs take from their quotas, since only their payloads can tell.
@@ -45,7 +44,7 @@ func (r *round) Preview(page []rows.Stored) {
 // chargesOf returns none for a job that is to be buried.
 func (r *round) chargesOf(row *rows.Stored) []rows.Charge {
 	if _, byPayload := r.admission.QuotasOf(row.Need.Handler); !byPayload {
-		return r.measure(row.Need.Handler, nil)
+		return r.measure(row.Need.Handler, []byte("[]"))
 	}
 	if len(r.page) > 0 && r.page[0].ID <= row.ID {
 		r.err = r.lookAhead(row.ID)
@@ -67,7 +66,7 @@ func (r *round) lookAhead(from int64) error {
 			unknown = append(unknown, next.ID)
 		}
 	}
-	err := r.Store.EachPayload(r.ctx, unknown, func(job *rows.Stored) {
+	err := r.Store.EachWithQuotaFields(r.ctx, unknown, func(job *rows.Stored) {
 		r.known.byID[job.ID] = knownCharge{job.DueAt, r.measure(job.Need.Handler, job.Payload)}
 	})
 	r.admission.ReadAhead(r.ctx, func(yield func(rows.Charge) bool) {
@@ -82,9 +81,9 @@ func (r *round) lookAhead(from int64) error {
 	return err
 }
 
-func (s *Source) measure(handler string, stored []byte) (charges []rows.Charge) {
-	if payload, err := jobs.DecodePayload(stored); err == nil {
-		charges, _ = s.admission.Charges(handler, payload) // prepare gives the cause
+func (s *Source) measure(handler string, fields []byte) (charges []rows.Charge) {
+	if fields != nil {
+		charges, _ = s.admission.Charges(handler, fields) // its claim gives the cause
 	}
 	return charges
 }

@@ -92,12 +92,15 @@ func (r *round) load() error {
 			r.putBack(found[i:]...)
 			break
 		}
-		if err := j.prepare(r.ctx, row.Attempts+1); err != nil {
+		if err = j.prepare(r.ctx, row.Attempts+1); err == nil {
+			err = j.measure(r.ctx)
+		}
+		if err != nil {
 			r.jobs = found
 			return err
 		}
 		j.Since = r.backlog.Arrivals.Since(row.ID)
-		if j.measure(); !j.handler.isGo {
+		if !j.handler.isGo {
 			r.place(j)
 		}
 		if _, isKnown := r.known.byID[row.ID]; isKnown {

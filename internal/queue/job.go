@@ -118,14 +118,22 @@ func (j *job) prepare(ctx context.Context, number int) (err error) {
 }
 
 // measure works out what a prepared job takes from its quotas.
-func (j *job) measure() {
-	var never error
-	if j.refusal == nil {
-		j.charges, never = j.source.admission.Charges(j.Handler.Name, j.Payload)
+func (j *job) measure(ctx context.Context) (err error) {
+	if j.refusal != nil {
+		return nil
 	}
-	if j.isOverQuota = never != nil; j.isOverQuota {
+	fields := j.Payload
+	if _, byPayload := j.source.admission.QuotasOf(j.Handler.Name); byPayload && j.WorkflowID != nil {
+		if fields, err = j.source.Store.QuotaFields(ctx, j.ID); err != nil {
+			return err
+		}
+	}
+	var never error
+	if j.charges, never = j.source.admission.Charges(j.Handler.Name, fields); never != nil {
+		j.isOverQuota = true
 		j.refuse("OverQuota", never.Error()+".")
 	}
+	return nil
 }
 
 func (j *job) refuse(class, why string) {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/internal/schema"
 	"github.com/queuety-worker/queuety-worker/jobs"
 )
 
@@ -49,36 +48,9 @@ func (s *Store) Payload(ctx context.Context, id int64) (payload []byte, err erro
 	return payload, database.Wrap(err, "read the payload of job %d", id)
 }
 
-// DecodedPayload is Payload as JSON. An unreadable one is nil, and no error: its job is buried for that, and waits for nothing.
+// DecodedPayload is Payload as JSON. An unreadable one is nil, and no error.
 func (s *Store) DecodedPayload(ctx context.Context, id int64) ([]byte, error) {
 	stored, err := s.Payload(ctx, id)
 	payload, _ := jobs.DecodePayload(stored)
 	return payload, err
-}
-
-// EachPayload visits those of the jobs that exist, with little but their payloads. One that is too large comes empty.
-func (s *Store) EachPayload(ctx context.Context, ids []int64, visit func(*rows.Stored)) error {
-	if len(ids) == 0 {
-		return nil
-	}
-	var large []rows.Stored
-	var job rows.Stored
-	query := `SELECT id, handler, IFNULL(` + schema.DueSince + `, 0), IF(LENGTH(payload) <= ?, payload, NULL)
-		FROM ` + s.DB.Table("jobs") + ` FORCE INDEX (PRIMARY) WHERE id IN ` + database.IDList(ids)
-	err := s.DB.Each(ctx, query, []any{inlinePayload}, func(row *sql.Rows) error {
-		err := row.Scan(&job.ID, &job.Need.Handler, &job.DueAt, &job.Payload)
-		if job.Payload == nil {
-			large = append(large, job)
-		} else if err == nil {
-			visit(&job)
-		}
-		return err
-	})
-	for i := 0; i < len(large) && err == nil; i++ {
-		job = large[i]
-		if job.Payload, err = s.Payload(ctx, job.ID); err == nil {
-			visit(&job)
-		}
-	}
-	return database.Wrap(err, "read payloads")
 }

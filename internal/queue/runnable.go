@@ -13,7 +13,6 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
-	"github.com/queuety-worker/queuety-worker/jobs"
 )
 
 // mostNeeds bounds the questions of AnyRunnable, each of which costs a few queries.
@@ -87,9 +86,8 @@ func (s *search) Preview(page []rows.Stored) {
 	}
 	s.charges = map[int64]string{}
 	for chunk := range slices.Chunk(ids, database.LongestList) {
-		s.err = cmp.Or(s.err, s.store.EachPayload(s.ctx, chunk, func(job *rows.Stored) {
-			payload, _ := jobs.DecodePayload(job.Payload) // its burial is work like any other
-			s.charges[job.ID] = fmt.Sprint(s.quotas.Charges(job.Need.Handler, payload))
+		s.err = cmp.Or(s.err, s.store.EachWithQuotaFields(s.ctx, chunk, func(job *rows.Stored) {
+			s.charges[job.ID] = fmt.Sprint(s.quotas.Charges(job.Need.Handler, job.Payload))
 		}))
 	}
 }
@@ -121,7 +119,7 @@ func (s *search) Offer(job *rows.Stored) (unmet *rows.Need, full bool) {
 func (s *search) explain(job *rows.Stored) (waits []admission.Wait, err error) {
 	var payload []byte
 	if _, byPayload := s.quotas.QuotasOf(job.Need.Handler); byPayload {
-		if payload, err = s.store.DecodedPayload(s.ctx, job.ID); err != nil {
+		if payload, err = s.store.QuotaFields(s.ctx, job.ID); err != nil {
 			return nil, err
 		}
 	}

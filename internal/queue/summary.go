@@ -58,7 +58,7 @@ func (s *Source) Waiting(ctx context.Context) (all []Waiting, err error) {
 		} else if h != nil {
 			row.Need = row.Need.With(h.goDefaults)
 		}
-		payload, err := s.Store.DecodedPayload(ctx, row.ID)
+		payload, err := s.Store.QuotaFields(ctx, row.ID)
 		if err != nil {
 			return nil, err
 		}

@@ -17,7 +17,7 @@ func (in *inquiry) checkLimits(ctx context.Context) error {
 	job := in.job
 	declared := slices.Clip(in.code.Rules)
 	// A job whose payload, or the limit in it, cannot be read does not wait: it is buried.
-	payload, err := in.store.DecodedPayload(ctx, job.ID)
+	payload, err := in.store.QuotaFields(ctx, job.ID)
 	if err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ const mostAhead = 10_000
 func (in *inquiry) eachAhead(ctx context.Context, visit func(*rows.Stored)) error {
 	ahead, err := admin.Ahead(ctx, in.store.DB, in.job.Job, mostAhead)
 	for chunk := range slices.Chunk(ahead, database.LongestList) {
-		err = cmp.Or(err, in.store.EachPayload(ctx, chunk, visit))
+		err = cmp.Or(err, in.store.EachWithQuotaFields(ctx, chunk, visit))
 	}
 	return err
 }

@@ -131,3 +131,37 @@ func TestQuotaInTheConfigOfHandlersAndJobClasses(t *testing.T) {
 	assert.Contains(t, output, `1 job of Mistyped waits for a quota to be mended: quota api: "2" is not a MAX/WINDOW`)
 	assert.Regexp(t, "NeedsItsFields waits .* must not be accessed before initialization", output)
 }
+
+func TestWorkflowStepsTakeTheirKeyAndUnitsFromTheState(t *testing.T) {
+	t.Parallel()
+	env := withPlugin(t)
+	env.AddMustUse(`add_action('plugins_loaded', function () {
+		class Plans implements Queuety\Step {
+			function handle(array $state): array { return ['to' => range(1, $state['n'])]; }
+			function config(): array { return []; }
+		}
+		class Sends extends Plans {
+			function handle(array $state): array { return []; }
+			function config(): array { return ['quota' => 'api 5/1h --per=shop.id --units=to']; }
+		}
+		class Branch implements Queuety\Contracts\ForEachHandler {
+			function handle_item(array $state, mixed $item, int $index): array { return []; }
+			function config(): array { return ['quota' => 'api 5/1h --per=shop.id --units=to']; }
+		}
+	}, 99);`)
+	env.Eval(`use Queuety\Queuety;
+		foreach ([['a', 3, 0], ['a', 3, 0], ['b', 3, 20000], ['c', 6, 0]] as [$shop, $n, $padding]) {
+			Queuety::workflow('mail')->then(Plans::class)->then(Sends::class)
+				->dispatch(['shop' => ['id' => $shop], 'n' => $n, 'padding' => str_repeat('p', $padding)]);
+		}
+		Queuety::workflow('each')->for_each('items', Branch::class)
+			->dispatch(['shop' => ['id' => 'd'], 'items' => [['to' => 2], 'bare', ['shop' => ['id' => 'e']]]]);`)
+
+	assert.Contains(t, env.MustRun("flush"), `1 job of Sends waits for the quota api, key "a", at 5/1h`)
+
+	assert.Equal(t, []string{"api:a=3", "api:b=3", "api:d=3", "api:e=1"},
+		env.Column("SELECT CONCAT(meter, '=', spent) FROM wp_queuety_worker_quota_keys WHERE spent > 0 ORDER BY meter"))
+	assert.ElementsMatch(t, []string{"completed", "running", "completed", "failed", "completed"}, env.Column("SELECT status FROM wp_queuety_workflows"))
+	waiting := env.Column("SELECT id FROM wp_queuety_jobs WHERE status = 'pending'")[0]
+	assert.Contains(t, env.MustRun("inspect", waiting), "3 of 5/1h are used, and the job takes 3")
+}
