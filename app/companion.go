@@ -11,30 +11,20 @@ import (
 func companionCommands() *cli.Command {
 	return group("companion", "manage the must-use plugin that stores the limits given at dispatch",
 		command{
-			name: "install", usage: "write the must-use plugin", example: "companion install --path=/var/www/site",
+			name: "install", usage: "write the must-use plugin, as work does by itself where it may", example: "companion install --path=/var/www/site",
 			action: connected(withStore(withSite(installCompanion))),
 		}.build(),
 		command{
-			name: "update", usage: "replace another release's must-use plugin, if there is one", example: "companion update --path=/var/www/site",
+			name: "remove", usage: "delete the must-use plugin, and keep work from writing it", example: "companion remove --path=/var/www/site",
 			action: connected(withSite(func(c *cli.Context, conn *connection) error {
-				if bridge.CompanionDiffers(conn.site.Info) {
-					return installCompanion(c, conn)
-				}
-				conn.succeed("There is no companion to update.")
-				return nil
-			})),
-		}.build(),
-		command{
-			name: "remove", usage: "delete the must-use plugin", example: "companion remove --path=/var/www/site",
-			action: connected(withSite(func(_ *cli.Context, conn *connection) error {
-				removed, err := bridge.RemoveCompanion(conn.site.Info)
+				removed, err := conn.site.RemoveCompanion(c.Context)
 				if err != nil {
 					return err
 				}
 				if removed {
-					conn.succeed("Removed the companion. The limits that it stored hold until `limit unset HANDLER --source=dispatch`.")
+					conn.succeed("Removed the companion, until `companion install`. The limits that it stored hold until `limit unset HANDLER --source=dispatch`.")
 				} else {
-					conn.succeed("The companion was not installed.")
+					conn.succeed("The companion was not installed, and no worker will install it.")
 				}
 				return nil
 			})),
@@ -51,7 +41,6 @@ func withSite(do action) action {
 	}
 }
 
-func installCompanion(_ *cli.Context, conn *connection) error {
-	path, err := bridge.InstallCompanion(conn.site.Info)
-	return conn.confirm(err, "Installed %s", path)
+func installCompanion(c *cli.Context, conn *connection) error {
+	return conn.confirm(conn.site.InstallCompanion(c.Context), "Installed %s", bridge.CompanionPath(conn.site.Info))
 }

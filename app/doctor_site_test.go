@@ -86,7 +86,9 @@ function wp_cache_delete(...$arguments) { return $GLOBALS['wp_object_cache']->de
 func TestDoctorWithThePlugin(t *testing.T) {
 	env := withSite(t, rig.SiteOptions{Plugin: rig.PluginActive})
 	env.Exec("DELETE FROM wp_options WHERE option_name = 'cron'") // or its events are as old as the cached installation
-	assert.Contains(t, doctor(env).require(t, "plugin", "warning", "->rate_limit() is ignored").Fix, "companion install")
+	doctor(env).require(t, "plugin", "ok", "`work` will install its companion")
+	env.MustRun("companion", "remove")
+	assert.Contains(t, doctor(env).require(t, "plugin", "warning", "->rate_limit() may be ignored").Fix, "companion install")
 	env.MustRun("companion", "install")
 
 	found := doctor(env)

@@ -67,7 +67,7 @@ func TestUninstallRemovesTheCompanionAndTheCronMarker(t *testing.T) {
 	env.MustRun("uninstall", "--yes")
 
 	assert.Empty(t, env.Column(workersTables))
-	assert.Zero(t, env.Int(traces))
+	assert.Equal(t, []string{"queuety_worker_no_companion"}, env.Column(strings.Replace(traces, "COUNT(*)", "option_name", 1)))
 	assert.NoFileExists(t, filepath.Join(env.Site.Dir, "wp-content/mu-plugins/queuety-worker-companion.php"))
 	assert.Equal(t, "1", env.Eval(`echo wp_next_scheduled('later') > 0;`))
 }

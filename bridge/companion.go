@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"bytes"
+	"cmp"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"github.com/queuety-worker/queuety-worker/internal/site"
 )
@@ -17,12 +19,14 @@ import (
 var companionHooks []byte
 
 const (
-	companionFile   = "queuety-worker-companion.php"
+	companionFile = "queuety-worker-companion.php"
+	// companionMark is in that of every release.
+	companionMark   = "Plugin Name: queuety-worker companion"
 	companionHeader = `<?php
 
 /**
- * Plugin Name: queuety-worker companion
- * Description: Stores the rate limits given at dispatch, for queuety-worker. Written by its "companion install".
+ * ` + companionMark + `
+ * Description: Stores the rate limits given at dispatch. queuety-worker writes this file, until its "companion remove".
  */
 
 ` + strictTypes
@@ -35,43 +39,108 @@ func companion() []byte {
 	return slices.Concat([]byte(companionHeader), body(class), body(companionHooks))
 }
 
-// InstallCompanion writes the must-use plugin and returns its path.
-func InstallCompanion(info site.Info) (string, error) {
-	path := filepath.Join(info.MustUseDir, companionFile)
-	// The file appears whole or not at all, because a page that loaded half of it would break.
-	partial := path + ".partial"
-	err := os.MkdirAll(info.MustUseDir, 0o755)
-	if err == nil {
-		// The web server may be another user, whatever our umask.
-		err = errors.Join(os.WriteFile(partial, companion(), 0o644), os.Chmod(partial, 0o644))
+// Companion is what a site has in the companion's place.
+type Companion int
+
+// What it can have.
+const (
+	NoCompanion Companion = iota
+	CurrentCompanion
+	// OutdatedCompanion is another release's, or has been edited.
+	OutdatedCompanion
+	// ForeignFile is anything else, and is left alone. So is a link, unless it leads to the current companion.
+	ForeignFile
+)
+
+// CompanionPath is that of the must-use plugin.
+func CompanionPath(info site.Info) string {
+	return filepath.Join(info.MustUseDir, companionFile)
+}
+
+// FindCompanion changes nothing.
+func FindCompanion(info site.Info) Companion {
+	entry, err := os.Lstat(CompanionPath(info))
+	if err != nil {
+		return NoCompanion // if the folder cannot be read, a write says so
 	}
-	if err == nil {
-		err = os.Rename(partial, path)
+	switch installed, _ := os.ReadFile(CompanionPath(info)); {
+	case bytes.Equal(installed, companion()):
+		return CurrentCompanion
+	case entry.Mode().IsRegular() && bytes.Contains(installed, []byte(companionMark)):
+		return OutdatedCompanion
+	}
+	return ForeignFile
+}
+
+// InstallCompanion writes the must-use plugin. Several processes may do so at once.
+func InstallCompanion(info site.Info) (err error) {
+	switch FindCompanion(info) {
+	case CurrentCompanion:
+	case ForeignFile:
+		err = errors.New("a file or a link of that name is in the way")
+	default:
+		if err = makeFolder(info.MustUseDir); err == nil {
+			err = writeWhole(CompanionPath(info), companion())
+		}
 	}
 	if err != nil {
-		_ = os.Remove(partial)
-		return "", fmt.Errorf("cannot write %s; run this as a user who may: %w", path, err)
+		return fmt.Errorf("cannot write %s: %w", CompanionPath(info), err)
 	}
-	return path, nil
+	return nil
 }
 
-// CompanionDiffers reports an installed companion that is not this release's.
-func CompanionDiffers(info site.Info) bool {
-	installed, err := os.ReadFile(filepath.Join(info.MustUseDir, companionFile))
-	return err == nil && !bytes.Equal(installed, companion())
+// InstallCompanion does not take its own write for a deploy.
+func (p *Pool) InstallCompanion(info site.Info) error {
+	return p.code.Overlook(CompanionPath(info), func() error { return InstallCompanion(info) })
 }
 
-// HasCompanion reports whether any release's is installed.
-func HasCompanion(info site.Info) bool {
-	_, err := os.Stat(filepath.Join(info.MustUseDir, companionFile))
-	return err == nil
-}
-
-// RemoveCompanion deletes the must-use plugin, and reports whether it was there.
+// RemoveCompanion deletes any release's, and reports whether there was one.
 func RemoveCompanion(info site.Info) (bool, error) {
-	err := os.Remove(filepath.Join(info.MustUseDir, companionFile))
-	if errors.Is(err, fs.ErrNotExist) {
+	if found := FindCompanion(info); found == NoCompanion || found == ForeignFile {
 		return false, nil
 	}
-	return err == nil, err
+	return true, os.Remove(CompanionPath(info))
+}
+
+func makeFolder(path string) error {
+	if err := os.Mkdir(path, 0o755); errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	folder, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	made, err := folder.Stat()
+	if err != nil {
+		return err
+	}
+	return shareWithWebServer(folder, made.Mode()&fs.ModeSetgid|0o755)
+}
+
+// writeWhole makes a file appear whole or not at all, also after a crash, because a page that loaded half of it would break.
+func writeWhole(path string, content []byte) error {
+	partial, err := os.CreateTemp(filepath.Dir(path), ".queuety-worker-*.partial")
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return failure.Err // its random name says nothing
+	} else if err != nil {
+		return err
+	}
+	defer os.Remove(partial.Name())
+	_, err = partial.Write(content)
+	if err = cmp.Or(err, shareWithWebServer(partial, 0o644), partial.Sync(), partial.Close()); err != nil {
+		return err
+	}
+	return os.Rename(partial.Name(), path)
+}
+
+// shareWithWebServer gives a new file that mode whatever our umask, and the owner of its folder if we may.
+func shareWithWebServer(file *os.File, mode fs.FileMode) error {
+	var folder syscall.Stat_t
+	if syscall.Stat(filepath.Dir(file.Name()), &folder) == nil {
+		_ = file.Chown(int(folder.Uid), int(folder.Gid)) // only root may, and all can read it anyway
+	}
+	return file.Chmod(mode)
 }

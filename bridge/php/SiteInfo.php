@@ -43,6 +43,7 @@ final class SiteInfo
             'plugin_inactive' => self::$isInactive,
             'plugin_files' => self::pluginFiles(),
             'cron_fallback' => (bool) has_action('queuety_cron_process'),
+            'forbids_file_mods' => !wp_is_file_mod_allowed('queuety_worker_companion'),
             'has_burial_listener' => (bool) has_action(Callbacks::BURIAL_HOOK),
             'has_object_cache' => (bool) wp_using_ext_object_cache(),
             'keeps_cache' => !ObjectCache::canEmpty(),

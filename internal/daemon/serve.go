@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/queuety-worker/queuety-worker/bridge"
 	"github.com/queuety-worker/queuety-worker/internal/admin"
 	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
@@ -58,8 +57,11 @@ func (r *run) prepareJobs(ctx context.Context, s *Site) error {
 	if err := s.OpenStore(ctx, r.Queues); err != nil {
 		return err
 	}
-	if err := schema.CheckGrants(ctx, s.DB); err != nil || r.noticed.Swap(true) {
+	if err := schema.CheckGrants(ctx, s.DB); err != nil {
 		return err
+	}
+	if r.keepCompanion(ctx, s.Pool); r.noticed.Swap(true) {
+		return nil
 	}
 	return s.giveNotices(ctx, r.Queues)
 }
@@ -169,9 +171,6 @@ func (s *Site) giveNotices(ctx context.Context, queues []string) error {
 	if len(s.GoHandlers) > 0 && worksDefault && (s.Info.CronFallback || !hasPHP) {
 		s.Log.Warn("the plugin's WP-Cron fallback and its own workers take jobs from the queue default, and fail those of Go handlers; " +
 			"dispatch Go jobs to a queue of their own, or unhook queuety_cron_process")
-	}
-	if s.HasWordPress && bridge.CompanionDiffers(s.Info) {
-		s.Log.Error("the companion is from another release, so limits given at dispatch may be ignored; run `queuety-worker companion update`")
 	}
 	return nil
 }

@@ -40,7 +40,11 @@ func (s *Site) PlanRemoval(ctx context.Context, wholeNetwork bool) (plan Removal
 		}
 		isServed = slices.ContainsFunc(members, func(m fleet.Member) bool { return m.Alive })
 	}
-	plan = Removal{root: s, sites: map[string]*schema.Installation{}, companion: s.HasWordPress && !isShared && bridge.HasCompanion(s.Info)}
+	plan = Removal{root: s, sites: map[string]*schema.Installation{}}
+	if s.HasWordPress && !isShared {
+		found := bridge.FindCompanion(s.Info)
+		plan.companion = found == bridge.CurrentCompanion || found == bridge.OutdatedCompanion
+	}
 	for url, db := range tables {
 		if plan.sites[url], err = schema.FindInstallation(ctx, db); err != nil {
 			return plan, err
@@ -101,7 +105,7 @@ func (r Removal) Remove(ctx context.Context) error {
 		}
 	}
 	if r.companion {
-		if _, err := bridge.RemoveCompanion(r.root.Info); err != nil {
+		if _, err := r.root.RemoveCompanion(ctx); err != nil {
 			return fmt.Errorf("the tables are gone, but not the companion: %w", err)
 		}
 	} else if !r.root.HasWordPress {

@@ -66,6 +66,8 @@ type run struct {
 	metrics *monitor.Metrics
 	noticed atomic.Bool
 
+	companion companionKeeper
+
 	mu sync.Mutex
 	// served are the sites that are yet to be closed.
 	served map[*servedSite]bool
@@ -161,6 +163,7 @@ func (r *run) runEngine(ctx context.Context) error {
 	r.limitPHP(r.budget.PHPSlots())
 	helpers.Go(func() { r.budget.Follow(working, r.limitPHP) })
 	helpers.Go(func() { r.followReloads(working) })
+	helpers.Go(func() { timing.Every(working, companionInterval, func() { r.keepCompanion(working, nil) }) })
 	claiming, stopClaiming := context.WithCancelCause(ctx)
 	defer stopClaiming(nil)
 	if !r.Network && r.root.Store == nil && r.Mode == queue.Forever {

@@ -98,13 +98,15 @@ func (e *examination) checkPlugin(ctx context.Context) (found findings) {
 		found.add(verdictWarning, fmt.Sprintf("Queuety %s is active, but this worker is tested with %s", version, testedPlugin),
 			"try your jobs on a copy of the site first, or install Queuety "+testedPlugin)
 	}
-	if e.Info.PluginVersion != "" && !bridge.HasCompanion(e.Info) {
-		found.add(verdictWarning, "the companion is not installed, so a limit that a web request gives with ->rate_limit() is ignored",
+	if e.Info.PluginVersion != "" && bridge.FindCompanion(e.Info) != bridge.CurrentCompanion && (e.DB != nil || e.OpenDatabase(ctx) == nil) {
+		obstacle, err := e.CompanionObstacle(ctx, e.Info)
+		if err != nil {
+			obstacle = err.Error()
+		} else if obstacle == "" {
+			return found.orHealthy("Queuety %s is active; `work` will install its companion, if its user may write to %s", e.Info.PluginVersion, e.Info.MustUseDir)
+		}
+		found.add(verdictWarning, "the site lacks this release's companion, so a limit that a web request gives with ->rate_limit() may be ignored: "+obstacle,
 			"run `companion install`, unless no code gives a limit as it dispatches")
-	}
-	if bridge.CompanionDiffers(e.Info) {
-		found.add(verdictWarning, "the companion is from another release, so limits given at dispatch may be ignored",
-			"run `companion update`")
 	}
 	return found.orHealthy("Queuety %s is active", e.Info.PluginVersion)
 }

@@ -37,6 +37,8 @@ type Info struct {
 	// CronFallback reports that WP-Cron runs a job from the default queue each minute.
 	CronFallback bool   `json:"cron_fallback"`
 	MustUseDir   string `json:"must_use_dir"`
+	// ForbidsFileMods reports DISALLOW_FILE_MODS, or the filter that does the same.
+	ForbidsFileMods bool `json:"forbids_file_mods"`
 	// HasBurialListener reports a listener of queuety_worker_job_buried.
 	HasBurialListener bool `json:"has_burial_listener"`
 	// HasObjectCache reports a drop-in in place of WordPress's own cache.

@@ -103,6 +103,26 @@ func (c *Code) add(path string) *file {
 	return f
 }
 
+// Overlook has the worker write a file that does nothing in its own processes, so that neither it nor its folder shows a deploy.
+func (c *Code) Overlook(path string, write func() error) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	folder := filepath.Dir(path)
+	before := stampOf(folder)
+	err := write()
+	if known := c.files[folder]; known == nil {
+		c.files[folder] = &file{stamp: stampOf(folder)}
+	} else if known.stamp == before { // or a deploy has changed it too
+		known.stamp = stampOf(folder)
+	}
+	if included, missing := filepath.EvalSymlinks(path); missing == nil {
+		for _, name := range []string{path, included} {
+			c.files[name] = &file{stamp: stampOf(name), changes: restless, isYoung: true}
+		}
+	}
+	return err
+}
+
 // Look looks at the files, unless a look that began after since has.
 func (c *Code) Look(since time.Time) Look {
 	c.mu.Lock()

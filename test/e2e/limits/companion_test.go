@@ -43,9 +43,10 @@ func TestCompanion(t *testing.T) {
 	file := contentPath(site, "mu-plugins/queuety-worker-companion.php")
 	assert.Equal(t, "1", request(site, `echo Queuety::dispatch('mail')->rate_limit(2, 3600)->id();`))
 	assert.Empty(t, rules(site), "without the companion")
-	for range 2 {
-		assert.Contains(t, site.MustRun("companion", "install"), file)
-	}
+	worker := site.Work()
+	site.WaitForStatus(1, "completed")
+	assert.FileExists(t, file)
+	assert.Equal(t, 1, strings.Count(worker.Stop().Stderr, "installed the companion"))
 
 	t.Run("a limit given at dispatch holds in the worker", func(t *testing.T) {
 		env := afresh(t, site)
@@ -120,30 +121,64 @@ func TestCompanion(t *testing.T) {
 		assert.Equal(t, 1, env.Count("pending"))
 	})
 
-	t.Run("another release's is reported and updated", func(t *testing.T) {
+	t.Run("another release's is replaced", func(t *testing.T) {
 		env := afresh(t, site)
-		assert.NotContains(t, env.Run("doctor").Stdout, "companion update")
-		require.NoError(t, os.WriteFile(file, []byte("<?php"), 0o600))
-		assert.Contains(t, env.Run("doctor").Stdout, "companion update")
-		assert.Contains(t, env.Run("flush", "--quiet").Stderr, "companion update")
+		assert.NotContains(t, env.Run("flush").Stderr, "companion")
+		require.NoError(t, os.WriteFile(file, []byte("<?php /* Plugin Name: queuety-worker companion */"), 0o600))
+		assert.Contains(t, env.Run("flush").Stderr, "replaced the companion")
 
-		env.MustRun("companion", "update")
 		request(env, dispatchLimited)
 		assert.Equal(t, []string{"mail: 2 in 3600s from dispatch"}, rules(env.WithoutPHP()))
 	})
 
-	t.Run("removed", func(t *testing.T) {
+	t.Run("back after a deploy has dropped it", func(t *testing.T) {
+		rigtest.Slow(t)
 		env := afresh(t, site)
+		worker := env.Work()
+		env.WaitForStatus(env.Add("mail", "{}"), "completed")
+		require.NoError(t, os.Remove(file))
+		env.WaitFor("the companion", func() bool { _, err := os.Stat(file); return err == nil })
+		worker.Stop()
+	})
+
+	t.Run("left alone, with a warning", func(t *testing.T) {
+		env := afresh(t, site)
+		assertLeftAlone := func(because string) {
+			t.Helper()
+			assert.Regexp(t, "lacks this release's companion.*"+because, env.Run("flush").Stderr)
+			assert.NoFileExists(t, file)
+		}
+		require.NoError(t, os.WriteFile(file, []byte("<?php // the site's own"), 0o600))
+		assert.Contains(t, env.Run("flush").Stderr, "not ours")
+		assert.Equal(t, 1, env.Run("companion", "install").Code)
+		require.NoError(t, os.Remove(file))
+
+		require.NoError(t, os.Chmod(filepath.Dir(file), 0o555))
+		assertLeftAlone("is not writable")
+		require.NoError(t, os.Chmod(filepath.Dir(file), 0o755))
+
+		forbids := harness.WriteFile(t, contentPath(env, "mu-plugins/forbids.php"), "<?php define('DISALLOW_FILE_MODS', true);")
+		assertLeftAlone("DISALLOW_FILE_MODS")
+		assert.Contains(t, env.MustRun("companion", "install"), file)
+		require.NoError(t, os.Remove(forbids))
+
 		assert.Contains(t, env.MustRun("companion", "remove"), "Removed the companion")
-		env.MustRun("companion", "update")
-		assert.NoFileExists(t, file)
+		assertLeftAlone("has removed it")
 		assert.Contains(t, env.MustRun("companion", "remove"), "was not installed")
+
+		env.MustRun("companion", "install")
+		require.NoError(t, os.Remove(file))
+		assert.Contains(t, env.Run("flush").Stderr, "installed the companion")
+		env.MustRun("uninstall", "--yes")
+		assertLeftAlone("has removed it")
 	})
 }
 
 func TestCompanionWithoutThePlugin(t *testing.T) {
 	t.Parallel()
 	env := onSite(t, rigtest.Database(t), rig.SiteOptions{})
+	assert.NotContains(t, env.Run("flush").Stderr, "companion")
+	assert.NoFileExists(t, contentPath(env, "mu-plugins/queuety-worker-companion.php"))
 	env.MustRun("companion", "install")
 	assert.Equal(t, "a page", request(env, `echo 'a page';`))
 
