@@ -29,6 +29,9 @@ func (s *stage) gather(ctx context.Context, rounds plan) (e *audit.Evidence, err
 	if e.Batches, err = s.readBatches(ctx); err != nil {
 		return nil, fmt.Errorf("read the batches: %w", err)
 	}
+	if e.LeftFullKeys, err = s.count(ctx, "jobs WHERE handler = 'parked' AND (status <> 'pending' OR attempts > 0)"); err != nil {
+		return nil, fmt.Errorf("read the parked jobs: %w", err)
+	}
 	for _, table := range []string{"worker_claims", "worker_workers", "worker_callbacks"} {
 		if e.Leftovers[table], err = s.count(ctx, table); err != nil {
 			return nil, fmt.Errorf("read %s: %w", table, err)

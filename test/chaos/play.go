@@ -61,7 +61,7 @@ func (s *stage) settle(ctx context.Context) {
 		progressed := poll(ctx, patience, func() bool {
 			var left int
 			err := s.db.SQL.GetContext(ctx, &left, `SELECT
-				(SELECT COUNT(*) FROM wp_queuety_jobs WHERE status IN ('pending', 'processing')) +
+				(SELECT COUNT(*) FROM wp_queuety_jobs WHERE status IN ('pending', 'processing') AND handler <> 'parked') +
 				(SELECT GREATEST(COUNT(*) - ?, 0) FROM wp_queuety_worker_workers)`, fleetSize)
 			if err != nil || (least >= 0 && left >= least) {
 				return false

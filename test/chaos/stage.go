@@ -65,7 +65,7 @@ func (s *stage) setUp(ctx context.Context) (err error) {
 	if s.db, err = s.server.NewDatabase(ctx); err != nil {
 		return err
 	}
-	if err := errors.Join(s.installSite(ctx), s.installSchema(ctx), os.WriteFile(s.path("records"), nil, 0o600)); err != nil {
+	if err := errors.Join(s.installSite(ctx), s.installSchema(ctx), s.parkJobs(ctx), os.WriteFile(s.path("records"), nil, 0o600)); err != nil {
 		return err
 	}
 	for range fleetSize {
@@ -99,7 +99,7 @@ func (s *stage) installSchema(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(schema.Install(ctx, db), db.Close())
+	return errors.Join(schema.Install(ctx, db), schema.Prepare(ctx, db), db.Close())
 }
 
 func (s *stage) tearDown() (err error) {

@@ -25,6 +25,8 @@ type Evidence struct {
 	GroupLimit int
 	// Quota has the windows of each key of the one quota. They count units, and every run.
 	Quota []Rate
+	// LeftFullKeys counts the jobs that were claimed although their keys, of another quota, were full from start to end.
+	LeftFullKeys int
 }
 
 // Job is a job as it was dispatched.

@@ -116,6 +116,9 @@ func (a *auditor) checkGroup() {
 // checkQuota counts each run from its start until a window after its last sign of life or its deferred work, whatever its outcome.
 // A run that is adrift counts only from its start, or not at all if it began so.
 func (a *auditor) checkQuota() {
+	if a.LeftFullKeys > 0 {
+		a.violate("quota", 0, "%d jobs were claimed in keys that were full all along", a.LeftFullKeys)
+	}
 	byKey, units := map[int][]Run{}, map[int64]int{}
 	for _, job := range a.Jobs {
 		for _, run := range a.runsOf[job.ID] {

@@ -50,6 +50,7 @@ func main() {
 	jobs.Register(reg, "slow", handle, jobs.Backoff(time.Second))
 	jobs.Register(reg, "limited", handle, jobs.Backoff(time.Second), jobs.RateLimit(runs, time.Duration(seconds)*time.Second))
 	jobs.Register(reg, "metered", handle, jobs.Backoff(time.Second), jobs.Quota(os.Getenv("CHAOS_QUOTA")))
+	jobs.Register(reg, "parked", handle, jobs.Quota("full 1/1d --per=key"))
 	app.Main(reg)
 }
 
