@@ -42,8 +42,11 @@ func TestCommandsMetricsAndDashboardNameTheSite(t *testing.T) {
 		Jobs        []struct{ Handler string }
 	}
 	assert.Equal(t, []row{
-		{"example.test", "all", 0, nil}, {"example.test/second", "default", 1, nil}, {"example.test/second", "all", 1, nil},
-		{"bare.test", "(events)", 0, nil}, {"bare.test", "(actions)", 0, nil},
+		{"example.test", "all", 0, nil},
+		{"example.test/second", "default", 1, nil},
+		{"example.test/second", "all", 1, nil},
+		{"bare.test", "(events)", 0, nil},
+		{"bare.test", "(actions)", 0, nil},
 	}, harness.Decode[[]row](n.Env, "status", "--network"))
 	assert.Equal(t, []row{{Site: "all"}, {Site: "example.test/second", Jobs: []struct{ Handler string }{{act}}}},
 		harness.Decode[[]row](n.Env, "workers", "--network"))
