@@ -209,8 +209,12 @@ func TestKeptProcessEndsWhenTheSitesBasisChanges(t *testing.T) {
 
 func TestQuickJobIsCompletedBesideALongOneThatCameWithIt(t *testing.T) {
 	t.Parallel()
-	env := withSite(t, rig.SiteOptions{Config: slowBoot})
-	quick := addPHP(env, "quick", "")
+	env := withSite(t, rig.SiteOptions{Config: `touch(getenv('TEST_DIR') . '/boot.' . getmypid());` + slowBoot})
+	// It lasts until another process has begun to boot. A long job that asked for one only after its end would rightly get its process.
+	quick := addPHP(env, "quick", `$isOther = fn ($pid) => $pid !== getmypid() && posix_kill($pid, 0);
+		while (!array_filter(glob(getenv('TEST_DIR') . '/boot.*'), fn ($file) => $isOther((int) pathinfo($file, PATHINFO_EXTENSION)))) {
+			usleep(10000);
+		}`)
 	addPHP(env, "held", `Plain\act(['tag' => 'long', 'until' => 'end']);`)
 	worker := env.Work("--workers=2")
 
