@@ -15,6 +15,7 @@ final class Actions
     private const USUAL_ORDER = 'ORDER BY priority ASC, attempts ASC, scheduled_date_gmt ASC, action_id ASC';
     /** A custom store is asked for this many of its due actions. */
     private const MOST_LISTED = 5000;
+    private const MOST_PASSED_OVER = 100;
 
     /** @var array<int, array> the last answer of due(), since each action costs a query */
     private static array $listed = [];
@@ -151,10 +152,8 @@ final class Actions
     /** Takes a lock of this site's, which lasts until Go has its answer. */
     public static function lock(string $name, int $seconds): bool
     {
-        global $wpdb;
-        $name = 'queuety-worker ' . md5("$wpdb->dbname $wpdb->prefix $name");
         // Where the server has no such locks, the work goes on without.
-        return $wpdb->get_var("SELECT GET_LOCK('$name', $seconds)") !== '0';
+        return $GLOBALS['wpdb']->get_var("SELECT GET_LOCK('" . self::lockName($name) . "', $seconds)") !== '0';
     }
 
     /** To a store, a query that has failed is one that has found nothing. */
@@ -162,6 +161,11 @@ final class Actions
     {
         $error = $GLOBALS['wpdb']->last_error;
         $error && throw new \RuntimeException("Action Scheduler's query failed: $error");
+    }
+
+    private static function lockName(string $name): string
+    {
+        return 'queuety-worker ' . md5(DB_NAME . " {$GLOBALS['wpdb']->prefix} $name");
     }
 
     private static function isPresent(): bool
@@ -201,18 +205,24 @@ final class Actions
     private static function runNext(string $hook, string $group): string
     {
         $store = ActionScheduler::store();
-        $passedOver = [];
+        $claims = [];
+        self::lock('claim', 10); // or their own lines would meanwhile take later ones
         try {
             do {
-                $passedOver[] = $claim = $store->stake_claim(1, null, [$hook]);
+                $claims[] = $claim = $store->stake_claim(1, null, [$hook]);
                 $id = (int) current($claim->get_actions());
-            } while ($id && $store->fetch_action($id)->get_group() !== $group && count($passedOver) < 100);
-            array_pop($passedOver);
+                $isFound = $id && $store->fetch_action($id)->get_group() === $group;
+            } while ($id && !$isFound && count($claims) < self::MOST_PASSED_OVER);
+            $isFound && array_pop($claims);
         } finally {
-            array_map($store->release_claim(...), $passedOver);
+            array_map($store->release_claim(...), $claims);
+            $GLOBALS['wpdb']->query("SELECT RELEASE_LOCK('" . self::lockName('claim') . "')");
+        }
+        if (!$isFound) {
+            return $id ? 'taken' : 'gone';
         }
         try {
-            $id && (new ActionRun($id, $hook, 0))->process();
+            (new ActionRun($id, $hook, 0))->process();
         } finally {
             $store->release_claim($claim);
         }
