@@ -27,7 +27,7 @@ final class ActionEnding
     }
 
     /** For the other. The cause is null if the callbacks have returned. */
-    public function settle(?string $cause): void
+    public function settle(?string $cause, bool $isWorkersFault): void
     {
         $store = ActionScheduler::store();
         if (!$this->lockIfClaimed() || ($status = $this->status()) === null || $status === Store::STATUS_PENDING) {
@@ -45,10 +45,23 @@ final class ActionEnding
             $fails && do_action('action_scheduler_failed_execution', $id, new \Exception($cause), Actions::CONTEXT);
         } finally {
             if ($action->get_schedule()?->is_recurring() && !$this->hasNextInstance($action)) {
-                (fn () => $this->schedule_next_instance($action, $id))->call(ActionScheduler::runner());
+                $this->recur($action, $isWorkersFault);
             }
         }
         $store->unclaim_action($id);
+    }
+
+    /** The runner ends the series of a hook that has failed five times in a row, as one worker's death can make it. */
+    private function recur(object $action, bool $isWorkersFault): void
+    {
+        [$id, $filter] = [$this->id, 'action_scheduler_recurring_action_is_consistently_failing'];
+        $excuse = static fn (mixed $isFailing): bool => $isFailing && !$isWorkersFault;
+        add_filter($filter, $excuse, PHP_INT_MIN);
+        try {
+            (fn () => $this->schedule_next_instance($action, $id))->call(ActionScheduler::runner());
+        } finally {
+            remove_filter($filter, $excuse, PHP_INT_MIN);
+        }
     }
 
     private function lockIfClaimed(): bool

@@ -103,13 +103,13 @@ final class Actions
     /**
      * Ends the actions that their own process may not have. Doing so again changes nothing.
      *
-     * @param list<array{id: int, cause: ?string}> $endings
+     * @param list<array{id: int, cause: ?string, is_workers_fault: bool}> $endings
      */
     public static function settle(int $claim, array $endings): void
     {
         self::isPresent() || throw new \RuntimeException('The site has lost its Action Scheduler.');
-        foreach ($endings as ['id' => $id, 'cause' => $cause]) {
-            (new ActionEnding($id, $claim))->settle($cause);
+        foreach ($endings as ['id' => $id, 'cause' => $cause, 'is_workers_fault' => $isWorkersFault]) {
+            (new ActionEnding($id, $claim))->settle($cause, $isWorkersFault);
         }
     }
 

@@ -52,7 +52,7 @@ func (s *scheduler) release(ctx context.Context, site *setup, claim *hooks.Claim
 	}
 	add := func(actionID int64, cause string) {
 		if !slices.ContainsFunc(endings, func(end ending) bool { return end.ID == actionID }) {
-			endings = append(endings, ending{actionID, &cause})
+			endings = append(endings, ending{ID: actionID, Cause: &cause, IsWorkersFault: true})
 		}
 	}
 	if claim.IsInherited {

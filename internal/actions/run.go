@@ -23,6 +23,8 @@ type ending struct {
 	ID int64 `json:"id"`
 	// Cause is why it has failed, or nil if its callbacks have returned.
 	Cause *string `json:"cause"`
+	// IsWorkersFault keeps the failure from ending its series.
+	IsWorkersFault bool `json:"is_workers_fault"`
 }
 
 func (s *scheduler) Run(ctx context.Context, claim *hooks.Claim, run *hooks.Run) attempt.Result {
@@ -61,7 +63,7 @@ func (s *scheduler) Run(ctx context.Context, claim *hooks.Claim, run *hooks.Run)
 // judgeFailure leaves the action to the release of its claim, and returns what has really become of it.
 func (s *scheduler) judgeFailure(claim *hooks.Claim, run *hooks.Run, result attempt.Result) attempt.Result {
 	failure := result.Failure
-	end := ending{ID: run.ActionID, Cause: &failure.Message}
+	end := ending{ID: run.ActionID, Cause: &failure.Message, IsWorkersFault: failure.Class == attempt.StoppedClass}
 	switch {
 	case run.Returned && failure.Class != openTransactionClass:
 		end.Cause, result = nil, attempt.Result{Verdict: attempt.Succeeded}

@@ -46,7 +46,9 @@ func shopSections() (sections []section) {
 	}{
 		{"save-1", "product saves in 1 process", func(s *shop, ctx context.Context) ([]figure, error) { return s.saves(ctx, 1) }},
 		{"save-4", "product saves in 4 processes", func(s *shop, ctx context.Context) ([]figure, error) { return s.saves(ctx, 4) }},
-		{"actions", "Action Scheduler's actions in 50 processes, and in its own runner", (*shop).actions},
+		{"actions", "2,000 actions of 100 ms in ten groups, against ten of Action Scheduler's runners", (*shop).actions},
+		{"actions-due", "200,000 due actions, against Action Scheduler's runner", (*shop).manyActions},
+		{"actions-old", "the cleanup of a million old actions", (*shop).oldActions},
 		{"events", "1,000 and 10,000 due events of WP-Cron, against wp-cron.php", (*shop).events},
 		{"order", "order reads in 4 processes", func(s *shop, ctx context.Context) ([]figure, error) { return s.reported(ctx, orderReads) }},
 		{"api", "API calls of 1 s in 4 processes", func(s *shop, ctx context.Context) ([]figure, error) { return s.reported(ctx, apiCalls) }},

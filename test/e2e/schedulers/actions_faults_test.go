@@ -128,7 +128,7 @@ func TestActionsOfADeadWorkerAreSettledAndRecurOnce(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			withEachCopy(t, func(t *testing.T) {
-				const groups = 22 // its own cleaner would settle 20
+				const groups = 22 // its own cleaner would settle 20, and its runner end their series after five
 				env := withActions(t, "")
 				env.Eval(fmt.Sprintf(`foreach (range(1, %d) as $n) as_schedule_recurring_action(time() - 9, 3600, 'act', ["held $n", 'go'], "g$n");
 					foreach (range(1, 9) as $n) as_schedule_single_action(time() - 9, 'other', ["quick $n", $n === 5 ? 'go' : null]);`, groups))
