@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/e2e/parity/hooksink"
@@ -47,16 +48,20 @@ func TestShopsAnalyticsExportIsInOrderAndMailed(t *testing.T) {
 		}, 99, 2);`)
 	want := env.Eval(fmt.Sprintf(`foreach (range(1, %d) as $n) {
 			$order = wc_create_order(['status' => 'processing']);
-			$order->set_date_created(time() - 9999 + 60 * $n);
+			$order->set_props(['date_created' => time() - 9999 + 60 * $n, 'date_paid' => time() - 9999 + 60 * $n]);
 			Automattic\WooCommerce\Admin\API\Reports\Orders\Stats\DataStore::sync_order($ids[] = $order->save());
 		}
 		echo implode(' ', $ids);`, orders))
 	postponeAll(env)
 	fleet := []*harness.Process{env.Work("--action-scheduler", "--workers=4"), env.Work("--action-scheduler", "--workers=4")}
 
+	queued := env.Eval(fmt.Sprintf(`wp_set_current_user(1);
+		foreach (range(0, %d) as $n) {
+			echo Automattic\WooCommerce\Admin\ReportExporter::queue_report_export("$n", 'orders', ['orderby' => 'date', 'order' => 'asc'], true), ' ';
+		}`, exports-1))
+	require.Equal(t, strings.Repeat(fmt.Sprint(orders, " "), exports), queued)
+
 	for n := range exports {
-		env.Eval(fmt.Sprintf(`wp_set_current_user(1);
-			Automattic\WooCommerce\Admin\ReportExporter::queue_report_export('%d', 'orders', ['orderby' => 'date', 'order' => 'asc'], true);`, n))
 		file := fmt.Sprint("wc-orders-report-export-", n)
 		waitForTag(env, "mail "+file)
 		assert.Equal(t, want, env.Eval(`$lines = file(Automattic\WooCommerce\Admin\ReportCSVExporter::get_reports_directory() . '`+file+`.csv');
