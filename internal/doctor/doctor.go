@@ -72,6 +72,8 @@ func Examine(ctx context.Context, opts daemon.Options, plan Plan) Report {
 	obstacle := cmp.Or(e.noSite, e.noDatabase)
 	if e.Info.PluginInactive {
 		obstacle = cmp.Or(obstacle, pluginInactive)
+	} else if e.noTables == noQueuety {
+		obstacle = cmp.Or(obstacle, onlyHooks)
 	}
 	return Report{
 		Findings: all, Obstacle: obstacle,

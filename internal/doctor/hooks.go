@@ -11,7 +11,10 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/words"
 )
 
-const noQueuety = "the site has no Queuety, so a worker runs only its events and actions, with --cron and --action-scheduler"
+const (
+	noQueuety = "the site has no Queuety"
+	onlyHooks = noQueuety + ", so a worker needs --cron or --action-scheduler, and runs only its events and actions"
+)
 
 // lacksQueuety connects, if that is yet to be done. A failure is left to the check of the database.
 func (e *examination) lacksQueuety(ctx context.Context) bool {

@@ -83,8 +83,8 @@ func (e *examination) checkPlugin(ctx context.Context) (found findings) {
 		e.noTables = pluginInactive
 		found.add(verdictSkipped, pluginInactive, "")
 	case e.lacksQueuety(ctx):
-		e.noTables = "the site has no Queuety"
-		found.add(verdictSkipped, noQueuety, "")
+		e.noTables = noQueuety
+		found.add(verdictSkipped, onlyHooks, "")
 	case e.Info.PluginInactive:
 		e.noTables = pluginInactive
 		found.add(verdictWarning, "the Queuety plugin is installed but not active, so PHP jobs wait; events and actions run", "run `wp plugin activate queuety`")

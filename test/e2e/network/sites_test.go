@@ -74,7 +74,7 @@ func TestSitesInTroubleAreReportedAndHarmNoOther(t *testing.T) {
 	doctor := n.Run("doctor", "--network")
 	assert.Equal(t, 1, doctor.Code)
 	assert.Regexp(t, `example.test/second: the site does not boot\nbroken +boot .*This site is broken`, doctor.Stdout)
-	assert.Regexp(t, `bare.test: \d+ checks pass`, doctor.Stdout, "its events and actions need no Queuety")
+	assert.Regexp(t, `bare.test: the site has no Queuety, so a worker needs --cron`, doctor.Stdout, "its events and actions need no Queuety")
 }
 
 func TestSitesThatComeAndGoAreNoticed(t *testing.T) {
