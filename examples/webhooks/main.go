@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/app"
@@ -18,7 +17,8 @@ func main() {
 	reg := jobs.NewRegistry()
 	jobs.Register(reg, "announce_order", announceOrder)
 	jobs.Register(reg, "post_webhook", postWebhook,
-		jobs.RateLimit(60, time.Minute), jobs.MaxAttempts(5), jobs.Timeout(30*time.Second))
+		jobs.RateLimit(60, time.Minute), jobs.MaxAttempts(5), jobs.Timeout(30*time.Second),
+		jobs.IgnoreOutages()) // one receiver that is down must not hold the others
 	app.Main(reg)
 }
 
@@ -50,6 +50,9 @@ func announceOrder(ctx context.Context, job *jobs.Job, order announcement) error
 	return nil
 }
 
+// client tells the worker when a receiver asks for a pause.
+var client = &http.Client{Transport: jobs.Transport(nil)}
+
 func postWebhook(ctx context.Context, _ *jobs.Job, hook webhook) error {
 	body, err := json.Marshal(map[string]int64{"order_id": hook.OrderID})
 	if err != nil {
@@ -60,22 +63,15 @@ func postWebhook(ctx context.Context, _ *jobs.Job, hook webhook) error {
 		return jobs.Bury(err)
 	}
 	request.Header.Set("Content-Type", "application/json")
-	response, err := http.DefaultClient.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
 
 	switch status := response.StatusCode; {
-	case status == http.StatusTooManyRequests:
-		// Not a failure: come back later, at no cost in attempts.
-		seconds, err := strconv.Atoi(response.Header.Get("Retry-After"))
-		if err != nil {
-			seconds = 60
-		}
-		return jobs.Snooze(time.Duration(seconds) * time.Second)
-	case status >= http.StatusInternalServerError:
-		// A plain error is retried, with backoff.
+	case status == http.StatusTooManyRequests || status >= http.StatusInternalServerError:
+		// A plain error is retried: when the receiver has said, at no cost in attempts, or else with backoff.
 		return fmt.Errorf("the receiver answered %s", response.Status)
 	case status >= http.StatusBadRequest:
 		// No further attempt would help.

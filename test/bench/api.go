@@ -16,10 +16,12 @@ type api struct {
 	windows []limit
 	// failEvery, if set, fails each nth call, and refuseAt answers that one call with 429 and a Retry-After of holdSeconds.
 	failEvery, refuseAt int
+	// downFor is how long it answers 503, from its first call.
+	downFor time.Duration
 
-	mu    sync.Mutex
-	calls map[string][]apiCall
-	total int
+	mu               sync.Mutex
+	calls            map[string][]apiCall
+	total, whileDown int
 	// over counts the units beyond a limit.
 	over       int
 	refusedKey string
@@ -61,6 +63,9 @@ func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		over = max(over, min(used-l.runs, units))
 	}
 	switch a.over += over; {
+	case time.Since(calls[0].at) < a.downFor:
+		a.whileDown++
+		w.WriteHeader(http.StatusServiceUnavailable)
 	case over > 0:
 		w.WriteHeader(http.StatusTooManyRequests)
 	case a.total == a.refuseAt:

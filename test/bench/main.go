@@ -41,6 +41,7 @@ var defaultSections = []section{
 	{"quota-behind", "the wait behind 1,000 keys or groups that are full, or keep coming free", (*bench).quotaBehind},
 	{"quota-restart", "a restart among 10,000 and 100,000 full keys: the wait of another job, and the idle CPU", (*bench).quotaRestart},
 	{"quota-rate", "no-op Go jobs under a quota with room", (*bench).quotaThroughput},
+	{"outage", "the jobs that are buried, and the calls that are made, while an API is down", (*bench).outage},
 	{"pickup", "from an insert to its handler, on an idle worker", (*bench).pickUp},
 	{"idle", "the CPU and queries of an idle worker", (*bench).idle},
 	{"slow-php", "200 PHP handlers that wait", (*bench).slowPHP},

@@ -17,7 +17,7 @@ import (
 
 const (
 	fleetSize = 3
-	slots     = "--workers=6"
+	slotCount = 6
 )
 
 // seat is a place in the fleet: a way to the database, and the latest worker to use it.
@@ -49,7 +49,7 @@ func (s *stage) startWorker(ctx context.Context, seat *seat) error {
 		return err
 	}
 	defer output.Close()
-	cmd := exec.Command(s.program, "work", slots, "--allow-root", "--path="+s.site.Dir) //nolint:noctx // ended by stopFleet or kill
+	cmd := exec.Command(s.program, "work", fmt.Sprint("--workers=", slotCount), "--allow-root", "--path="+s.site.Dir) //nolint:noctx // ended by stopFleet or kill
 	cmd.Stdout, cmd.Stderr = output, output
 	// Its own group keeps a terminal's Ctrl-C from it.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -57,6 +57,7 @@ func (s *stage) startWorker(ctx context.Context, seat *seat) error {
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "QUEUETY_WORKER_") }),
 		"GORACE=halt_on_error=1",
 		"CHAOS_DIR="+s.dir,
+		"CHAOS_API=http://"+s.api.Addr,
 		fmt.Sprintf("CHAOS_WORKER=%d", w.number),
 		fmt.Sprintf("CHAOS_LIMIT=%d/%.0f", rateLimit.Max, rateLimit.Window.Seconds()),
 		fmt.Sprintf("CHAOS_QUOTA=api %d/%s %d/%s --per=key --units=units", quota[0].Max, quota[0].Window, quota[1].Max, quota[1].Window),

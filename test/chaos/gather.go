@@ -13,7 +13,7 @@ import (
 func (s *stage) gather(ctx context.Context, rounds plan) (e *audit.Evidence, err error) {
 	e = &audit.Evidence{
 		Absences: s.absences, Deaths: s.deaths, KilledPHP: s.killedPHP, Rate: rateLimit, GroupLimit: groupLimit, Quota: quota,
-		Leftovers: map[string]int{},
+		Spells: rounds.spells(), MostRefused: mostRefused, Leftovers: map[string]int{},
 	}
 	for _, round := range rounds {
 		for _, j := range round {

@@ -27,6 +27,8 @@ var (
 	slowHandlers    = [2]string{"slow", `Chaos\Slow`}
 	limitedHandlers = [2]string{"limited", `Chaos\Limited`}
 	quotaHandlers   = [2]string{"metered", `Chaos\Metered`}
+	// Only the one in Go has a quota, so that both a key and a handler are held.
+	callingHandlers = [2]string{"caller", `Chaos\Caller`}
 )
 
 // job is what the audit knows of a job, and what its handler is to do.
@@ -34,7 +36,7 @@ type job struct {
 	audit.Job
 	priority int
 	wait     time.Duration
-	// fails is "always", "first" or empty.
+	// fails is "always", "first", "if refused" or empty.
 	fails string
 }
 
@@ -75,6 +77,10 @@ func (p *planner) nextRound(second, size int) []job {
 				j.fails = "first"
 			}
 		}
+	}
+	for range 16 {
+		j := p.add(callingHandlers)
+		j.Calls, j.fails, j.MaxAttempts, j.priority = true, "if refused", 1, 3 // so that they meet the spells in a fleet that lags
 	}
 	for range 8 {
 		j := p.add(slowHandlers)

@@ -15,6 +15,9 @@ type actor func(context.Context) error
 // With no disturb the run is calm, and nothing may grow.
 func (s *stage) play(ctx context.Context, rounds plan, disturb actor) (r report, err error) {
 	defer func() { err = errors.Join(err, s.tearDown()) }()
+	if err := s.startAPI(ctx, rounds.spells()); err != nil {
+		return r, err
+	}
 	if err := s.setUp(ctx); err != nil {
 		return r, err
 	}

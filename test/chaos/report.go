@@ -47,6 +47,7 @@ func (r report) String() string {
 	line("  had returned in a killed PHP", r.Reruns)
 	line("overlaps with an absent worker", r.Overlaps)
 	line("last attempts lost", r.Burials)
+	line("calls that the API refused", r.Refusals)
 
 	fmt.Fprintf(&out, "\n%-34s %8s %8s\n", "Sizes", "start", "end")
 	for _, series := range r.series {

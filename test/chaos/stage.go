@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -41,6 +42,7 @@ type stage struct {
 	db     *rig.Database
 	site   *rig.Site
 	seats  []*seat
+	api    *http.Server
 	// databaseUp is locked while the database is down.
 	databaseUp sync.RWMutex
 	started    atomic.Int64
@@ -109,8 +111,11 @@ func (s *stage) tearDown() (err error) {
 		}
 		seat.proxy.Close()
 	}
+	if s.api != nil {
+		err = s.api.Close()
+	}
 	if s.site != nil {
-		err = s.site.Remove()
+		err = errors.Join(err, s.site.Remove())
 	}
 	if s.db != nil {
 		err = errors.Join(err, s.db.SQL.Close())

@@ -88,6 +88,15 @@ add_action('plugins_loaded', static function (): void {
         }
     }
 
+    class Retry extends Call
+    {
+        /** @return array<string, mixed> */
+        public function config(): array
+        {
+            return ['backoff' => [1]];
+        }
+    }
+
     // Act0, Act1 and so on are classes of their own, as a site's handlers would be.
     spl_autoload_register(static function (string $class): void {
         if (preg_match('/^Bench\\\\(Act\d+)$/', $class, $match) === 1) {

@@ -70,6 +70,8 @@ type request struct {
 	WaitMillis int `json:"wait_ms"`
 }
 
+var client = &http.Client{Transport: jobs.Transport(nil)}
+
 // call reaches the API at any moment of its run.
 func call(ctx context.Context, _ *jobs.Job, r request) error {
 	wait := time.Duration(r.WaitMillis) * time.Millisecond
@@ -79,7 +81,7 @@ func call(ctx context.Context, _ *jobs.Job, r request) error {
 	if err != nil {
 		return err
 	}
-	response, err := http.DefaultClient.Do(get)
+	response, err := client.Do(get)
 	if err != nil {
 		return err
 	}

@@ -22,6 +22,8 @@ type Verdict struct {
 	Repeats, Overlaps, Burials int
 	// Reruns counts those repeats whose job had returned in a PHP process that was then killed.
 	Reruns int
+	// Refusals counts the calls that were made during the spells.
+	Refusals int
 }
 
 type auditor struct {
@@ -52,6 +54,7 @@ func Check(evidence *Evidence) Verdict {
 	a.checkRates()
 	a.checkGroup()
 	a.checkQuota()
+	a.checkSpells()
 	for _, table := range slices.Sorted(maps.Keys(evidence.Leftovers)) {
 		if count := evidence.Leftovers[table]; count > 0 {
 			a.violate("leftovers", 0, "%s has %d rows", table, count)

@@ -254,3 +254,33 @@ func TestQuotaIsHeldUntilAWindowAfterTheDeferredWork(t *testing.T) {
 		assert.Len(t, Check(e).Violations, violations, at)
 	}
 }
+
+func TestSpells(t *testing.T) {
+	t.Parallel()
+	refused := run(9, 1, 10, 11, Failed)
+	early := instead(refused, run(9, 2, 19, 20, Succeeded))
+	twice := instead(refused, run(9, 1, 12, 13, Failed), run(9, 2, 20, 21, Succeeded))
+	down := func(e *Evidence) { e.Spells[0].IsTold = false }
+	for name, c := range map[string]struct {
+		changes []change
+		broken  []string
+	}{
+		"waits":                      {changes: []change{instead(refused, run(9, 2, 20, 21, Succeeded))}},
+		"comes back early":           {changes: []change{early}, broken: []string{"retry after"}},
+		"early after a death":        {changes: []change{early, killed(1, 12)}},
+		"early, and was not told":    {changes: []change{early, down}},
+		"calls too often":            {changes: []change{twice, down}, broken: []string{"outage"}},
+		"spends its attempt on that": {changes: []change{instead(refused), buried(9, "the API refused")}, broken: []string{"lost"}},
+	} {
+		e := sound()
+		e.Jobs[8].Calls, e.Spells, e.MostRefused = true, []Spell{{From: 10 * time.Second, To: 20 * time.Second, IsTold: true}}, 1
+		for _, apply := range c.changes {
+			apply(e)
+		}
+		var broken []string
+		for _, violation := range Check(e).Violations {
+			broken = append(broken, violation.Rule)
+		}
+		assert.Equal(t, c.broken, broken, name)
+	}
+}

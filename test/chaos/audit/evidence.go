@@ -27,6 +27,9 @@ type Evidence struct {
 	Quota []Rate
 	// LeftFullKeys counts the jobs that were claimed although their keys, of another quota, were full from start to end.
 	LeftFullKeys int
+	// Spells are when the API refused all calls. One handler may make MostRefused in each.
+	Spells      []Spell
+	MostRefused int
 }
 
 // Job is a job as it was dispatched.
@@ -39,6 +42,8 @@ type Job struct {
 	FailedPermanently, Limited, Grouped bool
 	// Defers says that a successful run leaves work for its process's shutdown.
 	Defers bool
+	// Calls says that it calls the API, and fails only if that refuses.
+	Calls bool
 	// Units is 0 for a job that is not under the quota.
 	Key, Units int
 }
@@ -85,6 +90,12 @@ type Batch struct {
 type Absence struct {
 	Worker   int
 	From, To time.Duration
+}
+
+// Spell is a time in which the API is down, or else IsTold: it says when to come back.
+type Spell struct {
+	From, To time.Duration
+	IsTold   bool
 }
 
 // Rate allows Max successful runs to start in any Window.

@@ -39,6 +39,10 @@ class Quick
             $record('failed');
             throw new \DomainException('failed as planned');
         }
+        if ($payload['fails'] === 'if refused' && !self::call()) {
+            $record('failed');
+            throw new \DomainException('the API refused');
+        }
         add_action('shutdown', static fn () => $record('deferred'));
         $record('succeeded');
     }
@@ -47,6 +51,12 @@ class Quick
     public function config(): array
     {
         return ['backoff' => [1]];
+    }
+
+    /** Its timeout outlasts a freeze. */
+    private static function call(): bool
+    {
+        return wp_remote_retrieve_response_code(wp_remote_get(getenv('CHAOS_API'), ['timeout' => 120])) === 200;
     }
 
     /** The process's title lets inject.go choose its victim. */
@@ -72,6 +82,10 @@ class Quick
 
 /** It has a name of its own because the worker claims ahead only for handlers that are always quick. */
 class Slow extends Quick
+{
+}
+
+class Caller extends Quick
 {
 }
 

@@ -1,6 +1,7 @@
 // Command worker is the program that a chaos run tries to break. The environment configures it and its PHP handlers:
 //
 //	CHAOS_DIR     the folder for the handlers' records, whose form audit.ReadRuns gives
+//	CHAOS_API     the URL that the calling handlers get
 //	CHAOS_WORKER  the number of this process in the run
 //	CHAOS_LIMIT   the limit of the limited handlers, as RUNS/SECONDS
 //	CHAOS_QUOTA   the declaration of the metered handlers' quota
@@ -11,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -29,7 +31,7 @@ var dir, number = os.Getenv("CHAOS_DIR"), os.Getenv("CHAOS_WORKER")
 
 type payload struct {
 	WaitMillis int `json:"wait_ms"`
-	// Fails is "always", "first" or empty.
+	// Fails is "always", "first", "if refused" or empty.
 	Fails string `json:"fails"`
 }
 
@@ -51,6 +53,7 @@ func main() {
 	jobs.Register(reg, "limited", handle, jobs.Backoff(time.Second), jobs.RateLimit(runs, time.Duration(seconds)*time.Second))
 	jobs.Register(reg, "metered", handle, jobs.Backoff(time.Second), jobs.Quota(os.Getenv("CHAOS_QUOTA")))
 	jobs.Register(reg, "parked", handle, jobs.Quota("full 1/1d --per=key"))
+	jobs.Register(reg, "caller", handle, jobs.Quota("calls 1000/1s"))
 	app.Main(reg)
 }
 
@@ -77,7 +80,33 @@ func act(ctx context.Context, records *os.File, id int64, p payload) error {
 		record(audit.Failed)
 		return errors.New("failed as planned")
 	}
+	if p.Fails == "if refused" {
+		if err := call(ctx); ctx.Err() != nil {
+			return context.Cause(ctx)
+		} else if err != nil {
+			record(audit.Failed)
+			return err
+		}
+	}
 	record(audit.Succeeded)
+	return nil
+}
+
+var client = &http.Client{Transport: jobs.Transport(nil)}
+
+func call(ctx context.Context) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, os.Getenv("CHAOS_API"), nil)
+	if err != nil {
+		return err
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return errors.New("the API refused")
+	}
 	return nil
 }
 

@@ -74,10 +74,10 @@ func TestExampleRunsJobs(t *testing.T) {
 	defer receiver.Close()
 
 	env.MustRun("dispatch", "announce_order", "--queue=webhooks",
-		fmt.Sprintf(`--payload={"order_id":42,"unknown":1,"urls":["%[1]s/200","%[1]s/410","%[1]s/429","%[1]s/503"]}`, receiver.URL))
+		fmt.Sprintf(`--payload={"order_id":42,"unknown":1,"urls":["%[1]s/200","%[1]s/410","%[1]s/429","%[1]s/500"]}`, receiver.URL))
 	assert.Contains(t, env.MustRun("flush", "--queue=webhooks"), "Flushed 5 jobs.")
 
-	const snoozed = 4
+	const refused = 4
 	for id, want := range map[int64]struct {
 		status   string
 		attempts int
@@ -86,7 +86,7 @@ func TestExampleRunsJobs(t *testing.T) {
 		1:       {"completed", 1, []string{"started", "completed"}},
 		2:       {"completed", 1, []string{"started", "completed"}},
 		3:       {"buried", 1, []string{"started", "buried"}},
-		snoozed: {"pending", 0, []string{"started", "retried"}},
+		refused: {"pending", 0, []string{"started", "retried"}},
 		5:       {"pending", 1, []string{"started", "failed", "retried"}},
 	} {
 		job := env.Job(id)
@@ -94,6 +94,6 @@ func TestExampleRunsJobs(t *testing.T) {
 		assert.Equal(t, want.attempts, job.Attempts, job.Payload)
 		assert.Equal(t, want.events, env.Events(id), job.Payload)
 	}
-	assert.WithinDuration(t, time.Now().Add(2*time.Hour), env.Job(snoozed).AvailableAt, 10*time.Minute)
+	assert.WithinDuration(t, time.Now().Add(2*time.Hour), env.Job(refused).AvailableAt, 10*time.Minute)
 	assert.Regexp(t, `post_webhook +60 +60 +\w+ +1 `, env.MustRun("limit", "list"))
 }
