@@ -37,7 +37,7 @@ type HoldState struct {
 	Cause
 	// Since is when the asker began to hold, or when the outage began.
 	Since time.Time `json:"since,omitzero"`
-	// Tried are the jobs that have failed in an outage, the latest last, and Failures is how often they have.
+	// Tried are the jobs that have failed in an outage, the latest last, and Failures is how many attempts have been reported.
 	Tried    []int64 `json:"tried,omitempty"`
 	Failures int     `json:"failures,omitempty"`
 }
@@ -84,7 +84,7 @@ func (h *HoldState) Why() string {
 		ByOutage:   ", because " + signal.String(),
 	}[h.By]
 	if h.IsOutage() {
-		why += fmt.Sprintf(". In this outage, %d attempts have failed since %s UTC, so one job at a time is tried until one succeeds",
+		why += fmt.Sprintf(". In this outage, at least %d attempts have failed since %s UTC, so one job at a time is tried until one succeeds",
 			h.Failures, h.Since.UTC().Format(time.DateTime))
 	}
 	return why

@@ -24,16 +24,16 @@ const (
 	giveWayFor = 500 * time.Millisecond
 )
 
-// HoldForOutage notes that these jobs have failed after a signal. Fewer than OutageJobs can only prolong an outage.
+// HoldForOutage notes that the last of these jobs has failed after a signal, as the others did. Fewer than OutageJobs can only prolong an outage.
 func HoldForOutage(ctx context.Context, db *database.DB, bucket rows.Bucket, signal attempt.Signal, jobs []int64) (began bool, err error) {
 	err = changeHold(ctx, db, bucket, func(h *storedHold) {
 		if began = !h.IsOutage() && len(jobs) >= OutageJobs; !began && !h.IsOutage() {
 			return
 		} else if began {
-			h.Since = h.now
+			h.Since, h.Failures = h.now, len(jobs)-1
 		}
 		tried := append(slices.DeleteFunc(h.Tried, func(id int64) bool { return slices.Contains(jobs, id) }), jobs...)
-		h.Tried, h.Failures = tried[max(len(tried)-mostTried, 0):], h.Failures+len(jobs)
+		h.Tried, h.Failures = tried[max(len(tried)-mostTried, 0):], h.Failures+1
 		h.backOff(firstProbe, Cause{By: ByOutage, Status: signal.Status, Host: signal.Host})
 	})
 	return began, err

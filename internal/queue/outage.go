@@ -26,7 +26,7 @@ type streak struct {
 // mostStreaks bounds those of keys that never succeed again.
 const mostStreaks = 100_000
 
-// add returns the streak's jobs each time that there are enough for an outage.
+// add returns the jobs to report: the streak's each time that there are enough for an outage, and after that each job that was still running.
 func (s *streaks) add(bucket rows.Bucket, id int64) (jobs []int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -39,6 +39,8 @@ func (s *streaks) add(bucket rows.Bucket, id int64) (jobs []int64) {
 	}
 	if len(row.jobs) >= admission.OutageJobs {
 		jobs, row = row.jobs, streak{isReported: true}
+	} else if row.isReported {
+		jobs = []int64{id}
 	}
 	s.byBucket[bucket] = row
 	return jobs

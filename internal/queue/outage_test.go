@@ -225,3 +225,14 @@ func TestWhatIsNoOutageAndWhatEndsOne(t *testing.T) {
 		assert.Empty(t, f.holds())
 	})
 }
+
+func TestStreakCountsDifferentJobsAndThenReportsThoseThatWereRunning(t *testing.T) {
+	t.Parallel()
+	var s streaks
+	for _, id := range []int64{1, 2, 1, 3, 3, 4} {
+		assert.Empty(t, s.add("a", id))
+	}
+	assert.Equal(t, []int64{1, 2, 3, 4, 5}, s.add("a", 5))
+	assert.Equal(t, []int64{6}, s.add("a", 6))
+	assert.Equal(t, []bool{true, false}, []bool{s.end("a"), s.end("a")})
+}
