@@ -24,7 +24,7 @@ const module = "github.com/queuety-worker/queuety-worker/"
 
 // imports are the packages that an example may use.
 var imports = []string{
-	"context", "errors", "io/fs", "log/slog", "os", "testing", "time", "github.com/stretchr/testify/assert",
+	"context", "errors", "io/fs", "log/slog", "net/http", "os", "testing", "time", "github.com/stretchr/testify/assert",
 	module + "app", module + "jobs", module + "jobs/jobstest", module + "limiter", module + "wpdb", module + "test/rig", module + "test/rig/rigtest",
 }
 
