@@ -94,9 +94,12 @@ func (s *shop) oldActions(ctx context.Context) ([]figure, error) {
 }
 
 func (s *shop) addActions(ctx context.Context, backlog actionBacklog) error {
-	hooks := fmt.Appendf(nil, actionHooks, backlog.groups-1, backlog.wait.Microseconds())
-	if err := os.WriteFile(filepath.Join(s.site.Dir, "wp-content", "mu-plugins", "actions.php"), hooks, 0o600); err != nil {
-		return err
+	// To write it again would be a deploy, which a worker waits out.
+	file := filepath.Join(s.site.Dir, "wp-content", "mu-plugins", "actions.php")
+	if _, err := os.Stat(file); err != nil {
+		if err := os.WriteFile(file, fmt.Appendf(nil, actionHooks, backlog.groups-1, backlog.wait.Microseconds()), 0o600); err != nil {
+			return err
+		}
 	}
 	// The shop is past its first minutes, in which it looks for actions among the posts too.
 	_, err := s.site.Eval(ctx, `ActionScheduler_DataController::mark_migration_complete();`)
