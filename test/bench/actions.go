@@ -53,7 +53,7 @@ func (s *shop) actions(ctx context.Context) ([]figure, error) {
 	work := fmt.Sprintf("%s actions that each wait %s, in %d groups", grouped(backlog.count), actionWait, actionGroups)
 	return []figure{
 		{work: work, ours: rates[1], unit: "actions/s", against: "the ideal", theirs: actionGroups / actionWait.Seconds(), target: ratioAtLeast(0.9)},
-		{work: work, ours: rates[1], unit: "actions/s", against: fmt.Sprint(actionGroups, " of its own runners"), theirs: rates[0]},
+		{work: work, ours: rates[1], unit: "actions/s", against: fmt.Sprint(actionGroups, " of its own runners"), theirs: rates[0], target: ahead},
 	}, nil
 }
 

@@ -140,7 +140,9 @@ func TestActionsOfADeadWorkerAreSettledAndRecurOnce(t *testing.T) {
 				waitForActions(env, groups+1, "status = 'failed'")
 				waitForTag(env, "quick 9")
 				waitForActions(env, groups, "hook = 'act' AND status = 'pending'")
-				env.WaitFor("the history", func() bool { return env.Int("SELECT COUNT(*) FROM wp_queuety_worker_runs WHERE outcome = 'lost'") == groups+1 })
+				env.WaitFor("the history", func() bool {
+					return env.Int("SELECT COUNT(*) FROM wp_queuety_worker_runs WHERE outcome = 'lost'") == groups+1
+				})
 				if signal == syscall.SIGSTOP {
 					env.Release("go")
 					waitForActions(env, groups, "hook = 'act' AND status = 'complete'")
