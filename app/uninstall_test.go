@@ -96,4 +96,5 @@ func TestUpgradeAndUninstallOfANetwork(t *testing.T) {
 	env.MustRun("uninstall", "--yes", "--network")
 	assert.Empty(t, env.Column(workersTables))
 	assert.NoFileExists(t, companion)
+	assert.Equal(t, 1, env.Int("SELECT COUNT(*) FROM wp_sitemeta WHERE meta_key = 'queuety_worker_no_companion'"))
 }

@@ -158,5 +158,7 @@ func TestWaitForAKeyIsNotOverWhileItsWholeHandlerWaits(t *testing.T) {
 	a.lockWasBusy = false
 	a.Reserve(decide("y"))
 	a.Reserve(decide("z"))
+	assert.Empty(t, a.Decide(need).Waits, "the first job must see that it has missed the room in its key")
+	assert.NotEmpty(t, decide("x").Waits)
 	assert.NotEmpty(t, a.Decide(need).Waits)
 }

@@ -45,12 +45,15 @@ func (a *Admission) quotaStops(handler string) (waits []Wait) {
 	return waits
 }
 
-// chargesOfWait adds to the charge of a wait those that all its handler's jobs share. The wait is not over while anything
-// holds the whole handler, or the backlog would read all jobs of a key each time that the two took turns.
+// chargesOfWait adds to the charge of a wait those that all its handler's jobs share, where an earlier job waits for them.
+// Or the backlog would read all jobs of a key each time that the two took turns. The first job is read, so that it can earn a turn.
 func (a *Admission) chargesOfWait(need rows.Need) (charges []rows.Charge) {
 	for _, q := range a.quotas.of(need.Handler) {
-		if q.Per == "" && q.Name != need.Charge.Quota.Name && q.Malformed == "" {
-			charges = append(charges, rows.Charge{Quota: q, Bucket: KeyBucket(q.Name, ""), Units: 1})
+		if q.Per != "" || q.Name == need.Charge.Quota.Name || q.Malformed != "" {
+			continue
+		}
+		if shared := KeyBucket(q.Name, ""); a.tallies.of(shared).full != nil {
+			charges = append(charges, rows.Charge{Quota: q, Bucket: shared, Units: 1})
 		}
 	}
 	return append(charges, need.Charge)
