@@ -162,3 +162,22 @@ func TestWaitForAKeyIsNotOverWhileItsWholeHandlerWaits(t *testing.T) {
 	assert.NotEmpty(t, decide("x").Waits)
 	assert.NotEmpty(t, a.Decide(need).Waits)
 }
+
+func TestJobUnderTwoQuotasWaitsForTheKeyWhoseRoomItHasNotSeen(t *testing.T) {
+	t.Parallel()
+	_, a := newAdmission(t)
+	require.NoError(t, a.DeclareQuotas(t.Context(), "both", policy.ReadQuotas([]byte(`["x 1/1h --per=key", "y 1/1h --per=key"]`))))
+	charges, err := a.Charges("both", []byte(`{}`))
+	require.NoError(t, err)
+	x, y := charges[0], charges[1]
+	waitWhile := func(full ...rows.Charge) rows.Need {
+		require.NoError(t, a.BeginRound(t.Context()))
+		a.Reserve(Decision{charges: full})
+		return a.Decide(rows.Need{Handler: "both"}, charges...).Waits[0].Need
+	}
+
+	assert.Equal(t, x, waitWhile(x, y).Charge)
+	assert.Empty(t, waitWhile(y).Turn)
+	assert.Equal(t, y, waitWhile(x, y).Charge)
+	assert.NotEmpty(t, waitWhile(x).Turn)
+}

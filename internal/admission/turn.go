@@ -137,12 +137,18 @@ func (a *Admission) awaitTurn(own *turn, charges []rows.Charge, waits []Wait, is
 func (a *Admission) noteMisses(charges []rows.Charge, waits []Wait) *turn {
 	name := turnName(charges)
 	missed := misses{keys: a.turns.misses[name].keys, askedAt: time.Now()}
+	next := -1
 	for i, charge := range charges {
-		if !slices.ContainsFunc(waits, func(w Wait) bool { return w.Need.Charge.Bucket == charge.Bucket }) {
+		wait := slices.IndexFunc(waits, func(w Wait) bool { return w.Need.Charge.Bucket == charge.Bucket })
+		if wait < 0 {
 			missed.keys |= 1 << i
+		} else if next < 0 && missed.keys&(1<<i) == 0 {
+			next = wait
 		}
 	}
-	if a.turns.misses[name] = missed; missed.keys != 1<<len(charges)-1 {
+	if a.turns.misses[name] = missed; next >= 0 {
+		// A job is looked at again when its first wait is over, so that must be for a key whose room it has yet to see.
+		waits[0], waits[next] = waits[next], waits[0]
 		return nil
 	}
 	var longest time.Duration
