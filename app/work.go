@@ -44,6 +44,8 @@ func work(c *cli.Context, mode queue.Mode) error {
 	if w.Server, err = listen(ctx, c, out); err != nil {
 		return err
 	}
+	removeLink := out.handOverLink(w.Server)
+	defer removeLink()
 
 	w.Abort, w.Cut, w.Reloads, w.DroppedLines = signals.abort, signals.cut, signals.hangUps, droppedLines
 	w.Progress = func(store *queue.Store) func(int, *rows.Entry) { return out.trackProgress(ctx, store) }

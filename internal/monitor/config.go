@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
@@ -16,11 +17,13 @@ const shortestToken = 16
 type Config struct {
 	address *net.TCPAddr
 	token   string
+	// madeToken reports that none was given, so that the operator gets this one in a link.
+	madeToken bool
 	// hosts are the names by which a request may address the worker, besides localhost.
 	hosts []string
 }
 
-// NewConfig reads the values of --listen, --listen-token and --listen-hosts. A port alone is one on loopback.
+// NewConfig reads the values of --listen, --listen-token and --listen-hosts. A port alone is one on loopback, where a missing token is made.
 func NewConfig(address, token string, hosts []string) (Config, error) {
 	spelled := strings.TrimSuffix(strings.TrimPrefix(strings.ToLower(address), "http://"), "/")
 	if !strings.Contains(spelled, ":") {
@@ -46,6 +49,8 @@ func NewConfig(address, token string, hosts []string) (Config, error) {
 	}
 
 	switch {
+	case config.isLoopback() && token == "":
+		config.token, config.madeToken = rand.Text(), true
 	case config.isLoopback():
 	case token == "":
 		return Config{}, fmt.Errorf("--listen=%s can be reached from other machines, so it needs a token: "+

@@ -5,11 +5,15 @@ import (
 	"crypto/subtle"
 	"net/http"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 )
 
 const contentSecurityPolicy = "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'; object-src 'none'"
+
+// openWithMadeToken matches the metrics, and the files of the pages, which hold no data. Their script takes the token from the link.
+var openWithMadeToken = regexp.MustCompile(`^/metrics$|^(/sites/\d+)?/(assets/\w+\.\w+)?$`)
 
 // guard lets through only the operator's own requests.
 func (c Config) guard(next http.Handler) http.Handler {
@@ -26,11 +30,14 @@ func (c Config) guard(next http.Handler) http.Handler {
 			http.Error(w, "This worker does not answer to that host name. If it is yours, add it to --listen-hosts.", http.StatusForbidden)
 		case isEmbeddedElsewhere(r):
 			http.Error(w, "This worker refuses requests from other sites.", http.StatusForbidden)
-		case !c.authorizes(r):
+		case c.madeToken && r.Method == http.MethodGet && openWithMadeToken.MatchString(r.URL.Path), c.authorizes(r):
+			next.ServeHTTP(w, r)
+		case c.madeToken:
+			header.Set("WWW-Authenticate", `Bearer realm="queuety-worker"`)
+			http.Error(w, "Open the link that the worker gave at its start, or give the token in it as a Bearer token.", http.StatusUnauthorized)
+		default:
 			header.Set("WWW-Authenticate", `Basic realm="queuety-worker", charset="UTF-8"`)
 			http.Error(w, "Give the worker's --listen-token: as the password with any user name, or as a Bearer token.", http.StatusUnauthorized)
-		default:
-			next.ServeHTTP(w, r)
 		}
 	})
 }
@@ -49,9 +56,6 @@ func isEmbeddedElsewhere(r *http.Request) bool {
 }
 
 func (c Config) authorizes(r *http.Request) bool {
-	if c.token == "" {
-		return true
-	}
 	_, given, _ := r.BasicAuth()
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		given = token

@@ -3,6 +3,7 @@ package monitor
 import (
 	"encoding/base64"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -61,6 +62,28 @@ func TestTokenGuardsAllButTheProbes(t *testing.T) {
 	assert.Equal(t, http.StatusUnauthorized, ask(handlerFor(t, "9180", "short"), "GET", "http://localhost/", nil).Code, "a token holds on loopback too")
 }
 
+func TestAMadeTokenGuardsAllData(t *testing.T) {
+	t.Parallel()
+	config, err := NewConfig("9180", "", nil)
+	require.NoError(t, err)
+	other, err := NewConfig("9180", "", nil)
+	require.NoError(t, err)
+	handler := config.guard(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+
+	for _, path := range []string{"/metrics", "/", "/assets/main.js", "/sites/2/", "/sites/2/assets/base.css"} {
+		assert.Equal(t, http.StatusOK, ask(handler, "GET", "http://localhost"+path, nil).Code, path)
+		assert.Equal(t, http.StatusUnauthorized, ask(handler, "POST", "http://localhost"+path, nil).Code, path)
+	}
+	for _, path := range []string{"/api/jobs/1", "/api/sites", "/sites/2/api/overview", "/assets/../api/jobs", "/metrics/more", "/api/jobs?token=" + config.token} {
+		for _, wrong := range []string{"", "Bearer ", basic(":"), "Bearer " + other.token} {
+			assert.Equal(t, http.StatusUnauthorized, ask(handler, "GET", "http://localhost"+path, headers{"Authorization": wrong}).Code, path)
+		}
+		response := ask(handler, "GET", "http://localhost"+path, headers{"Authorization": "Bearer " + config.token})
+		assert.Equal(t, http.StatusOK, response.Code, path)
+		assert.Empty(t, response.Header().Get("Set-Cookie"), "other ports of the host would get it")
+	}
+}
+
 func TestForeignHostsAreRefused(t *testing.T) {
 	t.Parallel()
 	local := handlerFor(t, "9180", token)
@@ -79,7 +102,7 @@ func TestForeignHostsAreRefused(t *testing.T) {
 
 func TestCrossSiteRequestsAreRefused(t *testing.T) {
 	t.Parallel()
-	handler := handlerFor(t, "9180", "")
+	handler := handlerFor(t, "9180", token)
 	for name, c := range map[string]struct {
 		method string
 		sent   headers
@@ -96,7 +119,9 @@ func TestCrossSiteRequestsAreRefused(t *testing.T) {
 		"a foreign frame":          {"GET", headers{"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "iframe"}, false},
 		"a neighbour's fetch":      {"GET", headers{"Sec-Fetch-Site": "same-site", "Sec-Fetch-Dest": "empty"}, false},
 	} {
-		response := ask(handler, c.method, "http://localhost:9180/", c.sent)
+		sent := headers{"Authorization": "Bearer " + token}
+		maps.Copy(sent, c.sent)
+		response := ask(handler, c.method, "http://localhost:9180/", sent)
 		assert.Equal(t, c.passes, response.Body.String() == "private", name)
 		assert.Equal(t, c.passes, response.Code != http.StatusForbidden, name)
 		assert.Contains(t, response.Header().Get("Content-Security-Policy"), "default-src 'self';")
@@ -106,7 +131,7 @@ func TestCrossSiteRequestsAreRefused(t *testing.T) {
 
 func TestOnlyHealthzPassesDuringStartUp(t *testing.T) {
 	t.Parallel()
-	handler := new(Server).routes(Config{})
+	handler := new(Server).routes(Config{token: token, madeToken: true})
 	assert.Equal(t, http.StatusOK, ask(handler, "GET", "http://localhost/healthz", nil).Code)
 	for _, path := range []string{"/readyz", "/metrics", "/"} {
 		assert.Equal(t, http.StatusServiceUnavailable, ask(handler, "GET", "http://localhost"+path, nil).Code, path)

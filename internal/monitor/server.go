@@ -24,6 +24,7 @@ type Pages struct {
 type Server struct {
 	http    http.Server
 	address net.Addr
+	config  Config
 	pages   atomic.Pointer[Pages]
 	serving sync.WaitGroup
 	// endRequests cancels the queries of the requests under way.
@@ -38,7 +39,7 @@ func Listen(ctx context.Context, config Config, log *slog.Logger) (*Server, erro
 	}
 	// Requests outlive ctx: a worker that drains is still watched.
 	requests, endRequests := context.WithCancel(context.WithoutCancel(ctx))
-	s := &Server{address: listener.Addr(), endRequests: endRequests}
+	s := &Server{address: listener.Addr(), config: config, endRequests: endRequests}
 	s.http = http.Server{
 		Handler:           s.routes(config),
 		BaseContext:       func(net.Listener) context.Context { return requests },
@@ -60,6 +61,15 @@ func Listen(ctx context.Context, config Config, log *slog.Logger) (*Server, erro
 // URL has the port that was chosen, if the address had 0.
 func (s *Server) URL() string {
 	return "http://" + s.address.String()
+}
+
+// Link opens the dashboard with the token that was made, and is empty if one was given.
+// The token is in the fragment, which a browser puts into no request and no Referer.
+func (s *Server) Link() string {
+	if !s.config.madeToken {
+		return ""
+	}
+	return s.URL() + "/#token=" + s.config.token
 }
 
 // Publish ends the start-up.

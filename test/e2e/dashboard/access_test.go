@@ -6,6 +6,8 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -24,9 +26,9 @@ func TestUnderAHostNameEverythingButTheProbesNeedsTheToken(t *testing.T) {
 	t.Parallel()
 	env := harness.GoOnly(t)
 	id := env.Add("go", `{}`, failedAt(10, "broken"))
-	worker := serve(env, "--listen-token="+accessToken, "--listen-hosts=jobs.example.test")
+	worker := serve(env, "--listen-hosts=jobs.example.test")
 	status := func(method, path, host, token string) int {
-		request, err := http.NewRequestWithContext(t.Context(), method, worker.url+path[1:], http.NoBody)
+		request, err := http.NewRequestWithContext(t.Context(), method, worker.bare+path[1:], http.NoBody)
 		require.NoError(t, err)
 		if request.Host = host; token != "" {
 			request.SetBasicAuth("me", token)
@@ -55,7 +57,7 @@ func TestSearchAndRetryBehindATLSProxyUnderAPath(t *testing.T) {
 	page, env := newTab(t), harness.GoOnly(t)
 	id := env.Add("go", `{"path":"a\/b?c"}`, failedAt(10, "broken"))
 	env.Add("go", `{}`, failedAt(10, "broken"))
-	target, err := url.Parse(serve(env, "--listen-token="+accessToken).url)
+	target, err := url.Parse(serve(env).bare)
 	require.NoError(t, err)
 	// Like nginx by default, it sends the worker's address as the host, which then differs from the page's origin.
 	proxy := httptest.NewTLSServer(http.StripPrefix("/ops/queue", &httputil.ReverseProxy{
@@ -75,4 +77,30 @@ func TestSearchAndRetryBehindATLSProxyUnderAPath(t *testing.T) {
 	for _, address := range page.requests() {
 		assert.Regexp(t, fmt.Sprintf(`^https://(.*@)?%s/ops/queue/`, proxy.Listener.Addr()), address)
 	}
+}
+
+func TestAMadeTokenReachesOnlyItsOwnerAndItsWorker(t *testing.T) {
+	t.Parallel()
+	page, env := newTab(t), harness.GoOnly(t)
+	env.Add("go", `{}`, failedAt(10, "broken"))
+	worker := env.Work("--listen=0")
+	file := regexp.MustCompile(`link is in (.+)`).FindStringSubmatch(worker.Stdout())[1]
+	info, err := os.Stat(file)
+	require.NoError(t, err)
+	assert.Equal(t, os.FileMode(0o600), info.Mode())
+	link, err := os.ReadFile(file)
+	require.NoError(t, err)
+	address, token, _ := strings.Cut(strings.TrimSpace(string(link)), "#token=")
+
+	page.do(chromedp.Navigate(address))
+	page.waitForText("#outage", "Open the link")
+	evaluate[string](page, `location.hash = "#token=%s"`, token)
+	page.waitForText("#failed", "broken")
+	page.do(chromedp.Reload())
+	page.waitForText("#failed", "broken")
+
+	assert.NotContains(t, evaluate[string](page, `location.href + document.cookie`)+strings.Join(page.requests(), " "), token)
+	result := worker.Stop()
+	assert.NotContains(t, result.Stdout+result.Stderr, token)
+	assert.NoFileExists(t, file)
 }

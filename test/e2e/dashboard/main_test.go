@@ -19,16 +19,17 @@ func TestMain(m *testing.M) { rigtest.Main(m) }
 // served is a worker with a dashboard.
 type served struct {
 	*harness.Process
-	t   *testing.T
-	url string
+	t *testing.T
+	// url has the token as a password, and bare has none.
+	url, bare string
 }
 
 func serve(env *harness.Env, flags ...string) served {
 	env.T.Helper()
-	worker := env.Work(append(flags, "--listen=127.0.0.1:0")...)
+	worker := env.Work(append(flags, "--listen=127.0.0.1:0", "--listen-token="+accessToken)...)
 	url := regexp.MustCompile(`http://127\.0\.0\.1:\d+`).FindString(worker.Stdout())
 	require.NotEmpty(env.T, url, worker.Stdout())
-	return served{worker, env.T, url + "/"}
+	return served{worker, env.T, strings.Replace(url, "//", "//me:"+accessToken+"@", 1) + "/", url + "/"}
 }
 
 var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}

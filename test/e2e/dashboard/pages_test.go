@@ -27,15 +27,14 @@ func TestOverviewShowsTheWholeFleetBehindAProxyAndAToken(t *testing.T) {
 	env.Add("go", `{"fail":"no such customer"}`, harness.Columns{"max_attempts": 1})
 	held := env.Add("go", `{"until":"never"}`, harness.Columns{"queue": "mail"})
 	env.Add("go", `{}`, harness.Columns{"queue": "forgotten"})
-	const token = "a-token-of-some-length"
-	target, err := url.Parse(serve(env, "--listen-token="+token).url)
+	target, err := url.Parse(serve(env).bare)
 	require.NoError(t, err)
 	other := env.Work("--queue=mail", "--workers=3")
 	proxy := httptest.NewServer(http.StripPrefix("/ops/queue", httputil.NewSingleHostReverseProxy(target)))
 	defer proxy.Close()
 	env.WaitFor("the jobs to end", func() bool { return env.Count("completed") == 9 && env.Count("buried") == 1 })
 
-	page.do(chromedp.Navigate(strings.Replace(proxy.URL, "//", "//me:"+token+"@", 1) + "/ops/queue/"))
+	page.do(chromedp.Navigate(strings.Replace(proxy.URL, "//", "//me:"+accessToken+"@", 1) + "/ops/queue/"))
 
 	page.waitForText("#throughput", "Completed 9 Failed 1")
 	page.waitForText("#workers", fmt.Sprintf("#%d go 1 of 3", held))

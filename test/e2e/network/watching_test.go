@@ -19,7 +19,7 @@ func TestCommandsMetricsAndDashboardNameTheSite(t *testing.T) {
 	n.create("bare.test")
 	n.add(2, 1, act, `{}`)
 	n.add(2, 1, act, `{"until":"go"}`)
-	worker := n.Work("--network", "--listen=127.0.0.1:0")
+	worker := n.Work("--network", "--listen=127.0.0.1:0", "--listen-token=secret")
 	n.WaitForMarks(2)
 	n.waitForCompleted(2, 1)
 	waitForLog(n, worker, "site=bare.test")
@@ -28,6 +28,7 @@ func TestCommandsMetricsAndDashboardNameTheSite(t *testing.T) {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address+path, nil)
 		require.NoError(t, err)
 		request.Close = true
+		request.SetBasicAuth("", "secret")
 		response, err := http.DefaultClient.Do(request)
 		require.NoError(t, err)
 		defer response.Body.Close()

@@ -1,4 +1,5 @@
 // Talks to the worker that served the page.
+import { forget, token } from './token.js';
 
 // Failure is why a request failed: kind is worker, login, database or refused.
 export class Failure extends Error {
@@ -19,14 +20,18 @@ export const post = (path, body = {}) =>
 async function request(path, options) {
 	// The page's own address may hold a login, which fetch refuses.
 	const url = new URL(`api/${path}`, location.origin + location.pathname);
+	const sent = token();
 	let response, text;
 	try {
-		response = await fetch(url, options);
+		response = await fetch(url, { ...options, headers: { ...options.headers, ...(sent && { Authorization: `Bearer ${sent}` }) } });
 		text = await response.text();
 	} catch {
 		throw new Failure('worker', '');
 	}
-	if (response.status === 401) throw new Failure('login', '');
+	if (response.status === 401) {
+		forget(sent);
+		throw new Failure('login', '');
+	}
 	// Anything but JSON comes from something in front of the dashboard.
 	if (!response.headers.get('Content-Type')?.startsWith('application/json')) {
 		throw new Failure(response.status === 403 ? 'refused' : 'worker', `HTTP ${response.status}: ${text.slice(0, 200)}`);

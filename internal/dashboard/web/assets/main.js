@@ -16,7 +16,7 @@ const [main, nav, pulse, outage] = ['main', 'nav', 'pulse', 'outage'].map((id) =
 const outages = {
 	worker: ['Worker away', 'The worker that serves this page does not answer.'],
 	database: ['Database away', 'The worker cannot read the database.'],
-	login: ['Signed out', 'The worker wants its token. Reload the page to give it.'],
+	login: ['Signed out', 'The worker wants its token. Open the link that it gave at its last start or, if you set the token, reload the page.'],
 };
 
 const lists = new Map([['/jobs', jobsPage], ['/hooks', hooksPage], ['/runs', runsPage]]);
