@@ -115,6 +115,9 @@ func (a *Admission) quota(charge rows.Charge, own *turn) (wait Wait, fits bool) 
 		t.full.Reason, t.full.Describe = "hold", t.Hold.wait(heldSubject(charge)).Describe
 	}
 	t.onlyKept, t.awaitedUntil = full.cause == causeTurn, t.askedAt.Add(t.full.AtLeast)
+	if full.cause == causeWindow && t.Hold == nil {
+		t.restsFor = min(t.awaitedUntil.Sub(t.readAt), time.Duration(len(a.tallies.byBucket))*restPerKey)
+	}
 	a.tallies.wanted[t] = charge
 	a.tallies.readsAhead = a.tallies.readsAhead || a.tallies.exact
 	return *t.full, false

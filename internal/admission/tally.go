@@ -18,6 +18,9 @@ const (
 	inquirySteps = 10_000
 )
 
+// restPerKey spreads the reading of keys that are sure to stay full, which only a change to our own tables could free early.
+const restPerKey = quietInterval / 1000
+
 // newKeys is how many may be added before those that no job has asked for since the last time are dropped.
 const newKeys = 10_000
 
@@ -48,6 +51,8 @@ type tally struct {
 	offer            offer
 	// awaitedUntil is when the jobs that wait for it will ask again at the latest.
 	awaitedUntil time.Time
+	// restsFor is how long after readAt it need not be read, among many full keys.
+	restsFor time.Duration
 	// turn is the last that a job of this worker has had in the key.
 	turn  *turn
 	heavy heavyWait
@@ -127,7 +132,7 @@ func (t *tally) trustedFor() time.Duration {
 	case t.Jobs > 0:
 		return othersInterval - time.Since(t.readAt)
 	default:
-		return quietInterval - time.Since(t.readAt)
+		return max(quietInterval, t.restsFor) - time.Since(t.readAt)
 	}
 }
 
@@ -192,7 +197,7 @@ func (ts *tallies) update(ctx context.Context, from database.Reader, charges []r
 		if read[bucket].Series != t.Series || read[bucket].Spent < t.Spent {
 			clear(t.windows) // the table has been emptied or restored
 		}
-		t.Tally, t.readAt, t.outdated, t.failed = read[bucket], time.Now(), false, false
+		t.Tally, t.readAt, t.restsFor, t.outdated, t.failed = read[bucket], time.Now(), 0, false, false
 	}
 
 	toLookUp := map[SpendQuery]*tally{}
