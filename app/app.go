@@ -23,7 +23,7 @@ func Main(registry *jobs.Registry) {
 		os.Args[i] = strings.Clone(arg) // the originals are about to be overwritten
 	}
 	process.HideArguments(os.Args, func(i int) bool {
-		return i > 0 && slices.ContainsFunc([]string{"dsn", "listen-token"}, func(secret string) bool {
+		return i > 0 && slices.ContainsFunc(append([]string{"dsn"}, secretFlags...), func(secret string) bool {
 			return strings.HasPrefix(strings.TrimLeft(os.Args[i], "-"), secret+"=") || strings.TrimLeft(os.Args[i-1], "-") == secret
 		})
 	})

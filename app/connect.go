@@ -94,7 +94,7 @@ func parseCommonFlags(c *cli.Context) (*console, daemon.Options, error) {
 	}
 	opts.TableNames, err = parseTableNames(text(c, "table-names"))
 	// The flags have been read, and PHP has no business with the token.
-	return out, opts, cmp.Or(err, checkNetworkFlags(c, opts), os.Unsetenv(environmentName("listen-token")[0]))
+	return out, opts, cmp.Or(err, checkNetworkFlags(c, opts), hideSecrets())
 }
 
 func parseTableNames(value string) (map[string]string, error) {
@@ -107,4 +107,14 @@ func parseTableNames(value string) (map[string]string, error) {
 		renamed[strings.ToLower(strings.TrimSpace(short))] = name
 	}
 	return renamed, nil
+}
+
+// secretFlags are kept from ps and, like the DSN, from the site's PHP.
+var secretFlags = []string{"listen-token", "alert-url", "ping-url"}
+
+func hideSecrets() (err error) {
+	for _, flag := range secretFlags {
+		err = cmp.Or(err, os.Unsetenv(environmentName(flag)[0]))
+	}
+	return err
 }

@@ -15,26 +15,28 @@ func (p *program) doctorCommand() *cli.Command {
 	return command{
 		name: "doctor", usage: "check PHP, the site and the database, and say how to fix what is wrong",
 		example: "doctor --path=/var/www/site --workers=8",
-		flags: []cli.Flag{
+		flags: append([]cli.Flag{
 			textFlag("queue", "the `QUEUES` that the worker will work (default: default)"),
 			textFlag("workers", "check that the database has connections for `N` jobs at once (default: 4)"),
 			textFlag("max-workers", "like --workers=`N`"),
 			textFlag("min-workers", "`N`, as for work; it changes no check"),
 			networkFlag("check"),
 			formatFlag(),
-		},
+			testAlertFlag(),
+		}, alertFlags()...),
 		action: runDoctor,
 	}.build()
 }
 
 func runDoctor(c *cli.Context) error {
 	format, badFormat := parseFormat(c)
+	alertTo, badAlerts := parseTestAlert(c)
 	out, opts, badCommon := parseCommonFlags(c)
 	_, slots, badWorkers := parseWorkers(c)
-	if err := cmp.Or(badFormat, badCommon, badWorkers); err != nil {
+	if err := cmp.Or(badFormat, badCommon, badWorkers, badAlerts); err != nil {
 		return err
 	}
-	plan, isForPeople := doctor.Plan{Queues: workedQueues(c), Slots: slots}, format == "table"
+	plan, isForPeople := doctor.Plan{Queues: workedQueues(c), Slots: slots, AlertTo: alertTo}, format == "table"
 	var broken, warnings int
 	var err error
 	result := &table{}

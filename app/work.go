@@ -20,7 +20,7 @@ import (
 func (p *program) workCommand() *cli.Command {
 	return command{
 		name: "work", usage: "run jobs until stopped", example: "work --path=/var/www/site --queue=critical,default --workers=8",
-		flags:  slices.Concat(workFlags(), []cli.Flag{textFlag("retain", "delete completed jobs and log rows older than `DAYS`, or a time such as 12h (default: keep all)")}, listenFlags()),
+		flags:  slices.Concat(workFlags(), []cli.Flag{textFlag("retain", "delete completed jobs and log rows older than `DAYS`, or a time such as 12h (default: keep all)")}, listenFlags(), alertFlags()),
 		action: func(c *cli.Context) error { return work(c, queue.Forever) },
 	}.build()
 }

@@ -50,7 +50,9 @@ func parseWork(c *cli.Context, mode queue.Mode) (*console, daemon.Work, error) {
 	if w.Pool.MayBeInactive = w.Cron || w.Actions; mode == queue.Forever {
 		w.Pool.Least, w.Pool.MayBeInactive, w.Retention = least, true, retention
 	}
-	err := cmp.Or(badWorkers, badDrain, badAge, badRetention, badCommon)
+	var badAlerts error
+	w.Alerts, badAlerts = parseAlerts(c)
+	err := cmp.Or(badWorkers, badDrain, badAge, badRetention, badAlerts, badCommon)
 	switch hasSchedulers := w.Cron || w.Actions; {
 	case err != nil:
 	case hasSchedulers && !w.UsesPHP():

@@ -56,7 +56,7 @@ func (p *Pool) acquire(ctx context.Context, want purpose) (*process, error) {
 		}
 		if !want.forCron && proc.info.PluginInactive {
 			p.release(proc)
-			return nil, errInactive
+			return nil, ErrInactive
 		}
 		if p.isFit(ctx, proc, want) {
 			return proc, nil

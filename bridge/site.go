@@ -20,7 +20,8 @@ const (
 	bootRetry = 5 * time.Second
 )
 
-var errInactive = advice.With(errors.New("the Queuety plugin is installed but not active on this site"), "run `wp plugin activate queuety`")
+// ErrInactive is the BootError of a site that boots, but without the plugin.
+var ErrInactive = advice.With(errors.New("the Queuety plugin is installed but not active on this site"), "run `wp plugin activate queuety`")
 
 // Site is one site's use of a pool, and implements attempt.Site.
 type Site struct {
@@ -64,7 +65,7 @@ func (p *Pool) Open(ctx context.Context, opts Options) (*Site, error) {
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	err := s.probe(ctx)
 	if err == nil && s.Info().PluginInactive && !opts.MayBeInactive {
-		err = errInactive
+		err = ErrInactive
 	}
 	if err != nil {
 		s.Close()
@@ -111,7 +112,7 @@ func (s *Site) BootError() error {
 	if err := s.lastBoot.Load().err; err != nil || !s.Info().PluginInactive {
 		return err
 	}
-	return errInactive
+	return ErrInactive
 }
 
 // Vitals returns the state for monitoring.

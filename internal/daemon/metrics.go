@@ -17,7 +17,7 @@ import (
 
 // measureSingle sets up the metrics of a monitored worker. It counts as draining once ctx ends.
 func (r *run) measureSingle(ctx context.Context) {
-	if r.Server == nil {
+	if !r.isWatched() {
 		return
 	}
 	// A limiter of its own, since handlers would wait for the lock of a shared one.
@@ -33,7 +33,9 @@ func (r *run) measureSingle(ctx context.Context) {
 func (r *run) measure(ctx context.Context, sources monitor.Sources, board http.Handler) {
 	sources.Queues, sources.Stopping, sources.DroppedLines = r.Queues, ctx.Done(), r.DroppedLines
 	r.metrics = monitor.NewMetrics(sources)
-	r.Server.Publish(monitor.Pages{Ready: r.metrics.Ready, Metrics: r.metrics.Handler(), Dashboard: board})
+	if r.Server != nil {
+		r.Server.Publish(monitor.Pages{Ready: r.metrics.Ready, Metrics: r.metrics.Handler(), Dashboard: board})
+	}
 }
 
 // watchVitals adds the engine's slots to them.

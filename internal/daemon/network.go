@@ -40,7 +40,7 @@ func (r *run) openNetwork(ctx context.Context) error {
 	}
 	r.sites = network.New(config)
 	r.engine = engine.New(r.Slots, r.sites)
-	if r.Server != nil {
+	if r.isWatched() {
 		r.measure(ctx, monitor.Sources{PHP: r.php.Vitals, Sites: r.monitoredSites}, dashboard.ForNetwork(r.sites.Sites))
 	}
 	if r.watchVitals(r.networkVitals); r.Started != nil {

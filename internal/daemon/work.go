@@ -27,6 +27,7 @@ import (
 type Work struct {
 	Options
 	Schedulers
+	Alerts
 	// Network has all sites of the network served.
 	Network bool
 	Mode    queue.Mode
@@ -104,6 +105,7 @@ func runOnce(ctx context.Context, work Work) (_ *Summary, err error) {
 		open = r.openNetwork
 	}
 	if err := open(ctx); err != nil {
+		r.alertOfStart(ctx, err)
 		return nil, unlessStopped(ctx, err)
 	}
 	err = r.runEngine(ctx)
@@ -164,6 +166,7 @@ func (r *run) runEngine(ctx context.Context) error {
 	helpers.Go(func() { r.budget.Follow(working, r.limitPHP) })
 	helpers.Go(func() { r.followReloads(working) })
 	helpers.Go(func() { timing.Every(working, companionInterval, func() { r.keepCompanion(working, nil) }) })
+	r.startAlerts(working, &helpers)
 	claiming, stopClaiming := context.WithCancelCause(ctx)
 	defer stopClaiming(nil)
 	if !r.Network && r.root.Store == nil && r.Mode == queue.Forever {

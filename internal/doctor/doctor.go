@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/admin"
+	"github.com/queuety-worker/queuety-worker/internal/alert"
 	"github.com/queuety-worker/queuety-worker/internal/daemon"
 	"github.com/queuety-worker/queuety-worker/internal/network"
 )
@@ -20,6 +21,8 @@ type Plan struct {
 	Slots  int
 	// NetworkSite is set if that worker serves a whole network.
 	NetworkSite *network.ListedSite
+	// AlertTo, if set, is sent a test.
+	AlertTo *alert.Receiver
 }
 
 // Report is the findings in the order of the checks, and their numbers.
@@ -56,6 +59,7 @@ func ExamineNetwork(ctx context.Context, opts daemon.Options, plan Plan, report 
 	for i := 0; err == nil && i < len(sites); i++ {
 		plan.NetworkSite = &sites[i]
 		report(sites[i].Address, Examine(ctx, opts.ForSite(sites[i]), plan))
+		plan.AlertTo = nil // one is enough
 	}
 	return err
 }
@@ -101,6 +105,7 @@ func (e *examination) run(ctx context.Context) (all findings) {
 		{"wp-cron", &e.noSite, e.checkCron},
 		{"events", &e.noSite, e.checkEvents},
 		{"actions", &e.noSite, e.checkActions},
+		{"alert", new(""), e.checkAlert},
 	} {
 		found := findings{{Verdict: verdictSkipped, Text: *check.unless}}
 		if *check.unless == "" {
@@ -114,4 +119,13 @@ func (e *examination) run(ctx context.Context) (all findings) {
 		}
 	}
 	return all
+}
+
+func (e *examination) checkAlert(ctx context.Context) findings {
+	if e.AlertTo == nil {
+		return nil
+	} else if err := e.AlertTo.Test(ctx); err != nil {
+		return failure(err, "check --alert-url, and that this host may reach it")
+	}
+	return healthy("the receiver has accepted a test alert")
 }

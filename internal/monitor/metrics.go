@@ -94,6 +94,11 @@ func (m *Metrics) Ready() bool {
 	return vitals.ReachesDatabase && !vitals.Stalled
 }
 
+// ReachesDatabase is the result of the last heartbeat.
+func (m *Metrics) ReachesDatabase() bool {
+	return m.workerVitals().ReachesDatabase
+}
+
 func (m *Metrics) workerVitals() Vitals {
 	if vitals := m.vitals.Load(); vitals != nil {
 		return (*vitals)()

@@ -27,6 +27,8 @@ const (
 	NoHandler Kind = "no_handler"
 	// Turn is the reason of a pending job that has no other.
 	Turn Kind = "turn"
+	// EarlierQueue takes its place while every worker has jobs of another queue to run first.
+	EarlierQueue Kind = "earlier_queue"
 	// Running, Abandoned and Buried are about jobs that are not pending.
 	Running   Kind = "running"
 	Abandoned Kind = "abandoned"
@@ -43,6 +45,8 @@ type Reason struct {
 	// Job is the other job that it is about, if any, and Retry says whether retrying that would help.
 	Job   int64 `json:"-"`
 	Retry bool  `json:"-"`
+	// isMalformed reports a limit or a quota that allows nothing until it is mended.
+	isMalformed bool
 }
 
 // Code is what today's code says, which no worker may have stored yet. Any of it may be left out.

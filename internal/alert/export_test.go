@@ -1,0 +1,7 @@
+package alert
+
+// Look and MissDatabase are what Run does at each interval, with the database and without.
+var (
+	Look         = (*Watcher).look
+	MissDatabase = (*Watcher).missDatabase
+)

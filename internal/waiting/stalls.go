@@ -1,0 +1,56 @@
+package waiting
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/queuety-worker/queuety-worker/internal/admin"
+	"github.com/queuety-worker/queuety-worker/internal/queue"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
+)
+
+// Stall is a queue with a job that has long been due, although nothing holds it on purpose.
+type Stall struct {
+	Queue string
+	// Due is counted up to admin.MostCounted.
+	Due, Job int64
+	Since    time.Time
+	Reason   Reason
+}
+
+// Stalls looks at that many queues at most, for jobs that have been due for the given time.
+func Stalls(ctx context.Context, store *queue.Store, age time.Duration, mostQueues int) (stalls []Stall, err error) {
+	names, err := admin.QueueNames(ctx, store.DB, nil, mostQueues)
+	if err != nil {
+		return nil, err
+	}
+	gauges, err := admin.MeasureQueues(ctx, store.DB, names, admin.MostCounted)
+	names, due := nil, map[string]int64{}
+	for _, q := range gauges {
+		if !q.Paused && q.OldestDueAt != 0 && q.OldestDue >= age {
+			names, due[rows.Fold(q.Queue)] = append(names, q.Queue), q.Due
+		}
+	}
+	if len(names) == 0 {
+		return nil, err
+	}
+	ids, err := admin.FirstOverdue(ctx, store.DB, names, age)
+	slices.Sort(ids)
+	for i := 0; i < len(ids) && err == nil; i++ {
+		var job *admin.JobDetail
+		if job, err = admin.ReadJob(ctx, store.DB, ids[i], 0); job == nil || job.Status != "pending" || due[rows.Fold(job.Queue)] == 0 {
+			continue
+		}
+		var reasons []Reason
+		if reasons, err = Explain(ctx, store, job, Code{}); len(reasons) > 0 && !slices.ContainsFunc(reasons, Reason.isOnPurpose) {
+			stalls = append(stalls, Stall{job.Queue, due[rows.Fold(job.Queue)], job.ID, *job.AvailableAt, reasons[0]})
+			delete(due, rows.Fold(job.Queue))
+		}
+	}
+	return stalls, err
+}
+
+func (r Reason) isOnPurpose() bool {
+	return !r.isMalformed && !slices.Contains([]Kind{Turn, EarlierQueue, NoWorker, NoHandler}, r.Kind)
+}
