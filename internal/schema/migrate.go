@@ -55,9 +55,9 @@ func HasQueuety(ctx context.Context, db *database.DB) (bool, error) {
 	return has, database.Wrap(err, "look for the table %s", db.TableName("jobs"))
 }
 
-// LacksQueuety reports a WordPress site without the plugin's tables. A prefix that no site has is not one.
+// LacksQueuety reports a WordPress site without the plugin's tables. A prefix that no site has is not one, nor is a site that has renamed them.
 func LacksQueuety(ctx context.Context, db *database.DB) bool {
-	if has, err := HasQueuety(ctx, db); has || err != nil {
+	if has, err := HasQueuety(ctx, db); has || err != nil || db.TableName("jobs") != db.Prefix()+"queuety_jobs" {
 		return false
 	}
 	_, err := db.Pool().ExecContext(ctx, `SELECT option_name FROM `+database.QuoteName(db.Prefix()+"options")+` LIMIT 0`)
