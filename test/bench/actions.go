@@ -19,11 +19,11 @@ const (
 	actionTurn = 10 * time.Second
 )
 
-// actionHooks note when each action began and ended. There is one for each group.
+// actionHooks note when each action began and ended. There is one for each group. A new file among the plugins would be taken for a deploy.
 const actionHooks = `<?php foreach (range(0, %d) as $group) add_action("bench_$group", function ($number) {
 	$began = microtime(true);
 	usleep(%d);
-	file_put_contents(__DIR__ . '/actions.log', sprintf("%%d %%.6F %%.6F\n", $number, $began, microtime(true)), FILE_APPEND);
+	file_put_contents(WP_CONTENT_DIR . '/actions.log', sprintf("%%d %%.6F %%.6F\n", $number, $began, microtime(true)), FILE_APPEND);
 });`
 
 // actionBacklog is what a section puts in Action Scheduler's table.
@@ -148,8 +148,8 @@ func (s *shop) runOurActions(ctx context.Context, backlog actionBacklog, limit t
 // Each must have run once and be complete, and there must be as many as wanted, unless that is zero.
 func (s *shop) actionRate(ctx context.Context, want int) (float64, error) {
 	printed, err := s.site.Eval(ctx, `
-		$runs = array_map(fn ($line) => explode(' ', $line), file(WPMU_PLUGIN_DIR . '/actions.log', FILE_IGNORE_NEW_LINES));
-		unlink(WPMU_PLUGIN_DIR . '/actions.log');
+		$runs = array_map(fn ($line) => explode(' ', $line), file(WP_CONTENT_DIR . '/actions.log', FILE_IGNORE_NEW_LINES));
+		unlink(WP_CONTENT_DIR . '/actions.log');
 		$arguments = implode(',', array_map(fn ($run) => "'[$run[0]]'", $runs));
 		echo count($runs), ' ', count(array_column($runs, 0, 0)), ' ',
 			$wpdb->get_var("SELECT COUNT(*) FROM $wpdb->actionscheduler_actions
