@@ -59,6 +59,11 @@ final class Cron
         return self::fire($hook, unserialize(base64_decode($arguments)));
     }
 
+    public static function hold(): bool
+    {
+        return CronLock::hold();
+    }
+
     public static function release(int $claim): void
     {
         CronClaim::release($claim);

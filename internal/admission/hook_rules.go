@@ -72,6 +72,12 @@ func ReadHookRules(ctx context.Context, db database.Reader) (HookRules, error) {
 	return rules, err
 }
 
+// AnyHookIsRuled is the SQL condition that a hook has a rule or a quota, which no other runner would obey.
+func AnyHookIsRuled(db *database.DB) string {
+	return `(EXISTS (SELECT 1 FROM ` + db.Table("worker_hook_rules") + `)
+		OR EXISTS (SELECT 1 FROM ` + db.Table("worker_quotas") + ` WHERE definition LIKE '%"hooks":[%'))`
+}
+
 func readHookRules(ctx context.Context, db database.Reader, where string, args ...any) (rules HookRules, err error) {
 	err = db.Each(ctx, `SELECT pattern, definition FROM `+db.Table("worker_hook_rules")+where, args, func(row *sql.Rows) error {
 		var rule HookRule

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/hooks"
@@ -22,12 +23,17 @@ import (
 // slowRun is when a run has outlasted its claim, whose other events then need not stay out of the site's sight.
 const slowRun = 2 * time.Second
 
+// holdInterval is well within the half minute that WP-Cron's lock has left when PHP first renews it.
+const holdInterval = 20 * time.Second
+
 // Scheduler implements hooks.Scheduler.
 type Scheduler struct {
 	hooks.Config
 	leftOut []string
 	// unheard has the hooks that were reported for having no callback.
 	unheard timing.Throttle
+	// heldAt belongs to Upkeep.
+	heldAt time.Time
 
 	mu    sync.Mutex
 	store store
@@ -122,5 +128,22 @@ func (s *Scheduler) Upkeep(ctx context.Context) (err error) {
 			err = cmp.Or(err, s.Release(ctx, claim))
 		}
 	}
-	return err
+	return cmp.Or(err, s.holdOtherRunners(ctx))
+}
+
+// holdOtherRunners keeps wp-cron.php away while no event runs, since it would fire those that a rule holds back.
+func (s *Scheduler) holdOtherRunners(ctx context.Context) error {
+	if s.Flush || s.PHP.InMaintenance() || time.Since(s.heldAt) < holdInterval {
+		return nil
+	}
+	var isRuled bool
+	if err := s.DB.Pool().GetContext(ctx, &isRuled, `SELECT `+admission.AnyHookIsRuled(s.DB)); err != nil || !isRuled {
+		return database.Wrap(err, "look for the rules of hooks")
+	}
+	var isHeld bool
+	err := hooks.Ask(ctx, s.PHP, attempt.Call{Scheduler: attempt.Cron, Method: "hold"}, &isHeld)
+	if isHeld || err != nil {
+		s.heldAt = time.Now()
+	}
+	return database.Wrap(err, "keep wp-cron.php off")
 }

@@ -89,6 +89,21 @@ func TestWPCronRunsNoEventAgain(t *testing.T) {
 	})
 }
 
+func TestWPCronKeepsOffAPausedEvent(t *testing.T) {
+	t.Parallel()
+	rigtest.Slow(t)
+	env := newSite(t, rig.SiteOptions{})
+	setEventRule(env, "*", admission.HookRule{Paused: true})
+	env.Eval(`wp_schedule_single_event(time(), 'act', ['paused']);`)
+	worker := env.Work("--cron")
+	env.WaitFor("the lock", func() bool {
+		return env.Int("SELECT COUNT(*) FROM wp_options WHERE option_name = '_transient_doing_cron'") == 1
+	})
+	env.Eval(wpCron)
+	worker.Stop()
+	assert.Empty(t, env.Tags())
+}
+
 func TestSlowEventOfWPCronHoldsUpNoOther(t *testing.T) {
 	t.Parallel()
 	rigtest.Slow(t)
