@@ -45,6 +45,18 @@ final class CronChanges
         $needsSorting && ksort($schedule, SORT_NATURAL | SORT_FLAG_CASE);
     }
 
+    /** A copy from before the changes still has some of the events that they found there and removed. */
+    public static function mayPrecede(array $schedule, array $changes): bool
+    {
+        $first = [];
+        foreach ($changes as $change) {
+            $first[implode(' ', $change['path'])] ??= $change;
+        }
+        $removed = array_filter($first, static fn (array $change): bool => $change['value'] === null);
+        $isThere = static fn (array $change): bool => self::has($schedule, $change['path']);
+        return !$removed || array_filter($removed, $isThere);
+    }
+
     public static function has(mixed $schedule, array $path): bool
     {
         foreach ($path as $step) {

@@ -87,7 +87,8 @@ final class CronSchedule
     {
         $writes = CronJournal::after($this->number, $lock);
         // A schedule without the mark is from before our first write, or else someone has replaced it on purpose.
-        $isReplaced = $this->number === 0 && !isset($writes[1]);
+        $isReplaced = $this->number === 0
+            && !(isset($writes[1]) && CronChanges::mayPrecede($this->events, array_merge(...$writes)));
         foreach ($writes as $number => $changes) {
             $isReplaced || CronChanges::apply($this->events, $changes);
             $this->number = $number;

@@ -245,8 +245,13 @@ func TestScheduleThatWasEmptiedOnPurposeStaysEmpty(t *testing.T) {
 	rigtest.Slow(t)
 	env := newSite(t, rig.SiteOptions{})
 	env.AddMustUse(`add_action('floods', function () { foreach (range(1, 40) as $n) wp_schedule_single_event(time() + 3600, 'act', [$n]); });`)
-	env.Eval(`wp_schedule_single_event(time(), 'act', ['long ago']);`)
+	env.Eval(`wp_schedule_single_event(time(), 'floods');`)
 	env.MustRun("flush", "--cron")
+	require.NotEmpty(t, env.Eval(scheduledTags))
+	env.Eval(`_set_cron_array([]);`)
+	env.MustRun("flush", "--cron")
+	assert.Empty(t, env.Eval(scheduledTags), "while the journal still has its first write")
+
 	const first = "option_name = 'queuety_worker_cron_changes_000000000001'"
 	env.Exec("UPDATE wp_options SET option_value = INSERT(option_value, 12, 10, '1000000000') WHERE " + first)
 	env.Eval(`wp_schedule_single_event(time(), 'floods');`)
