@@ -5,10 +5,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/queuety-worker/queuety-worker/internal/actions"
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig"
 )
@@ -54,6 +56,25 @@ func TestUninstallAsksAndLeavesThePluginsData(t *testing.T) {
 	assert.Zero(t, answering(env, "y\n", "uninstall").Code)
 	assert.Equal(t, plugins, env.Checksums())
 	assert.Contains(t, env.MustRun("uninstall"), "nothing to remove")
+}
+
+func TestPlaceholderActionsAreNotListedAndGoWithUninstall(t *testing.T) {
+	env := goOnly(t)
+	env.AddSchedulerTables()
+	env.AddActions(2, actions.FenceHook, "", "pending", time.Hour)
+	env.AddActions(1, "theirs", "", "pending", time.Hour)
+	env.Exec("CREATE TABLE wp_actionscheduler_claims (claim_id SERIAL)")
+	env.Exec("INSERT INTO wp_actionscheduler_claims VALUES (1), (2), (3)")
+	env.Exec("ALTER TABLE wp_actionscheduler_actions ADD claim_id BIGINT UNSIGNED")
+	env.Exec("UPDATE wp_actionscheduler_actions SET claim_id = IF(hook = 'theirs', 3, action_id)")
+
+	list := env.MustRun("hook", "list")
+	assert.Contains(t, list, "theirs")
+	assert.NotContains(t, list, actions.FenceHook)
+
+	assert.Contains(t, env.MustRun("uninstall", "--yes"), actions.FenceHook)
+	assert.Equal(t, []string{"theirs"}, env.Column("SELECT hook FROM wp_actionscheduler_actions"))
+	assert.Equal(t, []string{"3"}, env.Column("SELECT claim_id FROM wp_actionscheduler_claims"))
 }
 
 func TestUninstallRemovesTheCompanionAndTheCronMarker(t *testing.T) {

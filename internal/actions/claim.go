@@ -66,7 +66,7 @@ func (s *scheduler) countOtherRunners(ctx context.Context, tx *database.Tx, site
 		return `SELECT claim_id, group_id FROM ` + site.actions() + ` WHERE ` + condition + ` AND claim_id NOT IN ` + database.IDList(ours) +
 			` AND last_attempt_gmt + INTERVAL 0 SECOND > ` + sqlTime(time.Now().Add(-min(period(seconds), 24*time.Hour)))
 	}
-	query := held(`status = 'pending' AND claim_id > 0 AND hook <> '`+fenceHook+`'`, site.TimeoutPeriod) +
+	query := held(`status = 'pending' AND claim_id > 0 AND hook <> '`+FenceHook+`'`, site.TimeoutPeriod) +
 		` UNION ` + held(`status = 'in-progress'`, site.FailurePeriod)
 	var holds [][2]int64
 	slugs := map[int64]string{}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/database"
 )
 
@@ -14,9 +15,9 @@ const (
 	asyncLock     = "action_scheduler_lock_async-request-runner"
 	asyncLockLife = time.Minute
 
-	// fenceHook is that of actions which are never due and always claimed, one for each batch that the site allows.
+	// FenceHook is that of actions which are never due and always claimed, one for each batch that the site allows.
 	// None of its own runners starts while they stand. Its cleaner frees them when no worker renews them.
-	fenceHook  = "queuety_worker_holds_other_runners"
+	FenceHook  = "queuety_worker_holds_other_runners"
 	mostFences = 100
 )
 
@@ -42,10 +43,9 @@ func (s *scheduler) holdAsyncLock(ctx context.Context, site *setup) error {
 func (s *scheduler) keepFence(ctx context.Context, site *setup) error {
 	var isWanted bool
 	var all, sound int
-	err := s.DB.Pool().QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM `+s.DB.Table("worker_hook_rules")+`)
-			OR EXISTS (SELECT 1 FROM `+s.DB.Table("worker_quotas")+` WHERE definition LIKE '%"hooks":[%'),
+	err := s.DB.Pool().QueryRowContext(ctx, `SELECT `+admission.AnyHookIsRuled(s.DB)+`,
 		COUNT(*), IFNULL(SUM(status = 'pending' AND claim_id > 0 AND last_attempt_gmt > `+sqlTime(time.Now().Add(-2*site.renewInterval()))+`), 0)
-		FROM `+site.actions()+` WHERE hook = '`+fenceHook+`'`).Scan(&isWanted, &all, &sound)
+		FROM `+site.actions()+` WHERE hook = '`+FenceHook+`'`).Scan(&isWanted, &all, &sound)
 	wanted := 0
 	if isWanted && site.Batches <= mostFences {
 		wanted = max(site.Batches, 0)
@@ -61,14 +61,34 @@ func (s *scheduler) keepFence(ctx context.Context, site *setup) error {
 	})
 }
 
+// usualTables are where Action Scheduler keeps its rows, for those who do not ask PHP.
+func usualTables(db *database.DB) *setup {
+	return &setup{Table: db.Prefix() + "actionscheduler_actions", ClaimsTable: db.Prefix() + "actionscheduler_claims"}
+}
+
+// HasFence reports whether workers have left actions of [FenceHook] on a site.
+func HasFence(ctx context.Context, db *database.DB) (stands bool, err error) {
+	err = db.Pool().GetContext(ctx, &stands, `SELECT EXISTS (SELECT 1 FROM `+usualTables(db).actions()+` WHERE hook = ?)`, FenceHook)
+	if database.IsTableFault(err) {
+		return false, nil
+	}
+	return stands, database.Wrap(err, "look at Action Scheduler's actions")
+}
+
+// RemoveFence lets its own runners start at once.
+func RemoveFence(ctx context.Context, db *database.DB) error {
+	err := db.Transact(ctx, func(tx *database.Tx) error { return replaceFence(ctx, tx, usualTables(db), 0) })
+	return database.Wrap(err, "remove the actions %s", FenceHook)
+}
+
 func replaceFence(ctx context.Context, tx *database.Tx, site *setup, size int) error {
-	_, err := tx.ExecContext(ctx, `DELETE a, c FROM `+site.actions()+` a LEFT JOIN `+site.claims()+` c USING (claim_id) WHERE hook = '`+fenceHook+`'`)
+	_, err := tx.ExecContext(ctx, `DELETE a, c FROM `+site.actions()+` a LEFT JOIN `+site.claims()+` c USING (claim_id) WHERE hook = '`+FenceHook+`'`)
 	for ; err == nil && size > 0; size-- {
 		var id int64
 		if id, err = insertClaim(ctx, tx, site); err == nil {
 			_, err = tx.ExecContext(ctx, `INSERT INTO `+site.actions()+` SET hook = ?, status = 'pending', args = '[]', schedule = ?, claim_id = ?,
 				scheduled_date_gmt = '2100-01-01', scheduled_date_local = '2100-01-01', `+site.touched(),
-				fenceHook, `O:28:"ActionScheduler_NullSchedule":0:{}`, id)
+				FenceHook, `O:28:"ActionScheduler_NullSchedule":0:{}`, id)
 		}
 	}
 	return err

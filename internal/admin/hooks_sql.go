@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/actions"
 	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/history"
@@ -111,7 +112,9 @@ func (all *Hooks) readActions(ctx context.Context, db *database.DB) error {
 		return err
 	}
 	for _, one := range later {
-		all.of(one.hook, history.Action).addLater(one.first)
+		if one.hook != actions.FenceHook {
+			all.of(one.hook, history.Action).addLater(one.first)
+		}
 	}
 	due, sum, err := countActions(ctx, db, MostCounted, isDue+inOrder, now)
 	if err == nil && sum == MostCounted {

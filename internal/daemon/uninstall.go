@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/queuety-worker/queuety-worker/bridge"
+	"github.com/queuety-worker/queuety-worker/internal/actions"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
 	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
@@ -22,6 +23,8 @@ type Removal struct {
 	// sites go by their --url.
 	sites     map[string]*schema.Installation
 	companion bool
+	// fenced are those whose Action Scheduler has our placeholders.
+	fenced []*database.DB
 }
 
 // PlanRemoval refuses while a worker is alive.
@@ -50,6 +53,11 @@ func (s *Site) PlanRemoval(ctx context.Context, wholeNetwork bool) (plan Removal
 			return plan, err
 		}
 		isServed = isServed || plan.sites[url].Alive > 0
+		if hasFence, err := actions.HasFence(ctx, db); err != nil {
+			return plan, err
+		} else if hasFence {
+			plan.fenced = append(plan.fenced, db)
+		}
 	}
 	if isServed {
 		return plan, fmt.Errorf("a worker is alive; stop those that `workers` lists, or wait %s if one was killed", fleet.Grace)
@@ -86,6 +94,9 @@ func (r Removal) Losses() (losses []string) {
 	if markers > 0 {
 		losses = append(losses, "the event queuety_worker_cron_taken, and the options that go with it")
 	}
+	if len(r.fenced) > 0 {
+		losses = append(losses, "the actions "+actions.FenceHook)
+	}
 	if r.companion {
 		losses = append(losses, "the companion")
 	}
@@ -102,6 +113,11 @@ func (r Removal) Remove(ctx context.Context) error {
 			if err := removeCronMarker(ctx, r.root.Options, url); err != nil {
 				r.root.Log.Warn("the event queuety_worker_cron_taken and its options are left, and do no harm", "site", url, "error", err)
 			}
+		}
+	}
+	for _, db := range r.fenced {
+		if err := actions.RemoveFence(ctx, db); err != nil {
+			return err
 		}
 	}
 	if r.companion {
