@@ -2,6 +2,7 @@ package app
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -39,7 +40,8 @@ func uninstall(c *cli.Context, conn *connection) error {
 			return err
 		}
 	}
-	return conn.confirm(plan.Remove(c.Context), "Removed %s.", strings.Join(losses, "; "))
+	err = plan.Remove(c.Context)
+	return conn.confirm(err, "Removed %s.", cmp.Or(strings.Join(plan.Losses(), "; "), "nothing"))
 }
 
 func isConfirmed(c *cli.Context) bool {

@@ -13,6 +13,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/actions"
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 	"github.com/queuety-worker/queuety-worker/test/rig"
+	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
 const (
@@ -91,6 +92,23 @@ func TestUninstallRemovesTheCompanionAndTheCronMarker(t *testing.T) {
 	assert.Equal(t, []string{"queuety_worker_no_companion"}, env.Column(strings.Replace(traces, "COUNT(*)", "option_name", 1)))
 	assert.NoFileExists(t, filepath.Join(env.Site.Dir, "wp-content/mu-plugins/queuety-worker-companion.php"))
 	assert.Equal(t, "1", env.Eval(`echo wp_next_scheduled('later') > 0;`))
+}
+
+func TestHookCommandsAndUninstallOnANetworkWithoutQueuety(t *testing.T) {
+	rigtest.Slow(t)
+	env := withSite(t, rig.SiteOptions{Multisite: true, Plugin: rig.PluginInactive})
+	const journal = "SELECT COUNT(*) FROM wp_2_options WHERE option_name LIKE 'queuety\\_worker\\_cron%'"
+	_, err := env.Site.Second().Eval(t.Context(), `wp_schedule_single_event(time() - 5, 'due'); wp_schedule_single_event(time() + 3600, 'later');`)
+	require.NoError(t, err)
+	env.MustRun("flush", "--cron", "--network")
+	require.NotZero(t, env.Int(journal))
+
+	assert.Regexp(t, `second.* later +event`, env.MustRun("hook", "list", "--network"))
+	assert.Regexp(t, `second.* due +event +succeeded`, env.MustRun("hook", "log", "due", "--network"))
+
+	env.MustRun("uninstall", "--yes", "--network")
+	assert.Empty(t, env.Column(workersTables))
+	assert.Zero(t, env.Int(journal))
 }
 
 func TestUpgradeAndUninstallOfANetwork(t *testing.T) {

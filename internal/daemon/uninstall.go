@@ -103,7 +103,7 @@ func (r Removal) Losses() (losses []string) {
 	return losses
 }
 
-// Remove leaves the plugin's data alone.
+// Remove leaves the plugin's data alone. Afterwards Losses are what it has removed.
 func (r Removal) Remove(ctx context.Context) error {
 	for _, url := range slices.Sorted(maps.Keys(r.sites)) {
 		if err := r.sites[url].DropTables(ctx); err != nil {
@@ -112,6 +112,7 @@ func (r Removal) Remove(ctx context.Context) error {
 		if r.sites[url].HasCronMarker {
 			if err := removeCronMarker(ctx, r.root.Options, url); err != nil {
 				r.root.Log.Warn("the event queuety_worker_cron_taken and its options are left, and do no harm", "site", url, "error", err)
+				r.sites[url].HasCronMarker = false
 			}
 		}
 	}
@@ -137,7 +138,7 @@ func removeCronMarker(ctx context.Context, opts Options, url string) error {
 	}
 	s := NewSite(opts)
 	defer s.Close()
-	if err := s.Boot(ctx, OneProcess()); err != nil {
+	if err := s.Boot(ctx, evenIfInactive()); err != nil {
 		return err
 	}
 	return hooks.Ask(ctx, s.Pool, attempt.Call{Scheduler: attempt.Cron, Method: "uninstall"}, new(any))
