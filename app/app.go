@@ -3,6 +3,7 @@ package app
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -80,6 +81,9 @@ func run(registry *jobs.Registry, args []string) error {
 	}
 	if err := prepareEnvironment(app.Commands, ordered); err != nil {
 		return err
+	}
+	if countFlag(ordered, "where") > 1 { // the library would keep the last, and so pick more jobs than were meant
+		return errors.New("--where takes one field; narrow the jobs further with --search")
 	}
 	p.repeatsURL, app.Metadata = countFlag(ordered, "url") > 1, map[string]any{programKey: p}
 	return app.RunContext(context.Background(), append(args[:1:1], ordered...))

@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/queuety-worker/queuety-worker/internal/doctor"
+	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/words"
 )
 
@@ -15,28 +16,44 @@ func (p *program) doctorCommand() *cli.Command {
 	return command{
 		name: "doctor", usage: "check PHP, the site and the database, and say how to fix what is wrong",
 		example: "doctor --path=/var/www/site --workers=8",
-		flags: append([]cli.Flag{
+		flags: withFlagsOf(p.workCommand(),
 			textFlag("queue", "the `QUEUES` that the worker will work (default: default)"),
 			textFlag("workers", "check that the database has connections for `N` jobs at once (default: 4)"),
 			textFlag("max-workers", "like --workers=`N`"),
-			textFlag("min-workers", "`N`, as for work; it changes no check"),
 			networkFlag("check"),
 			formatFlag(),
 			testAlertFlag(),
-		}, alertFlags()...),
+		),
 		action: runDoctor,
 	}.build()
 }
 
+// withFlagsOf adds those of another command, so that its whole line can be given.
+func withFlagsOf(other *cli.Command, own ...cli.Flag) []cli.Flag {
+	known := []*cli.Command{{Flags: slices.Concat(own, commonFlags())}}
+	for _, flag := range other.Flags {
+		switch name := flag.Names()[0]; flag.(type) {
+		case *cli.BoolFlag:
+			flag = switchFlag(name, "as for "+other.Name)
+		case *cli.StringFlag:
+			flag = textFlag(name, "a `VALUE` as for "+other.Name)
+		}
+		if findFlag(known, flag.Names()[0]) == nil {
+			own = append(own, flag)
+		}
+	}
+	return own
+}
+
 func runDoctor(c *cli.Context) error {
 	format, badFormat := parseFormat(c)
+	out, w, badWork := parseWork(c, queue.Forever)
 	alertTo, badAlerts := parseTestAlert(c)
-	out, opts, badCommon := parseCommonFlags(c)
-	_, slots, badWorkers := parseWorkers(c)
-	if err := cmp.Or(badFormat, badCommon, badWorkers, badAlerts); err != nil {
+	_, badListen := parseListen(c)
+	if err := cmp.Or(badFormat, badWork, badListen, badAlerts); err != nil {
 		return err
 	}
-	plan, isForPeople := doctor.Plan{Queues: workedQueues(c), Slots: slots, AlertTo: alertTo}, format == "table"
+	opts, plan, isForPeople := w.Options, doctor.Plan{Queues: w.Queues, Slots: w.Slots, AlertTo: alertTo}, format == "table"
 	var broken, warnings int
 	var err error
 	result := &table{}

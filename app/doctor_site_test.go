@@ -89,9 +89,11 @@ func TestDoctorWithThePlugin(t *testing.T) {
 	doctor(env).require(t, "plugin", "ok", "`work` will install its companion")
 	env.MustRun("companion", "remove")
 	assert.Contains(t, doctor(env).require(t, "plugin", "warning", "->rate_limit() may be ignored").Fix, "companion install")
+	doctor(env).require(t, "plugin", "warning", "Queuety 0.22")
 	env.MustRun("companion", "install")
 
-	found := doctor(env)
+	env.AssertRefused([]string{"doctor", "--listen=:9180"}, "needs a token")
+	found := doctor(env, "--cron", "--action-scheduler", "--listen=9180", "--retain=7", "--isolate", "--shutdown-timeout=1m")
 	found.require(t, "plugin", "ok", "Queuety 0.22")
 	found.require(t, "connections", "ok", "up to 63 connections")
 	assert.Equal(t, []string{"wp-cron"}, found.with("warning"))

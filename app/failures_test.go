@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
+	"github.com/queuety-worker/queuety-worker/test/rig"
 )
 
 // addOutage buries jobs 1 to 1,000 for one cause, a second apart, and 1,001 and 1,002 for others.
@@ -49,6 +50,7 @@ func TestListAndRetryBuriedShareAFilter(t *testing.T) {
 
 	for line, want := range map[string]int{
 		"--queue=erp": 1, "--handler=mail": 1001, "--handler=mail|--queue=erp": 0, "--search=MÜLLER": 1000, "--search=#77 ": 11,
+		"--where=to=Müller": 1000, "--where=to=Müll": 0,
 		"--cause=Order #* timed out": 1001, "--since=2026-01-30": 1001, "--since=2026-01-30|--until=2026-01-31 02:00:10": 11,
 	} {
 		filter := strings.Split(line, "|")
@@ -60,6 +62,9 @@ func TestListAndRetryBuriedShareAFilter(t *testing.T) {
 	for _, empty := range []string{"--search=", "--queue=,", "--handler= "} {
 		env.AssertRefused([]string{"retry-buried", empty}, "is empty")
 	}
+	assert.Contains(t, env.MustRun("list", "--status=pending", "--search=müller"), "Others match, which are buried, completed.")
+	env.AssertRefused([]string{"retry-buried", "--where=to="}, "--where")
+	env.AssertRefused([]string{"retry-buried", "--where=a=1", "--where", "to=Müller"}, "one field")
 	env.AssertRefused([]string{"retry-buried", "--until=soon"}, "--until")
 	env.AssertRefused([]string{"retry-buried", "--until=0001-01-01"}, "--until")
 	env.AssertRefused([]string{"retry-buried", "--since=1h", "--until=2h"}, "after --until")
@@ -126,4 +131,17 @@ func TestAnswersSayWhereTheyStop(t *testing.T) {
 	env.AssertRefused([]string{"dispatch", "go", "--payload="}, "it is empty")
 	env.Vars = append(env.Vars, "QUEUETY_WORKER_PAYLOAD=")
 	env.MustRun("dispatch", "go")
+}
+
+func TestATraceHasThePreviousExceptions(t *testing.T) {
+	env := withSite(t, rig.SiteOptions{})
+	env.AddMustUse(`class Wraps {
+		function handle($p) { throw new RuntimeException('outer', 0, new LogicException('middle', 0, new Error('inner'))); }
+		function config() { return []; }
+	}`)
+	id := env.Add("Wraps", `{}`)
+	env.MustRun("flush")
+
+	assert.Regexp(t, `(?s)RuntimeException: outer.*Caused by LogicException: middle\n.*added.php.*Caused by Error: inner`, env.MustRun("inspect", fmt.Sprint(id)))
+	assert.Equal(t, []int64{id}, ids(env, "list", "--search=outer", "--status=pending"))
 }

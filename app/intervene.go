@@ -94,15 +94,14 @@ func retryBuried(c *cli.Context, conn *connection) error {
 	if err := cmp.Or(refuseEmptyFilter(c), err); err != nil {
 		return err
 	}
-	var ids []int64
+	var counted admin.Selection
 	var steps int
 	var advice string
 	_, err = admin.Walk(c.Context, conn.site.DB, query, 0, func(job admin.Job) {
 		if why := job.WhyNoRetry(); why != "" {
 			steps, advice = steps+1, cmp.Or(advice, why)
-		} else {
-			ids = append(ids, job.ID)
 		}
+		counted.Add(job)
 	})
 	if err != nil {
 		return err
@@ -111,10 +110,10 @@ func retryBuried(c *cli.Context, conn *connection) error {
 		conn.log.Warn("steps of workflows that have ended or been resumed stay buried", "jobs", steps, "newest", advice)
 	}
 	if c.Bool("dry-run") {
-		conn.succeed("Would retry %d buried jobs.", len(ids))
+		conn.succeed("Would retry %d buried jobs.", len(counted.IDs))
 		return nil
 	}
-	retried, err := admin.RetryBuried(c.Context, conn.site.DB, ids)
+	retried, err := admin.RetryBuried(c.Context, conn.site.DB, counted)
 	return conn.confirm(err, "Retried %d buried jobs.", retried)
 }
 

@@ -3,6 +3,7 @@ package app
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -53,6 +54,12 @@ func listJobs(c *cli.Context, conn *connection) (*table, error) {
 		conn.log.Warn(fmt.Sprintf("the search stopped at job #%d; for the older jobs, add --before=%[1]d", found.Next))
 	} else if found.Next != 0 {
 		conn.log.Info(fmt.Sprintf("more jobs match; for the next page, add --before=%d", found.Next))
+	}
+	if len(found.Jobs) == 0 && err == nil {
+		var others []string
+		if others, err = admin.Elsewhere(c.Context, conn.site.DB, query); len(others) > 0 {
+			result.whenEmpty += " Others match, which are " + strings.Join(others, ", ") + "."
+		}
 	}
 	for _, job := range found.Jobs {
 		result.add(job.ID, job.Queue, job.Handler, job.Status, job.Attempts, job.Priority, timeCell(job.CreatedAt))

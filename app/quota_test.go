@@ -18,7 +18,7 @@ func TestQuotaIsSetSeenHeldAndRemoved(t *testing.T) { //nolint:paralleltest // i
 	const key = `\u001b[2J<b>`
 	waiting := env.AddMany(2, "go", `{"tag":"`+key+`","n":2}`) + 1
 
-	assert.Contains(t, env.MustRun("flush"), `1 job of go waits for the quota api, key "\x1b[2J<b>", at 3/1d; a place frees in 86`)
+	assert.Contains(t, env.MustRun("flush"), `1 job of go waits for the quota api, key "\x1b[2J<b>", at 3/1d; a place frees in `)
 	assert.Regexp(t, `2 of 3/1d are used, and the job takes 2. That lasts until 20\S+ \S+ UTC`, env.MustRun("inspect", fmt.Sprint(waiting)))
 	assert.NotContains(t, env.MustRun("quota", "list"), "\x1b")
 

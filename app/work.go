@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -131,7 +132,7 @@ func describeWaiting(waiting queue.Waiting) string {
 		line = fmt.Sprintf("%d jobs of %s wait, the oldest for %s", waiting.Jobs, waiting.Handler, waiting.Reason)
 	}
 	if waiting.For > 0 {
-		line += fmt.Sprintf("; a place frees in %d s", policy.WholeSeconds(waiting.For))
+		line += "; a place frees in " + words.Duration(time.Duration(policy.WholeSeconds(waiting.For))*time.Second)
 	}
 	return line + "."
 }

@@ -10,13 +10,23 @@ final class Failure
     public const EXITED = 'QueuetyWorker\Exited';
     /** More than the columns hold, so that Go makes the cut, at a whole character. */
     private const LONGEST = 66000;
+    private const MOST_CAUSES = 10;
 
     public static function of(\Throwable $error): array
     {
         Code::suspect($error->getFile());
-        // PHP's trace starts at the caller of the function that threw.
-        $trace = "{$error->getFile()}({$error->getLine()})\n{$error->getTraceAsString()}";
-        return self::make($error::class, $error->getMessage(), self::withoutOurFrames($trace));
+        $trace = self::traceOf($error);
+        for ($cause = $error->getPrevious(), $n = 0; $cause && $n < self::MOST_CAUSES; $cause = $cause->getPrevious()) {
+            $trace .= "\n\nCaused by " . $cause::class . ": {$cause->getMessage()}\n" . self::traceOf($cause);
+            $n++;
+        }
+        return self::make($error::class, $error->getMessage(), $trace);
+    }
+
+    /** PHP's trace starts at the caller of the function that threw. */
+    private static function traceOf(\Throwable $error): string
+    {
+        return self::withoutOurFrames("{$error->getFile()}({$error->getLine()})\n{$error->getTraceAsString()}");
     }
 
     /** The bridge's calls to itself would outnumber a handler's own. */

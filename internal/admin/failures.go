@@ -2,38 +2,11 @@ package admin
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
-
-const longestCause = 200
-
-var (
-	// word leaves out the scripts that have no spaces, in which one digit would make a star of a whole sentence.
-	word        = regexp.MustCompile(`[\w\p{Latin}]+(?:[-.,+@]+[\w\p{Latin}]+)*`)
-	unprintable = regexp.MustCompile(`\pC+`)
-	stars       = regexp.MustCompile(`\*(?:, #?\*)+`)
-	// letterID is an id that happens to have no digit, such as cus_NffrFeUfNVxHib.
-	letterID = regexp.MustCompile(`^[a-z]+_[a-z]*[A-Z][a-zA-Z]{8,}$`)
-)
-
-// CauseOf is the first line of an error, with a star for each number, id and e-mail address, or list of them.
-func CauseOf(message string) string {
-	line, _, _ := strings.Cut(strings.TrimSpace(message), "\n")
-	line = word.ReplaceAllStringFunc(line[:min(len(line), 10*longestCause)], func(w string) string {
-		if strings.ContainsAny(w, "0123456789@") || (strings.Contains(w, "_") && letterID.MatchString(w)) {
-			return "*"
-		}
-		return w
-	})
-	line = unprintable.ReplaceAllString(line, " ") // a cause is copied from a terminal
-	line = stars.ReplaceAllString(line, "*")
-	return cmp.Or(strings.TrimSpace(strings.ToValidUTF8(line[:min(len(line), longestCause)], "")), "(no message)")
-}
 
 // Cause is the [CauseOf] the job's error.
 func (j Job) Cause() string {

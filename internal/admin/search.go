@@ -1,7 +1,10 @@
 package admin
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,17 +20,16 @@ type JobQuery struct {
 	Handler  string
 	// Since and Until are on the database's clock, and enclose [Job.Time].
 	Since, Until time.Time
-	// Search is text in the payload or the error, in any letter case.
+	// Search is text in the handler, the payload, the error or the last failure of a job that has not completed, in any letter case.
 	Search string
+	Where  Field
 	// Cause picks the errors that have the same [CauseOf] as it has.
 	Cause string
 	// Due and Delayed pick the jobs whose available_at has come, or has not.
 	Due, Delayed bool
 	// Before picks lower ids. The last id of one page gives the next.
 	Before int64
-	// From is the id at which a walk ends.
-	From  int64
-	Limit int
+	Limit  int
 }
 
 // Found is a page of jobs.
@@ -49,7 +51,7 @@ const (
 func Search(ctx context.Context, db *database.DB, query JobQuery, within time.Duration) (found Found, err error) {
 	limit := query.Limit
 	query.Limit++
-	if query.Handler+query.Search+query.Cause == "" && query.Since.IsZero() && query.Until.IsZero() && !query.Due && !query.Delayed {
+	if query.Handler+query.Search+query.Where.Path+query.Cause == "" && query.Since.IsZero() && query.Until.IsZero() && !query.Due && !query.Delayed {
 		found.Jobs, err = newest(ctx, db, query)
 	} else {
 		found.Next, err = Walk(ctx, db, query, within, func(job Job) { found.Jobs = append(found.Jobs, job) })
@@ -68,14 +70,14 @@ func Walk(ctx context.Context, db *database.DB, query JobQuery, within time.Dura
 	query.Limit = 1
 	for step, hasLooked := int64(firstStep), false; ; hasLooked = true {
 		top, err := newest(ctx, db, query) // an index leaps over the ids in between
-		if err != nil || len(top) == 0 || top[0].ID < query.From {
+		if err != nil || len(top) == 0 {
 			return 0, err
 		}
 		stepBegan, highest := time.Now(), top[0].ID
 		if within > 0 && hasLooked && time.Since(began) > within {
 			return highest + 1, nil
 		}
-		query.Before = max(highest-step+1, query.From, 1)
+		query.Before = max(highest-step+1, 1)
 		err = eachMatch(ctx, db, query, query.Before, highest, func(job Job) bool {
 			visit(job)
 			if visited++; visited == limit {
@@ -114,17 +116,24 @@ func eachMatch(ctx context.Context, db *database.DB, query JobQuery, lowest, hig
 	where(query.Delayed, `available_at > UTC_TIMESTAMP()`)
 	// The columns' own collation may tell cases apart.
 	const like = ` USING utf8mb4) COLLATE utf8mb4_general_ci LIKE ?`
-	pattern := likePattern(query.Search)
-	where(query.Search != "", `(CONVERT(payload`+like+` OR CONVERT(error_message`+like+`)`, pattern, pattern)
+	failure, pattern := `''`, likePattern(query.Search)
+	if query.Search != "" {
+		// A retry clears the job's error, and only the log has the exception's class.
+		failure = `IF(status = 'completed', '', IFNULL((SELECT CONCAT_WS(': ', log.error_class, log.error_message) FROM ` + db.Table("logs") + ` log
+			FORCE INDEX (idx_job) WHERE log.job_id = ` + db.Table("jobs") + `.id AND log.event IN ('failed', 'buried') ORDER BY log.id DESC LIMIT 1), ''))`
+	}
+	where(query.Search != "", `(CONVERT(payload`+like+` OR CONVERT(error_message`+like+` OR CONVERT(handler`+like+` OR CONVERT(`+failure+like+`)`,
+		pattern, pattern, pattern, pattern)
+	where(query.Where.Path != "", `CONVERT(payload`+like, query.Where.likePattern())
 
 	index, payload := "PRIMARY", `''`
 	if len(query.Statuses) == 1 && query.Statuses[0] != "completed" {
 		index = "idx_status"
 	}
-	if query.Search != "" {
+	if query.Search+query.Where.Path != "" {
 		payload = "payload"
 	}
-	statement, args, err := sqlx.In(`SELECT `+shownColumns(db)+`, `+payload+` AS payload FROM `+db.Table("jobs")+` FORCE INDEX (`+index+`)
+	statement, args, err := sqlx.In(`SELECT `+shownColumns(db)+`, `+payload+` AS payload, `+failure+` AS failure FROM `+db.Table("jobs")+` FORCE INDEX (`+index+`)
 		WHERE `+strings.Join(conditions, ` AND `)+` ORDER BY id DESC`, args...)
 	if err != nil {
 		return err
@@ -134,18 +143,66 @@ func eachMatch(ctx context.Context, db *database.DB, query JobQuery, lowest, hig
 		return err
 	}
 	defer result.Close()
-	text, cause := foldCase(query.Search), CauseOf(query.Cause)
+	text, cause := newSought(query.Search), CauseOf(query.Cause)
 	for result.Next() {
-		var job JobDetail
+		var job struct {
+			JobDetail
+			Failure string
+		}
 		if err := result.StructScan(&job); err != nil {
 			return err
 		}
-		hasText := containsText(string(job.Payload), text) || (job.Error != nil && containsText(*job.Error, text))
-		if hasText && (query.Cause == "" || job.Cause() == cause) && !visit(job.Job) {
+		hasText := text.isIn(job.Handler) || text.isIn(*cmp.Or(job.Error, new(""))) || text.isIn(job.Failure) || text.isInPayload(job.Payload)
+		hasCause := query.Cause == "" || slices.Contains([]string{cause, query.Cause}, job.Cause())
+		if hasText && hasCause && query.Where.isIn(job.Payload) && !visit(job.Job) {
 			break
 		}
 	}
 	return result.Err()
+}
+
+// elsewhereTime is for each status. It is short, since it delays a result for the sake of a hint.
+const elsewhereTime = 200 * time.Millisecond
+
+// Elsewhere returns the statuses in which a search has matches that the query leaves out. Pending is told as due or delayed.
+// It looks only at the newest jobs of each, so there may be more.
+func Elsewhere(ctx context.Context, db *database.DB, query JobQuery) (statuses []string, err error) {
+	if query.Search+query.Where.Path == "" || len(query.Statuses) == 0 {
+		return nil, nil
+	}
+	for _, status := range []string{"buried", "failed", "due", "delayed", "processing", "completed"} {
+		other := query
+		other.Statuses, other.Due, other.Delayed = []string{status}, status == "due", status == "delayed"
+		other.Cause, other.Before, other.Limit = "", 0, 1
+		if other.Due || other.Delayed {
+			other.Statuses[0] = "pending"
+		}
+		if slices.Contains(query.Statuses, other.Statuses[0]) && (!query.Due || other.Due) && (!query.Delayed || other.Delayed) {
+			continue
+		}
+		if _, err := Walk(ctx, db, other, elsewhereTime, func(Job) { statuses = append(statuses, status) }); err != nil {
+			return nil, err
+		}
+	}
+	return statuses, nil
+}
+
+// FullHandlerName finds the class that a name without its namespace stands for. It returns any other name as it is.
+func FullHandlerName(ctx context.Context, db *database.DB, name string) (string, error) {
+	if name = strings.TrimSpace(name); name == "" || strings.Contains(name, `\`) {
+		return name, nil
+	}
+	var names []string
+	// The server skips from each name to the next in the index.
+	err := db.Pool().SelectContext(ctx, &names, `SELECT DISTINCT handler FROM `+db.Table("jobs")+` FORCE INDEX (idx_handler_status)`)
+	classes := slices.DeleteFunc(slices.Clone(names), func(full string) bool { return !strings.HasSuffix(foldCase(full), `\`+foldCase(name)) })
+	switch {
+	case len(classes) == 0 || slices.ContainsFunc(names, func(full string) bool { return strings.EqualFold(full, name) }):
+		return name, database.Wrap(err, "list the handlers")
+	case len(classes) > 1:
+		return "", Refusal(fmt.Sprintf("several handlers are called %s; give one of %s", name, strings.Join(classes, ", ")))
+	}
+	return classes[0], nil
 }
 
 // recentFailures is how many of the highest buried ids, and of the log's last burials, are candidates for the newest failures.

@@ -101,3 +101,57 @@ func TestMeanWaitOfABurstIsNotThatOfItsFirstJobs(t *testing.T) {
 		assert.InEpsilon(t, traffic.Completed, traffic.Starts, 0.05, "a sample weighs as much as what it stands for")
 	}
 }
+
+func TestSearchFindsWhatIsShown(t *testing.T) {
+	t.Parallel()
+	env, db := newDatabase(t)
+	for _, payload := range []string{
+		1: `{"order":{"id":36,"paid":true},"items":[{"sku":"a"},{"sku":"b"}],"total":12.5}`, 2: `{"order":{"id":360},"a.b":null}`,
+		3: `{"order": {"id": "36"}, "said": "\"M\u00fcller\"", "note": ""}`, 4: `a:1:{s:5:"order";a:2:{s:2:"id";i:36;s:4:"paid";b:1;}}`,
+		5: `{"id":9007199254740993}`,
+	}[1:] {
+		env.Add("go", payload)
+	}
+	waiting := env.Add(`Shop\Jobs\SyncOrder`, `{}`, harness.Columns{"available_at": "2999-01-01"})
+	env.Exec(`INSERT INTO wp_queuety_logs (job_id, handler, event, error_class, error_message)
+		VALUES (?, 'go', 'failed', 'Old', 'mended since'), (?, 'go', 'failed', ?, 'No route'), (?, 'go', 'retried', NULL, NULL)`, waiting, waiting, `Http\ConnectException`, waiting)
+	found := func(query admin.JobQuery) []int64 {
+		query.Limit = 50
+		page, err := admin.Search(t.Context(), db, query, 0)
+		require.NoError(t, err)
+		return idsOf(page.Jobs)
+	}
+
+	for text, want := range map[string][]int64{
+		`"id": 36,`: {4, 1}, "{\n    \"id\": 36,\n    \"paid\": true\n}": {4, 1}, `"said": "\"Müller\""`: {3}, `"id":"36"`: {3},
+		"no route": {6}, "ConnectException": {6}, "syncorder": {6}, `Jobs\SyncOrder`: {6}, "mended": nil,
+	} {
+		assert.Equal(t, want, found(admin.JobQuery{Search: text}), text)
+	}
+	for text, want := range map[string][]int64{
+		"order.id=36": {4, 3, 1}, ` order[id] = "36" `: {4, 3, 1}, "id=36": nil, "order=36": nil, "order.paid=true": {4, 1}, "items.sku=b": {1}, "items.0.sku=b": nil,
+		"total=12.50": {1}, "a.b=null": {2}, `note=""`: {3}, `said="\"Müller\""`: {3}, "id=9007199254740993": {5}, "id=9007199254740992": nil,
+	} {
+		field, err := admin.ParseField("where", text)
+		require.NoError(t, err)
+		assert.Equal(t, want, found(admin.JobQuery{Where: field}), text)
+	}
+	for _, text := range []string{"order", "=36", "order.id="} {
+		_, err := admin.ParseField("where", text)
+		require.ErrorContains(t, err, "order_id=36", text)
+	}
+
+	elsewhere, err := admin.Elsewhere(t.Context(), db, admin.JobQuery{Statuses: []string{"buried"}, Search: "order", Cause: "an old one"})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"due", "delayed"}, elsewhere)
+	elsewhere, err = admin.Elsewhere(t.Context(), db, admin.JobQuery{Statuses: []string{"pending"}, Due: true, Search: "order"})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"delayed"}, elsewhere)
+
+	name, err := admin.FullHandlerName(t.Context(), db, "syncorder")
+	require.NoError(t, err)
+	assert.Equal(t, `Shop\Jobs\SyncOrder`, name)
+	env.Add(`Other\SyncOrder`, `{}`)
+	_, err = admin.FullHandlerName(t.Context(), db, "SyncOrder")
+	require.ErrorContains(t, err, `Other\SyncOrder, Shop\Jobs\SyncOrder`)
+}

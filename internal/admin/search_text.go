@@ -2,10 +2,13 @@ package admin
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf16"
+
+	"github.com/queuety-worker/queuety-worker/jobs"
 )
 
 // deepestEscape covers a payload that holds JSON in a string, such as the body of a webhook, and that again.
@@ -14,6 +17,35 @@ const deepestEscape = 3
 // foldCase goes through the upper case, which joins letters with two lower forms, such as σ and ς.
 func foldCase(text string) string {
 	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, text)
+}
+
+// spacing is the white space that indented JSON has, and stored JSON may lack.
+var spacing = regexp.MustCompile(`\s*([{}\[\],:])\s*`)
+
+// sought is the folded spellings of a text: as it was typed, and with its JSON escapes read.
+type sought struct{ spellings, unspaced []string }
+
+func newSought(text string) (s sought) {
+	s.spellings = slices.Compact([]string{foldCase(text), foldCase(unescape(text))})
+	if strings.ContainsAny(text, `{}[],:"`) {
+		for _, spelling := range s.spellings {
+			s.unspaced = append(s.unspaced, spacing.ReplaceAllString(spelling, "$1"))
+		}
+	}
+	return s
+}
+
+func (s sought) isIn(stored string) bool {
+	return slices.ContainsFunc(s.spellings, func(text string) bool { return containsText(stored, text) })
+}
+
+// isInPayload also finds a piece of a payload as it is shown: indented, and as JSON even if PHP has serialized it.
+func (s sought) isInPayload(stored []byte) bool {
+	if found := s.isIn(string(stored)); found || s.unspaced == nil {
+		return found
+	}
+	shown, _ := jobs.DecodePayload(stored) // an unreadable one is shown as it is stored
+	return sought{spellings: s.unspaced}.isIn(spacing.ReplaceAllString(string(shown), "$1"))
 }
 
 // containsText looks for folded text in what is stored, and in what its JSON escapes stand for.
@@ -60,13 +92,17 @@ func unescape(text string) string {
 	return plain.String() + string(utf16.Decode(units))
 }
 
-var neverEscaped = regexp.MustCompile(`[a-zA-Z0-9 @.:-]+`)
+var (
+	neverEscaped = regexp.MustCompile(`[a-zA-Z0-9 @.-]+`)
+	// respelled is what may be stored otherwise than it is shown: escapes, and JSON's words, which PHP does not serialize.
+	respelled = regexp.MustCompile(`\\u[0-9a-fA-F]{4}|\\.|true|false|null`)
+)
 
 // likePattern lets the database drop most rows: it has the longest part of a text that JSON stores as it is.
 func likePattern(text string) string {
 	var longest string
-	for _, part := range neverEscaped.FindAllString(text, -1) {
-		if len(part) > len(longest) {
+	for _, part := range neverEscaped.FindAllString(respelled.ReplaceAllString(text, ","), -1) {
+		if part = strings.TrimSpace(part); len(part) > len(longest) {
 			longest = part
 		}
 	}

@@ -24,6 +24,8 @@ type jobPage struct {
 	// StoppedAt is the id below which nothing was looked at, if the search was cut short.
 	StoppedAt int64     `json:"stoppedAt,string,omitempty"`
 	Failures  *failures `json:"failures,omitempty"`
+	// Elsewhere are the other statuses in which the search has matches.
+	Elsewhere []string `json:"elsewhere,omitempty"`
 }
 
 type jobSummary struct {
@@ -41,11 +43,13 @@ type jobSummary struct {
 
 // filterIn reads the filter in a request's address.
 func (d *dashboard) filterIn(r *http.Request) (query admin.JobQuery, clock admin.Clock, err error) {
-	field := func(name string) string { return strings.ToValidUTF8(r.URL.Query().Get(name), "\uFFFD") }
+	field := func(name string) string {
+		return strings.TrimSpace(strings.ToValidUTF8(r.URL.Query().Get(name), "\uFFFD"))
+	}
 	status := field("status")
 	query = admin.JobQuery{
 		Statuses: []string{status}, Due: status == "due", Delayed: status == "delayed",
-		Handler: field("handler"), Search: strings.TrimSpace(field("search")), Cause: field("cause"),
+		Handler: field("handler"), Search: field("search"), Cause: field("cause"),
 	}
 	switch {
 	case query.Due || query.Delayed:
@@ -64,19 +68,39 @@ func (d *dashboard) filterIn(r *http.Request) (query admin.JobQuery, clock admin
 	if clock, err = admin.ReadClock(r.Context(), d.DB); err != nil {
 		return query, clock, err
 	}
-	if err := query.SetPeriod("", field("since"), field("until"), clock); err != nil {
+	// The pages speak UTC, whatever the database's clock shows.
+	if err := query.SetPeriod("", field("since"), field("until"), admin.Clock{Now: clock.Now}); err != nil {
 		return query, clock, refuse(http.StatusBadRequest, "The filter's %v.", err)
 	}
-	return query, clock, nil
+	for _, bound := range []*time.Time{&query.Since, &query.Until} {
+		if !bound.IsZero() {
+			*bound = bound.Add(clock.Offset)
+		}
+	}
+	if query.Where, err = admin.ParseField("field", field("where")); err != nil {
+		return query, clock, refuse(http.StatusBadRequest, "The filter's %v.", err)
+	}
+	query.Handler, err = admin.FullHandlerName(r.Context(), d.DB, query.Handler)
+	return query, clock, err
 }
 
 func (d *dashboard) listJobs(r *http.Request) (any, error) {
 	query, clock, err := d.filterIn(r)
 	if err != nil {
 		return nil, err
-	} else if r.FormValue("status") == "buried" {
-		return d.listFailed(r, query, clock)
 	}
+	list := d.listNewest
+	if r.FormValue("status") == "buried" {
+		list = d.listBuried
+	}
+	page, err := list(r, query, clock)
+	if err == nil {
+		page.Elsewhere, err = admin.Elsewhere(r.Context(), d.DB, query)
+	}
+	return page, err
+}
+
+func (d *dashboard) listNewest(r *http.Request, query admin.JobQuery, clock admin.Clock) (jobPage, error) {
 	query.Limit = pageSize
 	found, err := admin.Search(r.Context(), d.DB, query, searchTime)
 	page := jobPage{Now: clock.Now, Jobs: summarize(found.Jobs, clock)}

@@ -105,7 +105,8 @@ func (e *examination) checkPlugin(ctx context.Context) (found findings) {
 		} else if obstacle == "" {
 			return found.orHealthy("Queuety %s is active; `work` will install its companion, if its user may write to %s", e.Info.PluginVersion, e.Info.MustUseDir)
 		}
-		found.add(verdictWarning, "the site lacks this release's companion, so a limit that a web request gives with ->rate_limit() may be ignored: "+obstacle,
+		found.add(verdictWarning, "Queuety "+e.Info.PluginVersion+" is active, but the site lacks this release's companion, "+
+			"so a limit that a web request gives with ->rate_limit() may be ignored: "+obstacle,
 			"run `companion install`, unless no code gives a limit as it dispatches")
 	}
 	return found.orHealthy("Queuety %s is active", e.Info.PluginVersion)

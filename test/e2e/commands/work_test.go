@@ -42,7 +42,7 @@ func TestFlushEndsWhenNothingCanRunNow(t *testing.T) {
 	result := env.Run("flush")
 
 	assert.Zero(t, result.Code, "a failed job is not the command's failure")
-	assert.Regexp(t, `\ASuccess: Flushed 5 jobs.\n1 job of go_limited waits for .*limit.*; a place frees in \d+ s.\n\z`, result.Stdout)
+	assert.Regexp(t, `\ASuccess: Flushed 5 jobs.\n1 job of go_limited waits for .*limit.*; a place frees in \d+ (h|min).*\n\z`, result.Stdout)
 	assert.Contains(t, result.Stderr, "job buried")
 	assert.NotContains(t, result.Stderr, "Flushing", "a pipe gets no progress")
 	assert.NotContains(t, result.Stderr, "\x1b")

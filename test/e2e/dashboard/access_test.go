@@ -40,7 +40,7 @@ func TestUnderAHostNameEverythingButTheProbesNeedsTheToken(t *testing.T) {
 	}
 
 	assert.Equal(t, http.StatusOK, status("GET", "/healthz", "jobs.example.test", ""))
-	for _, line := range []string{"GET /", "GET /assets/main.js", "GET /metrics", "GET /api/jobs?status=all&search=x", "POST /api/jobs/retry?status=buried&count=1"} {
+	for _, line := range []string{"GET /", "GET /assets/main.js", "GET /metrics", "GET /api/jobs?status=all&search=x", fmt.Sprintf("POST /api/jobs/%d/retry", id)} {
 		method, path, _ := strings.Cut(line, " ")
 		assert.Equal(t, http.StatusUnauthorized, status(method, path, "jobs.example.test", ""), line)
 		assert.Equal(t, http.StatusUnauthorized, status(method, path, "jobs.example.test", harness.WrongPassword), line)

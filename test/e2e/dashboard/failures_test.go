@@ -2,7 +2,6 @@ package dashboard_test
 
 import (
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -23,37 +22,28 @@ func failedAt(day int, message string) harness.Columns {
 	return harness.Columns{"queue": "idle", "status": "buried", "error_message": message, "failed_at": fmt.Sprint("2026-01-", day)}
 }
 
-func TestBulkRetryTakesNoMoreThanWasCounted(t *testing.T) {
+func TestNoClickActsOnStaleJobsOrIsSwallowed(t *testing.T) {
+	rigtest.Slow(t)
 	t.Parallel()
-	env := harness.GoOnly(t)
-	late := env.Add("go", `{}`, failedAt(20, "Order 1 timed out"))
-	env.AddMany(60, "go", `{}`, failedAt(10, "Order 2 timed out"))
-	other := env.Add("go", `{}`, failedAt(10, "No mailbox"))
-	step := env.Add("go", `{}`, failedAt(10, "Order 3 timed out"), harness.Columns{"workflow_id": 7})
-	worker := serve(env)
-	assert.Equal(t, fmt.Sprint(late), get[jobPage](worker, "api/jobs?status=buried").Jobs[0].ID, "the last to fail")
-	assert.Len(t, get[jobPage](worker, "api/jobs?status=buried&skip=50").Jobs, 13)
+	page, env := newTab(t), harness.GoOnly(t)
+	first := env.AddMany(3, "go", `{}`, failedAt(10, "broken"))
+	env.Add("go", `{"to":"ann"}`, harness.Columns{"status": "completed"})
+	page.do(chromedp.Navigate(serve(env).url + "#/jobs?cause=broken"))
+	page.waitForText("#causes", "Retry 3 jobs")
+	// Requests wait at a gate.
+	evaluate[bool](page, `{ const send = fetch; window.gate = Promise.withResolvers(); window.fetch = async (...args) => { await gate.promise; return send(...args); }; window.confirm = () => true; true }`)
 
-	for path, want := range map[string]int{
-		"api/jobs/retry?status=buried":                     http.StatusBadRequest,
-		"api/jobs/retry?status=completed&count=1":          http.StatusBadRequest,
-		"api/jobs/retry?status=buried&count=1&since=never": http.StatusBadRequest,
-		"api/jobs/retry?status=buried&count=1&from=x":      http.StatusBadRequest,
-		fmt.Sprintf("api/jobs/%d/retry", step):             http.StatusConflict,
-	} {
-		status, _, err := worker.send(http.MethodPost, path, "")
-		require.NoError(t, err)
-		assert.Equal(t, want, status, path)
-	}
-	_, answer, err := worker.send(http.MethodPost, fmt.Sprint("api/jobs/retry?status=buried&search=timed&count=10&from=", other-10), "")
-	require.NoError(t, err)
-	assert.Contains(t, answer, `Retried 10 of the 10 jobs that were counted."`, "a count that was cut short")
-	assert.Equal(t, 10, env.Int(fmt.Sprint(`SELECT COUNT(*) FROM wp_queuety_jobs WHERE status = 'pending' AND id >= `, other-10)))
+	evaluate[bool](page, `!document.querySelectorAll("#jobs button:not([data-target='%d'])").forEach((button) => button.click())`, first)
+	page.do(chromedp.SendKeys(chromedp.CSS(`[name=search]`), "ann"+kb.Enter))
+	page.waitForText("#pulse", "Loading")
+	evaluate[bool](page, `{ document.querySelector("#causes button").click(); gate.resolve(); true }`)
 
-	_, answer, err = worker.send(http.MethodPost, "api/jobs/retry?status=buried&search=timed&count=50", "")
-	require.NoError(t, err)
-	assert.Contains(t, answer, "Retried 50 of the 50 jobs that were counted. Left alone, having failed since: 1.")
-	assert.Equal(t, strings.Fields(fmt.Sprint(late, other, step)), env.Column(`SELECT id FROM wp_queuety_jobs WHERE status = 'buried' ORDER BY id`))
+	page.waitForText("#elsewhere", "has matches under Completed")
+	env.WaitForStatus(first+1, "pending")
+	env.WaitForStatus(first+2, "pending")
+	assert.Equal(t, "buried", env.Job(first).Status)
+	assert.NotContains(t, evaluate[string](page, `location.hash`), "cause")
+	assert.NotContains(t, strings.Join(page.requests(), " "), "jobs/retry")
 }
 
 func TestSearchGroupAndRetryInTheBrowser(t *testing.T) {
@@ -74,7 +64,7 @@ func TestSearchGroupAndRetryInTheBrowser(t *testing.T) {
 	page.waitForText("#causes", "Retry 3 jobs")
 	page.do(chromedp.Reload())
 	page.waitForText("#causes", "Retry 3 jobs")
-	evaluate[bool](page, `Boolean(window.confirm = (question) => question === "Retry 3 jobs?")`)
+	evaluate[bool](page, `Boolean(window.confirm = (question) => question === "Retry 3 buried jobs?\n\nsearch: müller\nhandler: go\ncause: Order * timed out")`)
 	page.do(chromedp.Click(chromedp.CSS(`#causes button`)))
 	page.waitForText("#toast", "Retried 3")
 	assert.Equal(t, 2, env.Count("buried"))

@@ -82,7 +82,7 @@ func TestPauseResumeAndRetryByKeyboard(t *testing.T) {
 
 	page.tabTo("Jobs")
 	page.do(chromedp.KeyEvent(kb.Enter))
-	page.waitForText("#jobs", "Failed jobs")
+	page.waitForText("#jobs", "Buried jobs")
 	page.tabTo("Job id")
 	page.do(chromedp.KeyEvent(fmt.Sprintf(" #%d%s", first+1, kb.Enter)))
 	page.waitForText("#reasons", "paused")
@@ -122,7 +122,7 @@ func TestJobTextStaysTextAndFitsAPhone(t *testing.T) {
 	assert.Equal(t, 1, env.Int(`SELECT COUNT(*) FROM wp_queuety_queue_states WHERE queue = ?`, markup))
 
 	page.do(chromedp.Click(chromedp.CSS(`tr[data-key^="<"] a.buried`)))
-	check("#jobs", "Failed jobs in "+markup)
+	check("#jobs", "Buried jobs in "+markup)
 	page.do(chromedp.Click(chromedp.CSS(`#jobs td a`)))
 	check("#failure pre", "#0 "+long)
 	assert.Contains(t, page.text("#payload"), `{ "id": 9007199254740993, "<i class=made>": "café", "none": [] }`)

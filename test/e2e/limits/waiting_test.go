@@ -31,7 +31,7 @@ func TestFlushAndOnceSayWhatWaits(t *testing.T) {
 	t.Parallel()
 	env := goOnly(t, "GO_LIMIT=2 1h")
 	env.AddMany(5, "limited", "{}")
-	const waiting = `3 jobs of limited wait for the rate limit of 2 in 3600s; a place frees in (35\d\d|3600) s\.`
+	const waiting = `3 jobs of limited wait for the rate limit of 2 in 3600s; a place frees in (5\d min( \d+ s)?|1 h)\.`
 
 	said := env.MustRun("flush")
 	assert.Contains(t, said, "Flushed 2 jobs.")

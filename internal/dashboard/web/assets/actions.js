@@ -4,7 +4,7 @@ import { address } from './parts.js';
 
 const actions = {
 	retry: (id) => post(`jobs/${id}/retry`),
-	retryAll: (filter) => post(`jobs/retry?${filter}`),
+	retryAll: (selection) => post('jobs/retry', JSON.parse(selection)),
 	pause: (queue) => post('queues/pause', { queue }),
 	resume: (queue) => post('queues/resume', { queue }),
 	pauseHook: (hook) => post('hooks/pause', { hook }),
@@ -25,6 +25,7 @@ function announce(text, tone) {
 
 // A message stays for as long as the figures are old.
 function fade() {
+	clearTimeout(toastTimer);
 	toastTimer = setTimeout(() => (document.body.classList.contains('stale') ? fade() : toast.replaceChildren()), 6000);
 }
 
@@ -40,20 +41,24 @@ async function act({ action, target }, form) {
 }
 
 export function watchActions(refresh) {
-	let busy = false;
+	// Only the same action on the same thing has to wait.
+	const pending = new Set();
 	document.addEventListener('click', async (event) => {
 		const button = event.target.closest('[data-action]');
 		// The second click of a double click would hit the opposite action, or the next job's button.
-		if (!button || busy || event.detail > 1) return;
-		if (button.dataset.action === 'retryAll' && !confirm(`${button.textContent}?`)) return;
-		busy = true;
+		if (!button || event.detail > 1) return;
+		const { action, target, question } = button.dataset;
+		const key = `${action} ${target}`;
+		if (pending.has(key)) return announce('That is under way.', '');
+		if (question && !confirm(question)) return;
+		pending.add(key);
 		const rows = [...(button.closest('tbody')?.querySelectorAll('[data-action]') ?? [])];
 		const neighbour = rows[rows.indexOf(button) + 1] ?? rows[rows.indexOf(button) - 1];
-		await act(button.dataset);
+		await act({ action, target });
 		await refresh();
+		pending.delete(key);
 		fade();
 		if (!button.isConnected && document.activeElement.id === 'main') neighbour?.focus({ preventScroll: true });
-		busy = false;
 	});
 	document.addEventListener('submit', async (event) => {
 		event.preventDefault();

@@ -1,4 +1,4 @@
-// Numbers and times, as people read them. Times are Unix seconds.
+// Numbers and times, as people read them. Times are Unix seconds, and are shown in UTC, as the worker's own sentences have them.
 
 export const number = (n) => n.toLocaleString('en');
 
@@ -28,6 +28,6 @@ export const length = (seconds) => milliseconds(Math.round(seconds * 1000));
 export const relative = (at, now) => (at > now ? `in ${duration(at - now)}` : `${duration(now - at)} ago`);
 
 export const clock = (at, withSeconds = true) =>
-	new Date(at * 1000).toLocaleTimeString('en-GB', { timeStyle: withSeconds ? 'medium' : 'short' });
+	new Date(at * 1000).toLocaleTimeString('en-GB', { timeZone: 'UTC', timeStyle: withSeconds ? 'medium' : 'short' });
 
-export const moment = (at) => new Date(at * 1000).toLocaleString('en-GB', { dateStyle: 'medium', timeStyle: 'long' });
+export const moment = (at) => new Date(at * 1000).toLocaleString('en-GB', { timeZone: 'UTC', dateStyle: 'medium', timeStyle: 'long' });

@@ -54,7 +54,7 @@ function facts(job) {
 		['Batch', job.batch && `#${job.batch}`],
 		['Workflow', job.workflow && `#${job.workflow}`],
 		['Created', when(job.created)], ['Due', when(job.due)], ['Claimed', when(job.claimed)],
-		['Completed', when(job.completed)], ['Failed', when(job.failed)],
+		['Completed', when(job.completed)], [job.status === 'buried' ? 'Buried' : 'Failed', when(job.failed)],
 	];
 	return card('facts', 'Details', null, factList(entries));
 }

@@ -1,11 +1,12 @@
-// The list of jobs, its filter, and the causes of those that failed.
+// The list of jobs, its filter, and the causes of those that are buried.
 import { get } from './api.js';
 import { html } from './dom.js';
 import { number, plural } from './format.js';
 import { button, card, empty, jobLink, jobsAddress, note, statusBadge, table, tabs, time, twoLines } from './parts.js';
 
 const statuses = {
-	buried: { name: 'Failed', when: 'Failed' },
+	buried: { name: 'Buried', when: 'Buried' },
+	failed: { name: 'Failed', when: 'Failed', unlisted: true },
 	due: { name: 'Due', when: 'Due' },
 	delayed: { name: 'Delayed', when: 'Due' },
 	pending: { name: 'Pending', when: 'Due', unlisted: true },
@@ -14,7 +15,12 @@ const statuses = {
 	all: { name: 'All', when: 'When' },
 };
 
-const fields = { search: 'Search payloads and errors', handler: 'Handler', queue: 'Queue', since: 'Since, as in 12h', until: 'Until' };
+const fields = {
+	search: 'Search payloads and errors', where: 'Field, as in order.id=36', handler: 'Handler', queue: 'Queue', since: 'Since, as in 12h', until: 'Until (UTC)',
+};
+
+// A cause is picked together with its handler, and neither outlasts a new search or another status.
+const withoutCause = (filter) => (filter.cause ? { ...filter, cause: '', handler: '' } : filter);
 
 export function jobsPage(query) {
 	const status = Object.hasOwn(statuses, query.get('status')) ? query.get('status') : 'buried';
@@ -22,22 +28,27 @@ export function jobsPage(query) {
 	const [before, skip] = [query.get('before') ?? '', Number(query.get('skip'))];
 	const address = (changes) => jobsAddress({ status, ...filter, ...changes });
 	const link = (text, changes) => html('a', { 'data-key': text, href: address(changes) }, text);
+	const inStatus = (key) => jobsAddress({ status: key, ...withoutCause(filter) });
 	const asked = new URLSearchParams({ status, ...filter, before });
 	const title = `${statuses[status].name} jobs`;
 	const head = () => [
 		html('div', { class: 'heading' }, html('h1', {}, 'Jobs'), finder(),
 			tabs('Status', Object.entries(statuses).filter(([key, { unlisted }]) => !unlisted || key === status)
-				.map(([key, { name }]) => ({ text: name, href: address({ status: key }), current: key === status })))),
-		filterForm(status, filter),
+				.map(([key, { name }]) => ({ text: name, href: inStatus(key), current: key === status })))),
+		filterForm(status, withoutCause(filter)),
+		filter.cause !== '' && html('p', { id: 'cause', 'data-key': 'cause' }, `Only the cause “${filter.cause}”${filter.handler && ` of ${filter.handler}`}. `,
+			html('a', { href: inStatus(status) }, 'Show all causes')),
 	];
 	return {
 		title,
 		section: 'Jobs',
 		head,
 		load: () => get(`jobs?${asked}&skip=${skip}`),
-		view: ({ jobs, more, stoppedAt, failures, now }) => [
+		view: ({ jobs, more, stoppedAt, failures, elsewhere, now }) => [
 			head(),
-			failures?.jobs > 0 && causes(failures, stoppedAt, asked, address, now),
+			elsewhere && html('p', { id: 'elsewhere', 'data-key': 'elsewhere' }, `The search ${jobs.length ? 'also ' : ''}has matches under `,
+				elsewhere.map((key, i) => [i > 0 && ', ', html('a', { href: inStatus(key) }, statuses[key].name)]), '.'),
+			failures?.jobs > 0 && causes(failures, stoppedAt, { ...filter, before }, address, now),
 			card('jobs', filter.queue ? `${title} in ${filter.queue}` : title, before !== '' && html('span', { class: 'sub' }, `before #${before}`),
 				jobs.length ? jobTable(jobs, status, now) : empty(stoppedAt ? 'None so far.' : 'No jobs found.'),
 				stoppedAt && note([`The search stopped at job #${stoppedAt}. `, link('Search the older jobs', { before: stoppedAt })]),
@@ -57,21 +68,27 @@ const finder = () =>
 const filterForm = (status, filter) =>
 	html('form', { id: 'filter', role: 'search', 'aria-label': 'Filter', 'data-key': JSON.stringify(filter) },
 		html('input', { type: 'hidden', name: 'status', value: status }),
-		Object.entries({ ...fields, ...(filter.cause && { cause: 'Cause' }) }).map(([name, label]) =>
-			html('input', { name, value: filter[name], placeholder: label, title: label, 'aria-label': label, autocomplete: 'off' })),
+		Object.entries(fields).map(([name, label]) =>
+			html('input', { name, value: filter[name], placeholder: label, title: label, 'aria-label': label, autocomplete: 'off', autocapitalize: 'none' })),
 		html('button', {}, 'Search'),
 		Object.values(filter).some(Boolean) && html('a', { href: jobsAddress({ status }) }, 'Clear'));
 
-function causes({ jobs, groups, others, retryable }, stoppedAt, asked, address, now) {
+function retryAll(retryable, selection, filter) {
+	const terms = Object.entries(filter).filter(([, value]) => value).map(([name, value]) => `${name}: ${value}`);
+	const question = `Retry ${plural(retryable, 'buried job')}?\n\n${terms.join('\n') || 'No filter is applied.'}`;
+	return html('button', { type: 'button', class: 'primary', 'data-action': 'retryAll', 'data-target': JSON.stringify(selection), 'data-question': question },
+		`Retry ${plural(retryable, 'job')}`);
+}
+
+function causes({ jobs, groups, others, retryable, selection }, stoppedAt, filter, address, now) {
 	const columns = [
 		{ title: 'Cause', class: 'lead', cell: ({ handler, cause }) => twoLines(html('a', { href: address({ handler, cause }) }, cause), handler) },
 		{ title: 'Jobs', class: 'number', cell: (group) => number(group.jobs) },
 		{ title: 'First', class: 'number', cell: (group) => time(group.first, now) },
 		{ title: 'Last', class: 'number', cell: (group) => time(group.last, now) },
 	];
-	const retry = `Retry ${plural(retryable, 'job')}`;
-	return card('causes', `Causes of ${stoppedAt ? 'the first ' : ''}${plural(jobs, 'failed job')}`,
-		retryable > 0 && button(retry, 'retryAll', `${asked}&count=${retryable}&from=${stoppedAt ?? ''}`, retry, 'primary'),
+	return card('causes', `Causes of ${stoppedAt ? 'the first ' : ''}${plural(jobs, 'buried job')}`,
+		retryable > 0 && retryAll(retryable, selection, filter),
 		table(columns, groups, (group) => `${group.handler} ${group.cause}`),
 		others > 0 && note(`Jobs with other causes: ${number(others)}.`),
 		retryable < jobs && note(`Steps of workflows that have ended or been resumed, which cannot be retried here: ${number(jobs - retryable)}.`),

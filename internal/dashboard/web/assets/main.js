@@ -40,6 +40,8 @@ function route() {
 		scrollTo(0, 0);
 	}
 	path = nextPath || '/';
+	// What is still shown belongs to the last address. The next drawing enables them.
+	main.querySelectorAll('[data-action]').forEach((button) => { button.disabled = true; });
 	showPulse('Loading', '');
 	refresh();
 }
@@ -70,7 +72,7 @@ async function refresh() {
 // A tab that nobody sees costs the database nothing, and rows stay put while the pointer is picking one.
 function refreshUnasked() {
 	if (performance.now() - aimedAt < refreshEvery) {
-		showPulse('Held while you point', '');
+		showPulse('Held while you point', 'held');
 		timer = setTimeout(refreshUnasked, refreshEvery / 4);
 	} else if (!document.hidden) refresh();
 }
@@ -85,7 +87,7 @@ function showOutage(failure) {
 	const [label, text] = failure ? (outages[failure.kind] ?? outages.worker) : ['Live'];
 	showPulse(label, failure ? 'bad' : 'good');
 	update(outage, failure && [
-		html('strong', {}, text), data && ` What you see is from ${clock(loadedAt)}.`, ' Still trying.',
+		html('strong', {}, text), data && ` What you see is from ${clock(loadedAt)} UTC.`, ' Still trying.',
 		failure.message !== '' && html('div', {}, failure.message),
 	]);
 }

@@ -1,4 +1,4 @@
-// The first page: headline figures, charts, queues, hooks, limits, workers and the newest failed jobs.
+// The first page: headline figures, charts, queues, hooks, limits, workers and the newest buried jobs.
 import { get } from './api.js';
 import { charts, meanWait } from './chart.js';
 import { html } from './dom.js';
@@ -30,8 +30,8 @@ export function overviewPage(query) {
 			html('div', { class: 'pair' }, queues(data), html('div', { class: 'stack' }, workers(data), limits(data))),
 			data.hooks && activeHooks(data.hooks),
 			data.quotas.length > 0 && quotas(data),
-			card('failed', 'Failed jobs', html('a', { href: jobsAddress({ status: 'buried' }) }, 'See all'),
-				data.failed.length ? jobTable(data.failed, 'buried', data.now) : empty('No failed jobs.')),
+			card('failed', 'Buried jobs', html('a', { href: jobsAddress({ status: 'buried' }) }, 'See all'),
+				data.failed.length ? jobTable(data.failed, 'buried', data.now) : empty('No buried jobs.')),
 		] : [
 			html('div', { class: 'heading' }, html('h1', {}, 'Overview')),
 			problems(data), hookHeadlines(data.hooks), activeHooks(data.hooks), workers(data), data.quotas.length > 0 && quotas(data),
@@ -68,7 +68,7 @@ function headlines({ queues, moreQueues, workers, running, claimed, recent, hook
 		tile('Running', number(running), [
 			alive.length ? `${plural(sum(alive, (w) => w.slots), 'slot')} in ${plural(alive.length, 'worker')}` : 'jobs',
 			claimed > running && `; ${number(claimed - running)} more claimed`]),
-		tile(hooks ? 'Failed jobs' : 'Failed', count(all('buried')), `buried until retried${scope}`, all('buried').jobs ? 'alarming' : ''));
+		tile(hooks ? 'Buried jobs' : 'Buried', count(all('buried')), `until they are retried${scope}`, all('buried').jobs ? 'alarming' : ''));
 }
 
 function oldestDue(queue, now) {
@@ -93,7 +93,7 @@ function queues({ queues, moreQueues, now }) {
 	const columns = [
 		{ title: 'Queue', class: 'lead', cell: (queue) => twoLines([queue.name, ' ', state(queue)], oldestDue(queue, now)) },
 		counted('Due', 'due', 'due'), counted('Delayed', 'delayed', 'delayed'),
-		counted('Claimed', 'running', 'processing'), counted('Failed', 'buried', 'buried'),
+		counted('Claimed', 'running', 'processing'), counted('Buried', 'buried', 'buried'),
 		{ title: 'Action', class: 'action', cell: toggle },
 	];
 	return card('queues', 'Queues', null,
