@@ -34,6 +34,15 @@ func (f Fleet) Busy(m fleet.Member) int {
 	return min(len(m.Jobs)+f.HookSlots(m), m.Slots)
 }
 
+// Include adds the live workers of the site's network. One reports to a site only while it has that booted.
+func (f *Fleet) Include(ofNetwork []fleet.Member) {
+	for _, m := range ofNetwork {
+		if m.Alive && !slices.ContainsFunc(f.Members, func(own fleet.Member) bool { return own.Alive && own.Host == m.Host && own.PID == m.PID }) {
+			f.Members = append(f.Members, m)
+		}
+	}
+}
+
 // ProblemOf says what a live worker cannot run for now, and why.
 func ProblemOf(m fleet.Member) string {
 	problems := []string{m.Problem()}

@@ -105,6 +105,11 @@ func (s *Site) CodeFor(ctx context.Context, name string) (code waiting.Code, err
 	if constants := s.Info.Constants; s.Pool != nil || len(constants.QueueBudgets)+len(constants.GroupBudgets) > 0 {
 		code.Budgets = &admission.Budgets{Queues: constants.QueueBudgets, Groups: constants.GroupBudgets}
 	}
+	if s.Info.Network != nil {
+		if code.NetworkWorkers, err = s.NetworkTables().Workers(ctx); err != nil {
+			return code, err
+		}
+	}
 	handler, err := s.GoRunner().Describe(ctx, name)
 	code.GoDefaults = handler.Defaults
 	return code, err

@@ -41,7 +41,9 @@ func (r *run) openNetwork(ctx context.Context) error {
 	r.sites = network.New(config)
 	r.engine = engine.New(r.Slots, r.sites)
 	if r.isWatched() {
-		r.measure(ctx, monitor.Sources{PHP: r.php.Vitals, Sites: r.monitoredSites}, dashboard.ForNetwork(r.sites.Sites))
+		r.measure(ctx, monitor.Sources{PHP: r.php.Vitals, Sites: r.monitoredSites}, dashboard.ForNetwork(dashboard.Network{
+			DB: db.Base, Sites: r.sites.Sites, TablesOf: r.sites.TablesOf, Workers: db.Workers, InMaintenance: r.php.InMaintenance, Kinds: r.Kinds(),
+		}))
 	}
 	if r.watchVitals(r.networkVitals); r.Started != nil {
 		r.Started()

@@ -37,7 +37,9 @@ type Site struct {
 	Store  *queue.Store
 	Owners admin.Owners
 
-	isOnNetwork bool
+	// network is nil for a single site, and id is the site's number on it.
+	network *Network
+	id      int64
 }
 
 type dashboard struct {
@@ -56,8 +58,12 @@ func New(site Site, limits *admission.Limits) http.Handler {
 	return newRoutes(site, limits, semaphore.NewWeighted(mostConnections))
 }
 
+func servePage(w http.ResponseWriter, r *http.Request) {
+	http.ServeFileFS(w, r, web, "web/index.html")
+}
+
 func serveAsset(w http.ResponseWriter, r *http.Request) {
-	http.ServeFileFS(w, r, web, "web"+r.URL.Path)
+	http.ServeFileFS(w, r, web, "web/assets/"+r.PathValue("name"))
 }
 
 func newRoutes(site Site, limits *admission.Limits, connections *semaphore.Weighted) *http.ServeMux {
@@ -69,7 +75,7 @@ func newRoutes(site Site, limits *admission.Limits, connections *semaphore.Weigh
 	}
 
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, web, "web/index.html") })
+	mux.HandleFunc("GET /{$}", servePage)
 	mux.HandleFunc("GET /assets/{name}", serveAsset)
 	mux.Handle("GET /api/overview", endpoint(func(r *http.Request) (any, error) { return d.overview.get(r.Context()) }))
 	mux.Handle("GET /api/hooks", endpoint(d.listHooks))

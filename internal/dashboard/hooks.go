@@ -68,7 +68,7 @@ func (d *dashboard) readHooks(ctx context.Context) (*admin.Hooks, error) {
 	if d.Owners != nil {
 		all.NamePlugins(ctx, d.rememberedOwners)
 	}
-	return all, all.Explain(ctx, d.DB, d.isOnNetwork)
+	return all, all.Explain(ctx, d.DB, d.network != nil)
 }
 
 // rememberedOwners is called under the lock of the cache of hooks.

@@ -100,8 +100,12 @@ func (d *dashboard) showJob(r *http.Request) (any, error) {
 		detail.CanRetry, detail.WhyNoRetry = job.WorkflowEnd == "", job.WhyNoRetry()
 		return detail, nil
 	}
+	ofNetwork, err := d.networkWorkers(ctx)
+	if err != nil {
+		return nil, err
+	}
 	// The running workers have stored what their code says.
-	reasons, err := waiting.Explain(ctx, d.Store, job, waiting.Code{})
+	reasons, err := waiting.Explain(ctx, d.Store, job, waiting.Code{NetworkWorkers: ofNetwork})
 	detail.Reasons = convert(reasons, func(r waiting.Reason) reason { return reason{r.Kind, r.Fact, r.Job, r.Retry} })
 	return detail, err
 }

@@ -96,7 +96,7 @@ func (d *dashboard) readOverview(ctx context.Context) (o overview, err error) {
 	if err != nil {
 		return o, err
 	}
-	workers, err := admin.ReadFleet(ctx, d.DB)
+	workers, err := d.readFleet(ctx)
 	if err != nil {
 		return o, err
 	}

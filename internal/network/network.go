@@ -16,6 +16,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/engine"
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
+	"github.com/queuety-worker/queuety-worker/internal/schema"
 	"github.com/queuety-worker/queuety-worker/internal/site"
 )
 
@@ -79,6 +80,8 @@ type member struct {
 	// known is from its last boot, and nil if that has failed with err.
 	known *Known
 	err   error
+	// last has the tables of a failing site, for those who watch it.
+	last *Known
 	// settingsDueAt is when to boot it in order to ask it again. With the zero time, what is known is out of date.
 	settingsDueAt time.Time
 	// isBusy is set from the decision to boot it until it has been let go, and set while its sources are in the worker.
@@ -225,6 +228,35 @@ func (n *Network) Sites() (sites []Site) {
 	}
 	slices.SortFunc(sites, func(a, b Site) int { return cmp.Compare(a.ID, b.ID) })
 	return sites
+}
+
+// TablesOf returns a site's tables even if it does not boot: those of its last boot, or else those with the usual names.
+// Both are nil where there is nothing to work, and the store where there are no jobs.
+func (n *Network) TablesOf(ctx context.Context, id int64) (*database.DB, *queue.Store, error) {
+	n.mu.Lock()
+	m := n.sites[id]
+	if m == nil {
+		n.mu.Unlock()
+		return nil, nil, nil
+	}
+	known, hasFailed := cmp.Or(m.known, m.last), m.err != nil
+	n.mu.Unlock()
+	if known != nil {
+		return known.DB, known.Store, nil
+	} else if !hasFailed {
+		return nil, nil, nil
+	}
+	db := n.DB.Base.ForSite(n.DB.prefixOf(id), nil)
+	if has, err := schema.HasQueuety(ctx, db); !has || err != nil {
+		return db, nil, err
+	}
+	store, err := queue.NewStore(ctx, db, n.DB.queues)
+	if err == nil {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		m.last = cmp.Or(m.last, &Known{DB: db, Store: store})
+	}
+	return db, store, err
 }
 
 // Vitals returns whether the last heartbeat arrived, and how often a site or the watching has failed.

@@ -211,6 +211,7 @@ func (n *Network) fail(m *member, err error) {
 	if m.err == nil || m.err.Error() != err.Error() {
 		n.Log.Error("the site is not served until this is mended", "site", m.Address, "error", err)
 	}
+	m.last = cmp.Or(m.known, m.last)
 	m.known, m.err, m.settingsDueAt, m.lockedAt = nil, err, time.Now().Add(m.nextRest()), time.Time{}
 }
 

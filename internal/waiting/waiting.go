@@ -9,6 +9,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/admin"
 	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
@@ -57,6 +58,8 @@ type Code struct {
 	Budgets *admission.Budgets
 	// GoDefaults are those of the job's handler, if that is in Go.
 	GoDefaults attempt.RowDefaults
+	// NetworkWorkers are those of the site's network, which its own tables do not show while it is idle.
+	NetworkWorkers []fleet.Member
 }
 
 // inquiry gathers the reasons of one job.
@@ -109,6 +112,7 @@ func (in *inquiry) explainPending(ctx context.Context) (err error) {
 	if in.fleet, err = admin.ReadFleet(ctx, in.store.DB); err != nil {
 		return err
 	}
+	in.fleet.Include(in.code.NetworkWorkers)
 	if in.around, err = admin.ReadSurroundings(ctx, in.store.DB, in.job.Job); err != nil {
 		return err
 	}

@@ -59,12 +59,14 @@ func TestCommandsMetricsAndDashboardNameTheSite(t *testing.T) {
 	} {
 		assert.Contains(t, strings.Split(metrics, "\n"), "queuety_worker_"+line)
 	}
-	assert.Contains(t, get("/"), `<a href="sites/2/">example.test/second</a>`)
-	assert.Contains(t, get("/"), "wp_3_queuety_jobs does not exist")
+	assert.Contains(t, get("/api/sites"), `"id":"2","address":"example.test/second"`)
+	assert.Contains(t, get("/api/sites"), "wp_3_queuety_jobs does not exist")
 	assert.Contains(t, get("/sites/2/api/site"), "example.test/second")
 	assert.Contains(t, get("/sites/2/api/jobs/1"), "completed")
 	assert.NotContains(t, get("/sites/1/api/jobs/1"), "completed")
-	assert.Contains(t, get("/sites/3/api/overview"), "no such site")
+	assert.Contains(t, get("/sites/3/"), "<!doctype html>")
+	assert.Contains(t, get("/sites/3/api/site"), "wp_3_queuety_jobs does not exist")
+	assert.Contains(t, get("/sites/1/api/overview"), `"alive":true`, "an idle site has the network's worker")
 	n.Release("go")
 	worker.Stop()
 }

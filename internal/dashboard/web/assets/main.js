@@ -9,6 +9,7 @@ import { jobPage } from './job.js';
 import { jobsPage } from './jobs.js';
 import { overviewPage } from './overview.js';
 import { runPage, runsPage } from './runs.js';
+import { sitesPage } from './sites.js';
 
 const refreshEvery = 2000;
 const [main, nav, pulse, outage] = ['main', 'nav', 'pulse', 'outage'].map((id) => document.getElementById(id));
@@ -21,6 +22,10 @@ const outages = {
 
 const lists = new Map([['/jobs', jobsPage], ['/hooks', hooksPage], ['/runs', runsPage]]);
 
+// On a network, each site has its pages below the list of sites.
+const isList = document.body.dataset.page === 'sites';
+const isSite = /\/sites\/\d+\/$/.test(location.pathname);
+
 let page, path, data, loadedAt, timer;
 let newestRequest = 0;
 let aimedAt = -Infinity;
@@ -28,10 +33,11 @@ let aimedAt = -Infinity;
 function route() {
 	const [nextPath, query] = location.hash.slice(1).split('?');
 	const [, kind, id] = nextPath.match(/^\/(jobs|runs)\/(\d+)$/) ?? [];
-	page = id ? { jobs: jobPage, runs: runPage }[kind](id) : (lists.get(nextPath) ?? overviewPage)(new URLSearchParams(query));
+	if (isList) page = sitesPage();
+	else page = id ? { jobs: jobPage, runs: runPage }[kind](id) : (lists.get(nextPath) ?? overviewPage)(new URLSearchParams(query));
 	data = undefined;
 	document.title = `${page.title} · Queuety worker`;
-	update(nav, [['Overview', '#/'], ['Jobs', '#/jobs'], ['Hooks', '#/hooks'], ['Runs', '#/runs']].map(([text, href]) =>
+	update(nav, !isList && [['Overview', '#/'], ['Jobs', '#/jobs'], ['Hooks', '#/hooks'], ['Runs', '#/runs']].map(([text, href]) =>
 		html('a', { href, 'aria-current': text === page.section && 'page' }, text)));
 	// A tab or a filter keeps the reader's place.
 	if (path !== undefined && path !== (nextPath || '/')) {
@@ -53,6 +59,7 @@ function draw() {
 async function refresh() {
 	clearTimeout(timer);
 	const [request, began] = [++newestRequest, performance.now()];
+	if (isSite) get('site').then(showSite, () => {});
 	const { loaded, failure } = await page.load().then((loaded) => ({ loaded }), (failure) => ({ failure }));
 	if (request !== newestRequest) return;
 	// A long search is repeated less often.
@@ -77,6 +84,11 @@ function refreshUnasked() {
 	} else if (!document.hidden) refresh();
 }
 
+function showSite({ site, problem }) {
+	if (!document.getElementById('site')) nav.before(html('a', { id: 'site', href: '../../', title: 'All sites' }, site));
+	update(document.getElementById('problem'), problem !== '' && [html('strong', {}, 'No work of this site runs.'), html('div', {}, problem)]);
+}
+
 function showPulse(label, tone) {
 	update(pulse, label);
 	pulse.className = `pulse ${tone}`;
@@ -97,10 +109,6 @@ document.addEventListener('visibilitychange', () => document.hidden || refresh()
 main.addEventListener('pointermove', (event) => {
 	if (event.target.closest('tbody')?.querySelector('[data-action=retry], [data-action=retryRun], [data-action$=Hook]')) aimedAt = performance.now();
 });
-// On a network, each site has these pages below the list of sites.
-if (/\/sites\/\d+\/$/.test(location.pathname)) {
-	get('site').then(({ site }) => nav.before(html('a', { id: 'site', href: '../../', title: 'All sites' }, site)), () => {});
-}
 watchActions(refresh);
 watchCharts(draw);
 route();
