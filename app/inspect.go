@@ -23,6 +23,7 @@ type inspection struct {
 	job     *admin.JobDetail
 	reasons []waiting.Reason
 	logs    []admin.Log // oldest first
+	clock   admin.Clock
 	// payload is JSON, as the handler would get it, unless unreadable says why not.
 	payload    []byte
 	unreadable error
@@ -62,6 +63,9 @@ func (p *program) inspect(ctx context.Context, conn *connection, id int64) (*ins
 		return nil, jobNotFound(id)
 	}
 	found := &inspection{job: job}
+	if found.clock, err = admin.ReadClock(ctx, conn.site.DB); err != nil {
+		return nil, err
+	}
 	if job.PayloadSize > jobs.MaxPayloadSize {
 		found.unreadable = fmt.Errorf("unreadable payload: it has %d bytes, and the size limit is %d", job.PayloadSize, jobs.MaxPayloadSize)
 	} else {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/words"
 )
@@ -38,6 +39,14 @@ func (in *inspection) writeText(to io.Writer) error {
 func (in *inspection) fields() []string {
 	job := in.job
 	lines := []string{fmt.Sprintf("Job #%d", job.ID)}
+	// The one column that is in UTC is shown like the others.
+	available, zone := job.AvailableAt, any(nil)
+	if offset := in.clock.Offset; offset != 0 {
+		zone = time.Unix(0, 0).In(time.FixedZone("", int(offset.Seconds()))).Format("UTC-07:00")
+		if available != nil && !available.IsZero() {
+			available = new(available.Add(offset))
+		}
+	}
 	for _, field := range []struct {
 		label string
 		value any
@@ -48,10 +57,11 @@ func (in *inspection) fields() []string {
 		{"Priority", job.Priority},
 		{"Attempts", fmt.Sprintf("%d/%d", job.Attempts, job.MaxAttempts)},
 		{"Created", timeCell(job.CreatedAt)},
-		{"Available at", timeCell(job.AvailableAt)},
+		{"Available at", timeCell(available)},
 		{"Reserved at", timeCell(job.ReservedAt)},
 		{"Completed at", timeCell(job.CompletedAt)},
 		{"Failed at", timeCell(job.FailedAt)},
+		{"Time zone", zone},
 		{"Error", cell(job.Error)},
 		{"Workflow ID", cell(job.WorkflowID)},
 		{"Step index", cell(job.StepIndex)},

@@ -74,6 +74,12 @@ func TestChartsAndTimesAreRightOutsideUTC(t *testing.T) {
 		{At: busy + 60, Completed: 1},
 	})
 	assert.Equal(t, quiet-8, get[overview](worker, "api/overview").Failed[0].At)
+
+	failed := time.Unix(quiet-8, 0).UTC().Format("2006-01-02T15:04:05")
+	assert.Len(t, get[jobPage](worker, "api/jobs?status=buried&since="+failed+"&until="+failed).Jobs, 1, "a time is typed in UTC, as it is shown")
+	shown := env.MustRun("inspect", "2", "--dsn="+env.DB.DSN+"?time_zone=%27-05:00%27")
+	assert.Contains(t, shown, "Available at: "+local(quiet-9).Format(time.DateTime))
+	assert.Contains(t, shown, "UTC-05:00")
 }
 
 func TestCountingStopsAndListsArePaged(t *testing.T) {
