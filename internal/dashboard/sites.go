@@ -76,7 +76,8 @@ func (l *siteList) read(ctx context.Context) (sitesPage, error) {
 	l.readings = readings
 	views := convert(sites, l.viewOf)
 	slices.SortFunc(views, func(a, b siteView) int {
-		return cmp.Or(cmp.Compare(slices.Index(siteStates, a.States[0]), slices.Index(siteStates, b.States[0])), strings.Compare(a.Address, b.Address))
+		return cmp.Or(cmp.Compare(slices.Index(siteStates, a.States[0]), slices.Index(siteStates, b.States[0])),
+			cmp.Compare(len(b.States), len(a.States)), strings.Compare(a.Address, b.Address))
 	})
 	return sitesPage{time.Now().Unix(), views}, nil
 }
