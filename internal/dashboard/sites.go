@@ -21,6 +21,8 @@ const (
 type sitesPage struct {
 	Now   int64      `json:"now"`
 	Sites []siteView `json:"sites"`
+	// HasHooks reports that events or actions are counted.
+	HasHooks bool `json:"hasHooks"`
 }
 
 type siteView struct {
@@ -79,7 +81,7 @@ func (l *siteList) read(ctx context.Context) (sitesPage, error) {
 		return cmp.Or(cmp.Compare(slices.Index(siteStates, a.States[0]), slices.Index(siteStates, b.States[0])),
 			cmp.Compare(len(b.States), len(a.States)), strings.Compare(a.Address, b.Address))
 	})
-	return sitesPage{time.Now().Unix(), views}, nil
+	return sitesPage{time.Now().Unix(), views, len(l.Kinds) > 0}, nil
 }
 
 func (l *siteList) readSite(ctx context.Context, id int64) siteReading {

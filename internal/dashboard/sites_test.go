@@ -58,7 +58,7 @@ func TestNoTroubledSiteIsCalledIdle(t *testing.T) {
 	listed := func(pages http.Handler) (rows []row) {
 		troubled.WaitFor("each site to have had its turn", func() bool {
 			rows = fetch[struct{ Sites []row }](t, pages, "/api/sites").Sites
-			return !slices.ContainsFunc(rows, func(r row) bool { return r.Figures == nil && r.States[0] != "unreadable" })
+			return !slices.ContainsFunc(rows, func(r row) bool { return r.Figures == nil && (r.Address != "c" || r.States[0] != "unreadable") })
 		})
 		return rows
 	}

@@ -73,6 +73,7 @@ func TestSearchGroupAndRetryInTheBrowser(t *testing.T) {
 	page.waitForText("#failed", "No mailbox")
 	evaluate[int](page, `window.pointing = setInterval(() => document.querySelector("#failed td")?.dispatchEvent(new Event("pointermove", {bubbles: true})), 100)`)
 	page.waitForText("#pulse", "Held")
+	assert.Positive(t, evaluate[float64](page, `scrollTo(0, 9999), document.querySelector("#pulse").getBoundingClientRect().top`), "the badge stays on screen")
 	evaluate[bool](page, `!clearInterval(window.pointing)`)
 	page.waitForText("#pulse", "Live")
 

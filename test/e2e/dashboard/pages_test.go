@@ -112,6 +112,7 @@ func TestJobTextStaysTextAndFitsAPhone(t *testing.T) {
 		t.Helper()
 		page.waitForText(selector, text)
 		assert.Zero(t, evaluate[int](page, `document.querySelectorAll("i").length`))
+		assert.Zero(t, evaluate[int](page, `[...document.querySelectorAll(".clip")].filter((e) => e.scrollWidth > e.clientWidth).length`), "texts that are cut")
 		page.assertFitsItsWindow()
 	}
 

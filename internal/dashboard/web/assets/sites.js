@@ -16,7 +16,7 @@ const oldReading = 15;
 export const sitesPage = () => ({
 	title: 'Sites',
 	load: () => get('sites'),
-	view({ sites, now }) {
+	view({ sites, hasHooks, now }) {
 		const lead = ({ id, address, states, problem, figures }) => [
 			html('div', { class: 'name' }, html('a', { href: `sites/${id}/` }, address), states.map((state) => [' ', badge(state, tones[state] ?? '')])),
 			problem !== '' && html('div', { class: 'sub fault' }, problem),
@@ -35,7 +35,7 @@ export const sitesPage = () => ({
 				figure('Due', ({ due }) => due.jobs > 0 && count(due)),
 				figure('Oldest wait', ({ oldestWait }) => oldestWait > 0 && duration(oldestWait)),
 				figure('Buried', ({ buried }, id) => buried.jobs > 0 && alarm(id, 'jobs', count(buried))),
-				figure('Failed runs', ({ failedRuns }, id) => failedRuns > 0 && alarm(id, 'runs?failed=1', number(failedRuns))),
-			], sites, (site) => site.id) : empty('The sites are being listed.'));
+				hasHooks && figure('Failed runs', ({ failedRuns }, id) => failedRuns > 0 && alarm(id, 'runs?failed=1', number(failedRuns))),
+			].filter(Boolean), sites, (site) => site.id) : empty('The sites are being listed.'));
 	},
 });
