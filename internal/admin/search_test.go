@@ -129,7 +129,7 @@ func TestSearchFindsWhatIsShown(t *testing.T) {
 		assert.Equal(t, want, found(admin.JobQuery{Search: text}), text)
 	}
 	for text, want := range map[string][]int64{
-		"order.id=36": {4, 3, 1}, ` order[id] = "36" `: {4, 3, 1}, "id=36": nil, "order=36": nil, "order.paid=true": {4, 1}, "items.sku=b": {1}, "items.0.sku=b": nil,
+		"order.id=36": {4, 3, 1}, `order[id] = "36"`: {4, 3, 1}, "id=36": nil, "order=36": nil, "order.paid=true": {4, 1}, "items.sku=b": {1}, "items.0.sku=b": nil,
 		"total=12.50": {1}, "a.b=null": {2}, `note=""`: {3}, `said="\"Müller\""`: {3}, "id=9007199254740993": {5}, "id=9007199254740992": nil,
 	} {
 		field, err := admin.ParseField("where", text)

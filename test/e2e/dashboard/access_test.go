@@ -25,7 +25,7 @@ const accessToken = "a-token-of-some-length"
 func TestUnderAHostNameEverythingButTheProbesNeedsTheToken(t *testing.T) {
 	t.Parallel()
 	env := harness.GoOnly(t)
-	id := env.Add("go", `{}`, failedAt(10, "broken"))
+	id := env.Add("go", `{}`, buriedWith("broken"))
 	worker := serve(env, "--listen-hosts=jobs.example.test")
 	status := func(method, path, host, token string) int {
 		request, err := http.NewRequestWithContext(t.Context(), method, worker.bare+path[1:], http.NoBody)
@@ -55,8 +55,8 @@ func TestUnderAHostNameEverythingButTheProbesNeedsTheToken(t *testing.T) {
 func TestSearchAndRetryBehindATLSProxyUnderAPath(t *testing.T) {
 	t.Parallel()
 	page, env := newTab(t), harness.GoOnly(t)
-	id := env.Add("go", `{"path":"a\/b?c"}`, failedAt(10, "broken"))
-	env.Add("go", `{}`, failedAt(10, "broken"))
+	id := env.Add("go", `{"path":"a\/b?c"}`, buriedWith("broken"))
+	env.Add("go", `{}`, buriedWith("broken"))
 	target, err := url.Parse(serve(env).bare)
 	require.NoError(t, err)
 	// Like nginx by default, it sends the worker's address as the host, which then differs from the page's origin.
@@ -82,7 +82,7 @@ func TestSearchAndRetryBehindATLSProxyUnderAPath(t *testing.T) {
 func TestAMadeTokenReachesOnlyItsOwnerAndItsWorker(t *testing.T) {
 	t.Parallel()
 	page, env := newTab(t), harness.GoOnly(t)
-	env.Add("go", `{}`, failedAt(10, "broken"))
+	env.Add("go", `{}`, buriedWith("broken"))
 	worker := env.Work("--listen=0")
 	file := regexp.MustCompile(`link is in (.+)`).FindStringSubmatch(worker.Stdout())[1]
 	info, err := os.Stat(file)

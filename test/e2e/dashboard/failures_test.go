@@ -18,15 +18,15 @@ import (
 	"github.com/queuety-worker/queuety-worker/test/rig/rigtest"
 )
 
-func failedAt(day int, message string) harness.Columns {
-	return harness.Columns{"queue": "idle", "status": "buried", "error_message": message, "failed_at": fmt.Sprint("2026-01-", day)}
+func buriedWith(message string) harness.Columns {
+	return harness.Columns{"queue": "idle", "status": "buried", "error_message": message, "failed_at": "2026-01-10"}
 }
 
 func TestNoClickActsOnStaleJobsOrIsSwallowed(t *testing.T) {
 	rigtest.Slow(t)
 	t.Parallel()
 	page, env := newTab(t), harness.GoOnly(t)
-	first := env.AddMany(3, "go", `{}`, failedAt(10, "broken"))
+	first := env.AddMany(3, "go", `{}`, buriedWith("broken"))
 	env.Add("go", `{"to":"ann"}`, harness.Columns{"status": "completed"})
 	page.do(chromedp.Navigate(serve(env).url + "#/jobs?cause=broken"))
 	page.waitForText("#causes", "Retry 3 jobs")
@@ -50,9 +50,9 @@ func TestSearchGroupAndRetryInTheBrowser(t *testing.T) {
 	rigtest.Slow(t)
 	t.Parallel()
 	page, env := newTab(t), harness.GoOnly(t)
-	env.AddMany(3, "go", `{"to":"M\u00fcller"}`, failedAt(10, "Order 2 timed out"))
-	env.Add("go", `{"to":"M\u00fcller"}`, failedAt(10, "No mailbox"))
-	parent := env.Add("go", `{}`, failedAt(10, "Order 3 timed out"))
+	env.AddMany(3, "go", `{"to":"M\u00fcller"}`, buriedWith("Order 2 timed out"))
+	env.Add("go", `{"to":"M\u00fcller"}`, buriedWith("No mailbox"))
+	parent := env.Add("go", `{}`, buriedWith("Order 3 timed out"))
 	child := env.Add("child", `{}`, harness.Columns{"queue": "idle", "depends_on": parent, "available_at": "2999-01-01"})
 	env.MustRun("pause", "idle")
 	page.do(chromedp.Navigate(serve(env).url + "#/jobs"))
@@ -95,7 +95,7 @@ func TestAnActionsOutcomeIsUnknownUntilItIsKnown(t *testing.T) {
 	rigtest.Slow(t)
 	t.Parallel()
 	page, env := newTab(t), harness.GoOnly(t)
-	env.AddMany(2, "go", `{}`, failedAt(10, "broken"))
+	env.AddMany(2, "go", `{}`, buriedWith("broken"))
 	worker := serve(env)
 	page.do(chromedp.Navigate(worker.url))
 	page.waitForText("#failed", "broken")
