@@ -104,6 +104,7 @@ linters:
             - github.com/queuety-worker/queuety-worker/internal/policy
             - github.com/queuety-worker/queuety-worker/internal/rows
             - github.com/queuety-worker/queuety-worker/internal/schema
+            - github.com/queuety-worker/queuety-worker/internal/site
             - github.com/queuety-worker/queuety-worker/internal/timing
             - github.com/queuety-worker/queuety-worker/jobs
           deny:
@@ -140,8 +141,9 @@ linters:
             - { pkg: github.com/queuety-worker/queuety-worker/internal/queue, desc: imports point one way }
             - { pkg: github.com/queuety-worker/queuety-worker/limiter, desc: imports point one way }
             - { pkg: github.com/queuety-worker/queuety-worker/wpdb, desc: imports point one way }
+        # jobstest stands in for the worker, and so gives a handler what wpdb would.
         jobs:
-          files: ["${base-path}/jobs/**", "!$test"]
+          files: ["${base-path}/jobs/*.go", "!$test"]
           deny:
             - { pkg: github.com/queuety-worker/queuety-worker/bridge, desc: imports point one way }
             - { pkg: github.com/queuety-worker/queuety-worker/limiter, desc: imports point one way }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/attempt"
@@ -109,11 +110,10 @@ func TestLinesGetEqualTimeAndNotEqualTurns(t *testing.T) {
 	source := m.source(false)
 	listing, _ := m.Look(t.Context())
 	source.agenda.update(listing, nil, time.Now())
-	assert.NoError(t, source.admission.BeginRound(t.Context()))
 
 	var order []string
 	for range 6 {
-		assert.NoError(t, source.admission.BeginRound(t.Context()))
+		require.NoError(t, source.admission.BeginRound(t.Context()))
 		claims, _ := source.pick(1)
 		hook := claims[0].Unstarted[0].Hook
 		source.shares.used[claims[0].need.Group] += map[string]time.Duration{"long": 10 * time.Second, "short": time.Second}[hook]
