@@ -11,6 +11,7 @@ final class ActionRun
 {
     /** The event inside which actions run under wp-cron.php, and by which plugins tell that they do. */
     private const RUNNER_HOOK = 'action_scheduler_run_queue';
+    private const MIGRATION_HOOK = 'action_scheduler/migration_hook';
 
     private static bool $isInQueue = false;
     private static ?self $current = null;
@@ -106,8 +107,12 @@ final class ActionRun
     {
         $keep = fn (object $action): object => $this->hasBegun ? $action : $this->action = $action;
         $this->listen('action_scheduler_stored_action_instance', PHP_INT_MAX, $keep);
-        // A hook that has no callbacks must be seen to have none.
-        has_action($this->hook) && $this->listen($this->hook, PHP_INT_MIN, $this->begin(...));
+        // A process that boots while the migration ends schedules it again, when it has no callback and nothing to do.
+        $isLeftOver = $this->hook === self::MIGRATION_HOOK && \ActionScheduler_DataController::is_migration_complete();
+        // Any other hook that has no callbacks must be seen to have none.
+        if ($isLeftOver || has_action($this->hook)) {
+            $this->listen($this->hook, PHP_INT_MIN, $this->begin(...));
+        }
     }
 
     private function begin(): void

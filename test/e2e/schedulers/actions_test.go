@@ -104,6 +104,19 @@ func passProbe(env *harness.Env) {
 	waitForActions(env, done+1, "args = '[\"probe\"]' AND status = 'complete'")
 }
 
+func TestMigrationThatWasScheduledAgainAsItEndedDoesNotFail(t *testing.T) {
+	t.Parallel()
+	rigtest.Slow(t)
+	withEachCopy(t, func(t *testing.T) {
+		const hook = "action_scheduler/migration_hook"
+		env := withActions(t, "")
+		env.Eval(`as_enqueue_async_action('` + hook + `');`)
+		env.MustRun("flush", "--action-scheduler")
+		assert.Equal(t, []string{"complete"}, statuses(env, hook))
+		assert.Equal(t, []string{"succeeded"}, actionOutcomes(env, hook))
+	})
+}
+
 func TestActionsOfAGroupRunInTurnAndInOrderAcrossTheFleet(t *testing.T) {
 	t.Parallel()
 	withEachCopy(t, func(t *testing.T) {
