@@ -106,6 +106,7 @@ linters:
             - github.com/queuety-worker/queuety-worker/internal/schema
             - github.com/queuety-worker/queuety-worker/internal/site
             - github.com/queuety-worker/queuety-worker/internal/timing
+            - github.com/queuety-worker/queuety-worker/internal/words
             - github.com/queuety-worker/queuety-worker/jobs
           deny:
             - { pkg: github.com/queuety-worker/queuety-worker/, desc: imports point one way }

@@ -102,9 +102,9 @@ func (in *inspection) row() *table {
 }
 
 func (in *inspection) history() *table {
-	result := &table{columns: []string{"id", "event", "attempt", "duration_ms", "error_message", "created_at"}}
+	result := &table{columns: []string{"id", "event", "attempt", "duration_ms", "error_message", "created_at", "note"}}
 	for _, log := range in.logs {
-		result.add(log.ID, log.Event, cell(log.Attempt), cell(log.DurationMS), cell(log.Error), timeCell(log.CreatedAt))
+		result.add(log.ID, log.Event, cell(log.Attempt), cell(log.DurationMS), cell(log.Error), timeCell(log.CreatedAt), noteCell(log))
 	}
 	return result
 }

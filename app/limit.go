@@ -13,6 +13,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/admin"
 	"github.com/queuety-worker/queuety-worker/internal/admission"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
@@ -46,7 +47,19 @@ func listLimits(c *cli.Context, conn *connection) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	usages, err := conn.site.Limiter.All(c.Context, declared)
+	live, err := fleet.Live(c.Context, conn.site.DB)
+	if err != nil {
+		return nil, err
+	}
+	holds, err := conn.site.Limiter.WholeHolds(c.Context)
+	if err != nil {
+		return nil, err
+	}
+	held := map[rows.Bucket]*admission.HoldState{}
+	for _, hold := range holds {
+		held[hold.Bucket] = hold
+	}
+	usages, err := conn.site.Limiter.All(c.Context, slices.Concat(fleet.MalformedLimits(live), declared))
 	if err != nil {
 		return nil, err
 	}
@@ -59,17 +72,24 @@ func listLimits(c *cli.Context, conn *connection) (*table, error) {
 		waiting[rows.Fold(handler)] += jobs
 	}
 
-	result := &table{columns: []string{"handler", "max", "window", "source", "used", "running", "waiting", "frees_in", "last_given"}}
+	result := &table{columns: []string{"handler", "max", "window", "source", "used", "running", "waiting", "frees_in", "last_given", "hold"}}
 	for _, usage := range usages {
 		rule, jobs := usage.Rule, waiting[rows.Fold(usage.Rule.Handler)]
 		lastGiven := timeCell(given[rows.Rule{Handler: rule.Handler, Source: rule.Source}])
+		hold := held[admission.HandlerBucket(rule.Handler)]
+		delete(held, admission.HandlerBucket(rule.Handler))
 		if err := rule.Limit.Check(rule.Handler); err != nil {
 			conn.log.Warn(err.Error())
-			result.add(rule.Handler, nil, nil, rule.Source, nil, nil, jobs, nil, lastGiven)
+			result.add(rule.Handler, nil, nil, rule.Source, nil, nil, jobs, nil, lastGiven, nonZero(hold.Sentence()))
 			continue
 		}
 		result.add(rule.Handler, rule.Limit.Max, rule.Limit.Window.Seconds(), rule.Source,
-			usage.Completed, usage.Running, jobs, policy.WholeSeconds(usage.Wait), lastGiven)
+			usage.Completed, usage.Running, jobs, policy.WholeSeconds(max(usage.Wait, hold.Left())), lastGiven, nonZero(hold.Sentence()))
+	}
+	for _, hold := range holds {
+		if kind, name, _ := hold.Subject(); kind == "handler" && held[hold.Bucket] != nil {
+			result.add(name, nil, nil, nil, nil, nil, waiting[name], policy.WholeSeconds(hold.Left()), nil, hold.Sentence())
+		}
 	}
 	return result, nil
 }

@@ -41,12 +41,12 @@ func showLog(c *cli.Context, conn *connection) (*table, error) {
 		conn.log.Info("more rows match; raise --limit, or filter")
 	}
 	result := &table{
-		columns:   []string{"id", "event", "handler", "job_id", "workflow_id", "step_index", "attempt", "duration_ms", "created_at"},
+		columns:   []string{"id", "event", "handler", "job_id", "workflow_id", "step_index", "attempt", "duration_ms", "created_at", "note"},
 		whenEmpty: "No log entries found.",
 	}
 	for _, log := range logs {
 		result.add(log.ID, log.Event, log.Handler, cell(log.JobID), cell(log.WorkflowID), cell(log.StepIndex),
-			cell(log.Attempt), cell(log.DurationMS), timeCell(log.CreatedAt))
+			cell(log.Attempt), cell(log.DurationMS), timeCell(log.CreatedAt), noteCell(log))
 	}
 	return result, err
 }
@@ -67,4 +67,12 @@ func parseLogQuery(c *cli.Context, clock admin.Clock) (admin.LogQuery, error) {
 	}
 	query.Limit, badLimit = parseCount("--limit", cmp.Or(text(c, "limit"), strconv.Itoa(limit)), 1, mostRows)
 	return query, cmp.Or(badJob, badWorkflow, badEvent, badSince, badLimit)
+}
+
+// noteCell is whole in JSON, and its start elsewhere.
+func noteCell(log admin.Log) any {
+	if note := log.Note(); note != "" {
+		return spelled{admin.FirstLine(note, 200), note}
+	}
+	return nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/waiting"
 	"github.com/queuety-worker/queuety-worker/internal/words"
 )
 
@@ -256,13 +257,14 @@ func (p *program) listQuotas(c *cli.Context, conn *connection) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	usages, err := conn.site.Limiter.Quotas(c.Context, declared)
+	usages, err := waiting.Quotas(c.Context, conn.site.Limiter, conn.site.Store, declared)
 	if err != nil {
 		return nil, err
 	}
 
 	result := &table{whenEmpty: "No quota is defined.", columns: []string{
 		"quota", "source", "handlers", "per", "units", "concurrent", "key", "max", "window", "used", "running", "waits_for", "frees_in", "hooks",
+		"pending", "next_units", "hold",
 	}}
 	for _, usage := range usages {
 		if usage.Malformed != "" {
@@ -275,7 +277,7 @@ func (p *program) listQuotas(c *cli.Context, conn *connection) (*table, error) {
 			for i, w := range usage.Windows {
 				result.add(usage.Name, usage.Source, strings.Join(usage.Handlers, ","), nonZero(usage.Per), nonZero(usage.Units), nonZero(usage.Concurrent),
 					nonZero(key.Key), w.Max, w.Length.Seconds(), key.Used[i], key.Running, nonZero(key.Cause), policy.WholeSeconds(key.Wait),
-					nonZero(strings.Join(usage.Hooks, ",")))
+					nonZero(strings.Join(usage.Hooks, ",")), usage.Pending, nonZero(key.NextUnits), nonZero(key.Hold.Sentence()))
 			}
 		}
 	}

@@ -4,10 +4,14 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/queuety-worker/queuety-worker/internal/admission"
+	"github.com/queuety-worker/queuety-worker/internal/attempt"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
 	"github.com/queuety-worker/queuety-worker/test/e2e/harness"
 )
 
@@ -69,4 +73,21 @@ func TestQuotaSetWarnsOfWhatWouldNotBeCounted(t *testing.T) { //nolint:parallelt
 	env := goOnly(t)
 	assert.Contains(t, env.Run("quota", "set", "api", "1/1s").Stderr, "no handler is known to declare")
 	assert.Contains(t, env.Run("quota", "set", "api", "1/1s", "--handlers=go,og").Stderr, "name=og")
+}
+
+func TestListsAndLogsSayWhyJobsWait(t *testing.T) { //nolint:paralleltest // it runs in this process
+	env := goOnly(t)
+	env.MustRun("quota", "set", "api", "10/1h", "--handlers=go", "--units=n")
+	id := env.AddMany(2, "go", `{"n":6}`)
+	env.MustRun("flush")
+	assert.Subset(t, harness.Decode[[]map[string]any](env, "quota", "list")[0], map[string]any{"waits_for": "10/1h", "next_units": 6.0, "pending": 1.0})
+
+	signal := attempt.Signal{Kind: attempt.Asked, Delay: time.Hour}
+	require.NoError(t, admission.HoldAsAsked(t.Context(), env.Database(), []rows.Bucket{admission.HandlerBucket("sync")}, signal))
+	assert.Regexp(t, `\nsync .* 3\d\d\d .*Held, because a handler asked to retry later`, env.MustRun("limit", "list"))
+
+	env.Exec(`INSERT INTO wp_queuety_logs (job_id, handler, event, context) VALUES (?, 'go', 'retried', '{"message":"because api.test answered 429"}')`, id)
+	for _, args := range [][]string{{"log"}, {"inspect", fmt.Sprint(id)}} {
+		assert.Regexp(t, `retried .* because api.test answered 429`, env.MustRun(args...))
+	}
 }

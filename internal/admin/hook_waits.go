@@ -94,6 +94,8 @@ func findHookWorker(live []fleet.Member, kind history.Kind, isWatched bool) (gro
 			continue
 		}
 		switch ability, runs := m.Abilities.Hooks[string(kind)]; {
+		case runs && m.Abilities.IsStopping:
+			wait.Subject = fmt.Sprintf("another worker, since %s:%d is stopping", m.Host, m.PID)
 		case runs && ability.Problem == "":
 			return ability.GroupPlaces, HookWait{Reason: "turn", Subject: "its turn"}
 		case runs:

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"encoding/json"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/database"
@@ -31,6 +32,15 @@ type Log struct {
 	// Context is JSON.
 	Context   *string
 	CreatedAt *time.Time `db:"created_at"`
+}
+
+// Note is what a worker has said of the row, such as why a retry costs no attempt.
+func (l Log) Note() string {
+	var note struct{ Message string }
+	if l.Context != nil {
+		_ = json.Unmarshal([]byte(*l.Context), &note) // other contexts have none
+	}
+	return note.Message
 }
 
 // LogQuery picks the log rows that meet all its conditions. A zero field picks all, except for Limit.

@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"database/sql"
+	"strings"
 
 	"github.com/queuety-worker/queuety-worker/internal/database"
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
@@ -70,12 +71,37 @@ func countWhere(ctx context.Context, db *database.DB, condition string, args ...
 	return counts, database.Wrap(err, "count the jobs")
 }
 
-// Ahead returns the oldest due jobs that come before a job in its queue, at its priority.
+// isAhead picks the due jobs that come before a job in its queue. It takes the queue, the priority twice, and the id.
+const isAhead = `queue = ? AND status = 'pending' AND (priority > ? OR (priority = ? AND id < ?)) AND available_at <= UTC_TIMESTAMP()`
+
+// Ahead returns some of the due jobs that come before a job in its queue, those of its own priority first.
 func Ahead(ctx context.Context, db *database.DB, job Job, most int) (ids []int64, err error) {
 	err = db.Pool().SelectContext(ctx, &ids, `SELECT id FROM `+db.Table("jobs")+` FORCE INDEX (idx_queue_claim)
-		WHERE queue = ? AND status = 'pending' AND priority = ? AND id < ? AND available_at <= UTC_TIMESTAMP() ORDER BY id LIMIT ?`,
-		job.Queue, job.Priority, job.ID, most)
+		WHERE `+isAhead+` ORDER BY priority, id LIMIT ?`, job.Queue, job.Priority, job.Priority, job.ID, most)
 	return ids, database.Wrap(err, "read the jobs ahead of job %d", job.ID)
+}
+
+// CountAheadOfHandler counts those that have its handler, no further than most.
+func CountAheadOfHandler(ctx context.Context, db *database.DB, job Job, most int) (ahead int, err error) {
+	err = db.Pool().GetContext(ctx, &ahead, `SELECT COUNT(*) FROM (SELECT 1 FROM `+db.Table("jobs")+` FORCE INDEX (idx_handler_status, idx_queue_claim)
+		WHERE handler = ? AND `+isAhead+` LIMIT ?) counted`, job.Handler, job.Queue, job.Priority, job.Priority, job.ID, most)
+	return ahead, database.Wrap(err, "count the jobs ahead of job %d", job.ID)
+}
+
+// FirstDue takes the oldest due jobs of each handler, and returns them in the order in which they would run. It leaves out paused queues.
+func FirstDue(ctx context.Context, db *database.DB, handlers []string, most int) (ids []int64, err error) {
+	if len(handlers) == 0 {
+		return nil, nil
+	}
+	branch := `(SELECT id, priority FROM ` + db.Table("jobs") + ` FORCE INDEX (idx_handler_status) WHERE handler = ? AND status = 'pending'
+		AND available_at <= UTC_TIMESTAMP() AND queue NOT IN (SELECT queue FROM ` + db.Table("queue_states") + ` WHERE paused) ORDER BY id LIMIT ?)`
+	var args []any
+	for _, handler := range handlers {
+		args = append(args, handler, most)
+	}
+	err = db.Pool().SelectContext(ctx, &ids, `SELECT id FROM (`+branch+strings.Repeat(` UNION ALL `+branch, len(handlers)-1)+`) due
+		ORDER BY priority DESC, id LIMIT ?`, append(args, most)...)
+	return ids, database.Wrap(err, "read the first due jobs")
 }
 
 // CountPending returns how many jobs are pending in all queues, by handler.

@@ -30,6 +30,8 @@ type Wait struct {
 	For time.Duration
 	// AtLeast is how long it is sure to last, unless a person changes the rules or the tables. It is often zero.
 	AtLeast time.Duration
+	// IsMalformed reports a limit or a quota that allows nothing until it is mended.
+	IsMalformed bool
 	// Describe returns what the job waits for, as a phrase, and a sentence with the figures.
 	Describe func() (subject, sentence string)
 }

@@ -90,6 +90,14 @@ func (h *HoldState) Why() string {
 	return why
 }
 
+// Sentence is Why by itself, and empty without a hold.
+func (h *HoldState) Sentence() string {
+	if h == nil {
+		return ""
+	}
+	return "Held" + h.Why() + "."
+}
+
 // wait is that of the jobs which the hold stops. subject is what is held, such as "handler".
 func (h *HoldState) wait(subject string) Wait {
 	left := h.Left()

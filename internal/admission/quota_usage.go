@@ -3,6 +3,7 @@ package admission
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -13,13 +14,21 @@ import (
 const mostKeys = 1000
 
 // Quotas returns the state of every quota, as if the given rules of config() were stored too.
-func (l *Limits) Quotas(ctx context.Context, declared []QuotaRule) (all []QuotaUsage, err error) {
+func (l *Limits) Quotas(ctx context.Context, declared []QuotaRule) ([]QuotaUsage, error) {
+	return l.QuotasFor(ctx, declared, nil)
+}
+
+// EachDue visits the first due jobs of some handlers in their order, with their payloads as JSON.
+type EachDue func(handlers []string, visit func(*rows.Stored)) error
+
+// QuotasFor is Quotas, with the wait of each key's next job in place of that for one unit.
+func (l *Limits) QuotasFor(ctx context.Context, declared []QuotaRule, eachDue EachDue) (all []QuotaUsage, err error) {
 	a := newInquiry(l.db)
 	if err := a.readQuotas(ctx, declared); err != nil {
 		return nil, err
 	}
 	for _, q := range a.quotas.all {
-		usage, err := a.quotaUsage(ctx, q)
+		usage, err := a.quotaUsage(ctx, q, eachDue)
 		if err != nil {
 			return nil, err
 		}
@@ -37,7 +46,41 @@ func (a *Admission) readQuotas(ctx context.Context, declared []QuotaRule) error 
 	return err
 }
 
-func (a *Admission) quotaUsage(ctx context.Context, q *rows.Quota) (usage QuotaUsage, err error) {
+// WholeHolds returns the holds on handlers and on hooks, by name. No quota shows them.
+func (l *Limits) WholeHolds(ctx context.Context) (holds []*HoldState, err error) {
+	a := newInquiry(l.db)
+	err = a.readQuotas(ctx, nil)
+	for _, bucket := range slices.Sorted(maps.Keys(a.quotas.holds)) {
+		if h := a.quotas.holds[bucket]; h.Left() > 0 || h.IsOutage() {
+			if kind, _, _ := h.Subject(); kind != "quota" {
+				holds = append(holds, h)
+			}
+		}
+	}
+	return holds, err
+}
+
+// nextUnits returns those of the first due job of each key, as far as eachDue reaches, and reads when the heavy ones fit.
+func (a *Admission) nextUnits(ctx context.Context, q *rows.Quota, eachDue EachDue) (map[rows.Bucket]int64, error) {
+	if eachDue == nil || q.Units == "" {
+		return nil, nil
+	}
+	next := map[rows.Bucket]int64{}
+	var heavy []rows.Charge
+	err := eachDue(q.Handlers, func(job *rows.Stored) {
+		charges, _ := a.Charges(job.Need.Handler, job.Payload) // a job that is to be buried has none
+		for _, charge := range charges {
+			if _, isKnown := next[charge.Bucket]; !isKnown && charge.Quota.Name == q.Name {
+				if next[charge.Bucket] = charge.Units; charge.Units > claimSteps && len(heavy) < mostKeys {
+					heavy = append(heavy, charge)
+				}
+			}
+		}
+	})
+	return next, cmp.Or(err, a.tallies.read(ctx, a.db, heavy, inquirySteps))
+}
+
+func (a *Admission) quotaUsage(ctx context.Context, q *rows.Quota, eachDue EachDue) (usage QuotaUsage, err error) {
 	usage.Quota = *q
 	first, last := KeyBuckets(q.Name)
 	buckets, err := busyBuckets(ctx, a.db, first, last, q.Keep, mostKeys+1)
@@ -53,6 +96,10 @@ func (a *Admission) quotaUsage(ctx context.Context, q *rows.Quota) (usage QuotaU
 	if err := a.tallies.read(ctx, a.db, charges, claimSteps); err != nil {
 		return usage, err
 	}
+	next, err := a.nextUnits(ctx, q, eachDue)
+	if err != nil {
+		return usage, err
+	}
 	if len(charges) == 0 {
 		charges = []rows.Charge{{Quota: q, Bucket: first}}
 	}
@@ -60,11 +107,11 @@ func (a *Admission) quotaUsage(ctx context.Context, q *rows.Quota) (usage QuotaU
 	all := a.quotas.holds[QuotaBucket(q.Name)]
 	for _, charge := range charges {
 		t := a.tallies.of(charge.Bucket)
-		if charge.Units = 1; all.Left() > t.Hold.Left() {
+		if charge.Units = max(next[charge.Bucket], 1); all.Left() > t.Hold.Left() {
 			t.Hold = all
 		}
 		full := t.check(charge, true)
-		key := KeyUsage{Key: charge.Key(), Running: t.Jobs, HeldFor: t.Hold.Left(), Hold: t.Hold, Cause: full.cause, Wait: full.length}
+		key := KeyUsage{Key: charge.Key(), Running: t.Jobs, HeldFor: t.Hold.Left(), Hold: t.Hold, Cause: full.cause, Wait: full.length, NextUnits: next[charge.Bucket]}
 		if full.cause == causeWindow {
 			key.Cause = full.window.String()
 		}
@@ -75,7 +122,7 @@ func (a *Admission) quotaUsage(ctx context.Context, q *rows.Quota) (usage QuotaU
 		usage.Keys = append(usage.Keys, key)
 	}
 	slices.SortFunc(usage.Keys, func(a, b KeyUsage) int {
-		return cmp.Or(cmp.Compare(b.Wait, a.Wait), cmp.Compare(b.Cause, a.Cause), slices.Compare(b.Used, a.Used), cmp.Compare(a.Key, b.Key))
+		return cmp.Or(cmp.Compare(min(b.HeldFor, 1), min(a.HeldFor, 1)), cmp.Compare(b.Wait, a.Wait), cmp.Compare(b.Cause, a.Cause), slices.Compare(b.Used, a.Used), cmp.Compare(a.Key, b.Key))
 	})
 	return usage, nil
 }
@@ -83,7 +130,7 @@ func (a *Admission) quotaUsage(ctx context.Context, q *rows.Quota) (usage QuotaU
 // QuotaUsage is the state of a quota.
 type QuotaUsage struct {
 	rows.Quota
-	// Keys are those that are held or in use, the longest wait first. More reports that there are others.
+	// Keys are those that are held and then those in use, the longest wait first. More reports that there are others.
 	Keys []KeyUsage
 	More bool
 }
@@ -97,7 +144,9 @@ type KeyUsage struct {
 	HeldFor time.Duration
 	// Hold is nil if there is none.
 	Hold *HoldState
-	// Cause is what keeps a job of one unit from starting, if anything does: a window, "hold" or "concurrent".
+	// Cause is what keeps its next job, or else one of one unit, from starting, if anything does: a window, "hold" or "concurrent".
 	Cause string
 	Wait  time.Duration
+	// NextUnits are those of its next job, or zero if they are not known.
+	NextUnits int64
 }

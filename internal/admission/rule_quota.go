@@ -8,6 +8,7 @@ import (
 
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/words"
 )
 
 // quotaStops returns what holds all jobs of a handler, whatever their keys. It is known without their payloads.
@@ -35,7 +36,9 @@ func (a *Admission) quotaStops(handler string) (waits []Wait) {
 		switch all := a.quotas.holds[QuotaBucket(q.Name)]; {
 		case q.Malformed != "":
 			a.report("jobs wait for their quota to be mended", handler+": "+q.Malformed)
-			stop(because("a quota to be mended: "+q.Malformed, "No job of its handler can run until this is mended: "+q.Malformed+"."))
+			wait := because("a quota to be mended: "+q.Malformed, "No job of its handler can run until this is mended: "+q.Malformed+".")
+			wait.IsMalformed = true
+			stop(wait)
 		case all.Left() > 0:
 			stop(all.wait("quota " + q.Name))
 		case a.Contended():
@@ -213,5 +216,10 @@ func untilWhen(length time.Duration) string {
 	if length <= 0 {
 		return ""
 	}
-	return fmt.Sprintf(" That lasts until %s UTC, which is in %d s.", time.Now().Add(length).UTC().Format(time.DateTime), policy.WholeSeconds(length))
+	return fmt.Sprintf(" That lasts until %s UTC, which is in %s.", time.Now().Add(length).UTC().Format(time.DateTime), spell(length))
+}
+
+// spell gives a wait for people, rounded up to a second.
+func spell(wait time.Duration) string {
+	return words.Duration(time.Duration(policy.WholeSeconds(wait)) * time.Second)
 }

@@ -25,6 +25,7 @@ func rateLimit(a *Admission, need rows.Need) (*meter, bool, Wait) {
 	wait := Wait{Reason: "rate_limit", Need: rows.Need{Handler: need.Handler}}
 	if err := rule.Limit.Check(rule.Handler); err != nil {
 		a.report("jobs wait for their rate limit to be mended", err.Error())
+		wait.IsMalformed = true
 		wait.Describe = func() (string, string) {
 			return fmt.Sprintf("the malformed rate limit %s to be mended", rule.Limit), fmt.Sprintf("No job of its handler can run, because %s.", err)
 		}
@@ -39,8 +40,8 @@ func rateLimit(a *Admission, need rows.Need) (*meter, bool, Wait) {
 	}
 	wait.For, wait.Describe = freesIn, func() (string, string) {
 		return "the rate limit of " + w.limit.String(),
-			fmt.Sprintf("The rate limit of %s (source: %s) is full, with %d completed and %d running. A place frees in %d s.",
-				w.limit, rule.Source, w.completed(), running, policy.WholeSeconds(freesIn))
+			fmt.Sprintf("The rate limit of %s (source: %s) is full, with %d completed and %d running. A place frees in %s.",
+				w.limit, rule.Source, w.completed(), running, spell(freesIn))
 	}
 	return m, fits, wait
 }

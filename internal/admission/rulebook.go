@@ -1,13 +1,16 @@
 package admission
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/database"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 
 	"github.com/queuety-worker/queuety-worker/internal/rows"
@@ -35,6 +38,8 @@ type rulebook struct {
 	readAt   time.Time
 	// inForce is the winning rule of each handler, by folded name.
 	inForce map[string]rows.Rule
+	// malformed are those among them that the table cannot hold.
+	malformed atomic.Pointer[[]fleet.MalformedLimit]
 }
 
 func newRulebook(db *database.DB) *rulebook {
@@ -159,6 +164,19 @@ func (b *rulebook) resolve() {
 	for key, entry := range b.declared {
 		consider(key, entry)
 	}
+	var malformed []fleet.MalformedLimit
+	for _, rule := range b.inForce {
+		if rule.Limit.Malformed != "" {
+			malformed = append(malformed, fleet.MalformedLimit{Handler: rule.Handler, Source: rule.Source, Text: rule.Limit.Malformed})
+		}
+	}
+	slices.SortFunc(malformed, func(a, b fleet.MalformedLimit) int { return cmp.Compare(a.Handler, b.Handler) })
+	b.malformed.Store(&malformed)
+}
+
+// MalformedLimits are those that this worker obeys. It may be called from any goroutine.
+func (a *Admission) MalformedLimits() []fleet.MalformedLimit {
+	return *cmp.Or(a.limits.malformed.Load(), new([]fleet.MalformedLimit))
 }
 
 // beats orders rules by source. Among spellings of one name from one source, the slowest rate wins.

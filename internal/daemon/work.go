@@ -13,6 +13,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/bridge"
 	"github.com/queuety-worker/queuety-worker/internal/connections"
 	"github.com/queuety-worker/queuety-worker/internal/engine"
+	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/history"
 	"github.com/queuety-worker/queuety-worker/internal/hooks"
 	"github.com/queuety-worker/queuety-worker/internal/monitor"
@@ -167,6 +168,14 @@ func (r *run) runEngine(ctx context.Context) error {
 	helpers.Go(func() { r.followReloads(working) })
 	helpers.Go(func() { timing.Every(working, companionInterval, func() { r.keepCompanion(working, nil) }) })
 	r.startAlerts(working, &helpers)
+	draining, hasDrained := context.WithCancel(context.WithoutCancel(ctx))
+	defer hasDrained()
+	helpers.Go(func() {
+		// Most stops are over at once, and a statement that is cut short costs its connection.
+		if <-working.Done(); timing.Sleep(draining, 250*time.Millisecond) {
+			r.sayStopping(draining)
+		}
+	})
 	claiming, stopClaiming := context.WithCancelCause(ctx)
 	defer stopClaiming(nil)
 	if !r.Network && r.root.Store == nil && r.Mode == queue.Forever {
@@ -182,6 +191,18 @@ func (r *run) runEngine(ctx context.Context) error {
 		return context.Cause(claiming)
 	}
 	return err
+}
+
+// sayStopping tells the fleet that no job is to count on this worker.
+func (r *run) sayStopping(ctx context.Context) {
+	r.mu.Lock()
+	all := maps.Clone(r.served)
+	r.mu.Unlock()
+	for served := range all {
+		if ctx.Err() == nil {
+			_ = served.fleet.Advertise(ctx, func(now *fleet.Abilities) { now.IsStopping = true }) // it is only shown to people
+		}
+	}
 }
 
 func (r *run) limitPHP(slots, extra int) {

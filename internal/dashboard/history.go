@@ -19,8 +19,10 @@ type span struct {
 var spans = map[string]span{"5m": {60, 5}, "1h": {60, 60}, "24h": {72, 1200}}
 
 const (
-	// settleSeconds is how long a log row is given to be committed, since each second is read only once.
-	settleSeconds = 2
+	// settleSeconds is how long most log rows take to be committed, and lateSeconds how long one can that waits for a lock.
+	settleSeconds, lateSeconds = 2, 60
+	// cheapStep is how many attempts a step may have to be read again at each refresh, until no row of it can be late.
+	cheapStep = 500
 	// readingTime is how long one request works on a chart. The next goes on from there.
 	readingTime = 400 * time.Millisecond
 )
@@ -49,17 +51,21 @@ func (d *dashboard) history(r *http.Request) (any, error) {
 	return cached.get(r.Context())
 }
 
-// timeline remembers what it has read of the log, so that a refresh costs only the seconds since the last.
+// timeline remembers what it has read of the log, so that a refresh costs only the latest steps.
 type timeline struct {
 	store *queue.Store
 	span
 	// known has the steps by their first second.
 	known map[int64]step
+	// isWhole reports that the last reading left no step to a later one.
+	isWhole bool
 }
 
 type step struct {
 	admin.Traffic
 	secondsRead int64
+	// isFinal reports that it was read whole when none of its rows could be late any more.
+	isFinal bool
 }
 
 func (t *timeline) read(ctx context.Context) (history, error) {
@@ -73,9 +79,14 @@ func (t *timeline) read(ctx context.Context) (history, error) {
 	result := history{Step: t.stepSeconds}
 	for i := range int64(t.steps) {
 		at := newest - i*t.stepSeconds
-		s := t.known[at]
+		s, isOver := t.known[at], at+t.stepSeconds+lateSeconds <= clock.Now
+		mayRead := time.Now().Before(stopAt)
+		// Steps that were never read come first, or a slow database would never get to them.
+		if mayRead && !s.isFinal && (s.secondsRead == 0 || t.isWhole) && (isOver || s.Completed+s.Failed < cheapStep) {
+			s = step{isFinal: isOver}
+		}
 		from, to := at+s.secondsRead, min(at+t.stepSeconds, settled)
-		if from < to && time.Now().Before(stopAt) {
+		if from < to && mayRead {
 			traffic, err := admin.MeasureTraffic(ctx, t.store.DB, from, to)
 			if err != nil {
 				return history{}, err
@@ -87,6 +98,7 @@ func (t *timeline) read(ctx context.Context) (history, error) {
 		result.Points = append(result.Points, point{at, s.Completed, s.Failed, s.Starts, s.Waited, s.LongestWait, at+s.secondsRead >= to})
 	}
 	slices.Reverse(result.Points)
+	t.isWhole = !slices.ContainsFunc(result.Points, func(p point) bool { return !p.Read })
 	for at := range t.known {
 		if at < result.Points[0].At || at > newest {
 			delete(t.known, at)

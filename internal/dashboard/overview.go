@@ -8,9 +8,11 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/admin"
+	"github.com/queuety-worker/queuety-worker/internal/admission"
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/waiting"
 )
 
 const (
@@ -32,6 +34,7 @@ type overview struct {
 	Limits   []limit      `json:"limits"`
 	Quotas   []quotaKey   `json:"quotas"`
 	MoreKeys bool         `json:"moreKeys"`
+	Holds    []hold       `json:"holds"`
 	Failed   []jobSummary `json:"failed"`
 }
 
@@ -109,6 +112,9 @@ func (d *dashboard) readOverview(ctx context.Context) (o overview, err error) {
 			o.Running += min(len(m.Jobs), m.Slots) + workers.HookSlots(m)
 		}
 	}
+	if o.Holds, err = d.readHolds(ctx); err != nil {
+		return o, err
+	}
 	if o.Quotas, o.MoreKeys, err = d.readQuotas(ctx); err != nil || !o.HasJobs {
 		return o, err
 	}
@@ -120,7 +126,15 @@ func (d *dashboard) readOverview(ctx context.Context) (o overview, err error) {
 }
 
 func (d *dashboard) addJobs(ctx context.Context, o *overview, workers admin.Fleet, clock admin.Clock) error {
-	names, err := admin.QueueNames(ctx, d.DB, d.Store.Queues(), mostQueues+1)
+	worked := slices.Clone(d.Store.Queues())
+	for _, m := range workers.Members {
+		for _, name := range m.Queues {
+			if m.Alive && !rows.HasQueue(worked, name) {
+				worked = append(worked, name)
+			}
+		}
+	}
+	names, err := admin.QueueNames(ctx, d.DB, worked, mostQueues+1)
 	if err != nil {
 		return err
 	}
@@ -134,7 +148,7 @@ func (d *dashboard) addJobs(ctx context.Context, o *overview, workers admin.Flee
 	}
 	o.Queues = convert(gauges, func(q admin.QueueGauges) queueView { return queueOf(q, workers) })
 	o.MoreQueues, o.Failed = len(names) > mostQueues, summarize(failed, clock)
-	o.Limits, err = d.readLimits(ctx)
+	o.Limits, err = d.readLimits(ctx, workers)
 	return err
 }
 
@@ -165,8 +179,8 @@ func workerOf(m fleet.Member, all admin.Fleet) worker {
 	return w
 }
 
-func (d *dashboard) readLimits(ctx context.Context) ([]limit, error) {
-	usages, err := d.limiter.All(ctx, nil)
+func (d *dashboard) readLimits(ctx context.Context, workers admin.Fleet) ([]limit, error) {
+	usages, err := d.limiter.All(ctx, fleet.MalformedLimits(workers.Members))
 	if err != nil {
 		return nil, err
 	}
@@ -188,8 +202,37 @@ func (d *dashboard) readLimits(ctx context.Context) ([]limit, error) {
 	return limits, nil
 }
 
-// keysShown is how many keys of each quota are on the overview.
-const keysShown = 5
+// hold is that of a handler or a hook.
+type hold struct {
+	Kind     string `json:"kind"`
+	Name     string `json:"name"`
+	Why      string `json:"why"`
+	IsOutage bool   `json:"isOutage"`
+	FreesIn  int64  `json:"freesIn"`
+}
+
+func (d *dashboard) readHolds(ctx context.Context) ([]hold, error) {
+	holds, err := d.limiter.WholeHolds(ctx)
+	return convert(holds, func(h *admission.HoldState) hold {
+		kind, name, _ := h.Subject()
+		return hold{kind, name, h.Sentence(), h.IsOutage(), policy.WholeSeconds(h.Left())}
+	}), err
+}
+
+// The overview has up to heldShown held keys of each quota, and keysShown others.
+const heldShown, keysShown = 50, 5
+
+func pickKeys(all []admission.KeyUsage) []admission.KeyUsage {
+	var held, others []admission.KeyUsage
+	for _, key := range all {
+		if key.Hold != nil && len(held) < heldShown {
+			held = append(held, key)
+		} else if key.Hold == nil && len(others) < keysShown {
+			others = append(others, key)
+		}
+	}
+	return append(held, others...)
+}
 
 // quotaKey is one key of a quota, by the window that holds it or else is fullest.
 type quotaKey struct {
@@ -203,18 +246,29 @@ type quotaKey struct {
 	Used    int64   `json:"used"`
 	Cause   string  `json:"cause"`
 	FreesIn int64   `json:"freesIn"`
+	// Hold says who has asked for one, and NextUnits what the key's next job takes, if that is known.
+	Hold      string `json:"hold"`
+	NextUnits int64  `json:"nextUnits"`
+	// These are the whole quota's.
+	Handlers []string `json:"handlers"`
+	HasUnits bool     `json:"hasUnits"`
+	Pending  count    `json:"pending"`
 }
 
 func (d *dashboard) readQuotas(ctx context.Context) (keys []quotaKey, more bool, err error) {
-	usages, err := d.limiter.Quotas(ctx, nil)
+	usages, err := waiting.Quotas(ctx, d.limiter, d.Store, nil)
 	keys = []quotaKey{}
 	for _, usage := range usages {
 		if usage.Malformed != "" {
-			keys = append(keys, quotaKey{Quota: usage.Handlers[0], Problem: usage.Malformed})
+			keys = append(keys, quotaKey{Quota: usage.Handlers[0], Problem: usage.Malformed, Handlers: []string{}, Pending: countOf(usage.Pending)})
 		}
-		more = more || len(usage.Keys) > keysShown
-		for _, key := range usage.Keys[:min(len(usage.Keys), keysShown)] {
-			shown := quotaKey{Quota: usage.Name, Rule: usage.String(), Cause: key.Cause, FreesIn: policy.WholeSeconds(key.Wait)}
+		picked := pickKeys(usage.Keys)
+		more = more || len(usage.Keys) > len(picked)
+		for _, key := range picked {
+			shown := quotaKey{
+				Quota: usage.Name, Rule: usage.String(), Cause: key.Cause, FreesIn: policy.WholeSeconds(key.Wait), Hold: key.Hold.Sentence(),
+				NextUnits: key.NextUnits, Handlers: append([]string{}, usage.Handlers...), HasUnits: usage.Units != "", Pending: countOf(usage.Pending),
+			}
 			if len(usage.Hooks) > 0 {
 				shown.Rule += " --hooks=" + strings.Join(usage.Hooks, ",")
 			}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/database"
+	"github.com/queuety-worker/queuety-worker/internal/policy"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
@@ -44,6 +45,29 @@ type Abilities struct {
 	Problem string `json:"problem,omitempty"`
 	// InMaintenance reports that the problem stops Go jobs too.
 	InMaintenance bool `json:"in_maintenance,omitempty"`
+	// IsStopping reports that it only finishes what it has.
+	IsStopping      bool             `json:"stopping,omitempty"`
+	MalformedLimits []MalformedLimit `json:"malformed_limits,omitempty"`
+}
+
+// MalformedLimit is a rate limit in a worker's code that makes no sense, and so holds all jobs of its handler.
+type MalformedLimit struct {
+	Handler string      `json:"handler"`
+	Source  rows.Source `json:"source"`
+	Text    string      `json:"text"`
+}
+
+// MalformedLimits returns those of the live members as rules, since only limits that make sense are stored.
+func MalformedLimits(members []Member) (rules []rows.Rule) {
+	for _, m := range members {
+		if !m.Alive || m.Abilities == nil {
+			continue
+		}
+		for _, limit := range m.Abilities.MalformedLimits {
+			rules = append(rules, rows.Rule{Handler: limit.Handler, Source: limit.Source, Limit: policy.Limit{Malformed: limit.Text}})
+		}
+	}
+	return rules
 }
 
 // HookAbility is how a worker runs events, or actions.
@@ -58,6 +82,8 @@ type HookAbility struct {
 func (m Member) Problem() string {
 	if m.Abilities == nil || !m.Alive {
 		return ""
+	} else if m.Abilities.IsStopping {
+		return "It is stopping, and starts nothing new."
 	}
 	return m.Abilities.Problem
 }

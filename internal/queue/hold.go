@@ -20,6 +20,10 @@ func (j *job) onSignal(signal attempt.Signal) {
 		return admission.HoldAsAsked(ctx, j.source.Store.DB, j.buckets(), signal)
 	}) {
 		j.heldBy.Store(&signal)
+		if j.source.health.logged.Allows("hold on "+j.Handler.Name, patience) {
+			j.source.Log.Info("holding a handler's jobs, or those of its key; `quota release` ends that", "handler", j.Handler.Name, "job", j.ID,
+				"because", signal.String(), "asked_for", signal.Delay)
+		}
 	}
 }
 

@@ -253,6 +253,11 @@ func NewStore(ctx context.Context, db *database.DB, queues []string) (*Store, er
 	return &Store{DB: db, queues: queues}, nil
 }
 
+// On returns the same tables for other queues.
+func (s *Store) On(queues []string) *Store {
+	return &Store{DB: s.DB, queues: queues}
+}
+
 // Queues returns those that the store was opened for, in the order in which they are worked.
 func (s *Store) Queues() []string {
 	return s.queues

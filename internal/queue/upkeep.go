@@ -83,7 +83,7 @@ func (s *Source) runEngineTask(task attempt.UpkeepTask) {
 
 // noteProblem says whether the site keeps this worker from running jobs.
 func (s *Source) noteProblem(now *fleet.Abilities) {
-	if now.Problem = ""; s.PHP == nil {
+	if now.Problem, now.MalformedLimits = "", s.admission.MalformedLimits(); s.PHP == nil {
 		return
 	}
 	if now.InMaintenance = s.PHP.InMaintenance(); now.InMaintenance {

@@ -12,6 +12,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/rows"
+	"github.com/queuety-worker/queuety-worker/internal/words"
 )
 
 // Kind names a reason for scripts, which may rely on it.
@@ -70,6 +71,8 @@ type inquiry struct {
 	fleet   admin.Fleet
 	around  admin.Surroundings
 	reasons []Reason
+	// isLineCut reports that not all jobs before it were read.
+	isLineCut bool
 }
 
 func (in *inquiry) add(kind Kind, format string, args ...any) *Reason {
@@ -130,7 +133,7 @@ func (in *inquiry) checkDelay(ctx context.Context) error {
 	clock, err := admin.ReadClock(ctx, in.store.DB)
 	now := time.Unix(clock.Now, 0)
 	if due := in.job.AvailableAt; err == nil && due != nil && due.After(now) {
-		in.add(Delayed, "It is delayed until %s UTC, which is in %s.", due.Format(time.DateTime), due.Sub(now))
+		in.add(Delayed, "It is delayed until %s UTC, which is in %s.", due.Format(time.DateTime), words.Duration(due.Sub(now)))
 	}
 	return err
 }

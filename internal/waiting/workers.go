@@ -1,12 +1,15 @@
 package waiting
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/fleet"
+	"github.com/queuety-worker/queuety-worker/internal/queue"
+	"github.com/queuety-worker/queuety-worker/internal/rows"
 )
 
 // checkWorkers comes last, since it is the job's turn only if nothing else holds it.
@@ -27,17 +30,50 @@ func (in *inquiry) checkWorkers(ctx context.Context) error {
 		can := m.Abilities
 		return can != nil && !slices.Contains(can.GoHandlers, job.Handler) && (isGo || !can.PHP)
 	})
+	ready := slices.DeleteFunc(slices.Clone(able), func(m fleet.Member) bool {
+		return m.Problem() != "" && (!isGo || m.Abilities.InMaintenance || m.Abilities.IsStopping)
+	})
 	switch {
 	case len(able) == 0 && isGo:
 		in.add(NoHandler, "No live worker on its queue has the Go handler %s.", job.Handler).advise("Start one, or give the name back to PHP with `handler forget`.")
 	case len(able) == 0:
 		in.add(NoHandler, "No live worker on its queue has the handler %s: none of them runs PHP.", job.Handler).advise("Start one with --path.")
-	case !slices.ContainsFunc(able, func(m fleet.Member) bool { return m.Problem() == "" || (isGo && !m.Abilities.InMaintenance) }):
+	case len(ready) == 0:
 		in.add(NoWorker, "No worker on its queue can run it now. %s:%d says: %s", able[0].Host, able[0].PID, able[0].Problem())
 	case len(in.reasons) == 0:
-		in.awaitTurn(able)
+		earlier, err := in.findEarlierQueue(ctx, ready)
+		if earlier == "" {
+			in.awaitTurn(ready)
+			return err
+		}
+		in.add(EarlierQueue, "Each worker on its queue has jobs of an earlier queue to run first, such as those of %s.", earlier).
+			advise("Give it a worker of its own with `work --queue=%s`.", job.Queue)
 	}
 	return nil
+}
+
+// findEarlierQueue names a queue with jobs that can run, if every worker has such a one before the job's.
+func (in *inquiry) findEarlierQueue(ctx context.Context, ready []fleet.Member) (name string, err error) {
+	hasWork := map[string]bool{}
+	for _, m := range ready {
+		can := cmp.Or(m.Abilities, &fleet.Abilities{PHP: true})
+		if !can.PHP && in.fleet.Busy(m) < m.Slots {
+			return "", nil // what is runnable there may be for PHP
+		}
+		own := slices.IndexFunc(m.Queues, func(other string) bool { return rows.Fold(other) == rows.Fold(in.job.Queue) })
+		first := slices.IndexFunc(m.Queues[:max(own, 0)], func(other string) bool {
+			key := fmt.Sprint(other, can.GoHandlers)
+			if _, isKnown := hasWork[key]; !isKnown && err == nil {
+				hasWork[key], _, err = queue.AnyRunnable(ctx, in.store.On([]string{other}), can.GoHandlers)
+			}
+			return hasWork[key]
+		})
+		if first < 0 || err != nil {
+			return "", err
+		}
+		name = m.Queues[first]
+	}
+	return name, nil
 }
 
 func (in *inquiry) awaitTurn(able []fleet.Member) {

@@ -39,9 +39,9 @@ func TestInspectSaysWhatHoldsAJob(t *testing.T) {
 		id             int64
 		kinds, pattern string
 	}{
-		{add(columns{"available_at": later}), "delayed", "until " + later.Format(time.DateTime) + " UTC, which is in (1h5|2h0)"},
+		{add(columns{"available_at": later}), "delayed", "until " + later.Format(time.DateTime) + " UTC, which is in (1 h 5|2 h)"},
 		{add(columns{"queue": "paused"}), "paused", "`resume paused`"},
-		{env.Add("go_limited", `{}`), "rate_limit", `2 in 3600s \(source: config\) is full, with 2 completed and 0 running. A place frees in 3[456]\d\d s`},
+		{env.Add("go_limited", `{}`), "rate_limit", `2 in 3600s \(source: config\) is full, with 2 completed and 0 running. A place frees in (1 h|5\d min)`},
 		{add(columns{"concurrency_group": "api", "concurrency_limit": 1}), "group", "api is full: 1 running, and the limit is 1"},
 		{add(columns{"queue": "costly", "cost_units": 2}), "budget", "costs 2, and running jobs use 4 of the budget of queue costly, which is 5"},
 		{add(columns{"concurrency_group": "gpu", "cost_units": 3}), "budget", "whole budget of group gpu is 2"},

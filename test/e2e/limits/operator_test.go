@@ -44,6 +44,6 @@ func TestLimitList(t *testing.T) {
 	assert.InDelta(t, 2940, limit.FreesIn, 61)
 	limit.FreesIn = 0
 	assert.Equal(t, listed{Handler: "limited", Source: "config", Max: 3, Window: 3600, Used: 2, Running: 1, Waiting: 4}, limit)
-	assert.Regexp(t, `^Handler +Max +Window +Source +Used +Running +Waiting +Frees in +Last given\nlimited +3 +3600 +config +2 +1 +4 +\d+ +[\d-]+ [\d:]+\n$`,
+	assert.Regexp(t, `^Handler +Max +Window +Source +Used +Running +Waiting +Frees in +Last given +Hold\nlimited +3 +3600 +config +2 +1 +4 +\d+ +[\d-]+ [\d:]+ +-\n$`,
 		env.MustRun("limit", "list"))
 }

@@ -23,7 +23,7 @@ export function overviewPage(query) {
 		view: (data) => (data.hasJobs ? [
 			html('div', { class: 'heading' }, html('h1', {}, 'Overview'),
 				tabs('Time range', Object.entries(ranges).map(([key, text]) => ({ text, href: `#/?range=${key}`, current: key === range })))),
-			problems(data),
+			problems(data), malformed(data), holds(data),
 			headlines(data),
 			data.hooks && hookHeadlines(data.hooks),
 			html('div', { class: 'pair' }, charts(data.history)),
@@ -34,7 +34,7 @@ export function overviewPage(query) {
 				data.failed.length ? jobTable(data.failed, 'buried', data.now) : empty('No buried jobs.')),
 		] : [
 			html('div', { class: 'heading' }, html('h1', {}, 'Overview')),
-			problems(data), hookHeadlines(data.hooks), activeHooks(data.hooks), workers(data), data.quotas.length > 0 && quotas(data),
+			problems(data), holds(data), hookHeadlines(data.hooks), activeHooks(data.hooks), workers(data), data.quotas.length > 0 && quotas(data),
 		]),
 	};
 }
@@ -49,6 +49,23 @@ function problems({ workers }) {
 	const troubled = workers.filter((w) => w.problem);
 	return troubled.length > 0 && card('problems', `${number(troubled.length)} of ${plural(workers.length, 'worker')} cannot work`, null,
 		troubled.slice(0, 3).map((w) => html('p', { class: 'error' }, `${w.host}:${w.pid} · ${w.problem}`)));
+}
+
+function malformed({ limits, quotas }) {
+	const all = [...limits.filter((l) => l.problem).map((l) => l.problem), ...quotas.filter((q) => q.problem).map((q) => `${q.quota}: ${q.problem}`)];
+	return all.length > 0 && card('malformed', 'Jobs wait until this is mended', null, all.map((problem) => html('p', { class: 'error' }, problem)));
+}
+
+function holds({ holds }) {
+	const until = ({ isOutage, freesIn }) => {
+		if (!isOutage) return `in ${duration(freesIn)}`;
+		return freesIn ? `one is tried in ${duration(freesIn)}` : 'one is tried now';
+	};
+	const columns = [
+		{ title: 'Handler or hook', class: 'lead', cell: (hold) => twoLines([hold.name, ' ', badge(`held ${hold.kind}`, 'warn')], hold.why) },
+		{ title: 'Next start', class: 'number', cell: until },
+	];
+	return holds.length > 0 && card('holds', 'Holds', null, table(columns, holds, (hold) => `${hold.kind} ${hold.name}`));
 }
 
 function headlines({ queues, moreQueues, workers, running, claimed, recent, hooks }) {
@@ -129,15 +146,21 @@ function limits({ limits }) {
 }
 
 function quotas({ quotas, moreKeys }) {
-	const next = ({ problem, cause, freesIn }) => {
+	const next = ({ problem, cause, freesIn, hasUnits, nextUnits }) => {
 		if (problem) return 'never';
+		if (cause === 'hold' && !freesIn) return 'if its probe succeeds';
 		if (cause === 'concurrent') return 'when a job ends';
-		return cause ? `in ${duration(freesIn)}` : 'now';
+		const when = cause ? `in ${duration(freesIn)}` : 'now';
+		return hasUnits ? [when, html('div', { class: 'sub' }, `for ${plural(nextUnits || 1, 'unit')}`)] : when;
 	};
+	// What belongs to the whole quota stands beside its first key.
+	const isFirst = (row) => quotas.find((other) => other.quota === row.quota && other.rule === row.rule) === row;
+	const about = (row) => [row.problem || row.rule, row.handlers.join(', ')].filter(Boolean).join(' · ');
 	const use = (row) => [`${number(row.used)} of ${row.window}`, meter(row.max, [[row.used, row.cause ? 'warn' : 'main']])];
 	const columns = [
-		{ title: 'Quota', class: 'lead', cell: (row) => twoLines([row.quota, ' ', row.cause === 'hold' && badge('held', 'warn')], row.problem || row.rule) },
+		{ title: 'Quota', class: 'lead', cell: (row) => twoLines([row.quota, ' ', row.hold !== '' && badge('held', 'warn')], [isFirst(row) && about(row), row.hold].filter(Boolean).join(' · ')) },
 		{ title: 'Key', class: 'text', cell: ({ key }) => html('div', { class: 'clip', title: key }, key || '–') },
+		{ title: 'Pending in all keys', class: 'number', cell: (row) => (isFirst(row) ? count(row.pending) : '') },
 		{ title: 'Next job', class: 'number', cell: next },
 		{ title: 'Use', class: 'gauge', cell: (row) => (row.problem ? badge('invalid', 'bad') : use(row)) },
 	];
