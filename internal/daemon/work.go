@@ -157,7 +157,7 @@ func (r *run) startBudget(ctx context.Context, budget *connections.Budget) error
 
 func (r *run) runEngine(ctx context.Context) error {
 	defer context.AfterFunc(ctx, func() {
-		r.Log.Info("stopping once the running jobs are done; a second signal stops them now", "at_most", r.DrainTime)
+		r.Log.Info("stopping once the running jobs are done; a second signal stops them now", "jobs_get", r.DrainTime)
 	})()
 	var helpers sync.WaitGroup
 	defer helpers.Wait()
