@@ -89,7 +89,7 @@ func keyOf(kind Kind, t Trouble) string {
 }
 
 // note enters a trouble that is there now.
-func (l *ledger) note(kind Kind, t Trouble) *entry {
+func (l *ledger) note(kind Kind, t Trouble) {
 	e := l.Entries[keyOf(kind, t)]
 	if e == nil {
 		e = &entry{Kind: kind, FirstSeen: l.now, Trouble: Trouble{Since: cmp.Or(t.Since, l.now)}}
@@ -100,7 +100,6 @@ func (l *ledger) note(kind Kind, t Trouble) *entry {
 		t.Text = describeFailures(t)
 	}
 	e.Trouble, e.LastSeen, e.SeenOn = t, l.now, thisHost()
-	return e
 }
 
 // pick returns entries of a kind, those with the highest count first.

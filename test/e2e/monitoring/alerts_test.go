@@ -50,13 +50,14 @@ func TestTwoWorkersOfASitePostEachTroubleOnce(t *testing.T) {
 		add_action('init', function () {
 			class Typo implements Queuety\Handler { function handle(array $p): void {} function config(): array { return ['rate_limit' => [0, 60]]; } }
 		});`, broken))
-	await := func(want string) {
+	awaitNth := func(n int, want string) {
 		env.WaitFor(want, func() bool {
 			mu.Lock()
 			defer mu.Unlock()
-			return slices.Contains(got, want)
+			return strings.Count(strings.Join(got, ","), want) >= n
 		})
 	}
+	await := func(want string) { awaitNth(1, want) }
 
 	harness.WriteFile(t, broken, "")
 	for range 2 {
@@ -68,7 +69,11 @@ func TestTwoWorkersOfASitePostEachTroubleOnce(t *testing.T) {
 	await("boot over")
 	await("ping")
 
+	harness.WriteFile(t, broken, "")
 	typo := env.Add("Typo", `{}`)
+	awaitNth(2, "boot began")
+	require.NoError(t, os.Remove(broken))
+	awaitNth(2, "boot over")
 	env.Add("go", `{"fail":"No order 36001"}`, harness.Columns{"max_attempts": 1})
 	await("failures began")
 	await("waiting began")
