@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -10,27 +11,37 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/history"
 )
 
-// overdueSample is how many handlers are asked for their overdue jobs, and how many of each are read.
+// overdueSample is how many handlers are asked for their overdue jobs, and how many jobs of each, and of each queue, are read.
 const overdueSample = 1000
 
-// FirstOverdue returns for each handler and queue the first job that has been due for that long, and depends on no unfinished one.
-// It goes by handler, so that one's backlog hides no job of another.
+// FirstOverdue returns, by id, for each handler and queue the first job that has been due for that long, and depends on no unfinished one.
+// It reads the first jobs of each handler, which another's backlog cannot hide, and the oldest of each queue, which delayed ones cannot.
 func FirstOverdue(ctx context.Context, db *database.DB, queues []string, age time.Duration) (ids []int64, err error) {
-	jobs := db.Table("jobs")
+	jobs, seconds := db.Table("jobs"), int64(age.Seconds())
 	var handlers []string
 	err = db.Pool().SelectContext(ctx, &handlers, `SELECT handler FROM (SELECT handler, status FROM `+jobs+` FORCE INDEX (idx_handler_status)
 		GROUP BY handler, status) kinds WHERE status = 'pending' LIMIT ?`, overdueSample)
-	for i := 0; i < len(handlers) && err == nil; i++ {
+	read := func(sample, name string) {
+		if err != nil {
+			return
+		}
 		var first []int64
-		query, args, _ := sqlx.In(`SELECT MIN(id) FROM (SELECT job.id, job.queue FROM `+jobs+` job FORCE INDEX (idx_handler_status)
+		query, args, _ := sqlx.In(`SELECT MIN(job.id) FROM (SELECT id, handler, queue, available_at, depends_on FROM `+jobs+sample+` LIMIT ?) job
 			LEFT JOIN `+jobs+` parent ON parent.id = job.depends_on
-			WHERE job.handler = ? AND job.status = 'pending' AND job.queue IN (?) AND job.available_at <= UTC_TIMESTAMP() - INTERVAL ? SECOND
+			WHERE job.queue IN (?) AND job.available_at <= UTC_TIMESTAMP() - INTERVAL ? SECOND
 				AND (job.depends_on IS NULL OR (parent.status = 'completed' AND NOT parent.completed_at > NOW() - INTERVAL ? SECOND))
-			ORDER BY job.id LIMIT ?) overdue GROUP BY queue`, handlers[i], queues, int64(age.Seconds()), int64(age.Seconds()), overdueSample)
+			GROUP BY job.handler, job.queue`, name, overdueSample, queues, seconds, seconds)
 		err = db.Pool().SelectContext(ctx, &first, query, args...)
 		ids = append(ids, first...)
 	}
-	return ids, database.Wrap(err, "look for overdue jobs")
+	for _, handler := range handlers {
+		read(` FORCE INDEX (idx_handler_status) WHERE handler = ? AND status = 'pending' ORDER BY id`, handler)
+	}
+	for _, queue := range queues {
+		read(` FORCE INDEX (idx_queue_status_available) WHERE queue = ? AND status = 'pending' ORDER BY available_at`, queue)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids), database.Wrap(err, "look for overdue jobs")
 }
 
 // Failed is the jobs of a handler, or the runs of a hook, that have failed with one message.
