@@ -36,12 +36,21 @@ func Stalls(ctx context.Context, store *queue.Store, age time.Duration, mostQueu
 		return nil, err
 	}
 	ids, err := admin.FirstOverdue(ctx, store.DB, names, age)
-	slices.Sort(ids)
+	if err != nil {
+		return nil, err
+	}
+	return stallsAmong(ctx, store, ids, due)
+}
+
+// stallsAmong takes overdue jobs, and how many are due in each queue by its folded name.
+func stallsAmong(ctx context.Context, store *queue.Store, ids []int64, due map[string]int64) (stalls []Stall, err error) {
 	for i := 0; i < len(ids) && err == nil; i++ {
 		var job *admin.JobDetail
-		if job, err = admin.ReadJob(ctx, store.DB, ids[i], 0); job == nil || job.Status != "pending" || due[rows.Fold(job.Queue)] == 0 {
+		if job, err = admin.ReadJob(ctx, store.DB, ids[i], 0); job == nil || due[rows.Fold(job.Queue)] == 0 {
 			continue
 		}
+		// The first job of a backlog that moves has often been claimed by now. It still stands for those behind it.
+		job.Status = "pending"
 		var reasons []Reason
 		if reasons, err = Explain(ctx, store, job, Code{}); len(reasons) > 0 && !slices.ContainsFunc(reasons, Reason.isOnPurpose) {
 			stalls = append(stalls, Stall{job.Queue, due[rows.Fold(job.Queue)], job.ID, *job.AvailableAt, reasons[0]})

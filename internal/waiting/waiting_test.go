@@ -177,3 +177,17 @@ func TestTheChartCountsARowThatIsCommittedLate(t *testing.T) {
 	s.AddLog("go", "completed", 5*time.Second)
 	s.WaitFor("the row", func() bool { return completed() == 1 })
 }
+
+func TestABacklogIsAStallAlthoughItsFirstJobHasJustBeenClaimed(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.join(fleet.Abilities{PHP: true}, "default")
+	require.NoError(t, admission.Hold(t.Context(), s.store.DB, admission.HandlerBucket("held"), time.Hour))
+	for _, status := range []string{"pending", "processing", "completed", "buried"} {
+		held, first := s.Add("held", `{}`, harness.Columns{"status": status}), s.Add("go", `{}`, harness.Columns{"status": status})
+		stalls, err := waiting.StallsAmong(t.Context(), s.store, []int64{held, first}, map[string]int64{"default": 500})
+		require.NoError(t, err)
+		require.Len(t, stalls, 1, status)
+		assert.Equal(t, first, stalls[0].Job, status)
+	}
+}
