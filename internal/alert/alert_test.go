@@ -9,6 +9,8 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -218,6 +220,19 @@ func TestOneWorkerSaysThatTheDatabaseIsAway(t *testing.T) {
 			require.NoError(t, alert.MissDatabase(w, t.Context()))
 		}
 	}, "database began []")
+	s.expect(s.look, "database over []")
+}
+
+func TestWhatOthersPutInTheMarkersPlaceNeitherSilencesAnAlertNorIsPosted(t *testing.T) {
+	t.Parallel()
+	s := newStage(t)
+	s.watchers = s.watchers[:1]
+	planted := harness.WriteFile(t, filepath.Join(s.Dir, "planted"), `{"kind":"boot","type":"site","name":"planted"}`)
+	marker := alert.Marker(s.watchers[0])
+	require.NoError(t, os.Symlink(planted, marker))
+	t.Cleanup(func() { _ = os.Remove(marker) })
+
+	s.expect(func() { require.NoError(t, alert.MissDatabase(s.watchers[0], t.Context())) }, "database began []")
 	s.expect(s.look, "database over []")
 }
 

@@ -5,12 +5,11 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/queuety-worker/queuety-worker/internal/database"
@@ -94,8 +93,18 @@ func (w *Watcher) missDatabase(ctx context.Context) error {
 
 // marker is the file that stands in for the ledger while that cannot be read. It serves the workers of one host, across their restarts.
 func (w *Watcher) marker() string {
-	name := fmt.Sprintf("queuety-worker-alert-%.12x", sha256.Sum256([]byte(w.To.address+"\n"+w.Scope)))
+	name := fmt.Sprintf("queuety-worker-alert-%d-%.12x", os.Geteuid(), sha256.Sum256([]byte(w.To.address+"\n"+w.Scope)))
 	return filepath.Join(cmp.Or(os.Getenv("STATE_DIRECTORY"), os.TempDir()), name)
+}
+
+// markedAt believes only a plain file of this user's, since others may write to its folder.
+func (w *Watcher) markedAt() (_ time.Time, isMarked bool) {
+	info, err := os.Lstat(w.marker())
+	if err != nil {
+		return time.Time{}, false
+	}
+	stat, hasOwner := info.Sys().(*syscall.Stat_t)
+	return info.ModTime(), info.Mode().IsRegular() && hasOwner && int(stat.Uid) == os.Geteuid()
 }
 
 // mark reports whether the trouble is news. If not, it notes that it lasts.
@@ -105,7 +114,7 @@ func (w *Watcher) mark(e *entry) bool {
 		_ = json.NewEncoder(file).Encode(e) // an empty one still marks
 		_ = file.Close()
 		return true
-	} else if errors.Is(err, fs.ErrExist) {
+	} else if _, isMarked := w.markedAt(); isMarked {
 		_ = os.Chtimes(w.marker(), time.Now(), time.Now()) // or its end is posted early
 		return false
 	}
@@ -128,7 +137,7 @@ func (w *Watcher) postMarked(ctx context.Context, e *entry) error {
 // endMarked posts the end of a marked trouble that no worker of this host has any more. Of those, the one that removes the file does.
 func (w *Watcher) endMarked(ctx context.Context) error {
 	e := w.unstored
-	if info, err := os.Stat(w.marker()); err == nil && time.Since(info.ModTime()) > w.patience() {
+	if at, isMarked := w.markedAt(); isMarked && time.Since(at) > w.patience() {
 		stored, _ := os.ReadFile(w.marker())
 		if os.Remove(w.marker()) != nil || json.Unmarshal(stored, &e) != nil {
 			e = nil

@@ -5,3 +5,6 @@ var (
 	Look         = (*Watcher).look
 	MissDatabase = (*Watcher).missDatabase
 )
+
+// Marker is the file that stands in for the ledger.
+var Marker = (*Watcher).marker
