@@ -14,6 +14,7 @@ import (
 	"github.com/queuety-worker/queuety-worker/internal/history"
 	"github.com/queuety-worker/queuety-worker/internal/queue"
 	"github.com/queuety-worker/queuety-worker/internal/timing"
+	"github.com/queuety-worker/queuety-worker/internal/waiting"
 )
 
 // DefaultAfter is how long due work may wait.
@@ -63,13 +64,15 @@ type Watcher struct {
 	failingSince map[string]time.Time
 	// quietAt is when each site was last found without trouble.
 	quietAt map[string]time.Time
+	// excuses are by site.
+	excuses map[string]waiting.Excuses
 	// unstored is the trouble that has been posted and that no file could be made for.
 	unstored *entry
 }
 
 // New starts nothing.
 func New(config Config) *Watcher {
-	return &Watcher{Config: config, id: database.RandomID(), startAt: time.Now(), quietAt: map[string]time.Time{}}
+	return &Watcher{Config: config, id: database.RandomID(), startAt: time.Now(), quietAt: map[string]time.Time{}, excuses: map[string]waiting.Excuses{}}
 }
 
 // interval is the time between two looks.

@@ -69,7 +69,10 @@ func (w *Watcher) noteWaitingJobs(ctx context.Context, l *ledger, s Site) error 
 	if s.Store == nil {
 		return nil
 	}
-	stalls, err := waiting.Stalls(ctx, s.Store, w.After, mostEntries)
+	if w.excuses[s.Address] == nil {
+		w.excuses[s.Address] = waiting.Excuses{}
+	}
+	stalls, err := waiting.Stalls(ctx, s.Store, w.After, mostEntries, w.excuses[s.Address])
 	for _, stall := range stalls {
 		l.note(Waiting, Trouble{
 			Type: "queue", Name: stall.Queue, Cause: stall.Reason.Fact, Count: stall.Due, Since: stall.Since,

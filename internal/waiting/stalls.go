@@ -2,6 +2,7 @@ package waiting
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -19,8 +20,13 @@ type Stall struct {
 	Reason   Reason
 }
 
-// Stalls looks at that many queues at most, for jobs that have been due for the given time.
-func Stalls(ctx context.Context, store *queue.Store, age time.Duration, mostQueues int) (stalls []Stall, err error) {
+// Excuses are when a handler's jobs in a queue were last seen held on purpose. A limit that a backlog keeps full still has
+// a free place at many a look, so one look cannot tell that a job waits only for its turn.
+type Excuses map[[2]string]time.Time
+
+// Stalls looks at that many queues at most, for jobs that have been due for the given time. It keeps an excuse for as long.
+func Stalls(ctx context.Context, store *queue.Store, age time.Duration, mostQueues int, excuses Excuses) (stalls []Stall, err error) {
+	maps.DeleteFunc(excuses, func(_ [2]string, at time.Time) bool { return time.Since(at) > age })
 	names, err := admin.QueueNames(ctx, store.DB, nil, mostQueues)
 	if err != nil {
 		return nil, err
@@ -39,11 +45,11 @@ func Stalls(ctx context.Context, store *queue.Store, age time.Duration, mostQueu
 	if err != nil {
 		return nil, err
 	}
-	return stallsAmong(ctx, store, ids, due)
+	return stallsAmong(ctx, store, ids, due, excuses)
 }
 
 // stallsAmong takes overdue jobs, and how many are due in each queue by its folded name.
-func stallsAmong(ctx context.Context, store *queue.Store, ids []int64, due map[string]int64) (stalls []Stall, err error) {
+func stallsAmong(ctx context.Context, store *queue.Store, ids []int64, due map[string]int64, excuses Excuses) (stalls []Stall, err error) {
 	for i := 0; i < len(ids) && err == nil; i++ {
 		var job *admin.JobDetail
 		if job, err = admin.ReadJob(ctx, store.DB, ids[i], 0); job == nil || due[rows.Fold(job.Queue)] == 0 {
@@ -52,7 +58,11 @@ func stallsAmong(ctx context.Context, store *queue.Store, ids []int64, due map[s
 		// The first job of a backlog that moves has often been claimed by now. It still stands for those behind it.
 		job.Status = "pending"
 		var reasons []Reason
-		if reasons, err = Explain(ctx, store, job, Code{}); len(reasons) > 0 && !slices.ContainsFunc(reasons, Reason.isOnPurpose) {
+		reasons, err = Explain(ctx, store, job, Code{})
+		key := [2]string{rows.Fold(job.Queue), rows.Fold(job.Handler)}
+		if slices.ContainsFunc(reasons, Reason.isOnPurpose) {
+			excuses[key] = time.Now()
+		} else if len(reasons) > 0 && (reasons[0].Kind != Turn || excuses[key].IsZero()) {
 			stalls = append(stalls, Stall{job.Queue, due[rows.Fold(job.Queue)], job.ID, *job.AvailableAt, reasons[0]})
 			delete(due, rows.Fold(job.Queue))
 		}

@@ -104,7 +104,7 @@ func TestAJobIsNotToldToAwaitATurnThatWillNotCome(t *testing.T) {
 	assert.Regexp(t, `^no_worker: .*It is stopping`, s.why(s.Add("go", `{}`, in("leaving"))))
 	typo := s.Add("typo", `{}`, in("second"))
 	assert.Regexp(t, `^rate_limit: .*\[0, 60\] of handler typo is malformed`, s.why(typo))
-	stalls, err := waiting.Stalls(t.Context(), s.store, 0, 10)
+	stalls, err := waiting.Stalls(t.Context(), s.store, 0, 10, waiting.Excuses{})
 	require.NoError(t, err)
 	require.Len(t, stalls, 2)
 	assert.Equal(t, typo, stalls[1].Job, "a malformed limit is no excuse")
@@ -185,9 +185,29 @@ func TestABacklogIsAStallAlthoughItsFirstJobHasJustBeenClaimed(t *testing.T) {
 	require.NoError(t, admission.Hold(t.Context(), s.store.DB, admission.HandlerBucket("held"), time.Hour))
 	for _, status := range []string{"pending", "processing", "completed", "buried"} {
 		held, first := s.Add("held", `{}`, harness.Columns{"status": status}), s.Add("go", `{}`, harness.Columns{"status": status})
-		stalls, err := waiting.StallsAmong(t.Context(), s.store, []int64{held, first}, map[string]int64{"default": 500})
+		stalls, err := waiting.StallsAmong(t.Context(), s.store, []int64{held, first}, map[string]int64{"default": 500}, waiting.Excuses{})
 		require.NoError(t, err)
 		require.Len(t, stalls, 1, status)
 		assert.Equal(t, first, stalls[0].Job, status)
 	}
+}
+
+func TestALimitThatWasLatelyFullExcusesAJobThatWaitsForItsTurn(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.join(fleet.Abilities{PHP: true}, "default")
+	require.NoError(t, admission.NewLimits(s.store.DB).Set(t.Context(), rows.Rule{Handler: "go", Source: rows.FromOperator, Limit: policy.NewLimit(1, time.Hour)}))
+	s.Add("go", `{}`, harness.Columns{"available_at": harness.Ago(2 * time.Hour)})
+	s.AddLog("go", "completed", time.Minute)
+	excuses := waiting.Excuses{}
+	look := func(age time.Duration) []waiting.Stall {
+		stalls, err := waiting.Stalls(t.Context(), s.store, age, 10, excuses)
+		require.NoError(t, err)
+		return stalls
+	}
+	assert.Empty(t, look(time.Hour))
+
+	s.Exec(`DELETE FROM wp_queuety_logs`)
+	assert.Empty(t, look(time.Hour), "a place is free")
+	assert.Len(t, look(0), 1, "the excuse has lapsed")
 }
