@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/queuety-worker/queuety-worker/internal/timing"
 	"github.com/queuety-worker/queuety-worker/test/chaos/audit"
 )
 
@@ -136,16 +137,21 @@ func (s *stage) sendAway(seat *seat, kind faultKind) (comeBack func()) {
 // killPHP reports whether the worker soon had a process to kill. Those that descend from it may die with it.
 func (s *stage) killPHP(ctx context.Context, w *worker, f fault) bool {
 	var victim *os.Process
-	found := poll(ctx, 2*time.Second, func() bool {
+	soon, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	// A process's shutdown work is over sooner than poll looks again.
+	timing.Until(soon, 5*time.Millisecond, func() bool {
 		fitting := slices.DeleteFunc(descendants(w.process.Pid), func(process *os.Process) bool { return !isTarget(f.kind, w, process.Pid) })
 		if len(fitting) == 0 {
 			return false
 		}
-		victim = fitting[f.choice%len(fitting)]
 		// Stopped, it can neither end by itself nor fork a process that the list below would miss.
-		return victim.Signal(syscall.SIGSTOP) == nil
+		if chosen := fitting[f.choice%len(fitting)]; chosen.Signal(syscall.SIGSTOP) == nil {
+			victim = chosen
+		}
+		return victim != nil
 	})
-	if !found {
+	if victim == nil {
 		return false
 	}
 	s.note(func() {
