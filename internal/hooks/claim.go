@@ -224,17 +224,26 @@ func (s *Source) claimRuns(ctx context.Context, tx *database.Tx, c *Claim) (isMa
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if errors.Is(err, ErrOtherRunner) {
+		s.restLine(c.need.Group)
+		return false, nil
+	}
 	for _, run := range picked {
-		if errors.Is(err, ErrOtherRunner) {
-			run.backlog.retryAt = time.Now().Add(lookInterval)
-		} else if !slices.Contains(c.Unstarted, run) {
+		if !slices.Contains(c.Unstarted, run) {
 			run.backlog.forget(run.item)
 		}
 	}
-	if errors.Is(err, ErrOtherRunner) {
-		return false, nil
-	}
 	return len(c.Unstarted) > 0, err
+}
+
+// restLine has all hooks of a line wait alike, so that none overtakes when another runner leaves.
+func (s *Source) restLine(name string) {
+	until := time.Now().Add(lookInterval)
+	for _, b := range s.agenda {
+		if need, _, _ := s.decide(b); need.Group == name && b.retryAt.Before(until) {
+			b.retryAt = until
+		}
+	}
 }
 
 // putBack returns to the agenda what has not started.

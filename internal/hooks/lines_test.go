@@ -158,23 +158,48 @@ func TestPauseStopsABacklogThatIsUnderWay(t *testing.T) {
 	assert.Positive(t, m.dueCount())
 }
 
-func TestAnotherRunnerIsWaitedFor(t *testing.T) {
+func TestGroupKeepsItsOrderWhenAnotherRunnerLeaves(t *testing.T) {
 	t.Parallel()
 	m := newMemory(t, history.Action)
-	var hasLeft atomic.Bool
+	var tries atomic.Int64
 	m.claim = func(context.Context) error {
-		if !hasLeft.Load() {
+		if tries.Add(1) == 1 {
 			return ErrOtherRunner
 		}
 		return nil
 	}
-	m.add(2, "a", "g")
-	source, _ := m.work(1)
-	m.awaitWait(source, "a", otherRunner)
-	assert.Empty(t, m.starts("a"))
+	m.add(1, "a", "g")
+	m.add(1, "b", "g")
 
-	hasLeft.Store(true)
+	m.work(1)
 
+	m.awaitStarts("g", 2)
+	assert.Equal(t, []int64{1, 2}, m.starts("g"))
+}
+
+func TestUnstartedRunsAreBackBeforeTheirLineIsFree(t *testing.T) {
+	t.Parallel()
+	m := newMemory(t, history.Action)
+	blocker, err := m.db.Pool().BeginTx(t.Context(), nil)
+	require.NoError(t, err)
+	m.callback = func(run *Run) attempt.Result {
+		if run.Entry.ID != 2 {
+			return succeeded
+		}
+		_, err := blocker.ExecContext(t.Context(), `UPDATE `+m.db.Table("worker_hook_claims")+` SET note = 'x' WHERE token = ?`, run.Claim)
+		assert.NoError(t, err)
+		return failed
+	}
+	m.add(5, "a", "g")
+	source, _ := m.work(2)
 	m.awaitStarts("a", 2)
-	assert.Equal(t, []int64{1, 2}, m.starts("a"))
+
+	rigtest.WaitFor(t, "the rest to be due again", func() bool {
+		_, waiting := source.Summary()
+		return len(waiting) == 1 && waiting[0].Count == 3
+	})
+	require.NoError(t, blocker.Rollback())
+
+	m.awaitStarts("a", 5)
+	assert.IsIncreasing(t, m.starts("a"))
 }

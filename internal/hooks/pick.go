@@ -60,7 +60,7 @@ func (s *Source) openLines() []*line {
 		}
 		ours[c.need.Group] = running
 	}
-	used := map[string]time.Duration{}
+	used, now := map[string]time.Duration{}, time.Now()
 	for name := range ours {
 		used[name] = s.shares.used[name]
 	}
@@ -77,7 +77,7 @@ func (s *Source) openLines() []*line {
 			subject, _ := decision.Waits[0].Describe()
 			b.isStopped = !isOurs || len(decision.Waits) > 1 || decision.Waits[0].Reason != admission.LineWait(need).Reason
 			b.waits.note(subject)
-		case time.Now().Before(b.retryAt):
+		case now.Before(b.retryAt):
 			b.isStopped = true
 			b.waits.note(otherRunner)
 		default:

@@ -26,6 +26,10 @@ func (s *Source) release(c *Claim) <-chan struct{} {
 		ctx, cancel := timing.Outlast(s.claiming, patience)
 		defer cancel()
 		err := s.keepTrying(ctx, func() error { return s.scheduler.Release(ctx, c) })
+		// This comes before the line is free, or the next claim would overtake them.
+		s.mu.Lock()
+		c.putBack()
+		s.mu.Unlock()
 		if err == nil {
 			s.recordRelease(c)
 			err = s.keepTrying(ctx, func() error { return s.recorder.write(ctx) })
@@ -37,7 +41,6 @@ func (s *Source) release(c *Claim) <-chan struct{} {
 
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		c.putBack()
 		s.claims = slices.DeleteFunc(s.claims, func(other *Claim) bool { return other == c })
 		s.ended, s.roundAt = append(s.ended, c.decision), time.Time{}
 		if c.IsInherited || slices.ContainsFunc(c.Ended, func(run *Run) bool { return len(run.backlog.entries) == 0 }) {
