@@ -113,10 +113,10 @@ func (n *network) busy(ctx context.Context) ([]figure, error) {
 func (n *network) idle(ctx context.Context) ([]figure, error) {
 	worker := n.startWorker(ctx)
 	defer worker.kill()
-	// It first boots each site once, and then has no PHP process.
+	// It first boots each site once, and then has no process but PHP's parent.
 	var settled time.Duration
 	if err := poll(ctx, 250*time.Millisecond, time.Now().Add(10*time.Minute), func() (bool, error) {
-		if len(family(worker.pid)) > 1 {
+		if len(family(worker.pid)) > 2 {
 			settled = time.Since(worker.started)
 		}
 		return time.Since(worker.started) > settled+2*time.Second, nil
